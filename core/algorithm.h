@@ -1,0 +1,129 @@
+/* The interface between algorithms, their back ends and the tuner. */
+#ifndef CVL_CORE_ALGORITHM_H
+#define CVL_CORE_ALGORITHM_H
+
+#include "core/parallel.h"
+#include "core/problem.h"
+
+#define CVL_MAX_PARAMETERS 8
+#define CVL_MAX_CANDIDATES 64 /* of one algorithm; further offers are dropped */
+#define CVL_COST_TERMS 6
+
+typedef struct cvl_algorithm cvl_algorithm;
+typedef struct cvl_backend cvl_backend;
+
+/* The caller's limits: part of the tuning key. */
+typedef struct cvl_constraints {
+    int threads; /* at least 1 */
+    convolo_device device;
+    convolo_memory memory;
+    bool direct_only;
+    bool weights_reused;    /* a function packs once; a plan packs on every call */
+    size_t workspace_limit; /* SIZE_MAX: none */
+} cvl_constraints;
+
+typedef struct cvl_parameters {
+    int32_t value[CVL_MAX_PARAMETERS]; /* unused ones are 0 */
+} cvl_parameters;
+
+typedef struct cvl_candidates {
+    int count;
+    cvl_parameters parameters[CVL_MAX_CANDIDATES];
+} cvl_candidates;
+
+/* Adds a candidate unless the list has it already. */
+void cvl_offer(cvl_candidates *list, cvl_parameters parameters);
+
+typedef struct cvl_choice {
+    const cvl_backend *backend;
+    const cvl_algorithm *algorithm;
+    cvl_parameters parameters;
+    int threads;
+} cvl_choice;
+
+typedef struct cvl_estimate {
+    /* One run's work by kinds of the algorithm's choosing (arithmetic, transforms, gathers, traffic beyond the cache),
+       each in rough nanoseconds on one thread. The cost model fits a factor to each, so a term need only be
+       proportional to its time. */
+    double work[CVL_COST_TERMS];
+    double pack_work;      /* likewise, for packing the weights */
+    int64_t tasks;         /* how many pieces the threads can share */
+    size_t workspace_bytes; /* exact, for all of the choice's threads */
+    size_t packed_bytes;    /* exact */
+} cvl_estimate;
+
+/* A choice, made ready for one problem. Threads share it, so only `create` may change it. */
+typedef struct cvl_instance {
+    cvl_problem problem;
+    cvl_constraints constraints;
+    cvl_choice choice;
+    cvl_estimate estimate;
+    void *state; /* the algorithm's own */
+} cvl_instance;
+
+/* The arrays are in the memory that the constraints name, and may have any alignment that their elements allow.
+   `packed` and `workspace` are in the back end's memory, aligned to CVL_ALIGNMENT, and hold rubbish at first. */
+typedef struct cvl_call {
+    const void *x;
+    const void *w;    /* valid while packing only: `run` finds all that it needs in `packed` */
+    const void *bias; /* dense, or NULL */
+    void *y;
+    const void *dy;   /* a weight gradient reads x and dy, and writes dw and, unless it is NULL, dbias */
+    void *dw, *dbias;
+    void *packed;     /* `run` only reads it */
+    void *workspace;  /* `pack` may use it too */
+    void *gpu_stream;
+    cvl_team team; /* has the choice's thread count */
+} cvl_call;
+
+struct cvl_algorithm {
+    const char *name; /* stable: tuning files hold it. It contains its family: direct, gemm, fft or winograd. */
+    int revision;     /* raised when stored parameters no longer mean the same */
+    convolo_operation operation;
+    bool spreads_round_off; /* excluded by direct_only */
+    bool fixed_threads;     /* the thread count is not its to tune: it is offered the constraint's alone */
+    const char *parameter_names[CVL_MAX_PARAMETERS];
+
+    /* Offers candidates, or returns the reason (a constant string) why there are none. The tuner adds thread counts
+       and drops what exceeds the workspace limit, so offer a small candidate under a small limit. */
+    const char *(*candidates)(const cvl_problem *problem, const cvl_constraints *constraints, cvl_candidates *list);
+    /* Fills a zeroed estimate. Runs for every candidate of every plan: a few microseconds at most, no allocation. */
+    void (*estimate)(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice,
+                     cvl_estimate *estimate);
+    /* Sets instance->state. `destroy` runs after a failure too, if the state was set. May be NULL. */
+    convolo_status (*create)(cvl_instance *instance);
+    convolo_status (*pack)(const cvl_instance *instance, const cvl_call *call); /* NULL for weight gradients */
+    convolo_status (*run)(const cvl_instance *instance, const cvl_call *call);
+    void (*destroy)(void *state); /* NULL: cvl_free */
+};
+
+struct cvl_backend {
+    convolo_device device;
+    convolo_memory memory; /* of packed weights and workspace */
+    /* Why it cannot run here, or NULL. May be slow at first, so ask only when its algorithms are wanted. */
+    const char *(*unavailable)(void);
+    const char *(*model)(void);                   /* the processor's or the card's name */
+    const cvl_algorithm *(*algorithm)(int index); /* NULL past the last */
+
+    void *(*allocate)(size_t bytes); /* as cvl_allocate */
+    void (*free)(void *memory);
+    /* Between any two of host memory and the back end's; ordered on the stream, and done with host memory on return. */
+    convolo_status (*copy)(void *to, const void *from, size_t bytes, void *gpu_stream);
+    convolo_status (*synchronize)(void *gpu_stream);
+    /* Runs queue(data), and gives the seconds that its work took on the device's own clock. NULL: use the host's. */
+    convolo_status (*time)(convolo_status (*queue)(void *data), void *data, void *gpu_stream, double *seconds);
+};
+
+/* The algorithm's candidates, after the checks that all share; or the reason why there are none. */
+const char *cvl_list_candidates(const cvl_algorithm *algorithm, const cvl_problem *problem,
+                                const cvl_constraints *constraints, cvl_candidates *list);
+cvl_estimate cvl_estimate_choice(const cvl_problem *problem, const cvl_constraints *constraints,
+                                 const cvl_choice *choice);
+/* Whether workspace and packed weights, with the slack to align a caller's workspace, are within the limit. */
+bool cvl_estimate_fits(const cvl_estimate *estimate, const cvl_constraints *constraints);
+
+convolo_status cvl_instance_create(cvl_instance **instance, const cvl_problem *problem,
+                                   const cvl_constraints *constraints, const cvl_choice *choice);
+void cvl_instance_destroy(cvl_instance *instance);
+
+#endif

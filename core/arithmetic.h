@@ -1,0 +1,23 @@
+/* Integer helpers. */
+#ifndef CVL_CORE_ARITHMETIC_H
+#define CVL_CORE_ARITHMETIC_H
+
+#include <stdint.h>
+
+#define CVL_INLINE static inline __attribute__((always_inline))
+#define CVL_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+static inline int64_t cvl_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t cvl_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t cvl_abs(int64_t a) { return a < 0 ? -a : a; }
+static inline int64_t cvl_clamp(int64_t a, int64_t low, int64_t high) { return cvl_min(cvl_max(a, low), high); }
+
+/* For a >= 0 and b > 0. */
+static inline int64_t cvl_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+static inline int64_t cvl_round_up(int64_t a, int64_t b) { return cvl_ceil_div(a, b) * b; }
+
+/* For any a and b > 0. */
+static inline int64_t cvl_modulo(int64_t a, int64_t b) { return a % b < 0 ? a % b + b : a % b; }
+static inline int64_t cvl_floor_div(int64_t a, int64_t b) { return (a - cvl_modulo(a, b)) / b; }
+
+#endif

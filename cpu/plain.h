@@ -1,0 +1,22 @@
+/* The direct sum for any problem, over plain weights: the last resort of the tuner and of every transform. */
+#ifndef CVL_CPU_PLAIN_H
+#define CVL_CPU_PLAIN_H
+
+#include "core/algorithm.h"
+#include "kernels/tile.h"
+
+/* Plain weights are dense (out, in, taps...) in the problem's order of axes, and already conjugated. */
+size_t cvl_plain_weight_bytes(const cvl_problem *problem);
+void cvl_pack_plain_weights(const cvl_problem *problem, const void *w, void *plain);
+
+/* False where the weights are all so small that a transform would lose them to underflow. Packing NaN in their place
+   makes the algorithm's guard redo every tile directly. */
+bool cvl_weights_suit_transforms(const cvl_problem *problem, const void *plain);
+
+/* Computes and finishes a tile of call->y, whose buffer strides are ignored. Needs no workspace. A transform calls
+   this instead of its epilogue when its result for the tile is not finite. */
+void cvl_direct_tile(const cvl_problem *problem, const cvl_tile *outputs, const void *plain, const cvl_call *call);
+
+extern const cvl_algorithm cvl_direct_plain;
+
+#endif
