@@ -1,0 +1,114 @@
+/* The geometry of transforms. */
+#include "core/transform.h"
+
+#include "core/memory.h"
+
+cvl_transform_array cvl_transform_side(const cvl_transform *transform, cvl_side side) {
+    bool real = transform->kind == (side == CVL_INPUT ? CONVOLO_FFT_R2C : CONVOLO_FFT_C2R);
+    cvl_transform_array array = {.rank = transform->batch_rank + transform->rank,
+                                 .element_bytes = cvl_real_bytes(transform->type) * (real ? 1 : 2),
+                                 .elements = 1};
+    for (int d = 0; d < array.rank; d++) {
+        convolo_iodim dim = d < transform->batch_rank ? transform->batch[d] : transform->dim[d - transform->batch_rank];
+        bool halved = d == array.rank - 1 && cvl_transform_is_real(transform) && !real;
+        array.n[d] = halved ? dim.n / 2 + 1 : dim.n;
+        array.stride[d] = side == CVL_INPUT ? dim.is : dim.os;
+        array.elements *= array.n[d];
+        array.lowest += cvl_min(0, (array.n[d] - 1) * array.stride[d]);
+        array.highest += cvl_max(0, (array.n[d] - 1) * array.stride[d]);
+    }
+    return array;
+}
+
+static int64_t product_of_lengths(int rank, const convolo_iodim *dims) {
+    int64_t product = 1;
+    for (int d = 0; d < rank; d++)
+        product *= dims[d].n;
+    return product;
+}
+
+int64_t cvl_transform_points(const cvl_transform *transform) {
+    return product_of_lengths(transform->rank, transform->dim);
+}
+
+int64_t cvl_transform_count(const cvl_transform *transform) {
+    return product_of_lengths(transform->batch_rank, transform->batch);
+}
+
+cvl_transform cvl_dense_transform(convolo_fft_kind kind, convolo_type type, int rank, const int64_t *n, int64_t count) {
+    cvl_transform transform = {.kind = kind,
+                               .type = cvl_is_double(type) ? CONVOLO_C128 : CONVOLO_C64,
+                               .may_destroy_input = true,
+                               .aligned = true,
+                               .rank = rank,
+                               .batch_rank = 1};
+    int64_t in = 1, out = 1;
+    for (int d = rank - 1; d >= 0; d--) {
+        transform.dim[d] = (convolo_iodim){n[d], in, out};
+        in *= d == rank - 1 && kind == CONVOLO_FFT_C2R ? n[d] / 2 + 1 : n[d];
+        out *= d == rank - 1 && kind == CONVOLO_FFT_R2C ? n[d] / 2 + 1 : n[d];
+    }
+    transform.batch[0] = (convolo_iodim){count, in, out};
+    return transform;
+}
+
+/* Returns how many dimensions are left. */
+static int drop_units_and_sort(int rank, convolo_iodim *dims) {
+    int kept = 0;
+    for (int d = 0; d < rank; d++) {
+        convolo_iodim dim = dims[d];
+        if (dim.n == 1)
+            continue;
+        int at = kept++;
+        for (; at > 0 && cvl_abs(dims[at - 1].os) < cvl_abs(dim.os); at--)
+            dims[at] = dims[at - 1];
+        dims[at] = dim;
+    }
+    return kept;
+}
+
+static int merge_neighbours(int rank, convolo_iodim *dims) {
+    int kept = 0;
+    for (int d = 0; d < rank; d++) {
+        convolo_iodim dim = dims[d];
+        if (kept > 0 && dims[kept - 1].is == dim.n * dim.is && dims[kept - 1].os == dim.n * dim.os)
+            dim.n *= dims[--kept].n;
+        dims[kept++] = dim;
+    }
+    return kept;
+}
+
+void cvl_transform_normalize(cvl_transform *transform) {
+    convolo_iodim last = transform->dim[transform->rank - 1];
+    bool keep_last = cvl_transform_is_real(transform);
+    transform->rank = drop_units_and_sort(transform->rank - keep_last, transform->dim);
+    if (keep_last || transform->rank == 0)
+        transform->dim[transform->rank++] = last.n == 1 ? (convolo_iodim){1, 1, 1} : last;
+    transform->batch_rank =
+        merge_neighbours(drop_units_and_sort(transform->batch_rank, transform->batch), transform->batch);
+}
+
+bool cvl_transform_stays_put(const cvl_transform *transform) {
+    cvl_transform_array in = cvl_transform_side(transform, CVL_INPUT), out = cvl_transform_side(transform, CVL_OUTPUT);
+    bool real = cvl_transform_is_real(transform);
+    for (int d = 0; d < in.rank - real; d++)
+        if (in.n[d] > 1 && in.stride[d] * (int64_t)in.element_bytes != out.stride[d] * (int64_t)out.element_bytes)
+            return false;
+    /* A dense row of reals lies within the dense row of its spectrum. */
+    return !real || (in.stride[in.rank - 1] == 1 && out.stride[in.rank - 1] == 1);
+}
+
+cvl_transform_block cvl_transform_block_of(const cvl_transform *transform) {
+    size_t below[2], above[2];
+    for (cvl_side side = CVL_INPUT; side <= CVL_OUTPUT; side++) {
+        cvl_transform_array array = cvl_transform_side(transform, side);
+        below[side] = cvl_bytes((double)-array.lowest, array.element_bytes);
+        above[side] = cvl_bytes((double)array.highest + 1, array.element_bytes);
+    }
+    if (transform->in_place) {
+        size_t origin = below[0] > below[1] ? below[0] : below[1];
+        return (cvl_transform_block){origin + (above[0] > above[1] ? above[0] : above[1]), origin, origin};
+    }
+    size_t out = below[CVL_INPUT] + above[CVL_INPUT] + below[CVL_OUTPUT];
+    return (cvl_transform_block){out + above[CVL_OUTPUT], below[CVL_INPUT], out};
+}

@@ -1,0 +1,272 @@
+/* FFTW's guru64 interface as a provider. Only execution is thread-safe in FFTW, so all else holds the planner lock. */
+#include "cpu/transform/fftw.h"
+
+#include "core/memory.h"
+#include "core/status.h"
+
+#include <fftw3.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* Calls the function of the wanted precision. */
+#define FFTW(is_double, name, ...) ((is_double) ? fftw_##name(__VA_ARGS__) : fftwf_##name(__VA_ARGS__))
+
+typedef struct plan_pair {
+    convolo_fft_kind kind;
+    bool is_double;
+    void *aligned;   /* for arrays that FFTW's SIMD code can take */
+    void *unaligned; /* NULL if the arrays are always aligned */
+} plan_pair;
+
+static pthread_mutex_t planner_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t started = PTHREAD_ONCE_INIT;
+static bool threads_work;
+
+static _Thread_local const cvl_team *current_team;
+static _Thread_local struct {
+    bool active;
+    unsigned flags;
+    double deadline;
+    char *wisdom;
+} learning;
+
+/* ---- Threads and the lock ---- */
+
+typedef struct job_list {
+    void *(*work)(char *job);
+    char *jobs;
+    size_t job_bytes;
+} job_list;
+
+static void run_job(const void *shared, int64_t task, int worker) {
+    (void)worker;
+    const job_list *list = shared;
+    list->work(list->jobs + (size_t)task * list->job_bytes);
+}
+
+/* Lends FFTW the call's team, so that it starts no threads of its own. Its nested loops run serially. */
+static void run_jobs(void *(*work)(char *), char *jobs, size_t job_bytes, int count, void *unused) {
+    (void)unused;
+    const cvl_team *team = current_team;
+    job_list list = {work, jobs, job_bytes};
+    current_team = NULL;
+    if (team && team->threads > 1)
+        cvl_parallel_for(team, count, run_job, &list);
+    else
+        for (int job = 0; job < count; job++)
+            run_job(&list, job, 0);
+    current_team = team;
+}
+
+static void take_lock(void) { pthread_mutex_lock(&planner_lock); }
+static void unlock_planner(void) { pthread_mutex_unlock(&planner_lock); }
+
+static void start(void) {
+    /* A fork waits for the planner, so that the child gets it whole and unlocked. */
+    pthread_atfork(take_lock, unlock_planner, unlock_planner);
+    take_lock();
+    threads_work = fftw_init_threads() && fftwf_init_threads();
+    fftw_threads_set_callback(run_jobs, NULL);
+    fftwf_threads_set_callback(run_jobs, NULL);
+    unlock_planner();
+}
+
+static void lock_planner(void) {
+    pthread_once(&started, start);
+    take_lock();
+}
+
+/* ---- Wisdom ---- */
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+void cvl_fftw_begin_learning(cvl_rigour rigour, double seconds) {
+    learning.active = true;
+    learning.flags = rigour == CVL_RIGOUR_PATIENT ? FFTW_PATIENT : FFTW_MEASURE;
+    learning.deadline = now() + seconds;
+}
+
+char *cvl_fftw_end_learning(void) {
+    char *wisdom = learning.wisdom;
+    learning.active = false;
+    learning.wisdom = NULL;
+    return wisdom;
+}
+
+static char *export_wisdom(bool is_double) {
+    return is_double ? fftw_export_wisdom_to_string() : fftwf_export_wisdom_to_string();
+}
+
+static void keep_learnt_wisdom(const char *text) {
+    size_t old = learning.wisdom ? strlen(learning.wisdom) : 0, added = strlen(text) + 1;
+    char *joined = cvl_allocate(old + added);
+    if (!joined)
+        return;
+    if (old > 0)
+        memcpy(joined, learning.wisdom, old);
+    memcpy(joined + old, text, added);
+    cvl_free(learning.wisdom);
+    learning.wisdom = joined;
+}
+
+/* The text is a series of FFTW's own exports, and each precision refuses the other's. */
+bool cvl_fftw_import_wisdom(const char *text) {
+    static const char opening[] = "(fftw-";
+    const char *part = strstr(text, opening);
+    bool accepted = part != NULL;
+    lock_planner();
+    for (; part; part = strstr(part + 1, opening))
+        accepted &= fftwf_import_wisdom_from_string(part) || fftw_import_wisdom_from_string(part);
+    unlock_planner();
+    return accepted;
+}
+
+/* ---- Planning ---- */
+
+static void *plan_guru(const cvl_transform *t, void *in, void *out, unsigned flags) {
+    fftw_iodim64 dim[CONVOLO_FFT_MAX_RANK], batch[CONVOLO_FFT_MAX_RANK];
+    for (int d = 0; d < t->rank; d++)
+        dim[d] = (fftw_iodim64){t->dim[d].n, t->dim[d].is, t->dim[d].os};
+    for (int d = 0; d < t->batch_rank; d++)
+        batch[d] = (fftw_iodim64){t->batch[d].n, t->batch[d].is, t->batch[d].os};
+    if (!t->in_place)
+        flags |= t->may_destroy_input ? FFTW_DESTROY_INPUT : FFTW_PRESERVE_INPUT;
+
+#define PLAN(name, ...)                                                                                     \
+    (cvl_is_double(t->type) ? (void *)fftw_##name(t->rank, dim, t->batch_rank, batch, in, out, __VA_ARGS__) \
+                            : (void *)fftwf_##name(t->rank, dim, t->batch_rank, batch, in, out, __VA_ARGS__))
+    if (t->kind == CONVOLO_FFT_R2C)
+        return PLAN(plan_guru64_dft_r2c, flags);
+    if (t->kind == CONVOLO_FFT_C2R)
+        return PLAN(plan_guru64_dft_c2r, flags);
+    return PLAN(plan_guru64_dft, t->kind == CONVOLO_FFT_FORWARD ? FFTW_FORWARD : FFTW_BACKWARD, flags);
+#undef PLAN
+}
+
+/* An estimate looks at the pointers' alignment and equality, and never through them. */
+static void *plan_by_estimate(const cvl_transform *t, unsigned flags) {
+    static _Alignas(CVL_ALIGNMENT) char stand_in[2][CVL_ALIGNMENT];
+    return plan_guru(t, stand_in[0], stand_in[!t->in_place], FFTW_ESTIMATE | flags);
+}
+
+/* Measures with the old wisdom set aside, so that the export holds this plan's alone. */
+static void *plan_afresh(const cvl_transform *t, void *in, void *out, double seconds) {
+    bool is_double = cvl_is_double(t->type);
+    char *old = export_wisdom(is_double);
+    is_double ? fftw_forget_wisdom() : fftwf_forget_wisdom();
+    FFTW(is_double, set_timelimit, seconds);
+    void *plan = plan_guru(t, in, out, learning.flags);
+    FFTW(is_double, set_timelimit, FFTW_NO_TIMELIMIT);
+
+    char *learnt = export_wisdom(is_double);
+    if (plan && learnt)
+        keep_learnt_wisdom(learnt);
+    if (old)
+        (void)FFTW(is_double, import_wisdom_from_string, old);
+    free(learnt);
+    free(old);
+    return plan;
+}
+
+/* NULL without the time or the memory for it. */
+static void *plan_by_measuring(const cvl_transform *t) {
+    double seconds = learning.deadline - now();
+    if (seconds <= 0)
+        return NULL;
+    cvl_transform_block block = cvl_transform_block_of(t);
+    char *scratch = cvl_allocate(block.bytes);
+    if (!scratch)
+        return NULL;
+    void *plan = plan_afresh(t, scratch + block.in, scratch + block.out, seconds);
+    cvl_free(scratch);
+    return plan;
+}
+
+static const char *decline(const cvl_transform *t) {
+    if (t->kind == CONVOLO_FFT_C2R && t->rank > 1 && !t->in_place && !t->may_destroy_input)
+        return "FFTW's c2r over several dimensions overwrites its input";
+    if (t->in_place && !cvl_transform_stays_put(t))
+        return "in place, FFTW is trusted only where each transform's output lies over its own input";
+    return NULL;
+}
+
+static void destroy(void *plan) {
+    plan_pair *pair = plan;
+    if (!pair)
+        return;
+    lock_planner();
+    FFTW(pair->is_double, destroy_plan, pair->aligned);
+    FFTW(pair->is_double, destroy_plan, pair->unaligned);
+    unlock_planner();
+    cvl_free(pair);
+}
+
+static convolo_status plan(const cvl_transform *t, const cvl_team *team, void **result) {
+    plan_pair *pair = cvl_allocate_zeroed(sizeof *pair);
+    if (!pair)
+        return CONVOLO_OUT_OF_MEMORY;
+    pair->kind = t->kind;
+    pair->is_double = cvl_is_double(t->type);
+
+    lock_planner();
+    current_team = team;
+    if (threads_work)
+        FFTW(pair->is_double, plan_with_nthreads, team && team->threads > 1 ? team->threads : 1);
+    if (learning.active)
+        pair->aligned = plan_by_measuring(t);
+    if (!pair->aligned)
+        pair->aligned = plan_by_estimate(t, 0);
+    if (!t->aligned)
+        pair->unaligned = plan_by_estimate(t, FFTW_UNALIGNED);
+    current_team = NULL;
+    unlock_planner();
+
+    if (!pair->aligned || (!t->aligned && !pair->unaligned)) {
+        destroy(pair);
+        return cvl_fail(CONVOLO_UNSUPPORTED, "FFTW has no plan for this layout");
+    }
+    *result = pair;
+    return CONVOLO_OK;
+}
+
+/* ---- Execution ---- */
+
+static size_t workspace_bytes(const void *plan) {
+    (void)plan;
+    return 0;
+}
+
+static convolo_status execute(void *plan, const cvl_transform_call *call) {
+    const plan_pair *pair = plan;
+    void *in = (void *)call->in, *out = call->out, *chosen = pair->aligned;
+    if (pair->unaligned && (FFTW(pair->is_double, alignment_of, in) || FFTW(pair->is_double, alignment_of, out)))
+        chosen = pair->unaligned;
+
+    current_team = &call->team;
+    if (pair->kind == CONVOLO_FFT_R2C)
+        FFTW(pair->is_double, execute_dft_r2c, chosen, in, out);
+    else if (pair->kind == CONVOLO_FFT_C2R)
+        FFTW(pair->is_double, execute_dft_c2r, chosen, in, out);
+    else
+        FFTW(pair->is_double, execute_dft, chosen, in, out);
+    current_team = NULL;
+    return CONVOLO_OK;
+}
+
+const cvl_transform_provider cvl_fftw_provider = {
+    .name = "fftw",
+    .device = CONVOLO_DEVICE_CPU,
+    .memory = CONVOLO_MEMORY_HOST,
+    .uses_threads = true,
+    .decline = decline,
+    .plan = plan,
+    .workspace_bytes = workspace_bytes,
+    .execute = execute,
+    .destroy = destroy,
+};
