@@ -1,0 +1,42 @@
+/* The flags that describe a convolution's geometry. */
+#ifndef CVL_CLI_GEOMETRY_H
+#define CVL_CLI_GEOMETRY_H
+
+#include "cli/flags.h"
+
+/* One value, or one for each axis. */
+typedef struct cli_axes {
+    int count;
+    int64_t value[CONVOLO_MAX_RANK];
+} cli_axes;
+
+typedef struct cli_padding {
+    int count;
+    convolo_padding kind[CONVOLO_MAX_RANK];
+    int64_t before[CONVOLO_MAX_RANK], after[CONVOLO_MAX_RANK];
+} cli_padding;
+
+typedef struct cli_geometry {
+    convolo_operation operation;
+    cli_padding padding;
+    cli_axes mode, stride, dilation, output_padding;
+    int groups;
+    bool flip, conjugate;
+    cli_flag flags[10];
+} cli_geometry;
+
+/* The names of the enums' values, in order; NULL ends each. */
+extern const char *const cli_type_names[], *const cli_operation_names[], *const cli_mode_names[];
+extern const char *const cli_padding_names[]; /* all but explicit */
+
+/* Target: cli_axes. Whole numbers with commas or x between them, as in 224x224. */
+cli_parser cli_per_axis;
+
+/* --operation, --padding, --mode, --stride, --dilation, --groups, --output-padding, --flip and --conjugate. */
+const cli_flag *cli_geometry_flags(cli_geometry *geometry);
+
+/* Gives the problem these channels and all of the above, or says why it cannot. */
+bool cli_geometry_apply(const cli_geometry *geometry, convolo_problem *problem, int64_t in_channels,
+                        int64_t out_channels);
+
+#endif
