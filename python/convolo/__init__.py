@@ -1,0 +1,22 @@
+"""Convolution and FFT kernels with autotuning.
+
+`convolo.signal`, `convolo.ndimage`, `convolo.torch` and `convolo.dask` are imported on first use.
+"""
+
+import importlib
+from ctypes import c_char_p
+from types import ModuleType
+
+from ._conv import algorithms, clear_cache, conv, conv_backward, conv_transpose
+from ._function import Function
+from ._library import NotFoundError
+from ._library import declare as _declare
+
+__all__ = ["Function", "NotFoundError", "algorithms", "clear_cache", "conv", "conv_backward", "conv_transpose"]
+__version__: str = _declare("version", c_char_p)().decode()
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("signal", "ndimage", "torch", "dask"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

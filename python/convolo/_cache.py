@@ -1,0 +1,46 @@
+"""A bounded cache of plans."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value")
+
+_lock = threading.RLock()  # re-entrant, because a signal handler may convolve
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+
+class Cache(Generic[Key, Value]):
+    """Keeps the most recently used values, within a count and a total size. The newest always stays."""
+
+    def __init__(
+        self, make: Callable[[Key], Value], size_of: Callable[[Value], int], max_count: int, max_bytes: int
+    ) -> None:
+        self._make, self._size_of = make, size_of
+        self._max_count, self._max_bytes = max_count, max_bytes
+        self._entries: dict[Key, tuple[Value, int]] = {}
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __getitem__(self, key: Key) -> Value:
+        entries = self._entries
+        with _lock:
+            if (entry := entries.pop(key, None)) is not None:
+                entries[key] = entry
+                return entry[0]
+        value = self._make(key)  # may take seconds, so other threads go on meanwhile
+        with _lock:
+            entries[key] = value, self._size_of(value)
+            total = sum(size for _, size in entries.values())
+            while len(entries) > 1 and (len(entries) > self._max_count or total > self._max_bytes):
+                total -= entries.pop(next(iter(entries)))[1]
+        return value
+
+    def clear(self) -> None:
+        with _lock:
+            self._entries.clear()

@@ -1,0 +1,169 @@
+"""A planned convolution with its weights packed once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from ctypes import c_char_p, c_int, c_size_t, c_void_p
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import Space, computing_type, dense_like, may_overlap_itself, space_of
+from ._conv import Operands, prepare_bias, refuse_self_overlap
+from ._geometry import Keywords
+from ._library import declare, fail, library
+from ._native import ARRAY_W, ARRAY_X, ARRAY_Y, FORWARD, TRANSPOSED, Handle, Layout
+from ._options import context
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_problem = declare("function_problem", c_void_p, c_void_p)
+_algorithm = declare("function_algorithm", c_char_p, c_void_p)
+_threads = declare("function_threads", c_int, c_void_p)
+_workspace_bytes = declare("function_workspace_bytes", c_size_t, c_void_p)
+_packed_bytes = declare("function_packed_bytes", c_size_t, c_void_p)
+
+# The short path below passes only c_void_p objects, so it skips ctypes' conversion of declared argument types.
+_run_undeclared = library["convolo_function_run"]
+
+# `array.ctypes.data` costs more than the rest of a call together. The data pointer is the first field after an
+# array's object header; NumPy's ABI fixes that, since every extension module reads it there.
+_DATA_OFFSET = object.__basicsize__
+_pointer_at = c_void_p.from_address
+
+
+def _plannable(space: Space, array: Any, dtype: np.dtype[Any]) -> Layout:
+    """The array's layout, or a dense one if other arrays could not be copied into that."""
+    layout = space.layout(array)
+    if space.is_direct(array, dtype) and not may_overlap_itself(layout):
+        return layout
+    return dense_like(layout, layout.shape)
+
+
+class Function:
+    """`conv` for inputs of one shape, planned once and with its own packed copy of the weights.
+
+    Planning looks only at the shapes, types and strides of `x` and `out`. Arrays laid out as they are run without a
+    copy; others are converted. The keywords are `conv`'s; `transposed=True` makes it `conv_transpose`. Threads may
+    share a function.
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        w: Any,
+        bias: Any = None,
+        *,
+        out: Any = None,
+        transposed: bool = False,
+        output_padding: int | Sequence[int] = 0,
+        **keywords: Unpack[Keywords],
+    ) -> None:
+        space, operation = space_of(x), TRANSPOSED if transposed else FORWARD
+        with space.device():
+            call = Operands(space, operation, x, w, bias, {"output_padding": output_padding, **keywords})
+            x_layout = _plannable(space, call.x, call.dtype)
+            if out is None:
+                y_layout = dense_like(x_layout, call.y_shape)
+            else:
+                out = call.check_output(out)
+                refuse_self_overlap(space, out)
+                y_layout = _plannable(space, out, call.dtype)
+            # Dense weights, so that any new ones can take their place.
+            call.w = space.staged(call.w, _plannable(space, call.w, call.dtype), call.dtype)
+            space.synchronize()
+            handle = _native.make_function(call.request(x_layout, y_layout), space.address(call.w), call.bias_address())
+        self._adopt(handle, space.on_gpu, bool(call.geometry.beta))
+
+    def _adopt(self, handle: Handle, on_gpu: bool, reads_output: bool) -> None:
+        problem = _problem(handle)
+        self._handle, self._on_gpu, self._reads_output = handle, on_gpu, reads_output
+        self._dtype = dtype = _native.dtype_of(problem)
+        self._x, self._w, self._y = (_native.layout_of(problem, array) for array in (ARRAY_X, ARRAY_W, ARRAY_Y))
+        x_strides, y_strides = (tuple(s * dtype.itemsize for s in layout.strides) for layout in (self._x, self._y))
+        self._planned = None if on_gpu else (dtype, self._x.shape, x_strides, dtype, self._y.shape, y_strides)
+
+    def __call__(self, x: Any, out: Any = None, stream: Any = None) -> Any:
+        """Convolves x, into `out` if that is given. `stream` is the CUDA stream for arrays on the GPU."""
+        if (
+            type(x) is type(out) is np.ndarray
+            and (x.dtype, x.shape, x.strides, out.dtype, out.shape, out.strides) == self._planned
+            and x.flags.aligned
+            and out.flags.behaved
+            and stream is None
+        ):
+            source, target = _pointer_at(id(x) + _DATA_OFFSET), _pointer_at(id(out) + _DATA_OFFSET)
+            if status := _run_undeclared(self._handle.address, source, target, None):
+                fail(status)
+            return out
+        space = self._space_of("x", x, stream)
+        with space.device():
+            return self._convert_and_run(space, x, out)
+
+    def _space_of(self, name: str, array: Any, stream: Any) -> Space:
+        space = space_of(array, stream)
+        if space.on_gpu != self._on_gpu:
+            places = "the host", "the GPU"
+            raise ValueError(f"{name} is on {places[space.on_gpu]}; the function is for arrays on {places[self._on_gpu]}")
+        return space
+
+    def _check_type(self, space: Space, name: str, array: Any) -> None:
+        dtype = space.dtype(array)
+        if dtype != self._dtype and computing_type(dtype, self._dtype) != self._dtype:
+            raise ValueError(f"{name} has type {dtype}, which does not fit the function's {self._dtype}")
+
+    def _staged(self, space: Space, name: str, array: Any, layout: Layout) -> Any:
+        array = space.adopt(name, array)
+        if tuple(array.shape) != layout.shape:
+            raise ValueError(f"{name} has shape {tuple(array.shape)}; the function is for {layout.shape}")
+        self._check_type(space, name, array)
+        return space.staged(array, layout, self._dtype)
+
+    def _convert_and_run(self, space: Space, x: Any, out: Any) -> Any:
+        x = self._staged(space, "x", x, self._x)
+        if out is None:
+            if self._reads_output:
+                raise ValueError("the function's beta scales what `out` holds, so it needs `out`")
+            y = target = out = space.empty(self._y, self._dtype)
+        else:
+            target = space.adopt_output(out)
+            space.check_output(target, self._y.shape, self._dtype)
+            if (y := space.staged(target, self._y, self._dtype)) is not target:
+                refuse_self_overlap(space, target)
+        _native.run_function(self._handle, space.address(x), space.address(y), context(space.stream()))
+        if y is not target:
+            space.copy(target, y)
+        return out
+
+    def set_weights(self, w: Any, bias: Any = None, *, stream: Any = None) -> None:
+        """Replaces the weights and the bias without planning again. No other thread may be using the function."""
+        space = self._space_of("w", w, stream)
+        with space.device():
+            w = self._staged(space, "w", w, self._w)
+            if bias is not None:
+                bias = space.adopt("bias", bias)
+                self._check_type(space, "bias", bias)
+                bias = prepare_bias(space, bias, self._y.shape[1], self._dtype)
+            bias_address = None if bias is None else space.address(bias)
+            _native.set_weights(self._handle, space.address(w), bias_address, context(space.stream()))
+
+    @property
+    def algorithm(self) -> str:
+        return str(_algorithm(self._handle).decode())
+
+    @property
+    def threads(self) -> int:
+        return int(_threads(self._handle))
+
+    @property
+    def workspace_bytes(self) -> int:
+        return int(_workspace_bytes(self._handle))
+
+    @property
+    def packed_bytes(self) -> int:
+        return int(_packed_bytes(self._handle))
+
+    def __repr__(self) -> str:
+        return f"<convolo.Function {self._dtype} {self._x.shape} -> {self._y.shape}, {self.algorithm}>"

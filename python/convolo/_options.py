@@ -1,0 +1,128 @@
+"""How to plan: convolo_options and convolo_context."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from ctypes import c_char_p, c_double, c_int, c_size_t, c_void_p
+from numbers import Real
+from typing import Any, NamedTuple, TypedDict
+
+from ._library import choice, integer
+
+EFFORTS = {"estimate": 0, "measure": 1, "exhaustive": 2, "stored_only": 3}
+DEVICES = {"any": 0, "cpu": 1, "gpu": 2}
+
+
+class OptionsStruct(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("effort", c_int),
+        ("threads", c_int),
+        ("device", c_int),
+        ("memory", c_int),
+        ("direct_only", c_int),
+        ("reserved", c_int),
+        ("workspace_limit", c_size_t),
+        ("time_limit", c_double),
+        ("algorithm", c_char_p),
+        ("tuning", c_void_p),
+    )
+
+
+class _ContextStruct(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("workspace", c_void_p),
+        ("workspace_bytes", c_size_t),
+        ("gpu_stream", c_void_p),
+    )
+
+
+def context(gpu_stream: int) -> Any:
+    """The `const convolo_context *` for a call on this CUDA stream; 0 is the default stream, or none."""
+    return ctypes.byref(_ContextStruct(ctypes.sizeof(_ContextStruct), None, 0, gpu_stream)) if gpu_stream else None
+
+
+class OptionKeywords(TypedDict, total=False):
+    algorithm: str | None
+    effort: str
+    threads: int | None
+    device: str
+    direct_only: bool
+    workspace_limit: int | None
+    time_limit: float | None
+    tuning: str | os.PathLike[str] | None
+
+
+def _positive(name: str, value: int | None, bits: int) -> int:
+    if value is None:
+        return 0
+    if (whole := integer(name, value, bits)) < 1:
+        raise ValueError(f"{name} is {whole}; it must be positive, or None")
+    return whole
+
+
+class Options(NamedTuple):
+    """Checked options. They can be a cache's key."""
+
+    effort: int = 0
+    threads: int = 0
+    device: int = 0
+    on_gpu: bool = False
+    direct_only: bool = False
+    workspace_limit: int = 0
+    time_limit: float = 0
+    algorithm: bytes | None = None
+    tuning: str | None = None
+
+    @staticmethod
+    def parse(
+        *,
+        algorithm: str | None = None,
+        effort: str = "estimate",
+        threads: int | None = None,
+        device: str = "any",
+        direct_only: bool = False,
+        workspace_limit: int | None = None,
+        time_limit: float | None = None,
+        tuning: str | os.PathLike[str] | None = None,
+        on_gpu: bool = False,
+    ) -> Options:
+        if algorithm is not None and not (isinstance(algorithm, str) and algorithm and algorithm.isprintable()):
+            raise ValueError(f"algorithm is {algorithm!r}; it must be a name from convolo.algorithms, or a family")
+        if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
+            raise ValueError(f"time_limit is {time_limit!r}; it must be a positive number of seconds, or None")
+        if tuning is not None and not isinstance(tuning, (str, os.PathLike)):
+            raise ValueError(f"tuning is {tuning!r}; it must be the path of a tuning file, or None")
+        return Options(
+            choice("effort", effort, EFFORTS),
+            _positive("threads", threads, 32),
+            choice("device", device, DEVICES),
+            on_gpu,
+            bool(direct_only),
+            _positive("workspace_limit", workspace_limit, 64),
+            float(time_limit or 0),
+            None if algorithm is None else algorithm.encode(),
+            None if tuning is None else os.path.abspath(tuning),
+        )
+
+    def create(self, constructor: Any, *arguments: Any) -> c_void_p:
+        """Calls `constructor(&handle, *arguments, &options)` and returns the handle."""
+        handle = c_void_p()
+        constructor(ctypes.byref(handle), *arguments, ctypes.byref(self.struct()))
+        return handle
+
+    def struct(self) -> OptionsStruct:
+        return OptionsStruct(
+            ctypes.sizeof(OptionsStruct),
+            self.effort,
+            self.threads,
+            self.device,
+            self.on_gpu,
+            self.direct_only,
+            0,
+            self.workspace_limit,
+            self.time_limit,
+            self.algorithm,
+        )
