@@ -1,0 +1,339 @@
+/* The passes of the lane FFT, and the order in which they run. */
+#include "kernels/spectral/lane_fft.h"
+
+#include "kernels/spectral/butterflies.h"
+
+/* CORRELATE goes forward, multiplies by the spectrum's conjugate and comes back. */
+typedef enum direction { FORWARD, INVERSE, CORRELATE } direction;
+
+typedef struct transform {
+    const cvl_lane_fft *fft;
+    direction direction;
+    vec *re, *im;
+    cvec *spectrum;
+    cvl_prefetch *ahead; /* the first advances on the way forward, the second on the way back */
+} transform;
+
+CVL_INLINE void prefetch_for(cvl_prefetch *ahead, int points) {
+    if (ahead->next >= ahead->end)
+        return;
+    /* The list has slack at its end for the last step. */
+    const int32_t *stop = ahead->next + (points * ahead->density + 15) / 16;
+    do
+        __builtin_prefetch((const void *)(ahead->base + (uintptr_t)*ahead->next * CVL_PREFETCH_UNIT), 0, 2); // NOLINT
+    while (++ahead->next < stop);
+}
+
+/* exchange(a * conj b), which is what the inverse starts from. */
+CVL_INLINE cvec exchanged_product(cvec a, cvec b) { return cvec_multiply(cvec_exchange(a), b); }
+
+/* ---- Passes across vectors ---- */
+
+typedef enum pass_kind { PLAIN_PASS, FORWARD_PASS, INVERSE_PASS, PRODUCT_PASS, PASS_KINDS } pass_kind;
+
+CVL_INLINE void apply_twiddles(cvec v[], const int radix, const real *twiddles) {
+    UNROLL
+    for (int j = 1; j < radix; j++)
+        v[j] = cvec_multiply(v[j], cvec_splat(twiddles[2 * j - 2], twiddles[2 * j - 1]));
+}
+
+/* One stage on consecutive blocks, `radix` points in registers. The inverse gets its planes exchanged. A product
+   pass is the last stage of separate transforms in both directions, with the product between them. */
+CVL_INLINE void pass(const cvl_lane_stage *stage, int64_t first_block, int64_t blocks, vec *re, vec *im,
+                     const cvec *spectrum, cvl_prefetch *shared_ahead, const int radix, const pass_kind kind) {
+    const int64_t span = kind == PRODUCT_PASS ? 1 : stage->span, period = stage->period;
+    const real *table = stage->twiddles;
+    cvl_prefetch ahead = *shared_ahead;
+    int64_t phase = first_block % period;
+    for (int64_t block = 0; block < blocks; block++, re += (radix - 1) * span, im += (radix - 1) * span) {
+        const real *twiddles = kind == PLAIN_PASS ? NULL : table + phase * 2 * (radix - 1);
+        phase = phase + 1 == period ? 0 : phase + 1;
+        for (const vec *end = re + span; re < end; re++, im++) {
+            cvec v[MAX_RADIX];
+            prefetch_for(&ahead, radix);
+            UNROLL
+            for (int j = 0; j < radix; j++)
+                v[j] = (cvec){re[j * span], im[j * span]};
+            if (kind == FORWARD_PASS || kind == PRODUCT_PASS)
+                apply_twiddles(v, radix, twiddles);
+            if (kind == PRODUCT_PASS) {
+                dft(v, radix);
+                UNROLL
+                for (int j = 0; j < radix; j++)
+                    v[j] = exchanged_product(v[j], *spectrum++);
+            }
+            dft(v, radix);
+            if (kind == INVERSE_PASS || kind == PRODUCT_PASS)
+                apply_twiddles(v, radix, twiddles);
+            UNROLL
+            for (int j = 0; j < radix; j++) {
+                re[j * span] = kind == PRODUCT_PASS ? v[j].im : v[j].re;
+                im[j * span] = kind == PRODUCT_PASS ? v[j].re : v[j].im;
+            }
+        }
+    }
+    shared_ahead->next = ahead.next;
+}
+
+typedef void pass_function(const cvl_lane_stage *stage, int64_t first_block, int64_t blocks, vec *re, vec *im,
+                           const cvec *spectrum, cvl_prefetch *ahead);
+
+#define DEFINE_PASS(radix, kind)                                                                                 \
+    static void kind##_##radix(const cvl_lane_stage *stage, int64_t first_block, int64_t blocks, vec *re, vec *im, \
+                               const cvec *spectrum, cvl_prefetch *ahead) {                                      \
+        pass(stage, first_block, blocks, re, im, spectrum, ahead, radix, kind);                                  \
+    }
+#define LIST_PASS(radix, kind) [radix][kind] = kind##_##radix,
+#define EACH_KIND(f, radix) f(radix, PLAIN_PASS) f(radix, FORWARD_PASS) f(radix, INVERSE_PASS)
+// clang-format off
+#define EACH_PASS(f) \
+    EACH_KIND(f, 2) EACH_KIND(f, 3) EACH_KIND(f, 4) EACH_KIND(f, 5) EACH_KIND(f, 6) EACH_KIND(f, 7) EACH_KIND(f, 8) \
+    EACH_KIND(f, 9) EACH_KIND(f, 10) EACH_KIND(f, 12) EACH_KIND(f, 16) f(4, PRODUCT_PASS) f(8, PRODUCT_PASS)
+EACH_PASS(DEFINE_PASS)
+static pass_function *const passes[MAX_RADIX + 1][PASS_KINDS] = {EACH_PASS(LIST_PASS)};
+// clang-format on
+
+/* Runs a stage on `points` points from the first. */
+static void run_stage(const transform *t, int index, int64_t first, int64_t points, pass_kind kind) {
+    const cvl_lane_stage *stage = &t->fft->stage[index];
+    int64_t block = stage->radix * stage->span;
+    bool back = kind == INVERSE_PASS;
+    passes[stage->radix][stage->twiddles ? kind : PLAIN_PASS](stage, first / block, points / block,
+                                                              (back ? t->im : t->re) + first,
+                                                              (back ? t->re : t->im) + first, t->spectrum + first,
+                                                              &t->ahead[back]);
+}
+
+/* ---- Steps within vectors ---- */
+
+enum {
+    GROUP = LANES < 4 ? LANES : 4,
+    OUTER_RADIX = LANES / GROUP,
+    OUTER_TWIDDLES = GROUP - GROUP / OUTER_RADIX,
+    GROUP_TWIDDLES = OUTER_TWIDDLES + GROUP - 1,
+    /* One group's steps form a single chain; a second group fills its latencies. */
+    INTERLEAVED_GROUPS = VECTOR_REGISTERS / 16
+};
+
+#define LANE_LOW_OF_PAIR(i, bit) ((i) & (bit) ? LANES + (i) - (bit) : (i))
+#define LANE_HIGH_OF_PAIR(i, bit) ((i) & (bit) ? LANES + (i) : (i) + (bit))
+#define LANE_ZIPPED_IN_FOURS(i, half) ((i) / 4 * 4 + (i) % 4 / 2 + (i) % 2 * LANES + (half) * 2)
+
+/* (low, high) = shuffles of (a, b), on both parts. */
+#define SHUFFLE_POINT(a, b, source, argument) \
+    ((cvec){VEC_SHUFFLE((a).re, (b).re, source, argument), VEC_SHUFFLE((a).im, (b).im, source, argument)})
+
+/* Exchanges one bit of the lane's index with the choice between two points. */
+#define EXCHANGE_BIT(a, b, bit)                                  \
+    do {                                                         \
+        cvec low_ = SHUFFLE_POINT(a, b, LANE_LOW_OF_PAIR, bit);  \
+        (b) = SHUFFLE_POINT(a, b, LANE_HIGH_OF_PAIR, bit);       \
+        (a) = low_;                                              \
+    } while (0)
+
+/* Each transposition is its own inverse. The outer one moves runs of four lanes; the inner one works inside them. */
+CVL_INLINE void transpose_outer(cvec v[GROUP]) {
+#if LANES == 16
+    EXCHANGE_BIT(v[0], v[2], 8);
+    EXCHANGE_BIT(v[1], v[3], 8);
+#endif
+#if LANES >= 8
+    EXCHANGE_BIT(v[0], v[1], 4);
+    EXCHANGE_BIT(v[2], v[3], 4);
+#else
+    (void)v;
+#endif
+}
+
+CVL_INLINE void transpose_inner(cvec v[GROUP]) {
+#if LANES == 2
+    EXCHANGE_BIT(v[0], v[1], 1);
+#elif REAL_BYTES == 8
+    EXCHANGE_BIT(v[0], v[2], 2);
+    EXCHANGE_BIT(v[1], v[3], 2);
+    EXCHANGE_BIT(v[0], v[1], 1);
+    EXCHANGE_BIT(v[2], v[3], 1);
+#else
+    UNROLL
+    for (int round = 0; round < 2; round++) {
+        cvec a = v[0], b = v[1], c = v[2], d = v[3];
+        v[0] = SHUFFLE_POINT(a, c, LANE_ZIPPED_IN_FOURS, 0);
+        v[1] = SHUFFLE_POINT(a, c, LANE_ZIPPED_IN_FOURS, 1);
+        v[2] = SHUFFLE_POINT(b, d, LANE_ZIPPED_IN_FOURS, 0);
+        v[3] = SHUFFLE_POINT(b, d, LANE_ZIPPED_IN_FOURS, 1);
+    }
+#endif
+}
+
+/* A group's butterflies of one radix, with the twiddles before them going forward and after them going back. */
+CVL_INLINE void lane_butterflies(cvec v[GROUP], const int radix, const cvec *twiddles, const bool forward) {
+    UNROLL
+    for (int first = 0; first < GROUP; first += radix) {
+        if (!forward)
+            dft_unfactored(v + first, radix);
+        UNROLL
+        for (int j = 1; j < radix; j++)
+            v[first + j] = cvec_multiply(v[first + j], *twiddles++);
+        if (forward)
+            dft_unfactored(v + first, radix);
+    }
+}
+
+#define EACH_GROUP(g) UNROLL for (int g = 0; (g) < groups; (g)++) // NOLINT(bugprone-macro-parentheses)
+
+CVL_INLINE void split_lanes(cvec v[][GROUP], const int groups, const cvec *const twiddles[]) {
+    if (OUTER_RADIX > 1) {
+        EACH_GROUP(g) { transpose_outer(v[g]); }
+        EACH_GROUP(g) { lane_butterflies(v[g], OUTER_RADIX, twiddles[g], true); }
+    }
+    EACH_GROUP(g) { transpose_inner(v[g]); }
+    EACH_GROUP(g) { lane_butterflies(v[g], GROUP, twiddles[g] + OUTER_TWIDDLES, true); }
+}
+
+/* Undoes split_lanes, on exchanged parts. */
+CVL_INLINE void join_lanes(cvec v[][GROUP], const int groups, const cvec *const twiddles[]) {
+    EACH_GROUP(g) { lane_butterflies(v[g], GROUP, twiddles[g] + OUTER_TWIDDLES, false); }
+    EACH_GROUP(g) { transpose_inner(v[g]); }
+    if (OUTER_RADIX > 1) {
+        EACH_GROUP(g) { lane_butterflies(v[g], OUTER_RADIX, twiddles[g], false); }
+        EACH_GROUP(g) { transpose_outer(v[g]); }
+    }
+}
+
+/* The middle of a transform with lanes inside it, on `groups` groups at a time. */
+CVL_INLINE void lane_pass(const transform *t, int64_t first, int64_t steps, const int groups, const direction way) {
+    vec *re = t->re + first, *im = t->im + first;
+    cvec *spectrum = t->spectrum + first;
+    const cvec *table = t->fft->lane_twiddles, *table_end = table + t->fft->lane_period * GROUP_TWIDDLES;
+    const cvec *next = table + first / GROUP % t->fft->lane_period * GROUP_TWIDDLES;
+    cvl_prefetch ahead[2] = {t->ahead[0], t->ahead[1]};
+    const int points = groups * GROUP;
+    for (int64_t step = 0; step < steps; step++, re += points, im += points, spectrum += points) {
+        cvec v[INTERLEAVED_GROUPS][GROUP];
+        const cvec *twiddles[INTERLEAVED_GROUPS];
+        EACH_GROUP(g) {
+            twiddles[g] = next;
+            next = next + GROUP_TWIDDLES == table_end ? table : next + GROUP_TWIDDLES;
+        }
+        if (way == CORRELATE) {
+            prefetch_for(&ahead[0], 2 * points);
+            prefetch_for(&ahead[1], 2 * points);
+        }
+        UNROLL
+        for (int i = 0; i < points; i++)
+            v[i / GROUP][i % GROUP] = way == INVERSE ? cvec_exchange(spectrum[i]) : (cvec){re[i], im[i]};
+        if (way != INVERSE)
+            split_lanes(v, groups, twiddles);
+        UNROLL
+        for (int i = 0; i < points; i++) {
+            if (way == FORWARD)
+                spectrum[i] = v[i / GROUP][i % GROUP];
+            if (way == CORRELATE)
+                v[i / GROUP][i % GROUP] = exchanged_product(v[i / GROUP][i % GROUP], spectrum[i]);
+        }
+        if (way == FORWARD)
+            continue;
+        __asm__("" ::: "memory"); /* reloading the twiddles is cheaper than spilling them */
+        join_lanes(v, groups, twiddles);
+        UNROLL
+        for (int i = 0; i < points; i++) {
+            re[i] = v[i / GROUP][i % GROUP].im;
+            im[i] = v[i / GROUP][i % GROUP].re;
+        }
+    }
+    t->ahead[0].next = ahead[0].next;
+    t->ahead[1].next = ahead[1].next;
+}
+
+static void middle_within_lanes(const transform *t, int64_t first, int64_t points) {
+    int64_t groups = points / GROUP;
+    if (t->direction == FORWARD) {
+        lane_pass(t, first, groups, 1, FORWARD);
+    } else if (t->direction == INVERSE) {
+        lane_pass(t, first, groups, 1, INVERSE);
+    } else {
+        lane_pass(t, first, groups / INTERLEAVED_GROUPS, INTERLEAVED_GROUPS, CORRELATE);
+        if (groups % INTERLEAVED_GROUPS)
+            lane_pass(t, first + points - GROUP, 1, 1, CORRELATE);
+    }
+}
+
+static void middle_of_separate_lanes(const transform *t, int64_t first, int64_t points) {
+    for (int64_t i = first; i < first + points; i++) {
+        cvec value = {t->re[i], t->im[i]};
+        if (t->direction == FORWARD) {
+            t->spectrum[i] = value;
+            continue;
+        }
+        value = t->direction == INVERSE ? t->spectrum[i] : cvec_exchange(exchanged_product(value, t->spectrum[i]));
+        t->re[i] = value.re;
+        t->im[i] = value.im;
+    }
+}
+
+/* ---- The order of the passes ---- */
+
+static bool fuses_product(const transform *t) {
+    const cvl_lane_fft *fft = t->fft;
+    if (fft->lane_twiddles || t->direction != CORRELATE || fft->leaf_stage == fft->stage_count)
+        return false;
+    const cvl_lane_stage *last = &fft->stage[fft->stage_count - 1];
+    return last->twiddles && passes[last->radix][PRODUCT_PASS];
+}
+
+static void transform_leaf(const transform *t, int64_t first) {
+    const cvl_lane_fft *fft = t->fft;
+    bool fused = fuses_product(t);
+    int stages = fft->stage_count - fused;
+    for (int s = fft->leaf_stage; s < stages && t->direction != INVERSE; s++)
+        run_stage(t, s, first, fft->leaf_points, FORWARD_PASS);
+    if (fused)
+        run_stage(t, stages, first, fft->leaf_points, PRODUCT_PASS);
+    else if (fft->lane_twiddles)
+        middle_within_lanes(t, first, fft->leaf_points);
+    else
+        middle_of_separate_lanes(t, first, fft->leaf_points);
+    for (int s = stages - 1; s >= fft->leaf_stage && t->direction != FORWARD; s--)
+        run_stage(t, s, first, fft->leaf_points, INVERSE_PASS);
+}
+
+static void transform_block(const transform *t, int index, int64_t first) { // NOLINT(misc-no-recursion)
+    if (index == t->fft->leaf_stage) {
+        transform_leaf(t, first);
+        return;
+    }
+    const cvl_lane_stage *stage = &t->fft->stage[index];
+    if (t->direction != INVERSE)
+        run_stage(t, index, first, stage->radix * stage->span, FORWARD_PASS);
+    for (int part = 0; part < stage->radix; part++)
+        transform_block(t, index + 1, first + part * stage->span);
+    if (t->direction != FORWARD)
+        run_stage(t, index, first, stage->radix * stage->span, INVERSE_PASS);
+}
+
+static void forward(const cvl_lane_fft *fft, void *re, void *im, void *spectrum) {
+    cvl_prefetch nothing[2] = {{0}};
+    transform_block(&(transform){fft, FORWARD, re, im, spectrum, nothing}, 0, 0);
+}
+
+static void inverse(const cvl_lane_fft *fft, const void *spectrum, void *re, void *im) {
+    cvl_prefetch nothing[2] = {{0}};
+    transform_block(&(transform){fft, INVERSE, re, im, (cvec *)spectrum, nothing}, 0, 0);
+}
+
+static void correlate(const cvl_lane_fft *fft, void *re, void *im, const void *spectrum, cvl_prefetch ahead[2]) {
+    transform_block(&(transform){fft, CORRELATE, re, im, (cvec *)spectrum, ahead}, 0, 0);
+}
+
+static void sum_products(int64_t points, int64_t count, const void *a, const void *b, void *sum) {
+    cvec *total = sum;
+    for (int64_t term = 0; term < count; term++) {
+        const cvec *left = (const cvec *)a + term * points, *right = (const cvec *)b + term * points;
+        for (int64_t i = 0; i < points; i++) {
+            cvec product = cvec_exchange(exchanged_product(left[i], right[i]));
+            total[i] = term == 0 ? product : cvec_add(total[i], product);
+        }
+    }
+}
+
+const cvl_lane_kernels CVL_VARIANT(cvl_lane_kernels) = {forward, inverse, correlate, sum_products};
