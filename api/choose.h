@@ -16,11 +16,14 @@ typedef struct cvl_hint {
 convolo_status cvl_choose(const cvl_problem *problem, const convolo_options *options,
                           const cvl_constraints *constraints, const cvl_hint *hint, cvl_instance **instance);
 
+/* The seconds that measuring may take under these options. */
+double cvl_time_limit(const convolo_options *options);
+
 /* The index-th algorithm with a candidate that fits; NULL past the last. */
 convolo_status cvl_applicable_algorithm(const cvl_problem *problem, const convolo_options *options,
                                         const cvl_constraints *constraints, int index, const char **name);
 
 /* Told of each valid problem that a caller plans, for CONVOLO_RECORD. */
-void cvl_record(const convolo_problem *stated, const cvl_constraints *constraints);
+void cvl_record(const convolo_problem *stated, const convolo_options *options);
 
 #endif

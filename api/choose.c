@@ -1,0 +1,112 @@
+/* Hands the back ends to the tuner, and lets a report watch it. */
+#include "api/choose.h"
+
+#include "api/tuning.h"
+#include "core/memory.h"
+#include "core/status.h"
+#include "cpu/backend.h"
+#include "gpu/backend.h"
+#include "tune/decide.h"
+#include "tune/text.h"
+
+/* Each leaves some room below two seconds and a minute, for creating the winner. */
+#define MEASURE_SECONDS 1.8
+#define EXHAUSTIVE_SECONDS 55.0
+
+const cvl_backend *const cvl_backends[CVL_BACKENDS] = {&cvl_cpu_backend, &cvl_gpu_backend};
+
+/* Set while this thread plans on behalf of convolo_report_create. */
+static _Thread_local convolo_report *watcher;
+
+const char *convolo_algorithm_name(int index) {
+    for (int b = 0; b < CVL_BACKENDS && index >= 0; b++)
+        for (int i = 0; cvl_backends[b]->algorithm(i); i++)
+            if (index-- == 0)
+                return cvl_backends[b]->algorithm(i)->name;
+    return NULL;
+}
+
+double cvl_time_limit(const convolo_options *options) {
+    if (options->time_limit > 0)
+        return options->time_limit;
+    return options->effort == CONVOLO_EXHAUSTIVE ? EXHAUSTIVE_SECONDS : MEASURE_SECONDS;
+}
+
+static bool follows_hint(const cvl_request *request, const cvl_hint *hint, cvl_choice *choice) {
+    cvl_winner winner = {.revision = hint->revision, .threads = hint->threads, .parameters = hint->parameters};
+    cvl_append(winner.algorithm, sizeof winner.algorithm, "%.*s", (int)sizeof hint->algorithm, hint->algorithm);
+    return cvl_validate_winner(request, &winner, choice) == CONVOLO_OK;
+}
+
+static convolo_status consult_tuner(const cvl_request *request, cvl_findings *findings) {
+    convolo_report *report = watcher;
+    cvl_policy policy = {.tuning = cvl_tuning_or_default(request->options->tuning),
+                         .fresh = report && (report->flags & CONVOLO_REPORT_FRESH),
+                         .wants_miss = report != NULL,
+                         .seconds = cvl_time_limit(request->options)};
+    CVL_TRY(cvl_apply_wisdom(policy.tuning));
+    CVL_TRY(cvl_decide(request, &policy, findings));
+    if (findings->source == CONVOLO_SOURCE_MEASURED)
+        CVL_TRY(cvl_collect_wisdom(policy.tuning));
+    return report ? cvl_report_add(report, request, findings) : CONVOLO_OK;
+}
+
+convolo_status cvl_choose(const cvl_problem *problem, const convolo_options *options,
+                          const cvl_constraints *constraints, const cvl_hint *hint, cvl_instance **instance) {
+    cvl_constraints reported = *constraints;
+    if (watcher) { /* A report plans, which needs no weights, even where it speaks of a function. */
+        reported.weights_reused = !(watcher->flags & CONVOLO_REPORT_PLAN);
+        constraints = &reported;
+    }
+    cvl_request request = {problem, constraints, options, cvl_backends};
+    cvl_choice choice;
+    if (hint && follows_hint(&request, hint, &choice))
+        return cvl_instance_create(instance, problem, constraints, &choice);
+    cvl_findings findings = {0};
+    convolo_status status = consult_tuner(&request, &findings);
+    if (status == CONVOLO_OK)
+        status = cvl_instance_create(instance, problem, constraints, &findings.field.members[findings.chosen].choice);
+    cvl_findings_release(&findings);
+    return status;
+}
+
+convolo_status cvl_applicable_algorithm(const cvl_problem *problem, const convolo_options *options,
+                                        const cvl_constraints *constraints, int index, const char **name) {
+    cvl_request request = {problem, constraints, options, cvl_backends};
+    cvl_field field;
+    *name = NULL;
+    convolo_status status = cvl_field_create(&field, &request, true);
+    const cvl_algorithm *previous = NULL;
+    for (int i = 0; i < field.count; i++) {
+        const cvl_member *member = &field.members[i];
+        if (!member->declined && !member->unfit[cvl_use_of(&request)] && member->choice.algorithm != previous) {
+            previous = member->choice.algorithm;
+            if (index-- == 0)
+                *name = previous->name;
+        }
+    }
+    cvl_free(field.members);
+    return status == CONVOLO_UNSUPPORTED || status == CONVOLO_DEVICE_ERROR ? CONVOLO_OK : status;
+}
+
+convolo_status convolo_report_create(convolo_report **report, const convolo_problem *problem,
+                                     const convolo_options *options, unsigned flags) {
+    CVL_REQUIRE(report);
+    *report = NULL;
+    if (flags & ~(unsigned)(CONVOLO_REPORT_PLAN | CONVOLO_REPORT_FRESH))
+        return cvl_invalid("flags is %u, which has unknown bits", flags);
+    convolo_report *made = cvl_allocate_zeroed(sizeof *made), *outer = watcher;
+    if (!made)
+        return CONVOLO_OUT_OF_MEMORY;
+    made->flags = flags;
+    convolo_plan *plan = NULL;
+    watcher = made;
+    convolo_status status = convolo_plan_create(&plan, problem, options);
+    watcher = outer;
+    convolo_plan_destroy(plan);
+    if (status == CONVOLO_OK)
+        *report = made;
+    else
+        convolo_report_destroy(made);
+    return status;
+}

@@ -1,0 +1,124 @@
+/* The public functions on tunings, and the process's own. */
+#include "api/tuning.h"
+
+#include "core/memory.h"
+#include "core/status.h"
+#include "tune/file.h"
+#include "tune/key.h"
+#include "tune/text.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#ifndef CVL_SITE_TUNING
+#define CVL_SITE_TUNING "/etc/convolo/tuning.json"
+#endif
+
+const char *convolo_tuning_default_path(void) {
+    static _Thread_local char path[PATH_MAX];
+    const char *named = secure_getenv("CONVOLO_TUNING"), *cache = secure_getenv("XDG_CACHE_HOME");
+    const char *home = secure_getenv("HOME");
+    path[0] = '\0';
+    if (named && *named)
+        return named;
+    if (cache && *cache == '/') /* XDG says to ignore a relative path. */
+        cvl_append(path, sizeof path, "%s/convolo/tuning.json", cache);
+    else if (home && *home)
+        cvl_append(path, sizeof path, "%s/.cache/convolo/tuning.json", home);
+    return path[0] ? path : NULL;
+}
+
+static void read_default_file(const char *path, bool from_site) {
+    convolo_status status = path ? cvl_tuning_read(cvl_static_tuning(), path, from_site) : CONVOLO_OK;
+    bool was_named = path && path == secure_getenv("CONVOLO_TUNING");
+    if (status != CONVOLO_OK && (status != CONVOLO_NOT_FOUND || was_named))
+        cvl_tuning_note_trouble(cvl_static_tuning(), convolo_last_error());
+}
+
+static void read_default_files(void) {
+    read_default_file(convolo_tuning_default_path(), false);
+    read_default_file(CVL_SITE_TUNING, true);
+}
+
+convolo_tuning *cvl_tuning_or_default(convolo_tuning *tuning) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (tuning)
+        return tuning;
+    pthread_once(&once, read_default_files);
+    return cvl_static_tuning();
+}
+
+convolo_status convolo_tuning_load(convolo_tuning *tuning, const char *path) {
+    CVL_REQUIRE(path);
+    tuning = cvl_tuning_or_default(tuning);
+    convolo_status status = cvl_tuning_read(tuning, path, false);
+    if (status == CONVOLO_BAD_FILE)
+        cvl_tuning_note_trouble(tuning, convolo_last_error());
+    return status;
+}
+
+convolo_status convolo_tuning_save(convolo_tuning *tuning, const char *path) {
+    tuning = cvl_tuning_or_default(tuning);
+    path = path ? path : convolo_tuning_default_path();
+    if (!path)
+        return cvl_invalid("path is NULL, and none of CONVOLO_TUNING, XDG_CACHE_HOME and HOME is set");
+    return cvl_tuning_rewrite(path, tuning, NULL, NULL);
+}
+
+static unsigned flags_of(const cvl_item *item) {
+    unsigned flags = cvl_is_this_machine(item->key.machine) ? 0 : CONVOLO_ENTRY_FOREIGN;
+    for (cvl_use use = 0; use < CVL_USES && cvl_is_convolution_key(&item->key); use++) {
+        const cvl_winner *winner = &item->result.winner[use];
+        const cvl_algorithm *algorithm = cvl_find_algorithm(cvl_backends, winner->algorithm, NULL);
+        if (!algorithm || algorithm->revision != winner->revision)
+            flags |= CONVOLO_ENTRY_STALE;
+    }
+    return flags;
+}
+
+typedef struct pruning {
+    unsigned flags;
+    int removed;
+} pruning;
+
+static bool is_pruned(void *data, const cvl_item *item) {
+    pruning *p = data;
+    bool pruned = (flags_of(item) & p->flags) != 0;
+    p->removed += pruned && item->kind == CVL_ITEM_CHOICE;
+    return pruned;
+}
+
+convolo_status convolo_tuning_prune(const char *path, unsigned flags, int *removed) {
+    CVL_REQUIRE(path);
+    if (flags & ~(unsigned)(CONVOLO_ENTRY_STALE | CONVOLO_ENTRY_FOREIGN))
+        return cvl_invalid("flags is %u, which has unknown bits", flags);
+    pruning p = {.flags = flags};
+    CVL_TRY(cvl_tuning_rewrite(path, NULL, is_pruned, &p));
+    if (removed)
+        *removed = p.removed;
+    return CONVOLO_OK;
+}
+
+convolo_status convolo_tuning_list(convolo_tuning *tuning, void (*visit)(void *data, const convolo_tuning_entry *entry),
+                                   void *data) {
+    CVL_REQUIRE(visit);
+    cvl_item *items = NULL;
+    int count = 0;
+    CVL_TRY(cvl_tuning_items(cvl_tuning_or_default(tuning), &items, &count));
+    for (const cvl_item *item = items; item < items + count && item->kind == CVL_ITEM_CHOICE; item++) {
+        const cvl_winner *function = &item->result.winner[CVL_USE_FUNCTION], *plan = &item->result.winner[CVL_USE_PLAN];
+        visit(data, &(convolo_tuning_entry){.problem = item->key.problem,
+                                            .constraints = item->key.constraints,
+                                            .machine = item->key.machine,
+                                            .function_algorithm = function->algorithm,
+                                            .plan_algorithm = plan->algorithm,
+                                            .function_seconds = 1e-9 * (double)function->nanoseconds,
+                                            .plan_seconds = 1e-9 * (double)plan->nanoseconds,
+                                            .measured_at = item->result.measured_at / 1000000,
+                                            .effort = item->result.effort,
+                                            .flags = flags_of(item)});
+    }
+    cvl_free(items);
+    return CONVOLO_OK;
+}

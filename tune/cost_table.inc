@@ -1,0 +1,1 @@
+/* Written by scripts/fit-cost-model. */

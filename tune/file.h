@@ -1,0 +1,14 @@
+/* Tunings on disk. docs/tuning-file.md describes the format. */
+#ifndef CVL_TUNE_FILE_H
+#define CVL_TUNE_FILE_H
+
+#include "tune/store.h"
+
+/* Adds the file's items, or none of them. CONVOLO_NOT_FOUND: there is no such file. */
+convolo_status cvl_tuning_read(convolo_tuning *tuning, const char *path, bool from_site);
+
+/* Replaces the file by its own items and those of `added`, less any that `unwanted` picks. Either may be NULL. */
+typedef bool (*cvl_item_filter)(void *data, const cvl_item *item);
+convolo_status cvl_tuning_rewrite(const char *path, convolo_tuning *added, cvl_item_filter unwanted, void *data);
+
+#endif

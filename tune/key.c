@@ -1,0 +1,89 @@
+/* Spells out all that can change which candidate is fastest. What only packing or the epilogue's arithmetic sees (the
+   weights' layout, flip, conjugation, alpha, the clamp) is left out, so that one entry serves all its variants. */
+#include "tune/key.h"
+
+#include "tune/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define APPEND(array, ...) cvl_append(array, sizeof(array), __VA_ARGS__)
+
+/* One field of cvl_axis, over the axes that are not trivial; left out where all have the usual value. */
+static void append_axes(cvl_key_text *text, const cvl_problem *p, const char *label, size_t field, int64_t usual) {
+    int64_t values[CVL_AXES];
+    bool all_usual = true;
+    for (int i = 0; i < p->rank; i++) {
+        memcpy(&values[i], (const char *)&p->axis[CVL_AXES - p->rank + i] + field, sizeof values[i]);
+        all_usual &= values[i] == usual;
+    }
+    if (!all_usual)
+        cvl_append_list(text->problem, sizeof text->problem, label, p->rank, values);
+}
+
+static void append_strides(cvl_key_text *text, const cvl_problem *p, const char *label, convolo_array array) {
+    cvl_view view = cvl_problem_view(p, array);
+    cvl_append_list(text->problem, sizeof text->problem, label, 2, view.stride);
+    cvl_append_list(text->problem, sizeof text->problem, "x", p->rank, view.stride + CVL_VIEW_DIMS - p->rank);
+}
+
+static void describe_problem(cvl_key_text *text, const cvl_problem *p) {
+    APPEND(text->problem, "%s %s batch=%" PRId64 " cin=%" PRId64 " cout=%" PRId64 " groups=%" PRId64,
+           cvl_operation_words[p->operation], cvl_type_words[p->type], p->batch, cvl_in_channels(p),
+           cvl_out_channels(p), p->groups);
+    append_axes(text, p, " size=", offsetof(cvl_axis, n), 0);
+    append_axes(text, p, " kernel=", offsetof(cvl_axis, taps), 0);
+    append_axes(text, p, " output=", offsetof(cvl_axis, out), 0);
+    append_axes(text, p, " stride=", offsetof(cvl_axis, stride), 1);
+    append_axes(text, p, " dilation=", offsetof(cvl_axis, dilation), 1);
+    append_axes(text, p, " before=", offsetof(cvl_axis, before), 0);
+    for (int i = CVL_AXES - p->rank; i < CVL_AXES; i++)
+        APPEND(text->problem, "%s%s", i == CVL_AXES - p->rank ? " mode=" : "x", cvl_mode_words[p->axis[i].mode]);
+    append_strides(text, p, " x_strides=", CONVOLO_ARRAY_X);
+    append_strides(text, p, " y_strides=", CONVOLO_ARRAY_Y);
+    if (p->operation == CONVOLO_WEIGHT_GRADIENT)
+        append_strides(text, p, " w_strides=", CONVOLO_ARRAY_W);
+    if (cvl_reads_output(&p->epilogue))
+        APPEND(text->problem, " accumulates");
+}
+
+static void describe_constraints(cvl_key_text *text, const cvl_constraints *c, const char *algorithm) {
+    APPEND(text->constraints, "threads=%d device=%s memory=%s", c->threads, cvl_device_words[c->device],
+           cvl_memory_words[c->memory]);
+    if (c->direct_only)
+        APPEND(text->constraints, " direct_only");
+    if (c->workspace_limit != SIZE_MAX)
+        APPEND(text->constraints, " workspace_limit=%zu", c->workspace_limit);
+    if (algorithm)
+        APPEND(text->constraints, " algorithm=%s", algorithm);
+}
+
+void cvl_device_name(const cvl_backend *backend, char name[CVL_MODEL_BYTES]) {
+    name[0] = '\0';
+    if (backend->device == CONVOLO_DEVICE_GPU && !backend->unavailable())
+        cvl_append(name, CVL_MODEL_BYTES, "%s", backend->model());
+    cvl_make_printable(name);
+}
+
+cvl_key cvl_convolution_key(const cvl_request *request, cvl_key_text *text) {
+    const cvl_constraints *constraints = request->constraints;
+    text->problem[0] = text->constraints[0] = text->machine[0] = '\0';
+    describe_problem(text, request->problem);
+    describe_constraints(text, constraints, request->options->algorithm);
+    APPEND(text->machine, "%s", cvl_machine_key());
+    if (constraints->device == CONVOLO_DEVICE_GPU || constraints->memory == CONVOLO_MEMORY_GPU) {
+        char gpu[CVL_MODEL_BYTES];
+        cvl_device_name(request->backends[1], gpu);
+        APPEND(text->machine, "; %s", gpu);
+    }
+    return (cvl_key){text->problem, text->constraints, text->machine};
+}
+
+static bool starts_with_word(const char *text, const char *word) {
+    return strncmp(text, word, strlen(word)) == 0 && text[strlen(word)] == ' ';
+}
+
+bool cvl_is_convolution_key(const cvl_key *key) {
+    return starts_with_word(key->problem, cvl_operation_words[CONVOLO_FORWARD]) ||
+           starts_with_word(key->problem, cvl_operation_words[CONVOLO_WEIGHT_GRADIENT]);
+}

@@ -1,0 +1,333 @@
+/* The search has two stages. Screening times entrants once each, most promising first, and corrects the predictions
+   as it learns. The finals interleave the survivors in rounds, so that a slow spell of the machine hits all alike. */
+#include "tune/search.h"
+
+#include "core/arithmetic.h"
+#include "core/memory.h"
+#include "core/status.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define SCREENING_SHARE 0.7  /* of the budget: more finds more contenders, less ranks them more surely */
+#define CHEAP_SHARE 0.002    /* a run this short is worth trying on little hope */
+#define LONG_SHARE 0.01      /* a run this long hides cold caches, so one sample serves for a visit */
+#define SAMPLE_SECONDS 1e-4  /* shorter runs are repeated up to this, far above the clock's own cost */
+#define SHORTEST_SECONDS 1e-9
+#define OTHER_USE_PENALTY 1.2 /* on the standing for the use that the caller did not ask for */
+#define HOPELESS 12.0         /* a cheap entrant hoped to be this much slower than the best is not timed */
+
+/* How far below its prediction an entrant may turn out, by the number of its family that have been timed. */
+static const double optimism[] = {4.0, 2.0, 1.7, 1.5, 1.4};
+/* How far behind the best an entrant may be and go on, by the rounds so far. There is a round for each. */
+static const double margins[] = {1.6, 1.35, 1.2, 1.15, 1.1, 1.1, 1.07, 1.07, 1.05, 1.05, 1.05, 1.05};
+
+typedef struct ranked {
+    double standing;
+    int entrant;
+} ranked;
+
+typedef struct search {
+    const cvl_contest *contest;
+    double start;
+    double best[CVL_USES];
+    int *winners;
+    ranked *order;
+} search;
+
+double cvl_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static double now(const cvl_contest *contest) { return contest->now ? contest->now(contest->data) : cvl_now(); }
+static double elapsed(const search *s) { return now(s->contest) - s->start; }
+static double remaining(const search *s) { return s->contest->seconds - elapsed(s); }
+
+static convolo_status poll_cancellation(const cvl_contest *contest) {
+    if (contest->cancelled && contest->cancelled(contest->cancelled_data))
+        return cvl_fail(CONVOLO_CANCELLED, "measuring was cancelled");
+    return CONVOLO_OK;
+}
+
+static double score(const cvl_entrant *e, cvl_use use, double run, double preparation) {
+    return e->unfit[use] ? INFINITY : run + e->handicap + (use == CVL_USE_PLAN ? preparation : 0);
+}
+
+/* These times over the best, for the use in which they compare best. */
+static double standing(const search *s, const cvl_entrant *e, double run, double preparation) {
+    double lowest = INFINITY;
+    for (cvl_use use = 0; use < CVL_USES; use++) {
+        double ratio = score(e, use, run, preparation) / (s->winners[use] < 0 ? 1e9 : s->best[use]);
+        if (use == s->contest->use)
+            lowest = fmin(lowest, ratio);
+        else if (s->winners[s->contest->use] >= 0)
+            lowest = fmin(lowest, s->contest->exhaustive ? ratio : ratio * OTHER_USE_PENALTY);
+    }
+    return lowest;
+}
+
+static void find_winners(search *s) {
+    for (cvl_use use = 0; use < CVL_USES; use++) {
+        s->best[use] = INFINITY;
+        s->winners[use] = -1;
+        for (int i = 0; i < s->contest->count; i++) {
+            const cvl_entrant *e = &s->contest->entrants[i];
+            double time = score(e, use, e->seconds, e->preparation);
+            if (e->verdict == CONVOLO_VERDICT_SLOWER && time < s->best[use]) {
+                s->best[use] = time;
+                s->winners[use] = i;
+            }
+        }
+    }
+}
+
+static void retire(const search *s, int index) {
+    if (s->contest->entrants[index].racing)
+        s->contest->close(s->contest->data, index);
+    s->contest->entrants[index].racing = false;
+}
+
+static void disqualify(const search *s, int index) {
+    cvl_entrant *e = &s->contest->entrants[index];
+    e->verdict = CONVOLO_VERDICT_FAILED;
+    (void)snprintf(e->reason, sizeof e->reason, "%s", convolo_last_error());
+    retire(s, index);
+}
+
+static void drop_losers(search *s, double margin) {
+    find_winners(s);
+    for (int i = 0; i < s->contest->count; i++) {
+        const cvl_entrant *e = &s->contest->entrants[i];
+        if (e->racing && standing(s, e, e->seconds, e->preparation) > margin)
+            retire(s, i);
+    }
+}
+
+/* ---- Timing one entrant ---- */
+
+static convolo_status take_sample(const cvl_contest *contest, int index) {
+    cvl_entrant *e = &contest->entrants[index];
+    int repeats = e->samples ? (int)fmin(ceil(SAMPLE_SECONDS / e->seconds), 1000) : 1;
+    double seconds = 0;
+    CVL_TRY(contest->run(contest->data, index, repeats, &seconds));
+    seconds = fmax(seconds / repeats, SHORTEST_SECONDS);
+    e->seconds = e->samples ? fmin(e->seconds, seconds) : seconds;
+    e->sample[e->samples++ % CVL_MAX_SAMPLES] = (float)seconds;
+    return CONVOLO_OK;
+}
+
+static convolo_status time_preparation(const cvl_contest *contest, int index) {
+    cvl_entrant *e = &contest->entrants[index];
+    double seconds = 0;
+    if (contest->prepare)
+        CVL_TRY(contest->prepare(contest->data, index, &seconds));
+    e->preparation = e->samples ? fmin(e->preparation, seconds) : seconds;
+    return CONVOLO_OK;
+}
+
+/* The first sample of a visit finds another entrant's data in the caches. */
+static int samples_per_visit(const search *s, const cvl_entrant *e) {
+    double share = e->seconds / s->contest->seconds;
+    return share > LONG_SHARE ? 1 : share > CHEAP_SHARE / 2 ? 2 : 3;
+}
+
+static convolo_status first_visit(const search *s, int index) {
+    const cvl_contest *contest = s->contest;
+    cvl_entrant *e = &contest->entrants[index];
+    e->tried = e->racing = true;
+    CVL_TRY(contest->open(contest->data, index));
+    CVL_TRY(time_preparation(contest, index));
+    CVL_TRY(take_sample(contest, index));
+    if (contest->check)
+        CVL_TRY(contest->check(contest->data, index));
+
+    /* A family's first run may load code or start threads, and a run far above its prediction may have. */
+    bool suspect = e->family_tried == 0 && e->seconds > 4 * e->predicted && e->seconds < remaining(s) / 4;
+    bool far_behind = e->seconds > CHEAP_SHARE * contest->seconds && standing(s, e, e->seconds, e->preparation) > 3;
+    for (int n = 1; (n < samples_per_visit(s, e) && !far_behind) || (n == 1 && suspect); n++)
+        CVL_TRY(take_sample(contest, index));
+    if (e->preparation < CHEAP_SHARE / 4 * contest->seconds)
+        CVL_TRY(time_preparation(contest, index));
+    e->visit_cost = samples_per_visit(s, e) * fmax(e->seconds, SAMPLE_SECONDS);
+    e->verdict = CONVOLO_VERDICT_SLOWER;
+    return CONVOLO_OK;
+}
+
+static convolo_status revisit(const search *s, int index) {
+    const cvl_entrant *e = &s->contest->entrants[index];
+    bool may_win_plan = score(e, CVL_USE_PLAN, e->seconds, e->preparation / 2) < s->best[CVL_USE_PLAN];
+    if (may_win_plan && (s->contest->use == CVL_USE_PLAN || e->preparation < e->visit_cost))
+        CVL_TRY(time_preparation(s->contest, index));
+    for (int n = samples_per_visit(s, e); n > 0; n--)
+        CVL_TRY(take_sample(s->contest, index));
+    return CONVOLO_OK;
+}
+
+/* ---- Screening ---- */
+
+static double expected_run(const cvl_entrant *e) {
+    return e->family_tried ? e->predicted * exp(e->family_log_error / e->family_tried) : e->predicted;
+}
+
+/* The standing that an entrant might reach if its prediction is as wrong as it may be. */
+static double hope(const search *s, const cvl_entrant *e) {
+    double luck = optimism[cvl_min(e->family_tried, CVL_COUNT(optimism) - 1)];
+    return standing(s, e, expected_run(e) / luck, e->predicted_preparation / luck);
+}
+
+static int most_promising(const search *s) {
+    int pick = -1;
+    double lowest = INFINITY;
+    for (int i = 0; i < s->contest->count; i++) {
+        const cvl_entrant *e = &s->contest->entrants[i];
+        double h = e->tried ? INFINITY : hope(s, e);
+        if (h < lowest) {
+            lowest = h;
+            pick = i;
+        }
+    }
+    return pick;
+}
+
+/* Why the entrant is not worth timing, or NULL. */
+static const char *objection(const search *s, const cvl_entrant *e) {
+    const cvl_contest *contest = s->contest;
+    if (s->winners[contest->use] < 0)
+        return NULL;
+    double cost = expected_run(e) + e->predicted_preparation, share = cost / contest->seconds;
+    /* What costs little is timed on little hope; what costs much needs a real chance. */
+    double limit = fmin(fmax(HOPELESS * CHEAP_SHARE / 4 / share, 1.25), HOPELESS);
+    if (contest->exhaustive)
+        limit = share < CHEAP_SHARE ? INFINITY : HOPELESS / 3;
+    if (hope(s, e) > limit)
+        return "predicted to be too slow";
+    double allowed = (hope(s, e) < 0.7 ? 0.95 : SCREENING_SHARE) * contest->seconds;
+    return elapsed(s) + cost > allowed ? "no time was left" : NULL;
+}
+
+static void learn(const cvl_contest *contest, const cvl_entrant *timed) {
+    double log_error = log(timed->seconds / timed->predicted);
+    for (int i = 0; i < contest->count; i++) {
+        cvl_entrant *e = &contest->entrants[i];
+        if (e->family == timed->family) {
+            e->family_tried++;
+            e->family_log_error += log_error;
+        }
+    }
+}
+
+static convolo_status screen(search *s) {
+    for (int index = most_promising(s); index >= 0; index = most_promising(s)) {
+        CVL_TRY(poll_cancellation(s->contest));
+        cvl_entrant *e = &s->contest->entrants[index];
+        const char *reason = objection(s, e);
+        if (reason) {
+            e->tried = true;
+            (void)snprintf(e->reason, sizeof e->reason, "%s", reason);
+        } else if (first_visit(s, index) != CONVOLO_OK) {
+            disqualify(s, index);
+        } else {
+            learn(s->contest, e);
+            drop_losers(s, margins[0]);
+        }
+    }
+    return CONVOLO_OK;
+}
+
+/* ---- Finals ---- */
+
+static int by_standing(const void *left, const void *right) {
+    const ranked *a = left, *b = right;
+    return a->standing != b->standing ? (a->standing < b->standing ? -1 : 1) : a->entrant - b->entrant;
+}
+
+/* Orders the survivors, and retires the last of them until a round takes about half of the time left. */
+static int line_up(const search *s) {
+    int count = 0, kept = 0;
+    for (int i = 0; i < s->contest->count; i++) {
+        const cvl_entrant *e = &s->contest->entrants[i];
+        if (e->racing)
+            s->order[count++] = (ranked){standing(s, e, e->seconds, e->preparation), i};
+    }
+    qsort(s->order, (size_t)count, sizeof *s->order, by_standing);
+    double cost = 0, left = remaining(s);
+    for (int i = 0; i < count; i++) {
+        cost += s->contest->entrants[s->order[i].entrant].visit_cost;
+        if (cost <= (i < 3 ? left : left / 2))
+            kept++;
+        else
+            retire(s, s->order[i].entrant);
+    }
+    return kept;
+}
+
+static convolo_status run_finals(search *s) {
+    int repeats = s->contest->exhaustive ? 2 : 1;
+    for (int round = 0; round < repeats * CVL_COUNT(margins); round++) {
+        drop_losers(s, margins[round / repeats]);
+        int count = line_up(s);
+        if (count < (round == 0 ? 1 : 2))
+            break;
+        for (int i = 0; i < count && remaining(s) > 0; i++) {
+            CVL_TRY(poll_cancellation(s->contest));
+            if (revisit(s, s->order[i].entrant) != CONVOLO_OK)
+                disqualify(s, s->order[i].entrant);
+        }
+    }
+    return CONVOLO_OK;
+}
+
+/* ---- The result ---- */
+
+static int by_time(const void *left, const void *right) {
+    float a = *(const float *)left, b = *(const float *)right;
+    return (a > b) - (a < b);
+}
+
+static convolo_status conclude(search *s) {
+    const cvl_contest *contest = s->contest;
+    const char *failure = "there is none";
+    find_winners(s);
+    for (int i = contest->count - 1; i >= 0; i--) {
+        cvl_entrant *e = &contest->entrants[i];
+        if (e->verdict == CONVOLO_VERDICT_FAILED)
+            failure = e->reason;
+        if (e->verdict != CONVOLO_VERDICT_SLOWER)
+            continue;
+        int kept = (int)cvl_min(e->samples, CVL_MAX_SAMPLES);
+        qsort(e->sample, (size_t)kept, sizeof *e->sample, by_time);
+        e->spread = fmax(e->sample[(kept - 1) / 2] / e->seconds - 1, 0);
+        double ratio = score(e, contest->use, e->seconds, e->preparation) / s->best[contest->use];
+        if (i == s->winners[contest->use])
+            e->verdict = CONVOLO_VERDICT_CHOSEN;
+        else if (e->unfit[contest->use])
+            (void)snprintf(e->reason, sizeof e->reason, "it serves only %s", contest->use ? "functions" : "plans");
+        else
+            (void)snprintf(e->reason, sizeof e->reason, "%.0f%% slower", 100 * (ratio - 1));
+    }
+    if (s->winners[contest->use] < 0)
+        return cvl_fail(CONVOLO_UNSUPPORTED, "no candidate gave a right result: %s", failure);
+    return CONVOLO_OK;
+}
+
+convolo_status cvl_search(const cvl_contest *contest, int winners[CVL_USES]) {
+    search s = {.contest = contest, .start = now(contest), .winners = winners};
+    s.order = cvl_allocate((size_t)(contest->count + 1) * sizeof *s.order);
+    if (!s.order)
+        return CONVOLO_OUT_OF_MEMORY;
+    for (int i = 0; i < contest->count; i++)
+        contest->entrants[i].verdict = CONVOLO_VERDICT_NOT_TIMED;
+    find_winners(&s);
+
+    convolo_status status = screen(&s);
+    if (status == CONVOLO_OK)
+        status = run_finals(&s);
+    for (int i = 0; i < contest->count; i++)
+        retire(&s, i);
+    cvl_free(s.order);
+    return status == CONVOLO_OK ? conclude(&s) : status;
+}

@@ -1,0 +1,67 @@
+/* Finds the fastest of some things that can be timed, within a time budget. It knows nothing of convolutions. */
+#ifndef CVL_TUNE_SEARCH_H
+#define CVL_TUNE_SEARCH_H
+
+#include "convolo.h"
+
+#include <stdbool.h>
+
+/* One search finds a winner for each use. What has no preparation wins both. */
+typedef enum cvl_use {
+    CVL_USE_FUNCTION, /* prepared once: only the run counts */
+    CVL_USE_PLAN,     /* prepared on every call */
+    CVL_USES
+} cvl_use;
+
+#define CVL_MAX_SAMPLES 32 /* kept for the spread */
+#define CVL_REASON_BYTES 160
+
+/* The caller sets the first group of fields, and zeroes the rest. Times are in seconds. */
+typedef struct cvl_entrant {
+    int family;       /* one family's predictions err alike, so measuring one member corrects them all */
+    double predicted; /* for one run; positive */
+    double predicted_preparation;
+    double handicap; /* a cost that timing in a loop hides, such as waking threads */
+    bool unfit[CVL_USES];
+
+    convolo_verdict verdict;
+    char reason[CVL_REASON_BYTES];
+    double seconds, preparation; /* the best that were seen */
+    double spread;               /* the median over the best, less 1 */
+    int samples;
+
+    bool tried, racing;
+    int family_tried;
+    double family_log_error; /* summed over the family's timed members */
+    double visit_cost;
+    float sample[CVL_MAX_SAMPLES];
+} cvl_entrant;
+
+/* An entrant whose `open`, `prepare`, `run` or `check` fails loses, with convolo_last_error() as the reason. */
+typedef struct cvl_contest {
+    cvl_entrant *entrants;
+    int count;
+    cvl_use use;     /* the one that gets most of the time, and that the verdicts speak of */
+    bool exhaustive; /* times what is predicted to lose too, and is slower to drop what does */
+    double seconds;  /* the budget. Whatever it is, the search goes on until one entrant has been timed. */
+
+    void *data;
+    convolo_status (*open)(void *data, int entrant);
+    convolo_status (*prepare)(void *data, int entrant, double *seconds); /* may be NULL */
+    /* Gives the time of all the repeats together. */
+    convolo_status (*run)(void *data, int entrant, int repeats, double *seconds);
+    convolo_status (*check)(void *data, int entrant); /* after its first run, a single one; may be NULL */
+    void (*close)(void *data, int entrant);           /* once after each `open`, even one that failed */
+    double (*now)(void *data);                        /* NULL: cvl_now */
+
+    int (*cancelled)(void *data); /* may be NULL */
+    void *cancelled_data;
+} cvl_contest;
+
+/* A winner is -1 where no entrant fit for that use ran; for the contest's own use that is a failure. */
+convolo_status cvl_search(const cvl_contest *contest, int winners[CVL_USES]);
+
+/* Seconds on a monotonic clock. */
+double cvl_now(void);
+
+#endif

@@ -1,0 +1,34 @@
+/* Private arrays of random numbers on which candidates run, and the right result at some of their outputs. */
+#ifndef CVL_TUNE_TRIAL_H
+#define CVL_TUNE_TRIAL_H
+
+#include "core/algorithm.h"
+#include "core/reference.h"
+
+#define CVL_MAX_PROBES 256
+#define CVL_TRIAL_ARRAYS 4 /* x, w and y by convolo_array, then the bias */
+
+typedef struct cvl_trial {
+    /* The caller's problem, except that vast gaps in its layout are narrowed, and that its epilogue does the same work
+       with values that neither hide errors nor grow from run to run. */
+    cvl_problem problem;
+    const cvl_backend *owner; /* of the arrays' memory */
+    void *block[CVL_TRIAL_ARRAYS];
+    cvl_call call; /* the arrays alone */
+
+    void *written; /* y, or dw */
+    int probes;
+    int64_t probe_offset[CVL_MAX_PROBES];
+    cvl_wide expected[CVL_MAX_PROBES];
+    double norm; /* the sum of squares that errors are relative to */
+} cvl_trial;
+
+convolo_status cvl_trial_create(cvl_trial **trial, const cvl_problem *problem, const cvl_backend *owner);
+void cvl_trial_destroy(cvl_trial *trial);
+
+/* Resets the probed outputs, so that no candidate can pass on another's result. */
+convolo_status cvl_trial_reset(const cvl_trial *trial);
+/* The relative L2 error at the probes, after a reset and one run; NaN if one was not written. */
+convolo_status cvl_trial_error(const cvl_trial *trial, double *error);
+
+#endif
