@@ -46,8 +46,8 @@ typedef struct cvl_estimate {
        each in rough nanoseconds on one thread. The cost model fits a factor to each, so a term need only be
        proportional to its time. */
     double work[CVL_COST_TERMS];
-    double pack_work;      /* likewise, for packing the weights */
-    int64_t tasks;         /* how many pieces the threads can share */
+    double pack_work;       /* likewise, for packing the weights */
+    int64_t tasks;          /* how many pieces the threads can share */
     size_t workspace_bytes; /* exact, for all of the choice's threads */
     size_t packed_bytes;    /* exact */
 } cvl_estimate;
@@ -68,13 +68,19 @@ typedef struct cvl_call {
     const void *w;    /* valid while packing only: `run` finds all that it needs in `packed` */
     const void *bias; /* dense, or NULL */
     void *y;
-    const void *dy;   /* a weight gradient reads x and dy, and writes dw and, unless it is NULL, dbias */
+    const void *dy; /* a weight gradient reads x and dy, and writes dw and, unless it is NULL, dbias */
     void *dw, *dbias;
-    void *packed;     /* `run` only reads it */
-    void *workspace;  /* `pack` may use it too */
+    void *packed;    /* `run` only reads it */
+    void *workspace; /* `pack` may use it too */
     void *gpu_stream;
     cvl_team team; /* has the choice's thread count */
 } cvl_call;
+
+/* What most algorithms share with their tasks. */
+typedef struct cvl_job {
+    const cvl_instance *instance;
+    const cvl_call *call;
+} cvl_job;
 
 struct cvl_algorithm {
     const char *name; /* stable: tuning files hold it. It contains its family: direct, gemm, fft or winograd. */

@@ -20,4 +20,20 @@ static inline int64_t cvl_round_up(int64_t a, int64_t b) { return cvl_ceil_div(a
 static inline int64_t cvl_modulo(int64_t a, int64_t b) { return a % b < 0 ? a % b + b : a % b; }
 static inline int64_t cvl_floor_div(int64_t a, int64_t b) { return (a - cvl_modulo(a, b)) / b; }
 
+/* Takes the lowest digit off a mixed-radix number, such as a task's. */
+static inline int64_t cvl_next_digit(int64_t *number, int64_t radix) {
+    int64_t digit = *number % radix;
+    *number /= radix;
+    return digit;
+}
+
+static inline int64_t cvl_gcd(int64_t a, int64_t b) {
+    while (b != 0) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 #endif

@@ -41,4 +41,31 @@ CVL_PORTABLE int64_t cvl_border_index(convolo_mode mode, int64_t i, int64_t n) {
     }
 }
 
+/* Positions whose indices are index, index + step, ...; or all outside. */
+typedef struct cvl_border_run {
+    int64_t index, step, count;
+} cvl_border_run;
+
+/* The longest run that starts the positions first, first + step, ..., of which there are `count`. */
+CVL_PORTABLE cvl_border_run cvl_border_run_from(convolo_mode mode, int64_t n, int64_t first, int64_t step,
+                                                int64_t count) {
+    cvl_border_run run = {cvl_border_index(mode, first, n), step, count};
+    int64_t room = n - run.index;
+    if (first < 0 || first >= n) {
+        int64_t slope = cvl_border_index(mode, first + 1, n) - run.index;
+        if (mode == CONVOLO_MODE_ZEROS || mode == CONVOLO_MODE_REPLICATE || n == 1) {
+            run.step = 0;
+            room = first < 0 ? -first : count * step;
+        } else if (slope == -1 && mode != CONVOLO_MODE_CIRCULAR) {
+            run.step = -step;
+            room = run.index + 1;
+        } else if (slope != 1) {
+            room = 1;
+        }
+    }
+    if (room <= (count - 1) * step)
+        run.count = step == 1 ? room : (room + step - 1) / step;
+    return run;
+}
+
 #endif

@@ -29,6 +29,10 @@ struct convolo_problem {
     int64_t strides[3][CVL_VIEW_DIMS]; /* by convolo_array; the first rank + 2, where the flags above say so */
 };
 
+/* The defaults of convolo_problem_create, with every other byte 0. The rank must be valid. */
+void cvl_description_init(convolo_problem *stated, convolo_type type, int rank, const int64_t *size,
+                          const int64_t *taps);
+
 /* Checks every field, whatever its source. */
 convolo_status cvl_description_check(const convolo_problem *stated);
 

@@ -2,6 +2,7 @@
 #ifndef CVL_CORE_MACHINE_H
 #define CVL_CORE_MACHINE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef enum cvl_isa { CVL_ISA_GENERIC, CVL_ISA_NEON, CVL_ISA_AVX2, CVL_ISA_AVX512, CVL_ISA_COUNT } cvl_isa;
@@ -15,5 +16,7 @@ typedef struct cvl_machine {
 
 const cvl_machine *cvl_this_machine(void);
 const char *cvl_isa_name(cvl_isa isa);
+/* Whether the build has it and the processor runs it, whatever CONVOLO_ISA says. */
+bool cvl_isa_runs_here(cvl_isa isa);
 
 #endif

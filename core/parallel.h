@@ -4,6 +4,8 @@
 
 #include "convolo.h"
 
+#include <stdbool.h>
+
 #define CVL_MAX_THREADS 256
 
 typedef struct cvl_team {
@@ -20,5 +22,7 @@ typedef void (*cvl_task)(const void *shared, int64_t task, int worker);
 void cvl_parallel_for(const cvl_team *team, int64_t tasks, cvl_task body, const void *shared);
 
 int cvl_default_threads(void);
+/* Such a process runs every loop on one thread. */
+bool cvl_is_forked_child(void);
 
 #endif

@@ -24,6 +24,8 @@ typedef struct cvl_epilogue {
     double low, high;         /* infinite when there is no clamp */
 } cvl_epilogue;
 
+#define CVL_PLAIN_EPILOGUE ((cvl_epilogue){{1, 0}, {0, 0}, -__builtin_inf(), __builtin_inf()})
+
 typedef struct cvl_problem {
     convolo_type type;
     /* Algorithms see only CONVOLO_FORWARD and CONVOLO_WEIGHT_GRADIENT, and never a batch of 0. */

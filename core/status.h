@@ -11,11 +11,11 @@ void cvl_set_error(const char *format, ...) __attribute__((format(printf, 1, 2),
 #define cvl_fail(status, ...) (cvl_set_error(__VA_ARGS__), (status))
 #define cvl_invalid(...) cvl_fail(CONVOLO_INVALID_ARGUMENT, __VA_ARGS__)
 
-#define CVL_TRY(call)                       \
-    do {                                    \
-        convolo_status tried_ = (call);     \
-        if (tried_ != CONVOLO_OK)           \
-            return tried_;                  \
+#define CVL_TRY(call)                   \
+    do {                                \
+        convolo_status tried_ = (call); \
+        if (tried_ != CONVOLO_OK)       \
+            return tried_;              \
     } while (0)
 
 #define CVL_REQUIRE(pointer)                            \

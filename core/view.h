@@ -16,7 +16,13 @@ bool cvl_view_overlaps_itself(const cvl_view *view);
 bool cvl_views_overlap(const cvl_view *a, const void *a_data, const cvl_view *b, const void *b_data,
                        size_t element_bytes);
 
-/* The lengths are `to`'s. */
+/* Walks two views of `to`'s lengths together, in rows that are as long as both allow. Offsets are in elements. */
+typedef struct cvl_row {
+    int64_t count, to, to_stride, from, from_stride;
+} cvl_row;
+typedef void (*cvl_row_visitor)(const cvl_row *row, void *data);
+void cvl_view_for_each_row(const cvl_view *to, const cvl_view *from, cvl_row_visitor visit, void *data);
+
 void cvl_view_copy(const cvl_view *to, void *to_data, const cvl_view *from, const void *from_data,
                    size_t element_bytes);
 

@@ -37,6 +37,7 @@ CONVOLO_API const char *convolo_last_error(void);
 CONVOLO_API const char *convolo_version(void);
 /* "avx512", "avx2", "neon" or "generic". The environment variable CONVOLO_ISA caps it. */
 CONVOLO_API const char *convolo_instruction_set(void);
+CONVOLO_API const char *convolo_processor_name(void);
 /* The thread count that options.threads = 0 stands for. */
 CONVOLO_API int convolo_default_threads(void);
 /* The GPU's name, or CONVOLO_DEVICE_ERROR with the reason why there is none. */
@@ -72,9 +73,9 @@ typedef enum convolo_padding {
 
 typedef enum convolo_operation {
     CONVOLO_FORWARD = 0,
-    CONVOLO_TRANSPOSED = 1,      /* the weights are (in channels, out channels / groups, taps...) */
-    CONVOLO_INPUT_GRADIENT = 2,  /* of the forward convolution that the problem describes */
-    CONVOLO_WEIGHT_GRADIENT = 3  /* likewise, with the bias's */
+    CONVOLO_TRANSPOSED = 1,     /* the weights are (in channels, out channels / groups, taps...) */
+    CONVOLO_INPUT_GRADIENT = 2, /* of the forward convolution that the problem describes */
+    CONVOLO_WEIGHT_GRADIENT = 3 /* likewise, with the bias's */
 } convolo_operation;
 
 typedef enum convolo_layout { CONVOLO_CHANNELS_FIRST = 0, CONVOLO_CHANNELS_LAST = 1 } convolo_layout;
@@ -91,7 +92,8 @@ typedef struct convolo_iodim {
     int64_t n, is, os;
 } convolo_iodim;
 
-/* y[n,o,p] = clamp(alpha * sum of w[o,c,k] * x[n, c, p * stride + k * dilation - before] + bias[o] + beta * y[n,o,p]) */
+/* y[n,o,p] = clamp(alpha * sum of w[o,c,k] * x[n, c, p * stride + k * dilation - before] + bias[o] + beta * y[n,o,p])
+ */
 typedef struct convolo_problem convolo_problem;
 
 /* Starts as a forward correlation of one dense channel: valid padding, zeros, stride and dilation 1. */
@@ -134,6 +136,7 @@ CONVOLO_API convolo_status convolo_problem_set_weight_strides(convolo_problem *p
 
 CONVOLO_API int convolo_problem_rank(const convolo_problem *problem);
 CONVOLO_API convolo_type convolo_problem_type(const convolo_problem *problem);
+CONVOLO_API convolo_operation convolo_problem_operation(const convolo_problem *problem);
 /* Checks the geometry, then writes the array's rank + 2 lengths and strides. Either may be NULL. */
 CONVOLO_API convolo_status convolo_problem_shape(const convolo_problem *problem, convolo_array array, int64_t *shape,
                                                  int64_t *strides);
@@ -165,12 +168,12 @@ typedef struct convolo_options {
     int threads; /* at most this many */
     convolo_device device;
     convolo_memory memory;
-    int direct_only;        /* excludes algorithms that spread round-off across a tile */
-    int reserved;           /* must be 0 */
-    size_t workspace_limit; /* bytes of workspace and packed weights together; 0: no limit */
-    double time_limit;      /* seconds of measuring; 0: the effort's own */
-    const char *algorithm;  /* only this algorithm, or this family ("direct", "gemm", "fft", "winograd") */
-    convolo_tuning *tuning; /* where choices are looked up and kept; NULL: the process's own */
+    int direct_only;           /* excludes algorithms that spread round-off across a tile */
+    int reserved;              /* must be 0 */
+    size_t workspace_limit;    /* bytes of workspace and packed weights together; 0: no limit */
+    double time_limit;         /* seconds of measuring; 0: the effort's own */
+    const char *algorithm;     /* only this algorithm, or this family ("direct", "gemm", "fft", "winograd") */
+    convolo_tuning *tuning;    /* where choices are looked up and kept; NULL: the process's own */
     convolo_executor executor; /* runs the threads instead of OpenMP */
     void *executor_data;
     int (*cancelled)(void *data); /* polled while measuring; non-zero ends planning with CONVOLO_CANCELLED */
@@ -230,8 +233,8 @@ CONVOLO_API convolo_status convolo_function_set_weights(convolo_function *functi
 CONVOLO_API void convolo_function_retain(convolo_function *function);
 CONVOLO_API void convolo_function_release(convolo_function *function);
 /* deallocator(data) runs once, when the last reference goes. A function takes one. */
-CONVOLO_API convolo_status convolo_function_set_deallocator(convolo_function *function,
-                                                            void (*deallocator)(void *data), void *data);
+CONVOLO_API convolo_status convolo_function_set_deallocator(convolo_function *function, void (*deallocator)(void *data),
+                                                            void *data);
 
 /* Owned by the function. */
 CONVOLO_API const convolo_problem *convolo_function_problem(const convolo_function *function);
@@ -240,10 +243,10 @@ CONVOLO_API int convolo_function_threads(const convolo_function *function);
 CONVOLO_API size_t convolo_function_workspace_bytes(const convolo_function *function);
 CONVOLO_API size_t convolo_function_packed_bytes(const convolo_function *function);
 
+#include "convolo/fft.h"
 #include "convolo/function_file.h"
 #include "convolo/one_shot.h"
 #include "convolo/stream.h"
-#include "convolo/fft.h"
 #include "convolo/tuner.h"
 
 #ifdef __cplusplus

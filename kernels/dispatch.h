@@ -10,7 +10,8 @@
 #include "core/machine.h"
 #include "core/problem.h"
 
-#define CVL_BOTH_PRECISIONS(table, isa) {&table##_##isa##_f32, &table##_##isa##_f64}
+#define CVL_BOTH_PRECISIONS(table, isa) \
+    { &table##_##isa##_f32, &table##_##isa##_f64 }
 
 #ifdef CVL_HAVE_NEON
 #define CVL_NEON_TABLES(table) [CVL_ISA_NEON] = CVL_BOTH_PRECISIONS(table, neon),
@@ -29,17 +30,17 @@
 #endif
 
 /* table_on gives NULL for an instruction set that is not in the build. */
-#define CVL_DECLARE_KERNELS(table) \
-    extern const struct table table##_generic_f32, table##_generic_f64, table##_neon_f32, table##_neon_f64, \
-        table##_avx2_f32, table##_avx2_f64, table##_avx512_f32, table##_avx512_f64; \
-    static inline const struct table *table##_on(cvl_isa isa, convolo_type type) { \
-        static const struct table *const tables[CVL_ISA_COUNT][2] = { \
-            CVL_BOTH_PRECISIONS(table, generic), \
-            CVL_NEON_TABLES(table) CVL_AVX2_TABLES(table) CVL_AVX512_TABLES(table)}; \
-        return tables[isa][cvl_is_double(type)]; \
-    } \
-    static inline const struct table *table##_for(convolo_type type) { \
-        return table##_on(cvl_this_machine()->isa, type); \
+#define CVL_DECLARE_KERNELS(table)                                                                                 \
+    extern const struct table table##_generic_f32, table##_generic_f64, table##_neon_f32, table##_neon_f64,        \
+        table##_avx2_f32, table##_avx2_f64, table##_avx512_f32, table##_avx512_f64;                                \
+    static inline const struct table *table##_on(cvl_isa isa, convolo_type type) {                                 \
+        static const struct table *const tables[CVL_ISA_COUNT][2] = {CVL_BOTH_PRECISIONS(table, generic),          \
+                                                                     CVL_NEON_TABLES(table) CVL_AVX2_TABLES(table) \
+                                                                         CVL_AVX512_TABLES(table)};                \
+        return tables[isa][cvl_is_double(type)];                                                                   \
+    }                                                                                                              \
+    static inline const struct table *table##_for(convolo_type type) {                                             \
+        return table##_on(cvl_this_machine()->isa, type);                                                          \
     }
 
 /* Reals in one vector of the kernels that serve this type. */

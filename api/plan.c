@@ -1,0 +1,65 @@
+/* Plans: the weights come with each call. */
+#include "api/program.h"
+#include "core/memory.h"
+#include "core/status.h"
+
+struct convolo_plan {
+    cvl_program program;
+};
+
+convolo_status convolo_plan_create(convolo_plan **plan, const convolo_problem *problem,
+                                   const convolo_options *options) {
+    CVL_REQUIRE(plan);
+    *plan = NULL;
+    CVL_REQUIRE(problem);
+    convolo_plan *created = cvl_allocate(sizeof *created);
+    if (!created)
+        return CONVOLO_OUT_OF_MEMORY;
+    convolo_status status = cvl_program_create(&created->program, problem, options, false, NULL);
+    if (status == CONVOLO_OK)
+        *plan = created;
+    else
+        convolo_plan_destroy(created);
+    return status;
+}
+
+void convolo_plan_destroy(convolo_plan *plan) {
+    if (plan)
+        cvl_program_destroy(&plan->program);
+    cvl_free(plan);
+}
+
+const char *convolo_plan_algorithm(const convolo_plan *plan) {
+    return plan ? cvl_program_choice(&plan->program)->algorithm->name : NULL;
+}
+
+int convolo_plan_threads(const convolo_plan *plan) { return plan ? cvl_program_choice(&plan->program)->threads : 0; }
+
+size_t convolo_plan_workspace_bytes(const convolo_plan *plan) {
+    return plan ? cvl_program_workspace_bytes(&plan->program) : 0;
+}
+
+static convolo_status run(const convolo_plan *plan, convolo_operation operation,
+                          const void *const arrays[CVL_CALLER_OPERANDS], const convolo_context *context) {
+    static const char *const suffixes[] = {"", "", "_input_gradient", "_weight_gradient"};
+    CVL_REQUIRE(plan);
+    convolo_operation planned = plan->program.operation;
+    if (operation != (planned == CONVOLO_TRANSPOSED ? CONVOLO_FORWARD : planned))
+        return cvl_invalid("plan is for another operation: call convolo_plan_run%s", suffixes[planned]);
+    return cvl_program_execute(&plan->program, CVL_PACK | CVL_RUN, arrays, NULL, context);
+}
+
+convolo_status convolo_plan_run(const convolo_plan *plan, const void *x, const void *w, const void *bias, void *y,
+                                const convolo_context *context) {
+    return run(plan, CONVOLO_FORWARD, (const void *[]){x, w, y, bias}, context);
+}
+
+convolo_status convolo_plan_run_input_gradient(const convolo_plan *plan, const void *dy, const void *w, void *dx,
+                                               const convolo_context *context) {
+    return run(plan, CONVOLO_INPUT_GRADIENT, (const void *[]){dy, w, dx, NULL}, context);
+}
+
+convolo_status convolo_plan_run_weight_gradient(const convolo_plan *plan, const void *x, const void *dy, void *dw,
+                                                void *dbias, const convolo_context *context) {
+    return run(plan, CONVOLO_WEIGHT_GRADIENT, (const void *[]){x, dy, dw, dbias}, context);
+}

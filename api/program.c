@@ -1,0 +1,189 @@
+/* Plans a problem's steps, and lays out their memory. */
+#include "api/program.h"
+
+#include "api/options.h"
+#include "core/description.h"
+#include "core/memory.h"
+#include "core/reference.h"
+#include "core/status.h"
+#include "core/view.h"
+
+static cvl_caller_array caller_array(const char *name, cvl_view view, convolo_type type) {
+    cvl_caller_array array = {name, view, 0, 0};
+    if (cvl_view_elements(&view) > 0) {
+        int64_t lowest, highest, size = (int64_t)cvl_element_bytes(type);
+        cvl_view_bounds(&view, &lowest, &highest);
+        array.first_byte = lowest * size;
+        array.end_byte = (highest + 1) * size;
+    }
+    return array;
+}
+
+static convolo_status describe_arrays(cvl_program *program, const convolo_problem *stated) {
+    static const struct {
+        const char *name;
+        convolo_array array;
+    } roles[][CVL_BIAS] = {
+        [CONVOLO_FORWARD] = {{"x", CONVOLO_ARRAY_X}, {"w", CONVOLO_ARRAY_W}, {"y", CONVOLO_ARRAY_Y}},
+        [CONVOLO_TRANSPOSED] = {{"x", CONVOLO_ARRAY_X}, {"w", CONVOLO_ARRAY_W}, {"y", CONVOLO_ARRAY_Y}},
+        [CONVOLO_INPUT_GRADIENT] = {{"dy", CONVOLO_ARRAY_Y}, {"w", CONVOLO_ARRAY_W}, {"dx", CONVOLO_ARRAY_X}},
+        [CONVOLO_WEIGHT_GRADIENT] = {{"x", CONVOLO_ARRAY_X}, {"dy", CONVOLO_ARRAY_Y}, {"dw", CONVOLO_ARRAY_W}}};
+    for (int i = 0; i < CVL_BIAS; i++) {
+        cvl_view view;
+        CVL_TRY(cvl_description_view(stated, roles[stated->operation][i].array, &view));
+        program->arrays[i] = caller_array(roles[stated->operation][i].name, view, stated->type);
+    }
+    program->arrays[CVL_BIAS] =
+        caller_array(stated->operation == CONVOLO_WEIGHT_GRADIENT ? "dbias" : "bias",
+                     (cvl_view){{1, 1, 1, 1, stated->out_channels}, {0, 0, 0, 0, 1}}, stated->type);
+    return CONVOLO_OK;
+}
+
+static convolo_status lower(const convolo_problem *stated, cvl_lowering *lowering) {
+    cvl_problem problem;
+    int64_t weight_offset;
+    CVL_TRY(cvl_resolve(stated, &problem, &weight_offset));
+    return cvl_lower(&problem, weight_offset, lowering);
+}
+
+/* What a step's packed weights take at the least, under any limit. */
+static size_t least_bytes(const cvl_step *step) {
+    return cvl_bytes((double)cvl_weight_count(&step->problem), cvl_element_bytes(step->problem.type));
+}
+
+static size_t less(size_t limit, size_t used) { return limit == SIZE_MAX ? limit : limit > used ? limit - used : 0; }
+
+/* The steps share the time for measuring by their work. */
+static double time_share(const cvl_lowering *l, int index) {
+    return l->tuned_work > 0 ? cvl_multiply_adds(&l->steps[index].problem) / l->tuned_work : 1;
+}
+
+/* A named algorithm binds the principal step, and the other sums where it can. Moves are too light to tune. */
+static convolo_status choose_for_step(const cvl_program *program, int index, convolo_options options, size_t limit,
+                                      const cvl_hint *hint, cvl_instance **instance) {
+    const cvl_step *step = &program->lowering.steps[index];
+    cvl_constraints constraints = program->constraints;
+    constraints.workspace_limit = limit;
+    if (step->kind != CVL_STEP_SUMS || step->idle)
+        options.effort = CONVOLO_ESTIMATE;
+    if (step->kind != CVL_STEP_SUMS) {
+        options.algorithm = NULL;
+        constraints.direct_only = true;
+        options.device = constraints.device = cvl_backend_of(constraints.memory)->device;
+    }
+    options.time_limit = cvl_time_limit(&options) * time_share(&program->lowering, index);
+    bool principal = index == program->lowering.principal;
+    convolo_status status = cvl_choose(&step->problem, &options, &constraints, principal ? hint : NULL, instance);
+    if (principal || !options.algorithm || (status != CONVOLO_UNSUPPORTED && status != CONVOLO_INVALID_ARGUMENT))
+        return status;
+    options.algorithm = NULL;
+    return cvl_choose(&step->problem, &options, &constraints, NULL, instance);
+}
+
+/* The steps share one workspace, but a function keeps every step's packed weights; so each step may use only what the
+   earlier ones left, less what the later ones need. */
+static convolo_status choose_steps(cvl_program *program, const convolo_options *options, const cvl_hint *hint) {
+    const cvl_lowering *l = &program->lowering;
+    bool reused = program->constraints.weights_reused;
+    size_t limit = less(program->constraints.workspace_limit, program->scratch_bytes);
+    size_t kept = 0, largest[CVL_MEMORIES] = {0};
+    for (int i = 0; reused && i < l->count; i++)
+        kept += least_bytes(&l->steps[i]);
+    for (int i = 0; i < l->count; i++) {
+        kept -= reused ? least_bytes(&l->steps[i]) : 0;
+        size_t left = reused ? less(limit, kept + largest[0] + largest[1]) : limit;
+        cvl_ready_step *ready = &program->ready[i];
+        CVL_TRY(choose_for_step(program, i, *options, left, hint, &ready->instance));
+        const cvl_estimate *estimate = &ready->instance->estimate;
+        convolo_memory memory = ready->instance->choice.backend->memory;
+        if (l->steps[i].idle)
+            continue;
+        size_t bytes = estimate->workspace_bytes + (reused ? 0 : estimate->packed_bytes);
+        largest[memory] = bytes > largest[memory] ? bytes : largest[memory];
+        if (reused) {
+            ready->packed_offset = cvl_reserve(&program->packed_bytes[memory], (double)estimate->packed_bytes, 1);
+            kept += estimate->packed_bytes;
+        }
+    }
+    for (int memory = 0; memory < CVL_MEMORIES; memory++) {
+        program->pools[memory].backend = cvl_backend_of((convolo_memory)memory);
+        program->pools[memory].bytes = largest[memory];
+    }
+    program->pools[program->constraints.memory].bytes += program->scratch_bytes;
+    return CONVOLO_OK;
+}
+
+static convolo_status make_one(cvl_program *program) {
+    const cvl_lowering *l = &program->lowering;
+    if (l->count == 1 && l->steps[0].kind == CVL_STEP_SUMS)
+        return CONVOLO_OK;
+    const cvl_backend *backend = cvl_backend_of(program->constraints.memory);
+    double one[2];
+    cvl_store_wide(program->type, one, 0, 1);
+    program->one = backend->allocate(sizeof one);
+    if (!program->one)
+        return CONVOLO_OUT_OF_MEMORY;
+    CVL_TRY(backend->copy(program->one, one, cvl_element_bytes(program->type), NULL));
+    return backend->synchronize(NULL);
+}
+
+convolo_status cvl_program_create(cvl_program *program, const convolo_problem *stated, const convolo_options *given,
+                                  bool weights_reused, const cvl_hint *hint) {
+    *program = (cvl_program){0};
+    convolo_options options;
+    CVL_TRY(lower(stated, &program->lowering));
+    CVL_TRY(cvl_read_options(given, &options));
+    CVL_TRY(describe_arrays(program, stated));
+    program->type = stated->type;
+    program->operation = stated->operation;
+    program->constraints = cvl_constraints_of(&options, weights_reused);
+    program->team = (cvl_team){1, options.executor, options.executor_data};
+    program->scratch_bytes = cvl_bytes((double)program->lowering.scratch_elements, cvl_element_bytes(stated->type));
+    if (program->scratch_bytes >= program->constraints.workspace_limit)
+        return cvl_fail(CONVOLO_UNSUPPORTED, "workspace_limit is %zu, but this problem's scratch alone takes %zu bytes",
+                        options.workspace_limit, program->scratch_bytes);
+    program->ready = cvl_allocate_zeroed(program->lowering.count * sizeof *program->ready);
+    program->pools = cvl_allocate_zeroed(CVL_MEMORIES * sizeof *program->pools);
+    if (!program->ready || !program->pools)
+        return CONVOLO_OUT_OF_MEMORY;
+    cvl_record(stated, &options);
+    CVL_TRY(choose_steps(program, &options, hint));
+    return make_one(program);
+}
+
+void cvl_program_destroy(cvl_program *program) {
+    for (int i = 0; program->ready && i < program->lowering.count; i++)
+        cvl_instance_destroy(program->ready[i].instance);
+    for (int memory = 0; program->pools && memory < CVL_MEMORIES; memory++)
+        cvl_workspace_pool_clear(&program->pools[memory]);
+    if (program->one)
+        cvl_backend_of(program->constraints.memory)->free(program->one);
+    cvl_free(program->pools);
+    cvl_free(program->ready);
+    cvl_lowering_free(&program->lowering);
+}
+
+size_t cvl_program_workspace_bytes(const cvl_program *program) {
+    size_t bytes = program->pools[program->constraints.memory].bytes;
+    return bytes ? bytes + CVL_ALIGNMENT - 1 : 0;
+}
+
+convolo_status convolo_problem_algorithm(const convolo_problem *problem, const convolo_options *options, int index,
+                                         const char **name) {
+    CVL_REQUIRE(problem);
+    CVL_REQUIRE(name);
+    *name = NULL;
+    convolo_options full;
+    CVL_TRY(cvl_read_options(options, &full));
+    cvl_constraints constraints = cvl_constraints_of(&full, false);
+    cvl_lowering lowering = {0};
+    convolo_status status = lower(problem, &lowering);
+    if (status == CONVOLO_OK) {
+        size_t scratch_bytes = cvl_bytes((double)lowering.scratch_elements, cvl_element_bytes(problem->type));
+        constraints.workspace_limit = less(constraints.workspace_limit, scratch_bytes);
+        status =
+            cvl_applicable_algorithm(&lowering.steps[lowering.principal].problem, &full, &constraints, index, name);
+    }
+    cvl_lowering_free(&lowering);
+    return status;
+}

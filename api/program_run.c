@@ -1,0 +1,118 @@
+/* Checks a call's arrays, and executes a program's steps on them. */
+#include "api/options.h"
+#include "api/program.h"
+#include "core/memory.h"
+#include "core/status.h"
+#include "core/view.h"
+
+typedef struct execution {
+    const void *operands[CVL_OPERANDS];
+    void *const *packed;
+    char *workspace[CVL_MEMORIES]; /* past the scratch */
+    void *gpu_stream;
+} execution;
+
+static inline convolo_status check_apart(const cvl_program *program, const void *const arrays[], int written,
+                                         int other) {
+    const cvl_caller_array *a = &program->arrays[written], *b = &program->arrays[other];
+    int64_t distance = (int64_t)((uintptr_t)arrays[other] - (uintptr_t)arrays[written]);
+    if (!arrays[written] || !arrays[other] || distance + b->first_byte >= a->end_byte ||
+        distance + b->end_byte <= a->first_byte ||
+        !cvl_views_overlap(&a->view, arrays[written], &b->view, arrays[other], cvl_element_bytes(program->type)))
+        return CONVOLO_OK;
+    return cvl_invalid("the output %s (%p) overlaps %s (%p)", a->name, arrays[written], b->name, arrays[other]);
+}
+
+static convolo_status check_arrays(const cvl_program *program, unsigned phases, const void *const arrays[]) {
+    for (int i = 0; i < CVL_CALLER_OPERANDS; i++) {
+        const cvl_caller_array *array = &program->arrays[i];
+        bool needed = i != CVL_BIAS && (phases & (i == CVL_WEIGHTS ? CVL_PACK : CVL_RUN));
+        if (!arrays[i] && needed && array->first_byte != array->end_byte)
+            return cvl_invalid("%s is NULL", array->name);
+        if ((uintptr_t)arrays[i] & (cvl_real_bytes(program->type) - 1))
+            return cvl_invalid("%s (%p) is not aligned to %zu bytes", array->name, arrays[i],
+                               cvl_real_bytes(program->type));
+        if (i != CVL_OUTPUT)
+            CVL_TRY(check_apart(program, arrays, CVL_OUTPUT, i));
+        if (i < CVL_OUTPUT && program->operation == CONVOLO_WEIGHT_GRADIENT)
+            CVL_TRY(check_apart(program, arrays, CVL_BIAS, i));
+    }
+    return CONVOLO_OK;
+}
+
+static void *address(const cvl_program *program, const execution *e, cvl_place place) {
+    const void *operand = e->operands[place.operand];
+    return operand ? cvl_at(operand, place.offset * (int64_t)cvl_element_bytes(program->type)) : NULL;
+}
+
+static convolo_status execute_step(const cvl_program *program, int index, unsigned phases, const execution *e) {
+    const cvl_step *step = &program->lowering.steps[index];
+    const cvl_instance *instance = program->ready[index].instance;
+    if (step->kind == CVL_STEP_REGROUPS)
+        phases = phases & CVL_PACK ? CVL_PACK | CVL_RUN : 0;
+    if (step->idle || (step->output.operand == CVL_BIAS && !e->operands[CVL_BIAS]))
+        return CONVOLO_OK;
+    convolo_memory memory = instance->choice.backend->memory;
+    const void *bias = step->takes_bias ? e->operands[CVL_BIAS] : NULL;
+    bool forward = step->problem.operation == CONVOLO_FORWARD;
+    void *weights = address(program, e, step->weights), *output = address(program, e, step->output);
+    cvl_call call = {.x = address(program, e, step->input),
+                     .w = forward ? weights : NULL,
+                     .bias = forward ? bias : NULL,
+                     .y = forward ? output : NULL,
+                     .dy = forward ? NULL : weights,
+                     .dw = forward ? NULL : output,
+                     .dbias = forward ? NULL : (void *)bias,
+                     .packed = NULL,
+                     .workspace = e->workspace[memory],
+                     .gpu_stream = e->gpu_stream,
+                     .team = {instance->choice.threads, program->team.executor, program->team.executor_data}};
+    if (instance->estimate.packed_bytes > 0)
+        call.packed = e->packed ? (char *)e->packed[memory] + program->ready[index].packed_offset
+                                : e->workspace[memory] + instance->estimate.workspace_bytes;
+    if ((phases & CVL_PACK) && forward)
+        CVL_TRY(instance->choice.algorithm->pack(instance, &call));
+    return phases & CVL_RUN ? instance->choice.algorithm->run(instance, &call) : CONVOLO_OK;
+}
+
+static convolo_status use_callers_workspace(const cvl_program *program, const convolo_context *given, execution *e) {
+    convolo_context context;
+    CVL_TRY(cvl_read_sized("context", given, &context, sizeof context));
+    e->gpu_stream = context.gpu_stream;
+    if (!context.workspace)
+        return CONVOLO_OK;
+    if (context.workspace_bytes < cvl_program_workspace_bytes(program))
+        return cvl_invalid("workspace_bytes is %zu, but this call needs %zu", context.workspace_bytes,
+                           cvl_program_workspace_bytes(program));
+    e->workspace[program->constraints.memory] =
+        (char *)context.workspace + -(uintptr_t)context.workspace % CVL_ALIGNMENT;
+    return CONVOLO_OK;
+}
+
+convolo_status cvl_program_execute(const cvl_program *program, unsigned phases,
+                                   const void *const arrays[CVL_CALLER_OPERANDS], void *const packed[CVL_MEMORIES],
+                                   const convolo_context *context) {
+    CVL_TRY(check_arrays(program, phases, arrays));
+    execution e = {{arrays[0], arrays[1], arrays[2], arrays[3], NULL, program->one}, packed, {NULL, NULL}, NULL};
+    if (context)
+        CVL_TRY(use_callers_workspace(program, context, &e));
+
+    convolo_status status = CONVOLO_OK;
+    cvl_workspace *taken[CVL_MEMORIES] = {NULL, NULL};
+    for (int memory = 0; memory < CVL_MEMORIES && status == CONVOLO_OK; memory++) {
+        if (program->pools[memory].bytes == 0 || e.workspace[memory])
+            continue;
+        status = cvl_workspace_take(&program->pools[memory], e.gpu_stream, &taken[memory]);
+        e.workspace[memory] = status == CONVOLO_OK ? taken[memory]->data : NULL;
+    }
+    if (status == CONVOLO_OK && program->scratch_bytes > 0) {
+        e.operands[CVL_SCRATCH] = e.workspace[program->constraints.memory];
+        e.workspace[program->constraints.memory] += program->scratch_bytes;
+    }
+    for (int i = 0; i < program->lowering.count && status == CONVOLO_OK; i++)
+        status = execute_step(program, i, phases, &e);
+    for (int memory = 0; memory < CVL_MEMORIES; memory++)
+        if (taken[memory])
+            cvl_workspace_give_back(&program->pools[memory], taken[memory]);
+    return status;
+}

@@ -1,0 +1,49 @@
+AC_PREREQ([2.69])
+AC_INIT([convolo], [0.1.0])
+AC_CONFIG_SRCDIR([include/convolo.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing: install the package pkg-config])])
+PKG_PROG_PKG_CONFIG
+AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing: install the package pkg-config])])
+
+AC_OPENMP
+AS_IF([test "$ac_cv_prog_c_openmp" = unsupported || test -z "$OPENMP_CFLAGS"],
+      [AC_MSG_ERROR([OpenMP is missing: use GCC, or install the package libomp-dev for Clang])])
+
+CVL_STATIC_FFTW
+CVL_REQUIRED([OPENBLAS], [openblas], [libopenblas-dev])
+CVL_REQUIRED([JANSSON], [jansson], [libjansson-dev])
+
+AC_ARG_ENABLE([tools], [AS_HELP_STRING([--disable-tools], [build the library without the command line])],
+              [], [enable_tools=yes])
+AM_CONDITIONAL([BUILD_TOOLS], [test "$enable_tools" = yes])
+AS_IF([test "$enable_tools" = yes],
+      [AC_CHECK_LIB([csv], [csv_init], [AC_SUBST([CSV_LIBS], [-lcsv])],
+                    [AC_MSG_ERROR([libcsv is missing: install the package libcsv-dev, or pass --disable-tools])])])
+
+CVL_OPTIONAL_MODULE([sndfile], [SNDFILE], [sndfile], [libsndfile1-dev], [audio files])
+CVL_OPTIONAL_MODULE([png], [PNG], [libpng], [libpng-dev], [PNG files])
+CVL_OPTIONAL_MODULE([cmocka], [CMOCKA], [cmocka], [libcmocka-dev], [tests])
+CVL_OPTIONAL_MODULE([benchmark], [BENCHMARK], [benchmark], [libbenchmark-dev], [Google Benchmark])
+CVL_OPTIONAL_LIBRARY([onednn], [ONEDNN], [dnnl.h], [dnnl], [libdnnl-dev], [oneDNN (benchmark)])
+CVL_OPTIONAL_LIBRARY([zita], [ZITA], [zita-convolver.h], [zita-convolver], [libzita-convolver-dev],
+                     [zita-convolver (benchmark)])
+CVL_CUDA
+CVL_INSTRUCTION_SETS
+
+AC_CONFIG_FILES([Makefile convolo.pc])
+AC_OUTPUT
+
+AS_IF([test "$silent" != yes], [AS_ECHO(["
+convolo $PACKAGE_VERSION$cvl_summary
+"])])

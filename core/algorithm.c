@@ -1,0 +1,65 @@
+/* What all algorithms share: listing candidates, and an instance's life. */
+#include "core/algorithm.h"
+
+#include "core/memory.h"
+#include "core/status.h"
+
+#include <string.h>
+
+void cvl_offer(cvl_candidates *list, cvl_parameters parameters) {
+    for (int i = 0; i < list->count; i++)
+        if (memcmp(&list->parameters[i], &parameters, sizeof parameters) == 0)
+            return;
+    if (list->count < CVL_MAX_CANDIDATES)
+        list->parameters[list->count++] = parameters;
+}
+
+const char *cvl_list_candidates(const cvl_algorithm *algorithm, const cvl_problem *problem,
+                                const cvl_constraints *constraints, cvl_candidates *list) {
+    list->count = 0;
+    if (algorithm->operation != problem->operation)
+        return algorithm->operation == CONVOLO_FORWARD ? "computes no weight gradients"
+                                                       : "computes only weight gradients";
+    if (algorithm->spreads_round_off && constraints->direct_only)
+        return "spreads round-off across a tile, which direct_only excludes";
+    const char *reason = algorithm->candidates(problem, constraints, list);
+    if (reason)
+        list->count = 0;
+    return reason || list->count > 0 ? reason : "has no candidate for this shape";
+}
+
+cvl_estimate cvl_estimate_choice(const cvl_problem *problem, const cvl_constraints *constraints,
+                                 const cvl_choice *choice) {
+    cvl_estimate estimate = {0};
+    choice->algorithm->estimate(problem, constraints, choice, &estimate);
+    estimate.tasks = cvl_max(estimate.tasks, 1);
+    estimate.workspace_bytes = cvl_bytes((double)estimate.workspace_bytes, 1);
+    estimate.packed_bytes = cvl_bytes((double)estimate.packed_bytes, 1);
+    return estimate;
+}
+
+bool cvl_estimate_fits(const cvl_estimate *estimate, const cvl_constraints *constraints) {
+    size_t bytes = estimate->workspace_bytes + estimate->packed_bytes + CVL_ALIGNMENT;
+    return bytes < CVL_TOO_MANY_BYTES && bytes <= constraints->workspace_limit;
+}
+
+convolo_status cvl_instance_create(cvl_instance **instance, const cvl_problem *problem,
+                                   const cvl_constraints *constraints, const cvl_choice *choice) {
+    *instance = NULL;
+    cvl_instance *created = cvl_allocate(sizeof *created);
+    if (!created)
+        return CONVOLO_OUT_OF_MEMORY;
+    *created = (cvl_instance){*problem, *constraints, *choice, cvl_estimate_choice(problem, constraints, choice), NULL};
+    convolo_status status = choice->algorithm->create ? choice->algorithm->create(created) : CONVOLO_OK;
+    if (status == CONVOLO_OK)
+        *instance = created;
+    else
+        cvl_instance_destroy(created);
+    return status;
+}
+
+void cvl_instance_destroy(cvl_instance *instance) {
+    if (instance && instance->state)
+        (instance->choice.algorithm->destroy ? instance->choice.algorithm->destroy : cvl_free)(instance->state);
+    cvl_free(instance);
+}

@@ -1,0 +1,61 @@
+/* Lowers any operation to a sequence of the problems that algorithms serve, so that every algorithm of every back end
+   serves gradients and transposed convolutions too. */
+#ifndef CVL_CORE_LOWERING_H
+#define CVL_CORE_LOWERING_H
+
+#include "core/problem.h"
+
+/* A stride that splits a gradient into more problems than this is refused. */
+#define CVL_MAX_STEPS 65536
+
+typedef enum cvl_operand {
+    CVL_INPUT,   /* x; an input gradient's dy */
+    CVL_WEIGHTS, /* w; a weight gradient's dy */
+    CVL_OUTPUT,
+    CVL_BIAS, /* or its gradient */
+    CVL_SCRATCH,
+    CVL_ONE, /* one element of value 1 */
+    CVL_OPERANDS
+} cvl_operand;
+
+typedef struct cvl_place {
+    cvl_operand operand;
+    int64_t offset; /* in elements */
+} cvl_place;
+
+typedef enum cvl_step_kind {
+    CVL_STEP_SUMS,    /* uses the weights, and is tuned */
+    CVL_STEP_MOVES,   /* fills, folds or clamps, with weights of one */
+    CVL_STEP_REGROUPS /* likewise, but rearranges the weights before they are packed */
+} cvl_step_kind;
+
+typedef struct cvl_step {
+    cvl_step_kind kind;
+    cvl_problem problem;
+    cvl_place input, weights, output;
+    bool takes_bias;
+    bool idle; /* stands for an empty batch: it is planned for one item, and never run */
+} cvl_step;
+
+typedef struct cvl_lowering {
+    int count, capacity;
+    cvl_step *steps;
+    int principal;     /* the step with the most work, whose algorithm stands for the plan's */
+    double tuned_work; /* the multiply-adds of all the sums */
+    int64_t scratch_elements;
+} cvl_lowering;
+
+/* `weight_offset` is cvl_resolve's. Free the result after a failure too. */
+convolo_status cvl_lower(const cvl_problem *problem, int64_t weight_offset, cvl_lowering *lowering);
+void cvl_lowering_free(cvl_lowering *lowering);
+
+/* For core/adjoint.c. */
+convolo_status cvl_lower_input_gradient(const cvl_problem *problem, int64_t weight_offset, cvl_lowering *lowering);
+convolo_status cvl_add_step(cvl_lowering *lowering, const cvl_step *step);
+/* A step that copies each element of one view to another, through the epilogue. */
+cvl_step cvl_move_step(convolo_type type, const cvl_view *to, cvl_place output, const cvl_view *from, cvl_place input,
+                       const cvl_epilogue *epilogue);
+/* A step that applies the epilogue to a view, as if every sum were 0. */
+cvl_step cvl_fill_step(convolo_type type, const cvl_view *to, cvl_place output, const cvl_epilogue *epilogue);
+
+#endif

@@ -1,0 +1,33 @@
+/* The library's only allocator. */
+#include "core/memory.h"
+
+#include "core/status.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Packed weights and tiles of this size are walked with long strides, where small pages miss the TLB and collide in
+   L2. */
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
+
+void *cvl_allocate(size_t bytes) {
+    bool huge = bytes >= HUGE_PAGE_BYTES;
+    void *memory = NULL;
+    if (bytes >= CVL_TOO_MANY_BYTES ||
+        posix_memalign(&memory, huge ? HUGE_PAGE_BYTES : CVL_ALIGNMENT, bytes + !bytes)) {
+        cvl_set_error("out of memory: cannot allocate %zu bytes", bytes);
+        return NULL;
+    }
+    if (huge)
+        (void)madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+}
+
+void *cvl_allocate_zeroed(size_t bytes) {
+    void *memory = cvl_allocate(bytes);
+    return memory ? memset(memory, 0, bytes) : NULL;
+}
+
+void cvl_free(void *memory) { free(memory); }

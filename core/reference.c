@@ -1,0 +1,109 @@
+/* The plain sums in wide precision. */
+#include "core/reference.h"
+
+#include "core/border.h"
+
+#include <complex.h>
+
+CVL_INLINE long double load_part(convolo_type type, const void *array, int64_t offset, int part) {
+    int64_t index = cvl_is_complex(type) ? 2 * offset + part : offset;
+    return cvl_is_double(type) ? ((const double *)array)[index] : ((const float *)array)[index];
+}
+
+static void store_real(convolo_type type, void *array, int64_t index, long double value) {
+    if (cvl_is_double(type))
+        ((double *)array)[index] = (double)value;
+    else
+        ((float *)array)[index] = (float)value;
+}
+
+static cvl_wide wide(long double real, long double imaginary) { return __builtin_complex(real, imaginary); }
+
+cvl_wide cvl_load_wide(convolo_type type, const void *array, int64_t offset) {
+    return wide(load_part(type, array, offset, 0), cvl_is_complex(type) ? load_part(type, array, offset, 1) : 0);
+}
+
+void cvl_store_wide(convolo_type type, void *array, int64_t offset, cvl_wide value) {
+    store_real(type, array, cvl_is_complex(type) ? 2 * offset : offset, creall(value));
+    if (cvl_is_complex(type))
+        store_real(type, array, 2 * offset + 1, cimagl(value));
+}
+
+/* Both sums walk x's extension on a grid beside another array: the taps of w, or the outputs of dy. */
+typedef struct walk {
+    int64_t count, first, step, other_stride;
+} walk;
+
+/* The sum of x * other, or of x * conj(other). */
+static cvl_wide sum_products(const cvl_problem *p, const walk walks[CVL_AXES], const void *x, int64_t x_offset,
+                             const void *other, int64_t other_offset, bool conjugate) {
+    const cvl_axis *a = p->axis;
+    const convolo_type type = p->type;
+    long double real = 0, imaginary = 0;
+    for (int64_t i = 0; i < walks[0].count; i++) {
+        int64_t plane = cvl_border_index(a[0].mode, walks[0].first + i * walks[0].step, a[0].n);
+        for (int64_t j = 0; plane != CVL_OUTSIDE && j < walks[1].count; j++) {
+            int64_t row = cvl_border_index(a[1].mode, walks[1].first + j * walks[1].step, a[1].n);
+            int64_t x_row = x_offset + plane * a[0].x_stride + row * a[1].x_stride;
+            int64_t other_row = other_offset + i * walks[0].other_stride + j * walks[1].other_stride;
+            for (int64_t k = 0; row != CVL_OUTSIDE && k < walks[2].count; k++) {
+                int64_t column = cvl_border_index(a[2].mode, walks[2].first + k * walks[2].step, a[2].n);
+                if (column == CVL_OUTSIDE)
+                    continue;
+                int64_t at = x_row + column * a[2].x_stride, other_at = other_row + k * walks[2].other_stride;
+                long double x_real = load_part(type, x, at, 0), other_real = load_part(type, other, other_at, 0);
+                real += x_real * other_real;
+                if (!cvl_is_complex(type))
+                    continue;
+                long double x_imaginary = load_part(type, x, at, 1);
+                long double other_imaginary = load_part(type, other, other_at, 1) * (conjugate ? -1 : 1);
+                real -= x_imaginary * other_imaginary;
+                imaginary += x_real * other_imaginary + x_imaginary * other_real;
+            }
+        }
+    }
+    return wide(real, imaginary);
+}
+
+cvl_wide cvl_reference_sum(const cvl_problem *p, const void *x, const void *w, const int64_t index[CVL_VIEW_DIMS]) {
+    walk walks[CVL_AXES];
+    for (int i = 0; i < CVL_AXES; i++) {
+        const cvl_axis *a = &p->axis[i];
+        walks[i] = (walk){a->taps, index[2 + i] * a->stride - a->before, a->dilation, a->w_stride};
+    }
+    int64_t first_channel = index[1] / p->group_out * p->group_in;
+    cvl_wide sum = 0;
+    for (int64_t c = 0; c < p->group_in; c++)
+        sum += sum_products(p, walks, x, index[0] * p->x_batch_stride + (first_channel + c) * p->x_channel_stride, w,
+                            index[1] * p->w_out_stride + c * p->w_in_stride, p->conjugate);
+    return sum;
+}
+
+cvl_wide cvl_reference_weight_gradient(const cvl_problem *p, const void *x, const void *dy,
+                                       const int64_t index[CVL_VIEW_DIMS]) {
+    walk walks[CVL_AXES];
+    for (int i = 0; i < CVL_AXES; i++) {
+        const cvl_axis *a = &p->axis[i];
+        walks[i] = (walk){a->out, index[2 + i] * a->dilation - a->before, a->stride, a->y_stride};
+    }
+    int64_t channel = index[0] / p->group_out * p->group_in + index[1];
+    cvl_wide sum = 0;
+    for (int64_t item = 0; item < p->batch; item++)
+        sum += sum_products(p, walks, x, item * p->x_batch_stride + channel * p->x_channel_stride, dy,
+                            item * p->y_batch_stride + index[0] * p->y_channel_stride, true);
+    return p->conjugate ? sum : conjl(sum);
+}
+
+/* A real factor must not turn a real Inf into a complex NaN. */
+static cvl_wide scaled(const double factor[2], cvl_wide value) {
+    return factor[1] == 0 ? value * (long double)factor[0] : value * wide(factor[0], factor[1]);
+}
+
+cvl_wide cvl_reference_epilogue(const cvl_epilogue *e, cvl_wide sum, cvl_wide bias, cvl_wide old) {
+    cvl_wide value = scaled(e->alpha, sum) + bias;
+    if (cvl_reads_output(e))
+        value += scaled(e->beta, old);
+    if (creall(value) < e->low)
+        return e->low;
+    return creall(value) > e->high ? e->high : value;
+}

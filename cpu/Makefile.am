@@ -1,0 +1,7 @@
+library_sources += cpu/backend.c cpu/backend.h cpu/plain.c cpu/plain.h
+
+include cpu/dense/Makefile.am
+include cpu/filter/Makefile.am
+include cpu/gradient/Makefile.am
+include cpu/spectral/Makefile.am
+include cpu/transform/Makefile.am

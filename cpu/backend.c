@@ -1,0 +1,46 @@
+/* The CPU back end: host memory, and the list of algorithms. */
+#include "cpu/backend.h"
+
+#include "core/machine.h"
+#include "core/memory.h"
+#include "cpu/plain.h"
+
+#include <string.h>
+
+static const cvl_algorithm *const general_algorithms[] = {&cvl_direct_plain, NULL};
+
+static const cvl_algorithm *algorithm(int index) {
+    static const cvl_algorithm *const *const lists[] = {cvl_filter_algorithms, cvl_dense_algorithms,
+                                                        cvl_spectral_algorithms, general_algorithms,
+                                                        cvl_gradient_algorithms};
+    for (int i = 0; i < CVL_COUNT(lists); i++)
+        for (const cvl_algorithm *const *entry = lists[i]; *entry; entry++)
+            if (index-- == 0)
+                return *entry;
+    return NULL;
+}
+
+static const char *unavailable(void) { return NULL; }
+
+static const char *model(void) { return cvl_this_machine()->name; }
+
+static convolo_status copy(void *to, const void *from, size_t bytes, void *gpu_stream) {
+    (void)gpu_stream;
+    memcpy(to, from, bytes);
+    return CONVOLO_OK;
+}
+
+static convolo_status synchronize(void *gpu_stream) {
+    (void)gpu_stream;
+    return CONVOLO_OK;
+}
+
+const cvl_backend cvl_cpu_backend = {.device = CONVOLO_DEVICE_CPU,
+                                     .memory = CONVOLO_MEMORY_HOST,
+                                     .unavailable = unavailable,
+                                     .model = model,
+                                     .algorithm = algorithm,
+                                     .allocate = cvl_allocate,
+                                     .free = cvl_free,
+                                     .copy = copy,
+                                     .synchronize = synchronize};

@@ -1,0 +1,1 @@
+library_sources += cpu/dense/list.c

@@ -1,0 +1,1 @@
+library_sources += cpu/filter/list.c

@@ -1,0 +1,1 @@
+library_sources += cpu/gradient/list.c

@@ -1,0 +1,1 @@
+library_sources += core/transform.c core/transform.h cpu/transform/fftw.c cpu/transform/fftw.h

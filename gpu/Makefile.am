@@ -1,0 +1,1 @@
+library_sources += gpu/absent.c gpu/backend.h

@@ -1,0 +1,17 @@
+
+LDADD = libtestsupport.la libinternal.la $(kernel_libraries) $(library_dependencies) $(CMOCKA_LIBS)
+libtestsupport_la_SOURCES = $(test_support_sources)
+libtestsupport_la_LIBTOOLFLAGS = $(compile_once)
+
+# Tests must not meet the user's own tuning files.
+AM_TESTS_ENVIRONMENT = export XDG_CACHE_HOME='$(abs_builddir)/tests/no-cache'; \
+    unset CONVOLO_TUNING CONVOLO_RECORD;
+
+if HAVE_CMOCKA
+check_LTLIBRARIES += libtestsupport.la
+check_PROGRAMS += $(unit_tests)
+TESTS += $(unit_tests)
+else
+check-local:
+	@echo 'The tests need cmocka: install the package libcmocka-dev, and configure again.' >&2; exit 1
+endif
