@@ -5,13 +5,14 @@
 #include "core/memory.h"
 #include "core/status.h"
 #include "cpu/backend.h"
+#include "cpu/transform/fftw.h"
 #include "gpu/backend.h"
 #include "tune/decide.h"
 #include "tune/text.h"
 
-/* Each leaves some room below two seconds and a minute, for creating the winner. */
-#define MEASURE_SECONDS 1.8
-#define EXHAUSTIVE_SECONDS 55.0
+#define MEASURE_SECONDS 2.0
+#define EXHAUSTIVE_SECONDS 60.0
+#define LEARNING_SHARE 0.1 /* of that time, left for FFTW's planner and for creating the winner */
 
 const cvl_backend *const cvl_backends[CVL_BACKENDS] = {&cvl_cpu_backend, &cvl_gpu_backend};
 
@@ -38,17 +39,36 @@ static bool follows_hint(const cvl_request *request, const cvl_hint *hint, cvl_c
     return cvl_validate_winner(request, &winner, choice) == CONVOLO_OK;
 }
 
-static convolo_status consult_tuner(const cvl_request *request, cvl_findings *findings) {
+/* Candidates race on FFTW's estimated plans, which are quick to make. Only the winner's are worth measuring. */
+static convolo_status create_learning(cvl_instance **instance, const cvl_request *request, const cvl_choice *choice,
+                                      convolo_tuning *tuning, double seconds) {
+    bool exhaustive = request->options->effort == CONVOLO_EXHAUSTIVE;
+    cvl_fftw_begin_learning(exhaustive ? CVL_RIGOUR_PATIENT : CVL_RIGOUR_MEASURE, seconds);
+    convolo_status status = cvl_instance_create(instance, request->problem, request->constraints, choice);
+    char *wisdom = cvl_fftw_end_learning();
+    if (status == CONVOLO_OK && wisdom && (status = cvl_tuning_keep_wisdom(tuning, wisdom)) != CONVOLO_OK) {
+        cvl_instance_destroy(*instance);
+        *instance = NULL;
+    }
+    cvl_free(wisdom);
+    return status;
+}
+
+static convolo_status consult_tuner(const cvl_request *request, cvl_findings *findings, cvl_instance **instance) {
     convolo_report *report = watcher;
+    double seconds = cvl_time_limit(request->options);
     cvl_policy policy = {.tuning = cvl_tuning_or_default(request->options->tuning),
                          .fresh = report && (report->flags & CONVOLO_REPORT_FRESH),
                          .wants_miss = report != NULL,
-                         .seconds = cvl_time_limit(request->options)};
-    CVL_TRY(cvl_apply_wisdom(policy.tuning));
+                         .seconds = seconds * (1 - LEARNING_SHARE)};
+    CVL_TRY(cvl_tuning_give_wisdom(policy.tuning, cvl_fftw_import_wisdom));
     CVL_TRY(cvl_decide(request, &policy, findings));
+    if (report)
+        CVL_TRY(cvl_report_add(report, request, findings));
+    const cvl_choice *choice = &findings->field.members[findings->chosen].choice;
     if (findings->source == CONVOLO_SOURCE_MEASURED)
-        CVL_TRY(cvl_collect_wisdom(policy.tuning));
-    return report ? cvl_report_add(report, request, findings) : CONVOLO_OK;
+        return create_learning(instance, request, choice, policy.tuning, seconds * LEARNING_SHARE);
+    return cvl_instance_create(instance, request->problem, request->constraints, choice);
 }
 
 convolo_status cvl_choose(const cvl_problem *problem, const convolo_options *options,
@@ -63,9 +83,7 @@ convolo_status cvl_choose(const cvl_problem *problem, const convolo_options *opt
     if (hint && follows_hint(&request, hint, &choice))
         return cvl_instance_create(instance, problem, constraints, &choice);
     cvl_findings findings = {0};
-    convolo_status status = consult_tuner(&request, &findings);
-    if (status == CONVOLO_OK)
-        status = cvl_instance_create(instance, problem, constraints, &findings.field.members[findings.chosen].choice);
+    convolo_status status = consult_tuner(&request, &findings, instance);
     cvl_findings_release(&findings);
     return status;
 }

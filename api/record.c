@@ -47,7 +47,7 @@ static void append_geometry(char *row, const convolo_problem *p) {
         else if (a->before == a->after)
             APPEND(row, "%" PRId64, a->before);
         else
-            APPEND(row, "%" PRId64 "+%" PRId64, a->before, a->after);
+            APPEND(row, "%" PRId64 ":%" PRId64, a->before, a->after);
     }
     for (int i = 0; i < p->rank; i++)
         APPEND(row, "%s%s", i ? "x" : "\t", cvl_mode_words[p->axis[i].mode]);

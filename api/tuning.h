@@ -11,8 +11,4 @@ extern const cvl_backend *const cvl_backends[CVL_BACKENDS];
 /* The given tuning, or for NULL the process's own, which reads its files when it is first wanted. */
 convolo_tuning *cvl_tuning_or_default(convolo_tuning *tuning);
 
-/* Hand FFTW the tuning's wisdom before following a stored choice, and take FFTW's after measuring. */
-convolo_status cvl_apply_wisdom(convolo_tuning *tuning);
-convolo_status cvl_collect_wisdom(convolo_tuning *tuning);
-
 #endif

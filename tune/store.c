@@ -223,19 +223,20 @@ convolo_status cvl_tuning_items(convolo_tuning *tuning, cvl_item **items, int *c
 
 /* ---- Wisdom ---- */
 
-/* FFTW exports a header line, a line in parentheses for each plan, and a closing parenthesis. */
+/* FFTW exports a header line, an indented line for each plan, and a closing parenthesis. */
 convolo_status cvl_tuning_keep_wisdom(convolo_tuning *tuning, const char *text) {
     size_t bytes = strlen(text) + 1;
     char *lines = cvl_allocate(bytes), *rest = NULL;
     if (!lines)
         return CONVOLO_OUT_OF_MEMORY;
     memcpy(lines, text, bytes);
-    const char *header = strtok_r(lines, "\n", &rest);
-    cvl_item item = {.kind = CVL_ITEM_WISDOM, .key = {.constraints = header, .machine = cvl_machine_key()}};
+    cvl_item item = {.kind = CVL_ITEM_WISDOM, .key = {.machine = cvl_machine_key()}};
     convolo_status status = CONVOLO_OK;
-    for (const char *line; header && status == CONVOLO_OK && (line = strtok_r(NULL, "\n", &rest));) {
+    for (char *line = strtok_r(lines, "\n", &rest); line && status == CONVOLO_OK; line = strtok_r(NULL, "\n", &rest)) {
         item.key.problem = strchr(line, '(');
-        if (item.key.problem)
+        if (line[0] == '(')
+            item.key.constraints = line;
+        else if (item.key.problem && item.key.constraints)
             status = cvl_tuning_add(tuning, &item);
     }
     cvl_free(lines);
@@ -246,7 +247,7 @@ static bool is_usable_wisdom(const cvl_item *item) {
     return item->kind == CVL_ITEM_WISDOM && cvl_is_this_machine(item->key.machine);
 }
 
-static convolo_status import_all(const cvl_item *items, int count, void (*import)(const char *text)) {
+static convolo_status import_all(const cvl_item *items, int count, bool (*import)(const char *text)) {
     size_t bytes = 1;
     for (int i = 0; i < count; i++)
         bytes += is_usable_wisdom(&items[i]) ? key_bytes(&items[i].key) : 0;
@@ -269,7 +270,7 @@ static convolo_status import_all(const cvl_item *items, int count, void (*import
     return CONVOLO_OK;
 }
 
-convolo_status cvl_tuning_give_wisdom(convolo_tuning *tuning, void (*import)(const char *text)) {
+convolo_status cvl_tuning_give_wisdom(convolo_tuning *tuning, bool (*import)(const char *text)) {
     lock();
     bool needed = tuning->has_new_wisdom;
     unlock();

@@ -39,10 +39,10 @@ convolo_status cvl_tuning_find(convolo_tuning *tuning, const cvl_key *key, convo
 convolo_status cvl_tuning_keep(convolo_tuning *tuning, const cvl_key *key, const cvl_result *result);
 bool cvl_tuning_is_empty(convolo_tuning *tuning);
 
-/* Adds FFTW's exported wisdom of either precision, measured on this machine. */
+/* Adds any number of FFTW's exports of wisdom, measured on this machine. */
 convolo_status cvl_tuning_keep_wisdom(convolo_tuning *tuning, const char *text);
 /* Passes this machine's wisdom to `import`, one precision and FFTW build at a time, unless that was done already. */
-convolo_status cvl_tuning_give_wisdom(convolo_tuning *tuning, void (*import)(const char *text));
+convolo_status cvl_tuning_give_wisdom(convolo_tuning *tuning, bool (*import)(const char *text));
 
 /* ---- For the file and the public functions ---- */
 

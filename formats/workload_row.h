@@ -1,0 +1,51 @@
+/* The columns of a workloads table, and the meaning of one row's cells. */
+#ifndef CVL_FORMATS_WORKLOAD_ROW_H
+#define CVL_FORMATS_WORKLOAD_ROW_H
+
+#include "formats/workloads.h"
+
+typedef enum workload_column {
+    COLUMN_NAME,
+    COLUMN_CLASS,
+    COLUMN_OPERATION,
+    COLUMN_DTYPE,
+    COLUMN_BATCH,
+    COLUMN_CIN,
+    COLUMN_COUT,
+    COLUMN_GROUPS,
+    COLUMN_SIZE,
+    COLUMN_KERNEL,
+    COLUMN_STRIDE,
+    COLUMN_DILATION,
+    COLUMN_OUTPUT_PADDING,
+    COLUMN_PAD,
+    COLUMN_MODE,
+    COLUMN_FLIP,
+    COLUMN_CONJUGATE,
+    COLUMN_LAYOUT,
+    COLUMN_X_STRIDES,
+    COLUMN_Y_STRIDES,
+    COLUMN_W_STRIDES,
+    COLUMN_ALPHA,
+    COLUMN_BETA,
+    COLUMN_CLAMP_LOW,
+    COLUMN_CLAMP_HIGH,
+    COLUMN_THREADS,
+    COLUMN_DEVICE,
+    COLUMN_MEMORY,
+    COLUMN_DIRECT_ONLY,
+    COLUMN_WORKSPACE_LIMIT,
+    COLUMN_ALGORITHM,
+    COLUMN_COUNT
+} workload_column;
+
+/* The column that a header cell names, or -1. */
+int workload_find_column(const char *title);
+const char *workload_column_name(workload_column column);
+
+/* Fills a row that is zeroed but for its line and options. A cell that is empty or absent is NULL. After a failure,
+   *culprit is the column at fault, and the row must still be freed. */
+bool workload_build(workload *row, int index, const char *const cells[COLUMN_COUNT], workload_column *culprit);
+void workload_free(workload *row);
+
+#endif
