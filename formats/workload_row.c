@@ -156,7 +156,8 @@ static bool read_axis_padding(workload *row, int axis, char *text) {
     if (colon)
         *colon = '\0';
     return named >= 0 ||
-           (cell_integer(text, 0, &row->before[axis]) && cell_integer(colon ? colon + 1 : text, 0, &row->after[axis])) ||
+           (cell_integer(text, 0, &row->before[axis]) &&
+            cell_integer(colon ? colon + 1 : text, 0, &row->after[axis])) ||
            format_fail("expected N or BEFORE:AFTER (each 0 or more), valid, same, same_lower, causal or full");
 }
 
@@ -193,7 +194,8 @@ static bool read_geometry(reader *r) {
         !read_axes(r, COLUMN_OUTPUT_PADDING, 0, output_padding) ||
         !accepted(convolo_problem_set_output_padding(row->problem, row->rank, output_padding)) ||
         !read_truth(r, COLUMN_FLIP, &flip) || !read_truth(r, COLUMN_CONJUGATE, &conjugate) ||
-        !accepted(convolo_problem_set_flags(row->problem, (flip ? CONVOLO_FLIP : 0) | (conjugate ? CONVOLO_CONJUGATE : 0))))
+        !accepted(
+            convolo_problem_set_flags(row->problem, (flip ? CONVOLO_FLIP : 0) | (conjugate ? CONVOLO_CONJUGATE : 0))))
         return false;
     if (is_consistent(r, COLUMN_KERNEL))
         return true;
@@ -253,7 +255,8 @@ static bool read_scalar(reader *r, workload_column column, convolo_status (*set)
 
 static bool read_epilogue(reader *r) {
     double bound[2] = {-INFINITY, INFINITY};
-    if (!read_scalar(r, COLUMN_ALPHA, convolo_problem_set_alpha) || !read_scalar(r, COLUMN_BETA, convolo_problem_set_beta))
+    if (!read_scalar(r, COLUMN_ALPHA, convolo_problem_set_alpha) ||
+        !read_scalar(r, COLUMN_BETA, convolo_problem_set_beta))
         return false;
     for (workload_column column = COLUMN_CLAMP_LOW; column <= COLUMN_CLAMP_HIGH; column++)
         if (cell(r, column) &&

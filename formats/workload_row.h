@@ -44,7 +44,7 @@ int workload_find_column(const char *title);
 const char *workload_column_name(workload_column column);
 
 /* Fills a row that is zeroed but for its line and options. A cell that is empty or absent is NULL. After a failure,
-   *culprit is the column at fault, and the row must still be freed. */
+ *culprit is the column at fault, and the row must still be freed. */
 bool workload_build(workload *row, int index, const char *const cells[COLUMN_COUNT], workload_column *culprit);
 void workload_free(workload *row);
 

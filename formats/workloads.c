@@ -158,13 +158,14 @@ static bool read_row(parser *p) {
     const record *r = &p->record;
     for (int i = p->width; i < r->count; i++)
         if (r->cells[i])
-            return format_fail("line %d, column %d: \"%.60s\" lies beyond the header's %d columns", p->first_line, i + 1,
-                               r->cells[i], p->width);
+            return format_fail("line %d, column %d: \"%.60s\" lies beyond the header's %d columns", p->first_line,
+                               i + 1, r->cells[i], p->width);
     if (p->table->count == MOST_ROWS)
         return format_fail("line %d: a table may have at most %d rows", p->first_line, MOST_ROWS);
     const char *cells[COLUMN_COUNT];
     for (int column = 0; column < COLUMN_COUNT; column++)
-        cells[column] = p->position[column] >= 0 && p->position[column] < r->count ? r->cells[p->position[column]] : NULL;
+        cells[column] =
+            p->position[column] >= 0 && p->position[column] < r->count ? r->cells[p->position[column]] : NULL;
     workload *row = append_row(p);
     if (!row)
         return format_fail("out of memory");
@@ -224,7 +225,8 @@ static bool read_table(parser *p, const char *text) {
     }
     if (missing)
         return format_fail("its header has no %s column", missing);
-    return format_fail("it has no header: no line names the columns size and kernel, between tabs, commas or semicolons");
+    return format_fail(
+        "it has no header: no line names the columns size and kernel, between tabs, commas or semicolons");
 }
 
 bool workloads_parse(workloads *table, const char *source, const char *text, const convolo_options *defaults) {

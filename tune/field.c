@@ -67,7 +67,8 @@ static bool is_listed(const cvl_candidates *list, const cvl_parameters *paramete
 
 bool cvl_is_offered(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice) {
     cvl_candidates list = {0};
-    return !cvl_list_candidates(choice->algorithm, problem, constraints, &list) && is_listed(&list, &choice->parameters);
+    return !cvl_list_candidates(choice->algorithm, problem, constraints, &list) &&
+           is_listed(&list, &choice->parameters);
 }
 
 const char *cvl_choice_objection(const cvl_request *request, const cvl_choice *choice) {
@@ -118,7 +119,8 @@ static convolo_status add_on_threads(builder *b, const cvl_constraints *constrai
     member->choice.threads = threads;
     member->estimate = cvl_estimate_choice(b->request->problem, constraints, &member->choice);
     cvl_predict(&b->model, &member->choice, &member->estimate, &member->run_seconds, &member->pack_seconds);
-    bool idle_threads = threads > 1 && !member->choice.algorithm->fixed_threads && member->estimate.tasks <= threads / 2;
+    bool idle_threads =
+        threads > 1 && !member->choice.algorithm->fixed_threads && member->estimate.tasks <= threads / 2;
     if (idle_threads || !cvl_estimate_fits(&member->estimate, constraints))
         return CONVOLO_OK;
     return append(b->field, member);
@@ -220,7 +222,8 @@ static convolo_status explain_empty_field(const cvl_field *field, const cvl_requ
     for (int pass = 0; pass < 2; pass++) /* The memory limit first: it is the likeliest cause. */
         for (int i = 0; i < field->count; i++) {
             const cvl_member *member = &field->members[i];
-            if (member->declined && (member->declined == over_limit) == (pass == 0) && !strstr(reasons, member->declined))
+            if (member->declined && (member->declined == over_limit) == (pass == 0) &&
+                !strstr(reasons, member->declined))
                 cvl_append(reasons, sizeof reasons, "; %s: %s", member->choice.algorithm->name, member->declined);
         }
     if (name)

@@ -21,7 +21,7 @@ static inline cvl_use cvl_use_of(const cvl_request *request) {
 typedef struct cvl_member {
     cvl_choice choice;
     cvl_estimate estimate;
-    int family;                      /* the same for all of one algorithm */
+    int family;                       /* the same for all of one algorithm */
     double run_seconds, pack_seconds; /* as predicted */
     bool unfit[CVL_USES];
     const char *declined; /* not NULL: this stands for an algorithm without candidates, and says why */

@@ -74,7 +74,8 @@ static int by_merit(const void *left, const void *right) {
     const convolo_candidate *a = &((const line *)left)->shown, *b = &((const line *)right)->shown;
     if (a->verdict != b->verdict)
         return (int)a->verdict - (int)b->verdict;
-    double difference = a->seconds != b->seconds ? a->seconds - b->seconds : a->predicted_seconds - b->predicted_seconds;
+    double difference =
+        a->seconds != b->seconds ? a->seconds - b->seconds : a->predicted_seconds - b->predicted_seconds;
     return difference != 0 ? (difference > 0) - (difference < 0) : strcmp(a->algorithm, b->algorithm);
 }
 

@@ -11,10 +11,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-#define SCREENING_SHARE 0.7  /* of the budget: more finds more contenders, less ranks them more surely */
-#define CHEAP_SHARE 0.002    /* a run this short is worth trying on little hope */
-#define LONG_SHARE 0.01      /* a run this long hides cold caches, so one sample serves for a visit */
-#define SAMPLE_SECONDS 1e-4  /* shorter runs are repeated up to this, far above the clock's own cost */
+#define SCREENING_SHARE 0.7 /* of the budget: more finds more contenders, less ranks them more surely */
+#define CHEAP_SHARE 0.002   /* a run this short is worth trying on little hope */
+#define LONG_SHARE 0.01     /* a run this long hides cold caches, so one sample serves for a visit */
+#define SAMPLE_SECONDS 1e-4 /* shorter runs are repeated up to this, far above the clock's own cost */
 #define SHORTEST_SECONDS 1e-9
 #define OTHER_USE_PENALTY 1.2 /* on the standing for the use that the caller did not ask for */
 #define HOPELESS 12.0         /* a cheap entrant hoped to be this much slower than the best is not timed */

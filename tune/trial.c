@@ -185,7 +185,8 @@ static convolo_status make_arrays(cvl_trial *trial, void *staged[CVL_TRIAL_ARRAY
     }
     void *x = array[CONVOLO_ARRAY_X], *w = array[CONVOLO_ARRAY_W], *y = array[CONVOLO_ARRAY_Y];
     bool gradient = p->operation == CONVOLO_WEIGHT_GRADIENT;
-    trial->call = gradient ? (cvl_call){.x = x, .dy = y, .dw = w} : (cvl_call){.x = x, .w = w, .bias = array[BIAS], .y = y};
+    trial->call =
+        gradient ? (cvl_call){.x = x, .dy = y, .dw = w} : (cvl_call){.x = x, .w = w, .bias = array[BIAS], .y = y};
     trial->written = gradient ? w : y;
     return CONVOLO_OK;
 }
