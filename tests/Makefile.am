@@ -1,3 +1,6 @@
+unit_tests += tests/test_random
+test_support_sources += tests/support/arrays.c tests/support/arrays.h tests/support/check.c tests/support/check.h \
+    tests/support/random_problem.c tests/support/random_problem.h tests/support/test.h
 
 LDADD = libtestsupport.la libinternal.la $(kernel_libraries) $(library_dependencies) $(CMOCKA_LIBS)
 libtestsupport_la_SOURCES = $(test_support_sources)
