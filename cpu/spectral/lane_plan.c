@@ -86,7 +86,8 @@ typedef struct roots {
 } roots;
 
 static void set_root(double root[2], int64_t exponent, int64_t order) {
-    double angle = 6.283185307179586476925 * (double)(2 * exponent > order ? exponent - order : exponent) / (double)order;
+    double angle =
+        6.283185307179586476925 * (double)(2 * exponent > order ? exponent - order : exponent) / (double)order;
     root[0] = cos(angle);
     root[1] = -sin(angle);
 }

@@ -78,10 +78,10 @@ CVL_INLINE void pass(const cvl_lane_stage *stage, int64_t first_block, int64_t b
 typedef void pass_function(const cvl_lane_stage *stage, int64_t first_block, int64_t blocks, vec *re, vec *im,
                            const cvec *spectrum, cvl_prefetch *ahead);
 
-#define DEFINE_PASS(radix, kind)                                                                                 \
+#define DEFINE_PASS(radix, kind)                                                                                   \
     static void kind##_##radix(const cvl_lane_stage *stage, int64_t first_block, int64_t blocks, vec *re, vec *im, \
-                               const cvec *spectrum, cvl_prefetch *ahead) {                                      \
-        pass(stage, first_block, blocks, re, im, spectrum, ahead, radix, kind);                                  \
+                               const cvec *spectrum, cvl_prefetch *ahead) {                                        \
+        pass(stage, first_block, blocks, re, im, spectrum, ahead, radix, kind);                                    \
     }
 #define LIST_PASS(radix, kind) [radix][kind] = kind##_##radix,
 #define EACH_KIND(f, radix) f(radix, PLAIN_PASS) f(radix, FORWARD_PASS) f(radix, INVERSE_PASS)
@@ -98,10 +98,9 @@ static void run_stage(const transform *t, int index, int64_t first, int64_t poin
     const cvl_lane_stage *stage = &t->fft->stage[index];
     int64_t block = stage->radix * stage->span;
     bool back = kind == INVERSE_PASS;
-    passes[stage->radix][stage->twiddles ? kind : PLAIN_PASS](stage, first / block, points / block,
-                                                              (back ? t->im : t->re) + first,
-                                                              (back ? t->re : t->im) + first, t->spectrum + first,
-                                                              &t->ahead[back]);
+    passes[stage->radix][stage->twiddles ? kind : PLAIN_PASS](
+        stage, first / block, points / block, (back ? t->im : t->re) + first, (back ? t->re : t->im) + first,
+        t->spectrum + first, &t->ahead[back]);
 }
 
 /* ---- Steps within vectors ---- */
@@ -117,18 +116,18 @@ enum {
 
 #define LANE_LOW_OF_PAIR(i, bit) ((i) & (bit) ? LANES + (i) - (bit) : (i))
 #define LANE_HIGH_OF_PAIR(i, bit) ((i) & (bit) ? LANES + (i) : (i) + (bit))
-#define LANE_ZIPPED_IN_FOURS(i, half) ((i) / 4 * 4 + (i) % 4 / 2 + (i) % 2 * LANES + (half) * 2)
+#define LANE_ZIPPED_IN_FOURS(i, half) ((i) / 4 * 4 + (i) % 4 / 2 + (i) % 2 * LANES + (half)*2)
 
 /* (low, high) = shuffles of (a, b), on both parts. */
 #define SHUFFLE_POINT(a, b, source, argument) \
     ((cvec){VEC_SHUFFLE((a).re, (b).re, source, argument), VEC_SHUFFLE((a).im, (b).im, source, argument)})
 
 /* Exchanges one bit of the lane's index with the choice between two points. */
-#define EXCHANGE_BIT(a, b, bit)                                  \
-    do {                                                         \
-        cvec low_ = SHUFFLE_POINT(a, b, LANE_LOW_OF_PAIR, bit);  \
-        (b) = SHUFFLE_POINT(a, b, LANE_HIGH_OF_PAIR, bit);       \
-        (a) = low_;                                              \
+#define EXCHANGE_BIT(a, b, bit)                                 \
+    do {                                                        \
+        cvec low_ = SHUFFLE_POINT(a, b, LANE_LOW_OF_PAIR, bit); \
+        (b) = SHUFFLE_POINT(a, b, LANE_HIGH_OF_PAIR, bit);      \
+        (a) = low_;                                             \
     } while (0)
 
 /* Each transposition is its own inverse. The outer one moves runs of four lanes; the inner one works inside them. */
@@ -179,7 +178,9 @@ CVL_INLINE void lane_butterflies(cvec v[GROUP], const int radix, const cvec *twi
     }
 }
 
-#define EACH_GROUP(g) UNROLL for (int g = 0; (g) < groups; (g)++) // NOLINT(bugprone-macro-parentheses)
+#define EACH_GROUP(g) \
+    UNROLL            \
+    for (int g = 0; (g) < groups; (g)++) // NOLINT(bugprone-macro-parentheses)
 
 CVL_INLINE void split_lanes(cvec v[][GROUP], const int groups, const cvec *const twiddles[]) {
     if (OUTER_RADIX > 1) {

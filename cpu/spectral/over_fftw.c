@@ -1,0 +1,269 @@
+/* Any forward problem over FFTW: by overlap-save, with two real blocks in each complex transform, or by transforms of
+   whole channels, which are real for real data. */
+#include "core/memory.h"
+#include "core/status.h"
+#include "cpu/plain.h"
+#include "cpu/spectral/algorithms.h"
+#include "cpu/spectral/block_search.h"
+#include "cpu/spectral/tiling.h"
+#include "cpu/transform/fftw.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct layout {
+    cvl_tiling tiling;
+    bool real_transform;
+    int64_t blocks_at_once, steps; /* steps cover one channel's blocks */
+    int64_t size, frequencies;
+    size_t plain_bytes, block_bytes, spectrum_bytes;
+    /* A worker's memory: the transforms' operand, two real blocks if they are paired, and the spectra. */
+    size_t signal, pair, sum, inputs, worker_bytes;
+} layout;
+
+typedef struct state {
+    layout layout;
+    void *forward, *backward;
+    const cvl_block_kernels *blocks;
+    const cvl_tile_kernels *tiles;
+} state;
+
+typedef struct job {
+    const cvl_problem *problem;
+    const state *state;
+    const cvl_call *call;
+    double scale; /* for packing */
+} job;
+
+static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, layout *l) {
+    if (!cvl_make_tiling(problem, &choice->parameters, -1, &l->tiling))
+        return false;
+    bool is_real = !cvl_is_complex(problem->type);
+    size_t complex_bytes = 2 * cvl_real_bytes(problem->type);
+    int64_t width = l->tiling.axis[CVL_AXES - 1].length;
+    l->real_transform = is_real && choice->algorithm == &cvl_fftw_whole_array;
+    l->blocks_at_once = is_real && !l->real_transform ? 2 : 1;
+    /* Pairs stay within a channel, whose round-off must not reach another's. */
+    l->steps = cvl_ceil_div(l->tiling.blocks, l->blocks_at_once);
+    l->size = (int64_t)l->tiling.size;
+    l->frequencies = l->real_transform ? l->size / width * (width / 2 + 1) : l->size;
+    l->plain_bytes = cvl_bytes(1, cvl_plain_weight_bytes(problem));
+    l->block_bytes = cvl_bytes(l->tiling.size, cvl_element_bytes(problem->type));
+    l->spectrum_bytes = cvl_bytes((double)l->frequencies, complex_bytes);
+    l->worker_bytes = 0;
+    l->signal = cvl_reserve(&l->worker_bytes, (double)l->blocks_at_once, l->block_bytes);
+    l->pair = l->blocks_at_once == 2 ? cvl_reserve(&l->worker_bytes, 2, l->block_bytes) : l->signal;
+    l->inputs = cvl_reserve(&l->worker_bytes, (double)problem->group_in, l->spectrum_bytes);
+    l->sum = problem->group_out > 1 ? cvl_reserve(&l->worker_bytes, 1, l->spectrum_bytes) : l->inputs;
+    return true;
+}
+
+/* ---- Planning ---- */
+
+static const char *offer_blocks(const cvl_problem *problem, const cvl_constraints *constraints, cvl_candidates *list) {
+    return cvl_offer_blocks(&cvl_fftw_overlap_save, problem, constraints, (int64_t[CVL_AXES]){1, 1, 1}, list);
+}
+
+static const char *offer_whole(const cvl_problem *problem, const cvl_constraints *constraints, cvl_candidates *list) {
+    (void)constraints;
+    cvl_parameters padded = {{0}}, own_size = {{0}};
+    double size = 1;
+    for (int a = 0; a < CVL_AXES; a++) {
+        const cvl_axis *axis = &problem->axis[a];
+        int64_t needed = cvl_whole_length(axis);
+        int64_t length = cvl_quick_length(needed, a == CVL_AXES - 1 ? 2 : 1);
+        size *= (double)length;
+        if (length > CVL_MAX_BLOCK_LENGTH || size >= 0x1p40)
+            return "the input is too large for one transform";
+        padded.value[a] = (int32_t)length;
+        own_size.value[a] = (int32_t)(cvl_wraps_circularly(axis) ? cvl_min(axis->n, length) : length);
+    }
+    cvl_offer(list, own_size);
+    cvl_offer(list, padded);
+    return NULL;
+}
+
+/* Measured nanoseconds for each complex number in single precision. */
+static const double LEVEL_NS = 0.17, ROUGH_LEVEL_NS = 1.5, MOVE_NS = 0.5, PRODUCT_NS = 0.3, UNCACHED_NS = 4;
+static const double TRANSFORM_NS = 150;
+
+/* Levels of butterflies, and in *rough those of factors that FFTW has no quick code for. */
+static double levels_of(const cvl_tiling *tiling, double *rough) {
+    *rough = 0;
+    for (int a = 0; a < CVL_AXES; a++) {
+        int64_t rest = tiling->axis[a].length >> __builtin_ctzll((uint64_t)tiling->axis[a].length);
+        /* Odd factors cost more than their share. */
+        *rough += rest > 1 ? 0.15 * log2((double)rest) : 0;
+        for (int factor = 3; factor <= 7; factor += 2)
+            while (rest % factor == 0)
+                rest /= factor;
+        *rough += rest > 1 ? log2((double)rest) : 0;
+    }
+    return log2(tiling->size);
+}
+
+enum { LEVELS, ROUGH_LEVELS, MOVES, PRODUCTS, UNCACHED, OVERHEAD };
+
+static void estimate(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice,
+                     cvl_estimate *e) {
+    (void)constraints;
+    layout l;
+    if (!lay_out(problem, choice, &l))
+        return;
+    e->tasks = problem->groups * problem->batch * l.steps;
+    double in = (double)problem->group_in, out = (double)problem->group_out;
+    double transforms = (double)e->tasks * (in + out), spectra = (double)problem->groups * in * out;
+    double numbers = (double)l.frequencies * (cvl_is_double(problem->type) ? 2 : 1), rough;
+    double levels = levels_of(&l.tiling, &rough) * (problem->rank > 1 || l.real_transform ? 1.5 : 1);
+    double cached = (double)cvl_this_machine()->l2_bytes / (4 * (double)l.spectrum_bytes);
+    double uncached = cached < 1 ? 1 - cached : 0;
+    e->work[LEVELS] = transforms * numbers * levels * LEVEL_NS;
+    e->work[ROUGH_LEVELS] = transforms * numbers * rough * ROUGH_LEVEL_NS;
+    e->work[MOVES] = transforms * numbers * MOVE_NS;
+    e->work[PRODUCTS] = (double)e->tasks * in * out * numbers * PRODUCT_NS;
+    e->work[UNCACHED] = transforms * numbers * uncached * UNCACHED_NS;
+    e->work[OVERHEAD] = transforms * TRANSFORM_NS;
+    e->pack_work =
+        spectra / transforms * (e->work[LEVELS] + e->work[ROUGH_LEVELS] + e->work[MOVES] + e->work[UNCACHED]) +
+        (double)cvl_weight_count(problem);
+    e->workspace_bytes = cvl_bytes(choice->threads, l.worker_bytes);
+    e->packed_bytes = l.plain_bytes + cvl_bytes(spectra, l.spectrum_bytes);
+}
+
+static convolo_status plan(const cvl_problem *problem, const layout *l, convolo_fft_kind kind, void **made) {
+    int64_t lengths[CVL_AXES];
+    int rank = 0;
+    for (int a = 0; a < CVL_AXES; a++)
+        if (l->tiling.axis[a].length > 1 || a == CVL_AXES - 1)
+            lengths[rank++] = l->tiling.axis[a].length;
+    cvl_transform transform =
+        cvl_dense_transform(kind, cvl_is_double(problem->type) ? CONVOLO_C128 : CONVOLO_C64, rank, lengths, 1);
+    return cvl_fftw_provider.plan(&transform, NULL, made);
+}
+
+static convolo_status create(cvl_instance *instance) {
+    const cvl_problem *problem = &instance->problem;
+    state *s = instance->state = cvl_allocate_zeroed(sizeof *s);
+    if (!s)
+        return CONVOLO_OUT_OF_MEMORY;
+    const layout *l = &s->layout;
+    if (!lay_out(problem, &instance->choice, &s->layout))
+        return cvl_fail(CONVOLO_UNSUPPORTED, "the kernel does not fit in the block");
+    s->blocks = cvl_block_kernels_for(problem->type);
+    s->tiles = cvl_tile_kernels_for(problem->type);
+    CVL_TRY(plan(problem, l, l->real_transform ? CONVOLO_FFT_R2C : CONVOLO_FFT_FORWARD, &s->forward));
+    return plan(problem, l, l->real_transform ? CONVOLO_FFT_C2R : CONVOLO_FFT_BACKWARD, &s->backward);
+}
+
+static void destroy(void *memory) {
+    state *s = memory;
+    cvl_fftw_provider.destroy(s->forward);
+    cvl_fftw_provider.destroy(s->backward);
+    cvl_free(s);
+}
+
+/* ---- Packing and running ---- */
+
+/* On one thread, FFTW has no failure to report. */
+static void execute(void *transform, const void *in, void *out) {
+    (void)cvl_fftw_provider.execute(transform, &(cvl_transform_call){.in = in, .out = out});
+}
+
+static char *worker_memory(const job *j, int worker) {
+    return cvl_at(j->call->workspace, worker * (int64_t)j->state->layout.worker_bytes);
+}
+
+static void *spectrum_of_kernel(const job *j, int64_t index) {
+    const layout *l = &j->state->layout;
+    return cvl_at(j->call->packed, (int64_t)(l->plain_bytes + (size_t)index * l->spectrum_bytes));
+}
+
+static void transform_kernel(const void *shared, int64_t index, int worker) {
+    const job *j = shared;
+    const layout *l = &j->state->layout;
+    cvl_kernel_layout places = cvl_kernel_layout_of(&l->tiling);
+    for (int a = 0; a < CVL_AXES && !l->real_transform; a++)
+        places.stride[a] *= 2;
+    places.imaginary = 1;
+    char *signal = worker_memory(j, worker) + l->signal;
+    memset(signal, 0, (size_t)l->blocks_at_once * l->block_bytes);
+    int64_t kernel_bytes = cvl_taps(j->problem) * (int64_t)cvl_element_bytes(j->problem->type);
+    j->state->blocks->place_kernel(j->problem, &places, cvl_at(j->call->packed, index * kernel_bytes), j->scale,
+                                   signal);
+    execute(j->state->forward, signal, spectrum_of_kernel(j, index));
+}
+
+static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
+    const cvl_problem *problem = &instance->problem;
+    const state *s = instance->state;
+    job j = {problem, s, call, cvl_pack_fallback(problem, call, 1 / s->layout.tiling.size)};
+    cvl_parallel_for(&call->team, cvl_out_channels(problem) * problem->group_in, transform_kernel, &j);
+    return CONVOLO_OK;
+}
+
+static void transform_input(const job *j, cvl_block blocks[], int count, int64_t channel, char *memory,
+                            void *spectrum) {
+    const layout *l = &j->state->layout;
+    for (int b = 0; b < l->blocks_at_once; b++) {
+        char *buffer = memory + l->pair + (size_t)b * l->block_bytes;
+        cvl_tile *input = &blocks[b].input;
+        if (b >= count || input->count[0] * input->count[1] * input->count[2] < l->size)
+            memset(buffer, 0, l->block_bytes);
+        input->first_channel = channel;
+        if (b < count)
+            j->state->tiles->gather(j->problem, input, j->call->x, buffer);
+    }
+    if (l->blocks_at_once == 2)
+        j->state->blocks->zip(memory + l->pair, memory + l->pair + l->block_bytes, l->size, memory + l->signal);
+    execute(j->state->forward, memory + l->signal, spectrum);
+}
+
+static void finish_output(const job *j, cvl_block blocks[], int count, int64_t channel, char *memory) {
+    const layout *l = &j->state->layout;
+    execute(j->state->backward, memory + l->sum, memory + l->signal);
+    bool finite = j->state->tiles->all_finite(memory + l->signal, l->real_transform ? l->size : 2 * l->size);
+    if (l->blocks_at_once == 2)
+        j->state->blocks->unzip(memory + l->signal, l->size, memory + l->pair, memory + l->pair + l->block_bytes);
+    for (int b = 0; b < count; b++) {
+        cvl_tile *output = &blocks[b].output;
+        output->first_channel = channel;
+        if (finite)
+            j->state->tiles->finish(j->problem, output, memory + l->pair + (size_t)b * l->block_bytes, j->call->bias,
+                                    j->call->y);
+        else
+            cvl_direct_tile(j->problem, output, j->call->packed, j->call);
+    }
+}
+
+/* One step of one item, for all channels of a group. */
+static void convolve_step(const void *shared, int64_t task, int worker) {
+    const job *j = shared;
+    const cvl_problem *problem = j->problem;
+    const layout *l = &j->state->layout;
+    int64_t first = task % l->steps * l->blocks_at_once, item = task / l->steps % problem->batch;
+    int64_t group = task / l->steps / problem->batch, in = problem->group_in;
+    cvl_block blocks[2];
+    int count = 0;
+    for (int64_t b = first; b < cvl_min(first + l->blocks_at_once, l->tiling.blocks); b++)
+        count += cvl_locate_block(problem, &l->tiling, item, b, &blocks[count]);
+    if (count == 0)
+        return;
+    char *memory = worker_memory(j, worker), *inputs = memory + l->inputs;
+    for (int64_t c = 0; c < in; c++)
+        transform_input(j, blocks, count, group * in + c, memory, inputs + (size_t)c * l->spectrum_bytes);
+    for (int64_t o = group * problem->group_out; o < (group + 1) * problem->group_out; o++) {
+        for (int64_t c = 0; c < in; c++)
+            j->state->blocks->multiply(inputs + (size_t)c * l->spectrum_bytes, spectrum_of_kernel(j, o * in + c),
+                                       l->frequencies, c > 0, memory + l->sum);
+        finish_output(j, blocks, count, o, memory);
+    }
+}
+
+static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
+    cvl_parallel_for(&call->team, instance->estimate.tasks, convolve_step,
+                     &(job){&instance->problem, instance->state, call, 0});
+    return CONVOLO_OK;
+}
+
+const cvl_algorithm cvl_fftw_overlap_save = CVL_SPECTRAL_ALGORITHM("fftw_overlap_save", offer_blocks);
+const cvl_algorithm cvl_fftw_whole_array = CVL_SPECTRAL_ALGORITHM("fftw_whole_array", offer_whole);

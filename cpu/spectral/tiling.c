@@ -1,0 +1,97 @@
+/* How overlap-save cuts one channel into blocks. */
+#include "cpu/spectral/tiling.h"
+
+#include "cpu/plain.h"
+
+static bool is_dense(const cvl_axis *axis) { return axis->stride == 1 && axis->dilation == 1; }
+
+/* The shortest length at which zeros after the input serve as both borders; INT64_MAX if none does. */
+static int64_t zero_wrap_length(const cvl_axis *axis) {
+    if (!is_dense(axis) || axis->mode != CONVOLO_MODE_ZEROS || axis->before < 0)
+        return INT64_MAX;
+    return cvl_max(cvl_max(axis->n + axis->before, cvl_reach(axis, axis->out) - axis->before),
+                   cvl_max(axis->out, axis->taps));
+}
+
+bool cvl_wraps_circularly(const cvl_axis *axis) {
+    return is_dense(axis) && axis->mode == CONVOLO_MODE_CIRCULAR && axis->out <= axis->n && axis->taps <= axis->n;
+}
+
+int64_t cvl_whole_length(const cvl_axis *axis) {
+    int64_t common = cvl_gcd(axis->stride, axis->dilation);
+    int64_t outputs = cvl_ceil_div(axis->out, axis->dilation / common);
+    return cvl_min((outputs - 1) * (axis->stride / common) + axis->taps, zero_wrap_length(axis));
+}
+
+static cvl_axis_tiling tile_axis(const cvl_axis *axis, int64_t length, bool folded) {
+    cvl_axis_tiling t = {.length = length, .output_step = 1, .decimation = 1, .phases = 1, .blocks = 1};
+    t.wraps = length >= zero_wrap_length(axis) || (!folded && length == axis->n && cvl_wraps_circularly(axis));
+    if (t.wraps) {
+        t.outputs = axis->out;
+        t.shift = cvl_modulo(axis->before, length);
+        return t;
+    }
+    int64_t common = cvl_gcd(axis->stride, axis->dilation);
+    t.output_step = axis->dilation / common;
+    t.decimation = axis->stride / common;
+    t.phases = cvl_min(t.output_step, axis->out);
+    int64_t in_phase = cvl_ceil_div(axis->out, t.output_step);
+    t.outputs = cvl_min((length - axis->taps) / t.decimation + 1, in_phase);
+    t.blocks = cvl_ceil_div(in_phase, t.outputs);
+    return t;
+}
+
+bool cvl_make_tiling(const cvl_problem *problem, const cvl_parameters *lengths, int folded_axis, cvl_tiling *tiling) {
+    tiling->folded_axis = folded_axis;
+    tiling->blocks = 1;
+    tiling->size = 1;
+    for (int a = 0; a < CVL_AXES; a++) {
+        if (lengths->value[a] < problem->axis[a].taps)
+            return false;
+        tiling->axis[a] = tile_axis(&problem->axis[a], lengths->value[a], a == folded_axis);
+        tiling->blocks *= tiling->axis[a].phases * tiling->axis[a].blocks;
+        tiling->size *= lengths->value[a];
+    }
+    return tiling->size < 0x1p40;
+}
+
+bool cvl_locate_block(const cvl_problem *problem, const cvl_tiling *tiling, int64_t item, int64_t index,
+                      cvl_block *block) {
+    cvl_tile *in = &block->input, *out = &block->output;
+    *in = *out = (cvl_tile){.item = item, .channels = 1};
+    int64_t stride = 1;
+    for (int a = CVL_AXES - 1; a >= 0; a--) {
+        const cvl_axis *axis = &problem->axis[a];
+        const cvl_axis_tiling *t = &tiling->axis[a];
+        int64_t place = cvl_next_digit(&index, t->phases * t->blocks);
+        out->first[a] = place % t->phases + place / t->phases * t->outputs * t->output_step;
+        if (out->first[a] >= axis->out)
+            return false;
+        out->step[a] = t->output_step;
+        out->count[a] = cvl_min(t->outputs, cvl_ceil_div(axis->out - out->first[a], t->output_step));
+        out->stride[a] = stride * t->decimation;
+        in->first[a] = t->wraps ? 0 : out->first[a] * axis->stride - axis->before;
+        in->step[a] = axis->dilation;
+        in->count[a] = t->wraps ? axis->n : (out->count[a] - 1) * t->decimation + axis->taps;
+        in->stride[a] = stride;
+        stride *= t->length;
+    }
+    return true;
+}
+
+cvl_kernel_layout cvl_kernel_layout_of(const cvl_tiling *tiling) {
+    cvl_kernel_layout layout = {.folded_axis = tiling->folded_axis};
+    int64_t stride = 1;
+    for (int a = CVL_AXES - 1; a >= 0; a--) {
+        layout.length[a] = tiling->axis[a].length;
+        layout.shift[a] = tiling->axis[a].shift;
+        layout.stride[a] = stride;
+        stride *= layout.length[a];
+    }
+    return layout;
+}
+
+double cvl_pack_fallback(const cvl_problem *problem, const cvl_call *call, double scale) {
+    cvl_pack_plain_weights(problem, call->w, call->packed);
+    return cvl_weights_suit_transforms(problem, call->packed) ? scale : __builtin_nan("");
+}

@@ -1,0 +1,52 @@
+/* How overlap-save cuts one channel into blocks, and what its algorithms share. */
+#ifndef CVL_CPU_SPECTRAL_TILING_H
+#define CVL_CPU_SPECTRAL_TILING_H
+
+#include "core/algorithm.h"
+#include "kernels/spectral/blocks.h"
+
+/* A block holds every dilation-th input position, so the kernel stays dense; it yields every output_step-th output,
+   and those lie `decimation` apart in its result. */
+typedef struct cvl_axis_tiling {
+    int64_t length;
+    int64_t output_step, decimation;
+    int64_t phases, blocks; /* blocks in each phase */
+    int64_t outputs;        /* of a full block */
+    /* One block holds just the input, and the transform's own wrap supplies the border: zeros, shared by both ends,
+       or the other end of a circular input. The kernel then starts `shift` positions before the block does. */
+    bool wraps;
+    int64_t shift;
+} cvl_axis_tiling;
+
+typedef struct cvl_tiling {
+    cvl_axis_tiling axis[CVL_AXES];
+    int folded_axis; /* negative if none: see cvl_lane_shape */
+    int64_t blocks;
+    double size; /* of a block, in elements */
+} cvl_tiling;
+
+/* The parameters are the block's lengths. False if the kernel does not fit in them. */
+bool cvl_make_tiling(const cvl_problem *problem, const cvl_parameters *lengths, int folded_axis, cvl_tiling *tiling);
+
+/* The shortest block that gives all of an axis's outputs (in each phase) without the help of a circular wrap. */
+int64_t cvl_whole_length(const cvl_axis *axis);
+/* Whether a block of the input's own length does so too. */
+bool cvl_wraps_circularly(const cvl_axis *axis);
+
+/* The input that a block needs and the outputs that it gives, for one channel, with the strides of a dense buffer. */
+typedef struct cvl_block {
+    cvl_tile input, output;
+} cvl_block;
+
+/* False for a block with no outputs: phases differ in length. */
+bool cvl_locate_block(const cvl_problem *problem, const cvl_tiling *tiling, int64_t item, int64_t index,
+                      cvl_block *block);
+
+/* For a dense buffer; the caller adjusts the rest. */
+cvl_kernel_layout cvl_kernel_layout_of(const cvl_tiling *tiling);
+
+/* Packed weights start with the plain ones, for blocks that must be redone directly. Packs those, and returns the
+   factor for the spectra: `scale`, or NaN if every block must be redone. */
+double cvl_pack_fallback(const cvl_problem *problem, const cvl_call *call, double scale);
+
+#endif
