@@ -8,11 +8,22 @@ from ctypes import c_char_p
 from types import ModuleType
 
 from ._conv import algorithms, clear_cache, conv, conv_backward, conv_transpose
-from ._function import Function
+from ._function import Function, Port
 from ._library import NotFoundError
 from ._library import declare as _declare
+from ._options import save_tuning
 
-__all__ = ["Function", "NotFoundError", "algorithms", "clear_cache", "conv", "conv_backward", "conv_transpose"]
+__all__ = [
+    "Function",
+    "NotFoundError",
+    "Port",
+    "algorithms",
+    "clear_cache",
+    "conv",
+    "conv_backward",
+    "conv_transpose",
+    "save_tuning",
+]
 __version__: str = _declare("version", c_char_p)().decode()
 
 

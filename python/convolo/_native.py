@@ -143,7 +143,7 @@ class Request(NamedTuple):
     def problem(self) -> Iterator[c_void_p]:
         with _dense_problem(self.operation, self.dtype, self.x.shape, self.w.shape, self.geometry) as problem:
             count = len(self.y_strides)
-            _set_iodims(problem, count, (Iodim * count)(*zip(*self.x, self.y_strides, strict=True)))
+            _set_iodims(problem, count, (Iodim * count)(*map(Iodim, self.x.shape, self.x.strides, self.y_strides)))
             _set_weight_strides(problem, count, int64s(self.w.strides))
             yield problem
 
@@ -163,8 +163,8 @@ class Handle:
 
     def __init__(self, address: c_void_p, destroy: Any) -> None:
         self._as_parameter_ = self.address = address
-        # Not at exit: a daemon thread may still be running it.
-        weakref.finalize(self, destroy, address).atexit = False
+        finalizer: Any = weakref.finalize(self, destroy, address)
+        finalizer.atexit = False  # a daemon thread may still be running it then
 
 
 def _make_plan(request: Request) -> Handle:

@@ -2,16 +2,46 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
+from collections.abc import Iterator
 from ctypes import c_char_p, c_double, c_int, c_size_t, c_void_p
 from numbers import Real
 from typing import Any, NamedTuple, TypedDict
 
-from ._library import choice, integer
+from ._library import NotFoundError, c_path, checked, choice, declare, integer
 
 EFFORTS = {"estimate": 0, "measure": 1, "exhaustive": 2, "stored_only": 3}
 DEVICES = {"any": 0, "cpu": 1, "gpu": 2}
+
+_create_tuning = checked("tuning_create", c_void_p)
+_destroy_tuning = declare("tuning_destroy", None, c_void_p)
+_load_tuning = checked("tuning_load", c_void_p, c_char_p)
+_save_tuning = checked("tuning_save", c_void_p, c_char_p)
+
+
+def save_tuning(path: str | os.PathLike[str] | None = None) -> None:
+    """Merges what this process has measured into a tuning file: by default, the one that every process reads."""
+    _save_tuning(None, None if path is None else c_path(path))
+
+
+@contextlib.contextmanager
+def _tuning_file(path: str | None, measures: bool) -> Iterator[c_void_p | None]:
+    """The choices in a file, which need not exist yet. New measurements go back into it."""
+    if path is None:
+        yield None
+        return
+    tuning = c_void_p()
+    _create_tuning(ctypes.byref(tuning))
+    try:
+        with contextlib.suppress(NotFoundError):
+            _load_tuning(tuning, c_path(path))
+        yield tuning
+        if measures:
+            _save_tuning(tuning, c_path(path))
+    finally:
+        _destroy_tuning(tuning)
 
 
 class OptionsStruct(ctypes.Structure):
@@ -109,8 +139,9 @@ class Options(NamedTuple):
 
     def create(self, constructor: Any, *arguments: Any) -> c_void_p:
         """Calls `constructor(&handle, *arguments, &options)` and returns the handle."""
-        handle = c_void_p()
-        constructor(ctypes.byref(handle), *arguments, ctypes.byref(self.struct()))
+        handle, options = c_void_p(), self.struct()
+        with _tuning_file(self.tuning, self.effort in (EFFORTS["measure"], EFFORTS["exhaustive"])) as options.tuning:
+            constructor(ctypes.byref(handle), *arguments, ctypes.byref(options))
         return handle
 
     def struct(self) -> OptionsStruct:

@@ -1,0 +1,102 @@
+"""Maps SciPy's view of a convolution, two arrays and any of their axes, onto batches, channels and groups."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import HOST, computing_type, dense_strides
+from ._conv import conv
+from ._library import integer
+from ._native import MAX_RANK, Layout
+
+NUMPY_MODES: dict[str, Any] = {
+    "zeros": "constant",
+    "reflect": "reflect",
+    "replicate": "edge",
+    "circular": "wrap",
+    "symmetric": "symmetric",
+}
+
+# No algorithm's error in one float64 output exceeds this share of output_bound().
+ERROR_SHARE = 1e-12
+
+
+def output_bound(x: NDArray[Any], w: NDArray[Any]) -> float:
+    """The most that any output of real arrays can be."""
+    return max(abs(float(x.max())), abs(float(x.min()))) * float(np.abs(w, dtype=np.float64).sum())
+
+
+def check_axes(axes: Any, ndim: int) -> tuple[int, ...]:
+    if axes is None:
+        return tuple(range(ndim))
+    given = [integer("axes", axis) for axis in (axes if np.iterable(axes) else [axes])]
+    if not all(-ndim <= axis < ndim for axis in given):
+        raise ValueError(f"axes is {axes!r}, but the input has {ndim} axes")
+    if len({axis % ndim for axis in given}) < len(given):
+        raise ValueError(f"axes is {axes!r}; no axis may appear twice")
+    return tuple(axis % ndim for axis in given)
+
+
+def _peel_axis(
+    x: NDArray[Any], w: NDArray[Any], pads: Mapping[int, tuple[int, int]], mode: str, direct_only: bool
+) -> NDArray[Any]:
+    """Past the library's rank, adds up one lower-rank result for each tap of the shortest axis."""
+    axis = min(pads, key=lambda each: w.shape[each])
+    rest = {each: pair for each, pair in pads.items() if each != axis}
+    x = np.pad(x, [pads[axis] if each == axis else (0, 0) for each in range(x.ndim)], NUMPY_MODES[mode])
+    count, lead = x.shape[axis] - w.shape[axis] + 1, (slice(None),) * axis
+    terms = (
+        correlate_axes(x[(*lead, slice(tap, tap + count))], w.take([tap], axis), rest, mode, direct_only)
+        for tap in range(w.shape[axis])
+    )
+    total = next(terms)
+    for term in terms:
+        total += term
+    return total
+
+
+def correlate_axes(
+    x: NDArray[Any], w: NDArray[Any], pads: Mapping[int, tuple[int, int]], mode: str, direct_only: bool = False
+) -> NDArray[Any]:
+    """Correlates along the axes that `pads` names, and broadcasts along the others. The result is in C order."""
+    pads = {axis: pair for axis, pair in pads.items() if w.shape[axis] > 1 or pair != (0, 0)}
+    if len(pads) > MAX_RANK:
+        return _peel_axis(x, w, pads, mode, direct_only)
+    if not pads:
+        return np.asarray(np.multiply(x, w, dtype=computing_type(x.dtype, w.dtype), order="C"))
+    # The library is fastest with the smallest stride last.
+    spatial = sorted(pads, key=lambda axis: -abs(x.strides[axis]))
+    others = [axis for axis in range(x.ndim) if axis not in pads]
+    batch = [axis for axis in others if w.shape[axis] == 1]
+    paired = [axis for axis in others if w.shape[axis] > 1 and x.shape[axis] > 1]
+    fanned = [axis for axis in others if w.shape[axis] > 1 and x.shape[axis] == 1]
+    shape = tuple(
+        n + sum(pads[axis]) - taps + 1 if axis in pads else max(n, taps)
+        for axis, (n, taps) in enumerate(zip(x.shape, w.shape, strict=True))
+    )
+    order = batch + paired + fanned + spatial
+
+    def merged(array: NDArray[Any]) -> NDArray[Any]:
+        items = math.prod(array.shape[axis] for axis in batch)
+        return array.transpose(order).reshape(items, -1, *(array.shape[axis] for axis in spatial))
+
+    result = HOST.empty(Layout(shape, dense_strides(shape)), computing_type(x.dtype, w.dtype))
+    x, w = merged(x), merged(w).swapaxes(0, 1)
+    in_order = order == sorted(order)
+    y = conv(
+        x,
+        w,
+        out=merged(result) if in_order else None,
+        groups=x.shape[1],
+        padding=[pads[axis] for axis in spatial],
+        mode=mode,
+        direct_only=direct_only,
+    )
+    if not in_order:
+        result.transpose(order)[...] = y.reshape([shape[axis] for axis in order])
+    return result

@@ -1,0 +1,174 @@
+"""scipy.ndimage's convolve and correlate, with its signatures and results. SciPy itself is not needed."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._arrays import HOST, computing_type
+from ._axes import ERROR_SHARE, NUMPY_MODES, check_axes, correlate_axes, output_bound
+from ._library import integer
+
+__all__ = ["convolve", "correlate"]
+
+# SciPy's "reflect" repeats the edge sample; its "mirror" is what convolo, NumPy and PyTorch call "reflect".
+_MODES = {
+    "reflect": "symmetric",
+    "grid-mirror": "symmetric",
+    "mirror": "reflect",
+    "nearest": "replicate",
+    "wrap": "circular",
+    "grid-wrap": "circular",
+    "constant": "zeros",
+    "grid-constant": "zeros",
+}
+_FRACTION_BITS = 16  # of the finest binary fractions that are tried as exact weights
+
+
+class _ArgumentError(ValueError, RuntimeError):
+    """convolo raises ValueError for a bad argument; SciPy raises RuntimeError for these."""
+
+
+def _significant(weights: NDArray[Any]) -> NDArray[Any]:
+    """SciPy leaves out every weight that is not larger than float64's epsilon."""
+    if weights.dtype.kind == "c":
+        return _significant(weights.real) + 1j * _significant(weights.imag)
+    return np.where(np.abs(weights) > np.finfo(np.float64).eps, weights, 0).astype(np.float64)
+
+
+class Filter:
+    """SciPy's arguments as a correlation over every axis, with explicit pads."""
+
+    def __init__(self, ndim: int, weights: ArrayLike, mode: Any, cval: Any, origin: Any, axes: Any, flip: bool) -> None:
+        w, axes = HOST.adopt("weights", weights), check_axes(axes, ndim)
+        computing_type(w.dtype)
+        if w.ndim != len(axes) or w.size == 0:
+            raise _ArgumentError(f"weights has shape {w.shape}; it must have {len(axes)} axes, and not be empty")
+        if not isinstance(mode, str) or mode not in _MODES:
+            raise _ArgumentError(f"mode is {mode!r}; it must be one of {', '.join(_MODES)}")
+        origins = [integer("origin", each) for each in (origin if np.iterable(origin) else [origin] * len(axes))]
+        if len(origins) != len(axes):
+            raise _ArgumentError(f"origin is {origin!r}; it must be one value, or {len(axes)}")
+        w = np.expand_dims(w, tuple(axis for axis in range(ndim) if axis not in axes))
+        # SciPy pairs origins with `axes` as given, unless those are all of the input's.
+        origin_of = dict(zip(axes if len(axes) < ndim else range(ndim), origins, strict=True))
+        self.pads = []
+        for axis, taps in enumerate(w.shape):
+            before = taps // 2 + origin_of.get(axis, 0)
+            if not 0 <= before < taps:
+                raise ValueError(
+                    f"origin is {origin!r}; for {taps} taps it must be in [{-(taps // 2)}, {(taps - 1) // 2}]"
+                )
+            self.pads.append((taps - 1 - before, before) if flip else (before, taps - 1 - before))
+        self.weights = _significant(np.flip(w) if flip else w.conj() if w.dtype.kind == "c" else w)
+        self.mode = _MODES[mode]
+        if np.ndim(cval) or np.asarray(cval).dtype.kind not in "biufc":
+            raise ValueError(f"cval is {cval!r}; it must be a number")
+        self.cval = cval if self.mode == "zeros" else 0
+
+    def output_type(self, x: np.dtype[Any], output: Any) -> np.dtype[Any]:
+        computing_type(x)
+        if np.iscomplexobj(self.cval) and x.kind != "c":
+            raise ValueError(f"cval is {self.cval}, but the input is real")
+        dtype = np.dtype(x.name if output is None else output.dtype if isinstance(output, np.ndarray) else output)
+        computing_type(dtype)
+        if dtype.kind == "c" or "c" not in (x.kind, self.weights.dtype.kind):
+            return dtype
+        if isinstance(output, (str, np.ndarray)):
+            raise _ArgumentError(f"output has type {dtype}, but the result is complex")
+        if output is not None:
+            warnings.warn("promoting specified output dtype to complex", stacklevel=4)
+        return np.promote_types(dtype, np.complex64)
+
+    def _padded(self, x: NDArray[Any]) -> NDArray[Any]:
+        if self.mode == "zeros":
+            return np.pad(x, self.pads, constant_values=self.cval)
+        return np.asarray(np.pad(x, self.pads, NUMPY_MODES[self.mode]))
+
+    def _redo_in_order(self, x: NDArray[Any], y: NDArray[Any], where: NDArray[np.bool_]) -> None:
+        """Sums some outputs as SciPy does: in double precision, tap by tap, leaving out the zero weights."""
+        if not where.any():
+            return
+        padded = self._padded(x.astype(computing_type(x.dtype, self.weights.dtype)))
+        samples, corners = padded.ravel(), np.ravel_multi_index(where.nonzero(), padded.shape)
+        taps = self.weights.nonzero()
+        total = np.zeros(len(corners), padded.dtype)
+        for offset, weight in zip(np.ravel_multi_index(taps, padded.shape), self.weights[taps], strict=True):
+            total += samples[offset:][corners] * weight
+        y[where] = total
+
+    def _settle_whole_numbers(self, x: NDArray[Any], y: NDArray[Any]) -> None:
+        """SciPy truncates, so for a sum next to a whole number the last bit decides the result."""
+        doubt = ERROR_SHARE * (output_bound(x, self.weights) + output_bound(np.asarray(self.cval), self.weights))
+        if x.dtype.kind in "biu" and float(self.cval).is_integer():
+            for scale in (2.0**bits for bits in range(_FRACTION_BITS + 1)):
+                if doubt * scale < 0.5 and not (self.weights * scale % 1).any():
+                    y[...] = np.rint(y * scale) / scale
+                    return
+        self._redo_in_order(x, y, ~(np.abs(y - np.rint(y)) > doubt) & ~(np.abs(y) + doubt < 1))
+
+    def apply(self, x: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+        if x.size == 0:
+            return np.empty(x.shape, dtype)
+        if x.ndim == 0:
+            return np.asarray(x * self.weights).astype(dtype)
+        is_single = computing_type(x.dtype, computing_type(dtype)) in (np.float32, np.complex64)
+        precision = np.float32 if is_single and np.abs(self.weights).max() < np.finfo("f4").max else np.float64
+        working = np.result_type(precision, 1j if "c" in (x.dtype.kind, self.weights.dtype.kind) else 1.0)
+        source, pads = x.astype(working, copy=False), self.pads
+        with np.errstate(all="ignore"):
+            if self.cval != 0:
+                source, pads = self._padded(source), [(0, 0)] * x.ndim
+            y = correlate_axes(source, self.weights.astype(working), dict(enumerate(pads)), self.mode)
+            if not self.weights.all():  # SciPy never multiplies by a zero weight, so a NaN there does not spread
+                self._redo_in_order(x, y, ~np.isfinite(y))
+            if dtype.kind in "biu":
+                self._settle_whole_numbers(x, y)
+                # Through int64, so that sums outside the type's range wrap as they do in SciPy.
+                y = np.where(y < 0, y.astype(np.int64).view(np.uint64), y.astype(np.uint64))
+            return y.astype(dtype, copy=False)
+
+
+def _filter(given: ArrayLike, weights: ArrayLike, output: Any, *arguments: Any, flip: bool) -> NDArray[Any]:
+    x = HOST.adopt("input", given)
+    mode, cval, origin, axes = arguments
+    kernel = Filter(x.ndim, weights, mode, cval, origin, axes, flip)
+    dtype = kernel.output_type(x.dtype, output)
+    if not isinstance(output, np.ndarray):
+        return kernel.apply(x, dtype)
+    if output.shape != x.shape:
+        raise _ArgumentError(f"output has shape {output.shape}; the input has {x.shape}")
+    output[...] = kernel.apply(x, dtype)
+    return output
+
+
+def correlate(
+    input: ArrayLike,
+    weights: ArrayLike,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    axes: int | Sequence[int] | None = None,
+) -> NDArray[Any]:
+    """As scipy.ndimage.correlate, which conjugates complex weights."""
+    return _filter(input, weights, output, mode, cval, origin, axes, flip=False)
+
+
+def convolve(
+    input: ArrayLike,
+    weights: ArrayLike,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    axes: int | Sequence[int] | None = None,
+) -> NDArray[Any]:
+    """As scipy.ndimage.convolve."""
+    return _filter(input, weights, output, mode, cval, origin, axes, flip=True)

@@ -1,0 +1,222 @@
+"""convolo.torch's layers against torch.nn's, on the CPU and, where there is one, a GPU."""
+
+import copy
+import io
+
+import pytest
+from support import TORCH_MODES, assert_close
+
+import convolo
+
+torch = pytest.importorskip("torch")
+nn = torch.nn
+ours = convolo.torch
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no CUDA device")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
+def device(request):
+    torch.manual_seed(0)
+    return request.param
+
+
+def close(got, want, note=""):
+    assert_close(got.numpy(force=True), want.numpy(force=True), note)
+
+
+def wide(value):
+    """A layer or a tensor in double precision on the CPU."""
+    is_complex = (value if isinstance(value, torch.Tensor) else value.weight).is_complex()
+    dtype = torch.complex128 if is_complex else torch.float64
+    if isinstance(value, torch.Tensor):
+        return value.detach().to("cpu", dtype).requires_grad_()
+    return copy.deepcopy(value)._apply(lambda tensor: tensor.to("cpu", dtype))
+
+
+def assert_same_layer(name, x, *arguments, **keywords):
+    stock = getattr(nn, name)(*arguments, **keywords, dtype=x.dtype)
+    layer = getattr(ours, name)(*arguments, **keywords, dtype=x.dtype, device=x.device)
+    layer.load_state_dict(stock.state_dict())
+    stock, wide_x = wide(stock), wide(x)
+    y, want = layer(x.requires_grad_()), stock(wide_x)
+    close(y, want)
+    with torch.no_grad():
+        close(layer(x), want)
+    dy = torch.randn_like(y) + 1
+    gradients = torch.autograd.grad(y, [x, *layer.parameters()], dy)
+    for got, right in zip(gradients, torch.autograd.grad(want, [wide_x, *stock.parameters()], wide(dy)), strict=True):
+        close(got, right)
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("mode", TORCH_MODES)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex128])
+def test_layers_agree_with_torch(device, rank, mode, dtype):
+    x, name = torch.randn(2, 4, *[9, 8, 7][:rank], dtype=dtype, device=device), f"Conv{rank}d"
+    assert_same_layer(name, x, 4, 6, 3, [2, 1, 3][:rank], [1, 2, 0][:rank], groups=2, padding_mode=mode)
+    assert_same_layer(name, x[0].detach(), 4, 3, 2, padding="same", dilation=3, bias=False, padding_mode=mode)
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex128])
+def test_transposed_layers_agree_with_torch(device, rank, dtype):
+    x, name = torch.randn(2, 4, *[6, 5, 4][:rank], dtype=dtype, device=device), f"ConvTranspose{rank}d"
+    assert_same_layer(name, x, 4, 6, 4, 2, 1, 1, groups=2)
+    assert_same_layer(name, x, 4, 3, 2, 1, 0, 2, dilation=3, bias=False)
+
+
+def test_output_size_picks_the_output_padding(device):
+    layer = ours.ConvTranspose2d(2, 2, 3, 2, 1, device=device)
+    assert layer(torch.ones(1, 2, 4, 4, device=device), output_size=(8, 7)).shape == (1, 2, 8, 7)
+
+
+@pytest.mark.parametrize("name", ["Conv1d", "ConvTranspose1d"])
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
+def test_geometries_beyond_torchs_differentiate_twice(device, name, dtype):
+    layer = getattr(ours, name)(2, 2, 4, 2, "same", padding_mode="symmetric", dtype=dtype, device=device)
+    x = torch.randn(1, 2, 5, dtype=dtype, device=device, requires_grad=True)
+    function = convolo.conv_transpose if layer.transposed else convolo.conv
+    close(layer(x), torch.as_tensor(function(x, layer.weight, layer.bias, stride=2, padding="same", mode="symmetric")))
+
+    def run(x, weight, bias):
+        return torch.func.functional_call(layer, {"weight": weight, "bias": bias}, x)
+
+    assert torch.autograd.gradcheck(run, (x, layer.weight, layer.bias), fast_mode=True)
+    assert torch.autograd.gradgradcheck(run, (x, layer.weight, layer.bias), fast_mode=True)
+
+
+def test_the_memory_format_follows_torchs(device):
+    layer, x = ours.Conv2d(3, 4, 3, device=device), torch.randn(2, 3, 8, 8, device=device)
+    assert layer(x).is_contiguous()
+    assert layer(x.contiguous(memory_format=torch.channels_last)).is_contiguous(memory_format=torch.channels_last)
+    assert layer.to(memory_format=torch.channels_last)(x).is_contiguous(memory_format=torch.channels_last)
+
+
+def take_a_step(layer):
+    layer.weight.grad = torch.ones_like(layer.weight)
+    torch.optim.SGD([layer.weight], lr=0.1).step()
+
+
+CHANGES = {
+    "optimizer": take_a_step,
+    "in_place": lambda layer: layer.weight.mul_(2),
+    "through_data": lambda layer: layer.weight.data[1, 2, 0].add_(0.01),
+    "permuted_through_data": lambda layer: layer.weight.data.copy_(layer.weight.flip(1)),
+    "bias_through_data": lambda layer: layer.bias.data.zero_(),
+    "replaced": lambda layer: setattr(layer, "weight", nn.Parameter(torch.ones_like(layer.weight))),
+    "bias_removed": lambda layer: setattr(layer, "bias", None),
+    "loaded": lambda layer: layer.load_state_dict(nn.Conv1d(3, 4, 3).state_dict()),
+    "stride": lambda layer: setattr(layer, "stride", (2,)),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_packed_weights_follow_the_parameters(device, change):
+    layer, x = ours.Conv1d(3, 4, 3, device=device), torch.randn(1, 3, 9, device=device)
+    with torch.no_grad():
+        layer(x)
+        CHANGES[change](layer)
+        bias = None if layer.bias is None else wide(layer.bias)
+        close(layer(x), nn.functional.conv1d(wide(x), wide(layer.weight), bias, layer.stride))
+
+
+def test_inference_mode_and_half_precision(device):
+    with torch.inference_mode():
+        layer, x = ours.Conv1d(3, 4, 3, device=device), torch.randn(1, 3, 9, device=device)
+        want = layer(x)
+        with torch.autocast(device, torch.bfloat16):
+            torch.testing.assert_close(layer(x), want.bfloat16())
+        torch.testing.assert_close(layer.half()(x.half()), want.half(), atol=1e-2, rtol=0)
+
+
+def small_model():
+    class Doubled(nn.Conv2d):
+        def forward(self, x):
+            return 2 * super().forward(x)
+
+    normalised = nn.utils.parametrizations.weight_norm(nn.ConvTranspose2d(4, 2, 2, 2))
+    return nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU(inplace=True), nn.Sequential(normalised), Doubled(2, 2, 1))
+
+
+def test_convert_swaps_layers_and_keeps_their_parameters():
+    stock, x = small_model(), torch.randn(2, 3, 8, 8)
+    model = copy.deepcopy(stock)
+    parameters = list(map(id, model.parameters()))
+    assert ours.convert(model, direct_only=True) is model
+    assert isinstance(model[0], ours.Conv2d)
+    assert isinstance(model[2][0], ours.ConvTranspose2d)
+    assert not isinstance(model[3], ours.Conv2d)
+    assert not isinstance(stock[2][0], ours.ConvTranspose2d)
+    assert list(map(id, model.parameters())) == parameters
+    assert list(model.state_dict()) == list(stock.state_dict())
+    for each in model, stock:
+        each(x).sum().backward()
+    for got, want in zip(model.parameters(), stock.parameters(), strict=True):
+        close(got.grad, want.grad)
+
+
+def test_a_used_layer_can_be_saved_whole():
+    layer, x, file = ours.convert(nn.Conv1d(2, 2, 3), threads=1), torch.randn(1, 2, 9), io.BytesIO()
+    with torch.no_grad():
+        want = layer(x)
+    torch.save(layer, file)
+    close(torch.load(io.BytesIO(file.getvalue()), weights_only=False)(x), want)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_recorded_models_get_torchs_own_operator():
+    model, x = ours.convert(nn.Sequential(nn.Conv1d(2, 2, 3))), torch.randn(1, 2, 9)
+    with torch.no_grad():
+        close(torch.jit.trace(model, torch.zeros_like(x))(x), model(x))
+        close(torch.vmap(model)(x), model(x))
+    assert model.to("meta")(x.to("meta")).shape == (1, 2, 7)
+    with pytest.raises(ValueError, match="only eagerly"):
+        ours.Conv1d(2, 2, 3, padding="causal", device="meta")(x.to("meta"))
+
+
+def test_bad_arguments_are_named():
+    layer = ours.Conv2d(3, 4, 3)
+    for x, message in [
+        (torch.ones(1, 2, 8, 8), "2 channels"),
+        (torch.ones(8, 8), "3 or 4 axes"),
+        (torch.ones(1, 3, 8, 8, dtype=torch.float64), "float64"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            layer(x)
+    with pytest.raises(ValueError, match="padding_mode"):
+        ours.ConvTranspose1d(1, 1, 1, padding_mode="mirror")
+    with pytest.raises(ValueError, match="effort"):
+        ours.convert(layer, effort="patient")
+
+
+class ForeignArray:
+    """Stands for a CuPy or Numba array."""
+
+    def __init__(self, tensor):
+        self.tensor, self.__cuda_array_interface__ = tensor, tensor.__cuda_array_interface__
+
+
+@needs_gpu
+def test_functions_take_gpu_arrays_and_the_callers_stream():
+    x, w = torch.randn(2, 3, 40, 50, device="cuda"), torch.randn(4, 3, 3, 5, device="cuda")
+    want, f, stream = nn.functional.conv2d(wide(x), wide(w)), convolo.Function(x, w), torch.cuda.Stream()
+    last = x.contiguous(memory_format=torch.channels_last)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        late = torch.zeros_like(x)
+        torch.cuda._sleep(50_000_000)  # a call on any other stream would overtake the copy
+        y = f(late.copy_(x))
+    other_layout = f(last, stream=stream)
+    stream.synchronize()
+    close(y, want)
+    close(other_layout, want)
+    out = torch.zeros_like(y)
+    convolo.Function(ForeignArray(x), ForeignArray(w))(ForeignArray(x), out=ForeignArray(out))
+    close(out, want)
+    close(convolo.Function.from_bytes(f.to_bytes(), on_gpu=True)(x), want)
+    with pytest.raises(ValueError, match="pass `out`"):
+        f(ForeignArray(x))
+    with pytest.raises(ValueError, match="on the host"):
+        f(x.cpu())
