@@ -160,6 +160,10 @@ convolo_operation convolo_problem_operation(const convolo_problem *problem) {
     return problem ? problem->operation : CONVOLO_FORWARD;
 }
 
+int convolo_problem_reads_output(const convolo_problem *problem) {
+    return problem && cvl_reads_output(&problem->epilogue);
+}
+
 convolo_status convolo_problem_shape(const convolo_problem *problem, convolo_array array, int64_t *shape,
                                      int64_t *strides) {
     CVL_REQUIRE(problem);

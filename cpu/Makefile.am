@@ -1,4 +1,5 @@
-library_sources += cpu/backend.c cpu/backend.h cpu/plain.c cpu/plain.h
+library_sources += cpu/backend.c cpu/backend.h cpu/blas.c cpu/blas.h cpu/boxes.h cpu/im2col.c \
+    cpu/plain.c cpu/plain.h
 
 include cpu/dense/Makefile.am
 include cpu/filter/Makefile.am

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-static const cvl_algorithm *const general_algorithms[] = {&cvl_direct_plain, NULL};
+static const cvl_algorithm *const general_algorithms[] = {&cvl_direct_plain, &cvl_gemm_im2col, NULL};
 
 static const cvl_algorithm *algorithm(int index) {
     static const cvl_algorithm *const *const lists[] = {cvl_filter_algorithms, cvl_dense_algorithms,

@@ -6,6 +6,8 @@
 
 extern const cvl_backend cvl_cpu_backend;
 
+extern const cvl_algorithm cvl_gemm_im2col;
+
 /* Each folder's list.c; NULL ends a list. */
 extern const cvl_algorithm *const cvl_filter_algorithms[];
 extern const cvl_algorithm *const cvl_spectral_algorithms[];

@@ -137,6 +137,8 @@ CONVOLO_API convolo_status convolo_problem_set_weight_strides(convolo_problem *p
 CONVOLO_API int convolo_problem_rank(const convolo_problem *problem);
 CONVOLO_API convolo_type convolo_problem_type(const convolo_problem *problem);
 CONVOLO_API convolo_operation convolo_problem_operation(const convolo_problem *problem);
+/* Whether beta is not 0, so that the output must hold values before a call. */
+CONVOLO_API int convolo_problem_reads_output(const convolo_problem *problem);
 /* Checks the geometry, then writes the array's rank + 2 lengths and strides. Either may be NULL. */
 CONVOLO_API convolo_status convolo_problem_shape(const convolo_problem *problem, convolo_array array, int64_t *shape,
                                                  int64_t *strides);

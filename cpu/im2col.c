@@ -1,0 +1,118 @@
+/* Tiled im2col over OpenBLAS: the windows of a box of outputs become one matrix, which meets the weights in a GEMM. */
+#include "core/memory.h"
+#include "core/view.h"
+#include "cpu/backend.h"
+#include "cpu/blas.h"
+#include "cpu/boxes.h"
+#include "cpu/plain.h"
+
+enum { POSITIONS };
+
+static int64_t depth_of(const cvl_problem *p) { return p->group_in * cvl_taps(p); }
+
+/* The matrices follow the input: one row for each position, or one column. */
+static bool channels_last(const cvl_problem *p) { return p->x_channel_stride == 1 && p->group_in > 1; }
+
+static size_t window_bytes(const cvl_problem *p, int64_t positions) {
+    return cvl_bytes((double)positions * (double)depth_of(p), cvl_element_bytes(p->type));
+}
+
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+    if (cvl_blas_threads() > constraints->threads)
+        return "OpenBLAS is set to more threads than the plan may use (see OPENBLAS_NUM_THREADS)";
+    if (depth_of(p) > CVL_BLAS_MOST || p->group_out > CVL_BLAS_MOST)
+        return "its matrices exceed BLAS's 32-bit sizes";
+    size_t fixed = cvl_plain_weight_bytes(p) + (size_t)3 * CVL_ALIGNMENT;
+    size_t room = constraints->workspace_limit > fixed ? constraints->workspace_limit - fixed : 0;
+    size_t each = (depth_of(p) + p->group_out) * cvl_element_bytes(p->type), l2 = cvl_this_machine()->l2_bytes;
+    /* A small tile stays in L2; a large one spreads the cost of BLAS's own packing of the weights. */
+    for (size_t bytes = l2 / 2; bytes <= 8 * l2; bytes *= 4) {
+        int64_t positions = cvl_clamp((int64_t)((bytes < room ? bytes : room) / each), 1, 4096);
+        cvl_offer(list, (cvl_parameters){{(int32_t)cvl_cut_into_boxes(p, positions).positions}});
+    }
+    return NULL;
+}
+
+static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
+                     cvl_estimate *e) {
+    (void)constraints;
+    cvl_boxes boxes = cvl_cut_into_boxes(p, choice->parameters.value[POSITIONS]);
+    double outputs = (double)p->batch * (double)cvl_outputs(p), size = (double)cvl_element_bytes(p->type);
+    double windows = outputs * (double)p->groups * (double)depth_of(p);
+    /* Only BLAS's part of the work is shared between threads, and OpenBLAS shares it itself. */
+    e->work[0] = 0.4 * cvl_multiply_adds(p) / (double)cvl_lanes(p->type) / cvl_blas_threads();
+    e->work[1] = 0.1 * windows * size;
+    e->work[2] = 0.05 * (double)boxes.count * (double)cvl_weight_count(p) * size;
+    e->work[3] = 0.1 * outputs * (double)cvl_out_channels(p) * size;
+    e->work[4] =
+        (double)boxes.count * (double)p->groups * (200 + 30 * (double)(cvl_taps(p) * boxes.size[0] * boxes.size[1]));
+    e->work[5] = channels_last(p) || (p->axis[2].x_stride == 1 && p->axis[2].stride == 1) ? 0 : windows;
+    e->pack_work = (channels_last(p) ? 1 : 0.3) * (double)cvl_weight_count(p);
+    e->packed_bytes = cvl_plain_weight_bytes(p);
+    e->workspace_bytes =
+        window_bytes(p, boxes.positions) + cvl_bytes((double)boxes.positions * (double)p->group_out, (size_t)size);
+}
+
+static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
+    cvl_problem p = instance->problem;
+    if (channels_last(&p)) {
+        /* Plain weights of a problem whose innermost taps are the input channels. */
+        const cvl_view w = cvl_problem_view(&p, CONVOLO_ARRAY_W);
+        p.group_in = w.n[2];
+        for (int i = 0; i < CVL_AXES; i++)
+            p.axis[i].taps = w.n[i < 2 ? 3 + i : 1];
+        cvl_problem_set_view(&p, CONVOLO_ARRAY_W,
+                             &(cvl_view){{w.n[0], w.n[2], w.n[3], w.n[4], w.n[1]},
+                                         {w.stride[0], w.stride[2], w.stride[3], w.stride[4], w.stride[1]}});
+    }
+    cvl_pack_plain_weights(&p, call->w, call->packed);
+    return CONVOLO_OK;
+}
+
+static void run_box(const cvl_problem *p, const cvl_boxes *boxes, int64_t index, int64_t group, const cvl_call *call) {
+    const cvl_tile_kernels *tiles = cvl_tile_kernels_for(p->type);
+    const bool last = channels_last(p);
+    int64_t size = (int64_t)cvl_element_bytes(p->type), depth = depth_of(p), taps = cvl_taps(p);
+    void *windows = call->workspace, *sums = cvl_at(windows, (int64_t)window_bytes(p, boxes->positions));
+
+    cvl_tile box = cvl_box(p, boxes, index, last ? depth : 1);
+    int64_t positions = cvl_tile_positions(&box);
+    box.first_channel = group * p->group_in;
+    box.channels = p->group_in;
+    box.channel_stride = last ? 1 : taps * positions;
+    for (int64_t tap = 0; tap < taps; tap++) {
+        cvl_tile inputs = cvl_tile_under_tap(p, box, tap);
+        tiles->gather(p, &inputs, call->x, cvl_at(windows, tap * (last ? p->group_in : positions) * size));
+    }
+
+    cvl_matrix weights = {cvl_at(call->packed, group * p->group_out * depth * size), depth, last};
+    if (last)
+        cvl_blas_multiply(p->type, positions, p->group_out, depth, (cvl_matrix){windows, depth, false}, weights, sums);
+    else
+        cvl_blas_multiply(p->type, p->group_out, positions, depth, weights, (cvl_matrix){windows, positions, false},
+                          sums);
+
+    box = cvl_box(p, boxes, index, last ? p->group_out : 1);
+    box.first_channel = group * p->group_out;
+    box.channels = p->group_out;
+    box.channel_stride = last ? 1 : positions;
+    tiles->finish(p, &box, sums, call->bias, call->y);
+}
+
+static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
+    const cvl_problem *p = &instance->problem;
+    cvl_boxes boxes = cvl_cut_into_boxes(p, instance->choice.parameters.value[POSITIONS]);
+    for (int64_t group = 0; group < p->groups; group++)
+        for (int64_t index = 0; index < boxes.count; index++)
+            run_box(p, &boxes, index, group, call);
+    return CONVOLO_OK;
+}
+
+const cvl_algorithm cvl_gemm_im2col = {.name = "gemm_im2col",
+                                       .revision = 1,
+                                       .fixed_threads = true,
+                                       .parameter_names = {"positions"},
+                                       .candidates = candidates,
+                                       .estimate = estimate,
+                                       .pack = pack,
+                                       .run = run};
