@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *volatile draft;
+static output_file *volatile newest_draft;
 
-static void remove_draft_and_die(int number) {
-    if (draft)
-        unlink(draft);
+static void remove_drafts_and_die(int number) {
+    for (const output_file *file = newest_draft; file; file = file->older)
+        unlink(file->temporary);
     raise(number);
 }
 
@@ -20,7 +20,7 @@ static void remove_draft_and_die(int number) {
 static void watch_signals(void) {
     static const int fatal[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM, SIGXFSZ};
     for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) {
-        struct sigaction old, action = {.sa_handler = remove_draft_and_die, .sa_flags = (int)SA_RESETHAND};
+        struct sigaction old, action = {.sa_handler = remove_drafts_and_die, .sa_flags = (int)SA_RESETHAND};
         if (sigaction(fatal[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
             sigaction(fatal[i], &action, NULL);
     }
@@ -44,15 +44,28 @@ static FILE *open_draft(output_file *file, const struct stat *old) {
     int descriptor = mkstemp(file->temporary);
     if (descriptor < 0)
         return NULL;
-    draft = file->temporary;
     fchmod(descriptor, old ? old->st_mode & 0777 : default_permissions());
     FILE *stream = fdopen(descriptor, "w+b");
     if (!stream) {
         close(descriptor);
         unlink(file->temporary);
-        draft = NULL;
+        return NULL;
     }
+    file->older = newest_draft;
+    newest_draft = file;
     return stream;
+}
+
+static void forget_draft(const output_file *file) {
+    output_file *volatile *link = &newest_draft;
+    while (*link != file)
+        link = &(*link)->older;
+    *link = file->older;
+}
+
+bool output_can_seek(const char *path) {
+    struct stat about;
+    return strcmp(path, "-") != 0 && (stat(path, &about) != 0 || S_ISREG(about.st_mode));
 }
 
 static bool write_failed(const output_file *file) {
@@ -66,7 +79,7 @@ bool output_open(output_file *file, const char *path) {
     if (strcmp(path, "-") == 0) {
         file->path = "the standard output";
         file->stream = stdout;
-    } else if (exists && !S_ISREG(old.st_mode)) {
+    } else if (!output_can_seek(path)) {
         file->stream = fopen(path, "wb");
     } else if (exists || errno == ENOENT) {
         file->stream = open_draft(file, exists ? &old : NULL);
@@ -83,7 +96,7 @@ static bool finish(output_file *file, bool keep) {
             keep = write_failed(file);
         if (!keep)
             unlink(file->temporary);
-        draft = NULL;
+        forget_draft(file);
     }
     return keep;
 }

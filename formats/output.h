@@ -10,10 +10,15 @@
 typedef struct output_file {
     FILE *stream; /* write here; output_commit reports any error */
     const char *path;
+    struct output_file *older;                  /* the open drafts form a list */
     char target[PATH_MAX], temporary[PATH_MAX]; /* empty for "-", pipes and devices, which are written in place */
 } output_file;
 
-/* "-" is the standard output. One file may be open at a time; a signal that ends the process removes its draft. */
+/* False for "-", pipes and devices. */
+bool output_can_seek(const char *path);
+
+/* "-" is the standard output. A signal that ends the process removes the drafts of open files, which
+   must not move in memory. */
 bool output_open(output_file *file, const char *path);
 /* Each closes the file. Discarding a closed or zeroed file does nothing. */
 bool output_commit(output_file *file);

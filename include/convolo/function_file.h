@@ -25,13 +25,17 @@ CONVOLO_API convolo_status convolo_function_run_named(const convolo_function *fu
                                                       const char *const *names, void *const *buffers,
                                                       const convolo_context *context);
 
+/* Writes the settings that shapes do not show, for people to read: "padding=same mode=reflect stride=1 ...". 512 bytes
+   are always enough. */
+CONVOLO_API convolo_status convolo_problem_describe(const convolo_problem *problem, char *text, size_t capacity);
+
 /* ---- Saved functions: docs/function-file.md gives the format ------------------------------------------------ */
 
 /* Atomic: if saving fails, or the process dies, an existing file stays as it was. */
 CONVOLO_API convolo_status convolo_function_save(const convolo_function *function, const char *path);
 /* Sets *size to the bytes needed, and writes them unless `buffer` is NULL. */
-CONVOLO_API convolo_status convolo_function_save_buffer(const convolo_function *function, void *buffer,
-                                                        size_t capacity, size_t *size);
+CONVOLO_API convolo_status convolo_function_save_buffer(const convolo_function *function, void *buffer, size_t capacity,
+                                                        size_t *size);
 
 /* The new function has one reference. The saved tuning choice is used if it can run here under the options;
    otherwise they choose. A function saved as direct_only stays so. */

@@ -1,0 +1,109 @@
+/* convolo info: describes this build and machine, or a file. */
+#include "cli/geometry.h"
+#include "formats/source.h"
+
+#include <inttypes.h>
+
+#define FIELD "%-16s "
+
+static void describe_machine(void) {
+    const char *gpu, *tuning = convolo_tuning_default_path();
+    printf(FIELD "%s\n", "version", convolo_version());
+    printf(FIELD "%s\n", "processor", convolo_processor_name());
+    printf(FIELD "%s\n", "instruction set", convolo_instruction_set());
+    printf(FIELD "%d\n", "threads", convolo_default_threads());
+    if (convolo_gpu_name(&gpu) == CONVOLO_OK)
+        printf(FIELD "%s\n", "GPU", gpu);
+    else
+        printf(FIELD "none: %s\n", "GPU", convolo_last_error());
+    printf(FIELD "%s\n", "tuning file", tuning ? tuning : "none");
+    printf(FIELD "%s\n", "file formats", source_formats);
+    for (int i = 0; convolo_algorithm_name(i); i++)
+        printf(FIELD "%s\n", i == 0 ? "algorithms" : "", convolo_algorithm_name(i));
+}
+
+static bool print_function(const convolo_function *function) {
+    const convolo_problem *problem = convolo_function_problem(function);
+    int64_t weights[ARRAY_MAX_DIMS];
+    char settings[512];
+    if (!cli_check(convolo_problem_shape(problem, CONVOLO_ARRAY_W, weights, NULL)) ||
+        !cli_check(convolo_problem_describe(problem, settings, sizeof settings)))
+        return false;
+    printf(FIELD "saved function\n", "format");
+    printf(FIELD "%s\n", "operation", cli_operation_names[convolo_problem_operation(problem)]);
+    for (int i = 0; i < convolo_function_port_count(function); i++) {
+        convolo_port port = {.struct_size = sizeof port};
+        if (!cli_check(convolo_function_port(function, i, &port)))
+            return false;
+        printf(FIELD "%s: %s %s, strides %s\n", port.direction == CONVOLO_PORT_INPUT ? "input" : "output", port.name,
+               cli_type_names[port.type], shape_as_text(port.dimensions, port.shape).text,
+               shape_as_text(port.dimensions, port.strides).text);
+    }
+    printf(FIELD "%s\n", "weights", shape_as_text(convolo_problem_rank(problem) + 2, weights).text);
+    printf(FIELD "%s\n", "settings", settings);
+    printf(FIELD "%s\n", "algorithm here", convolo_function_algorithm(function));
+    printf(FIELD "%d\n", "threads", convolo_function_threads(function));
+    printf(FIELD "%zu bytes of packed weights, %zu of workspace\n", "memory", convolo_function_packed_bytes(function),
+           convolo_function_workspace_bytes(function));
+    return true;
+}
+
+static bool describe_function(const char *path) {
+    convolo_function *function = NULL;
+    bool done = cli_check(convolo_function_load(&function, path, NULL)) && print_function(function);
+    convolo_function_release(function);
+    return done;
+}
+
+/* By reading them, as a header may only estimate the count. */
+static bool count_frames(source *s) {
+    array block;
+    if (!array_create(&block, s->type, 2, (int64_t[]){4096, s->channels}, NULL))
+        return false;
+    s->values = (array){.rank = 2, .shape = {0, s->channels}};
+    bool done;
+    for (array part = block; (done = source_read(s, &part)) && part.shape[0] > 0; part = block)
+        s->values.shape[0] += part.shape[0];
+    array_free(&block);
+    return done;
+}
+
+static void print_samples(const source *s) {
+    static const char *const names[] = {[FORMAT_NPY] = "NumPy array",
+                                        [FORMAT_PNG] = "PNG image (height, width, channels)",
+                                        [FORMAT_AUDIO] = "sound (frames, channels)"};
+    printf(FIELD "%s\n", "format", names[s->format]);
+    printf(FIELD "%s\n", "shape", shape_as_text(s->values.rank, s->values.shape).text);
+    if (s->rate)
+        printf(FIELD "%d Hz\n" FIELD "%.3f s\n", "sample rate", s->rate, "duration",
+               (double)s->values.shape[0] / s->rate);
+    else
+        printf(FIELD "%s\n", "stored as", sample_code_name(s->code).text);
+    printf(FIELD "%s\n", "read as", cli_type_names[s->type]);
+}
+
+static bool describe_file(const char *path) {
+    source s;
+    bool done = source_open(&s, path, NULL) && (!source_is_sound(&s) || count_frames(&s));
+    if (!done)
+        cli_say("%s", format_error());
+    else if (s.format == FORMAT_FUNCTION)
+        done = describe_function(path);
+    else
+        print_samples(&s);
+    source_close(&s);
+    return done;
+}
+
+int cli_info(int argc, char **argv) {
+    const cli_syntax syntax = {
+        .arguments = "[FILE]",
+        .summary = "Describes this build and machine; or a saved function, a .npy file, a sound or a PNG image.",
+        .max_arguments = 1,
+    };
+    int first = cli_parse(argc, argv, &syntax);
+    if (first < argc)
+        return describe_file(argv[first]) ? CLI_OK : CLI_FAILED;
+    describe_machine();
+    return CLI_OK;
+}

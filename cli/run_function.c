@@ -1,0 +1,92 @@
+/* convolo run with a saved function as the kernel. */
+#include "cli/run.h"
+
+#include <string.h>
+
+static bool leaves_problem_alone(const run_job *job) {
+    const cli_flag *geometry = cli_first_given(job->geometry.flags);
+    const char *name = geometry                 ? geometry->name
+                       : job->type != NOT_GIVEN ? "type"
+                       : job->scale != 1        ? "scale"
+                       : job->bias_text         ? "bias"
+                       : run_has_clamp(job)     ? "clamp"
+                       : job->function_path     ? "save-function"
+                                                : NULL;
+    return !name || cli_fail("%s is a saved function, so --%s does not apply", job->kernel.name, name);
+}
+
+/* Brings the input's axes into the port's order, and sets *added to the number of leading axes that the file lacks. */
+static bool match_port(run_job *job, const convolo_port *port, int *added) {
+    array *x = &job->input.values;
+    if (job->input.channels)
+        array_move_axis(x, x->rank - 1, 0);
+    else if (job->layout == LAYOUT_CHANNELS_LAST && x->rank > 2)
+        array_move_axis(x, x->rank - 1, 1);
+    shape_text given = shape_as_text(x->rank, x->shape);
+    for (*added = 0; x->rank < port->dimensions && *added < 2; ++*added)
+        array_insert_axis(x, 0, 1);
+    if (!array_has_shape(x, port->dimensions, port->shape))
+        return cli_fail("%s has shape %s, but %s takes %s as (batch, channels, axes...)", job->input.name, given.text,
+                        job->kernel.name, shape_as_text(port->dimensions, port->shape).text);
+    return !type_is_complex(x->type) || type_is_complex(port->type) ||
+           cli_fail("%s is complex, but %s takes %s", job->input.name, job->kernel.name, cli_type_names[port->type]);
+}
+
+static bool create_for_port(array *a, const convolo_port *port) {
+    return run_check(array_create(a, port->type, port->dimensions, port->shape, port->strides));
+}
+
+/* A function may read a broadcast or sliding view, whose elements share memory: not every array fits into one. */
+static bool fill_port(run_job *job, const array *view) {
+    array *x = &job->input.values, back = *view;
+    back.owned = NULL;
+    array_copy(view, x);
+    bool fits =
+        run_check(array_pack(x, view->type) && array_pack(&back, view->type)) &&
+        (memcmp(x->data, back.data, (size_t)array_elements(x) * type_bytes(x->type)) == 0 ||
+         cli_fail("%s reads a view that overlaps itself, which cannot hold %s", job->kernel.name, job->input.name));
+    array_free(&back);
+    return fits;
+}
+
+static array as_in_file(const run_job *job, array result, int added) {
+    if (job->input.channels) {
+        run_to_file_axes(job, &(run_shapes){.rank = result.rank - 2}, &result);
+        return result;
+    }
+    if (job->layout == LAYOUT_CHANNELS_LAST)
+        array_move_axis(&result, 1, result.rank - 1);
+    for (; added > 0 && result.shape[0] == 1; added--)
+        array_remove_axis(&result, 0);
+    return result;
+}
+
+static bool apply(run_job *job, const convolo_function *function) {
+    convolo_port input = {.struct_size = sizeof input}, output = {.struct_size = sizeof output};
+    array x = {0}, y = {0};
+    int added;
+    bool done = cli_check(convolo_function_port(function, 0, &input)) &&
+                cli_check(convolo_function_port(function, 1, &output)) && match_port(job, &input, &added) &&
+                create_for_port(&x, &input) && create_for_port(&y, &output) && fill_port(job, &x);
+    if (done) {
+        array shown = as_in_file(job, y, added);
+        done = run_open_output(job, &shown) && cli_check(convolo_function_run(function, x.data, y.data, NULL)) &&
+               run_check(sink_write(&job->sink, &shown));
+    }
+    array_free(&x);
+    array_free(&y);
+    return done;
+}
+
+bool run_function(run_job *job) {
+    convolo_function *function = NULL;
+    if (job->input.channels && job->layout != LAYOUT_PLAIN)
+        return cli_fail("--layout is for .npy files, and %s is not one", job->input.name);
+    bool done = leaves_problem_alone(job) &&
+                cli_check(convolo_function_load(&function, job->kernel.name, &job->planning.options)) &&
+                apply(job, function);
+    if (done)
+        run_tell_choice(job, convolo_function_algorithm(function), convolo_function_threads(function));
+    convolo_function_release(function);
+    return done;
+}

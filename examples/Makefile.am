@@ -1,0 +1,9 @@
+# Each is a short program that needs no arguments and checks its own result.
+examples = examples/function examples/one_shot examples/plan
+example_libraries = libconvolo.la -lm
+examples_function_LDADD = $(example_libraries)
+examples_one_shot_LDADD = $(example_libraries)
+examples_plan_LDADD = $(example_libraries)
+
+check_PROGRAMS += $(examples)
+TESTS += $(examples)

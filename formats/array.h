@@ -1,0 +1,62 @@
+/* Arrays in memory, as the tools read and write them. */
+#ifndef CVL_FORMATS_ARRAY_H
+#define CVL_FORMATS_ARRAY_H
+
+#include "convolo.h"
+#include "formats/error.h"
+
+#define ARRAY_MAX_DIMS (CONVOLO_MAX_RANK + 2)
+
+typedef struct array {
+    convolo_type type;
+    int rank;
+    int64_t shape[ARRAY_MAX_DIMS], stride[ARRAY_MAX_DIMS]; /* strides are in elements */
+    void *data;                                            /* the element whose indices are all 0 */
+    void *owned;                                           /* what array_free releases */
+} array;
+
+static inline bool type_is_complex(convolo_type type) { return type == CONVOLO_C64 || type == CONVOLO_C128; }
+static inline bool type_is_double(convolo_type type) { return type == CONVOLO_F64 || type == CONVOLO_C128; }
+static inline size_t type_bytes(convolo_type type) {
+    return (size_t)4 << type_is_double(type) << type_is_complex(type);
+}
+static inline convolo_type type_with(bool is_complex, bool is_double) {
+    return is_complex ? (is_double ? CONVOLO_C128 : CONVOLO_C64) : (is_double ? CONVOLO_F64 : CONVOLO_F32);
+}
+
+/* Zero-filled; dense in C order if `stride` is NULL. Refuses an array that is larger than the machine's memory. */
+bool array_create(array *a, convolo_type type, int rank, const int64_t *shape, const int64_t *stride);
+/* Does nothing for a zeroed array. */
+void array_free(array *a);
+
+int64_t array_elements(const array *a);
+bool array_has_shape(const array *a, int rank, const int64_t *shape);
+
+/* These change the view, not the data. An inserted axis repeats the array; a removed one has length 1. */
+void array_insert_axis(array *a, int axis, int64_t length);
+void array_remove_axis(array *a, int axis);
+void array_move_axis(array *a, int from, int to);
+
+/* Between arrays of one shape, and of any types and strides. A real array takes only the real parts. */
+void array_copy(const array *to, const array *from);
+/* Makes the array dense in C order and of this type, by a copy unless it is already. */
+bool array_pack(array *a, convolo_type type);
+
+/* The index-th real of a dense array; a complex element is two. */
+static inline double array_real(const array *a, int64_t index) {
+    return type_is_double(a->type) ? ((const double *)a->data)[index] : ((const float *)a->data)[index];
+}
+static inline void array_set_real(const array *a, int64_t index, double value) {
+    if (type_is_double(a->type))
+        ((double *)a->data)[index] = value;
+    else
+        ((float *)a->data)[index] = (float)value;
+}
+
+/* As Python writes a tuple: "(3,)" or "(2, 3)". */
+typedef struct shape_text {
+    char text[ARRAY_MAX_DIMS * 22 + 4];
+} shape_text;
+shape_text shape_as_text(int rank, const int64_t *shape);
+
+#endif

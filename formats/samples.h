@@ -1,0 +1,41 @@
+/* Numbers as files store them, to and from the library's types. */
+#ifndef CVL_FORMATS_SAMPLES_H
+#define CVL_FORMATS_SAMPLES_H
+
+#include "formats/array.h"
+
+#define HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+
+typedef struct sample_code {
+    char kind; /* NumPy's letter: b, i, u, f or c */
+    int bytes; /* of one element; 0 for none */
+    bool big_endian;
+} sample_code;
+
+bool sample_code_is_known(sample_code code);
+static inline bool sample_code_is_integer(sample_code code) { return code.kind != 'f' && code.kind != 'c'; }
+/* The type that NumPy promotes it to beside a float32. */
+convolo_type sample_code_type(sample_code code);
+/* NumPy's name, such as "uint8". */
+typedef struct sample_name {
+    char text[24];
+} sample_name;
+sample_name sample_code_name(sample_code code);
+
+/* Fills a dense array of sample_code_type with the stored values times `scale`. */
+void samples_decode(const array *to, const void *stored, sample_code code, double scale);
+
+/* What did not fit an output's range. */
+typedef struct clipping {
+    int64_t count, total;   /* NaNs count, and become 0 */
+    double lowest, highest; /* of the values outside the range, and 0 */
+    double low, high;       /* the range; both 0 if the output has none */
+    bool kept;              /* the format stores the excess, though a player would clip it */
+} clipping;
+
+/* Counts the value, and returns it limited to the range. */
+double clip(clipping *record, double value);
+/* A value of [-1, 1] as a signed integer of this many bits. */
+int32_t pcm_sample(clipping *record, double value, int bits);
+
+#endif
