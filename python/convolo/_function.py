@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Sequence
-from ctypes import byref, c_char_p, c_double, c_int, c_size_t, c_void_p, create_string_buffer
+from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p, create_string_buffer
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _problem = declare("function_problem", c_void_p, c_void_p)
 _operation = declare("problem_operation", c_int, c_void_p)
+_reads_output = declare("problem_reads_output", c_int, c_void_p)
 _algorithm = declare("function_algorithm", c_char_p, c_void_p)
 _threads = declare("function_threads", c_int, c_void_p)
 _workspace_bytes = declare("function_workspace_bytes", c_size_t, c_void_p)
@@ -88,11 +89,11 @@ class Function:
             call.w = space.staged(call.w, _plannable(space, call.w, call.dtype), call.dtype)
             space.synchronize()
             handle = _native.make_function(call.request(x_layout, y_layout), space.address(call.w), call.bias_address())
-        self._adopt(handle, space.on_gpu, bool(call.geometry.beta))
+        self._adopt(handle, space.on_gpu)
 
-    def _adopt(self, handle: Handle, on_gpu: bool, reads_output: bool) -> None:
+    def _adopt(self, handle: Handle, on_gpu: bool) -> None:
         problem = _problem(handle)
-        self._handle, self._on_gpu, self._reads_output = handle, on_gpu, reads_output
+        self._handle, self._on_gpu, self._reads_output = handle, on_gpu, _reads_output(problem)
         self._dtype = _native.dtype_of(problem)
         self._x, self._w, self._y = (_native.layout_of(problem, array) for array in (ARRAY_X, ARRAY_W, ARRAY_Y))
         self._port_names = "x", "y"
@@ -189,11 +190,8 @@ class Function:
 
     @classmethod
     def _loaded(cls, options: Options, loader: Any, *source: Any) -> Function:
-        handle = _native.own_function(options.create(loader, *source))
-        real, imaginary = c_double(), c_double()
-        checked("problem_beta", c_void_p, c_void_p, c_void_p)(_problem(handle), byref(real), byref(imaginary))
         function = cls.__new__(cls)
-        function._adopt(handle, options.on_gpu, bool(real or imaginary))
+        function._adopt(_native.own_function(options.create(loader, *source)), options.on_gpu)
         return function
 
     @classmethod

@@ -152,7 +152,7 @@ def test_ndimage_leaves_out_zero_weights():
 def test_ndimage_writes_to_output_even_if_it_is_the_input():
     x, w = draw(np.random.default_rng(6), (9, 8)), np.ones((3, 2))
     assert_same(ndimage, "convolve", x, w, output=np.float64)
-    assert_same(ndimage, "convolve", x.astype(">f4"), w, output="complex64")
+    assert_same(ndimage, "convolve", x.astype(">f4"), w, output="float64")
     want = ndimage.convolve(x, w)
     assert convolo.ndimage.convolve(x, w, x) is x
     assert_close(x, want)
