@@ -154,7 +154,7 @@ class Host(Space):
         if _is_on_gpu(array):
             raise ValueError(f"{name} is on the GPU, but the convolution's other arrays are on the host")
         if _is_tensor(array):
-            return np.asarray(array.numpy(force=True))
+            return np.asarray((array.float() if str(array.dtype) == "torch.bfloat16" else array).numpy(force=True))
         if np.ma.is_masked(array):
             raise ValueError(f"{name} has masked elements; say what stands for them with its filled() method")
         return np.asarray(array)

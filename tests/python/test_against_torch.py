@@ -68,3 +68,4 @@ def test_cpu_tensors_are_arrays():
     x, w, out = torch.randn(1, 2, 9), torch.randn(3, 2, 4, requires_grad=True), torch.empty(1, 3, 6)
     assert convolo.conv(x, w, out=out) is out
     assert_close(out, torch.nn.functional.conv1d(x, w).detach())
+    assert_close(convolo.conv(x.bfloat16(), w), convolo.conv(x.bfloat16().float(), w))
