@@ -1,0 +1,312 @@
+/* The direct sum with lanes across output channels: a register tile is a few outputs by a panel of channels.
+
+   Taps that are neighbours in memory merge with the channels into one run of the reduction, which serves layers with
+   few inputs. direct_groups is the same loop over vectors that each hold several small groups. */
+#include "core/memory.h"
+#include "cpu/dense/box.h"
+#include "cpu/dense/dense.h"
+#include "cpu/dense/slices.h"
+
+enum { PIXELS, SLICES };
+/* A box's dimensions are its batch items, then the axes. */
+#define DIMS (CVL_AXES + 1)
+
+typedef struct geometry {
+    cvl_slicing slicing;
+    cvl_boxing boxing;
+    int64_t items, item_stride; /* in a box; in its buffer */
+    int64_t item_blocks;
+    int along;     /* the dimension of a register tile's rows */
+    bool in_place; /* x needs no gather */
+    int64_t weight_rows;
+    size_t sums_offset, worker_bytes, panel_bytes;
+} geometry;
+
+typedef struct plan {
+    geometry geometry;
+    int64_t run_count;
+    cvl_gemm_run runs[];
+} plan;
+
+typedef struct job {
+    const cvl_problem *problem;
+    const plan *plan;
+    const cvl_call *call;
+} job;
+
+static bool can_read_in_place(const cvl_problem *p) {
+    for (int a = 0; a < CVL_AXES; a++)
+        if (p->axis[a].before > 0 || cvl_reach(&p->axis[a], p->axis[a].out) - p->axis[a].before > p->axis[a].n)
+            return false;
+    return p->x_channel_stride == 1 || p->group_in == 1;
+}
+
+/* Gives the buffer's strides, or describes x itself in the same terms. Returns the buffer's elements. */
+static double lay_out_inputs(const cvl_problem *p, geometry *g) {
+    double elements = (double)(g->slicing.inputs >> (g->slicing.reals - 1));
+    g->boxing.channel_stride = 1;
+    for (int a = CVL_AXES - 1; a >= 0; a--) {
+        cvl_box_axis *axis = &g->boxing.axis[a];
+        if (g->in_place) {
+            axis->copies = 1;
+            axis->advance = p->axis[a].stride;
+            axis->shift = p->axis[a].dilation;
+            axis->stride = p->axis[a].x_stride;
+        } else if (elements * (double)axis->span * (double)axis->copies < (double)CVL_TOO_MANY_BYTES) {
+            axis->stride = (int64_t)elements;
+            axis->copy_stride = axis->stride * axis->span;
+            elements = (double)(axis->copy_stride * axis->copies);
+        } else {
+            return (double)CVL_TOO_MANY_BYTES;
+        }
+    }
+    g->item_stride = g->in_place ? p->x_batch_stride : (int64_t)elements;
+    return g->in_place ? 0 : elements * (double)g->items;
+}
+
+static geometry geometry_of(const cvl_problem *p, const cvl_choice *choice) {
+    int64_t pixels = choice->parameters.value[PIXELS];
+    geometry g = {.slicing = cvl_slice_channels(p, choice->parameters.value[SLICES], choice->algorithm == &cvl_direct_groups),
+                  .boxing = cvl_cut_boxes(p, pixels, false),
+                  .items = cvl_clamp(pixels / cvl_outputs(p), 1, p->batch),
+                  .along = DIMS - 1,
+                  .in_place = can_read_in_place(p)};
+    g.item_blocks = cvl_ceil_div(p->batch, g.items);
+    int64_t longest = g.boxing.axis[CVL_AXES - 1].outputs;
+    for (int d = DIMS - 2; d >= 0 && longest < CVL_GEMM_MAX_ROWS; d--) {
+        int64_t length = d ? g.boxing.axis[d - 1].outputs : g.items;
+        if (length > longest) {
+            longest = length;
+            g.along = d;
+        }
+    }
+    size_t row_bytes = (size_t)(cvl_panel_width(&g.slicing) * g.slicing.real_bytes);
+    g.weight_rows = cvl_taps(p) * g.slicing.depth;
+    g.panel_bytes = cvl_bytes((double)g.weight_rows, row_bytes);
+    g.sums_offset = cvl_bytes(lay_out_inputs(p, &g), cvl_element_bytes(p->type));
+    g.worker_bytes = g.sums_offset + cvl_bytes((double)pixels, row_bytes);
+    return g;
+}
+
+static const char *channel_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+    if (p->group_in == 1 && p->group_out == 1)
+        return "each group has a single channel";
+    cvl_slicing s = cvl_slice_channels(p, 1, false);
+    cvl_offer_boxes(p, constraints, cvl_max(s.inputs, cvl_panel_width(&s)) * s.real_bytes, s.panels * s.panel_vectors, list);
+    return NULL;
+}
+
+static const char *group_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+    if (!cvl_can_bundle_groups(p))
+        return "it needs real groups of 2, 4 or 8 channels in and out that fill whole vectors";
+    cvl_slicing s = cvl_slice_channels(p, 1, true);
+    cvl_offer_boxes(p, constraints, s.inputs * s.real_bytes, 1, list);
+    return NULL;
+}
+
+static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice, cvl_estimate *e) {
+    (void)constraints;
+    geometry g = geometry_of(p, choice);
+    const cvl_slicing *s = &g.slicing;
+    double pixels = (double)p->batch * (double)cvl_outputs(p), boxes = (double)g.item_blocks * (double)g.boxing.boxes;
+    double vectors = (double)s->count * (double)cvl_ceil_div(s->outputs, s->lanes);
+    int64_t rows = g.along ? g.boxing.axis[g.along - 1].outputs : g.items;
+    double gathered = g.in_place ? 0 : boxes * (double)s->count * (double)g.sums_offset / (double)(s->lanes * s->real_bytes);
+    e->packed_bytes = cvl_bytes((double)s->count * (double)s->panels, g.panel_bytes);
+    e->workspace_bytes = cvl_bytes(choice->threads, g.worker_bytes);
+    e->tasks = s->count * g.item_blocks * g.boxing.boxes;
+    e->work[CVL_DENSE_PRODUCTS] = pixels * vectors * cvl_product_time(p->type, rows, s->panel_vectors, g.weight_rows);
+    e->work[CVL_DENSE_MOVES] = gathered * cvl_move_time(p->x_channel_stride == 1, s->inputs < s->lanes) +
+                               (p->y_channel_stride == 1 ? 0 : pixels * vectors * cvl_move_time(false, false));
+    e->work[CVL_DENSE_WEIGHT_TRAFFIC] = boxes * (double)s->count * cvl_weight_traffic_time((double)s->panels * (double)g.panel_bytes, (double)e->packed_bytes);
+    e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p);
+    e->work[CVL_DENSE_CALLS] = (double)e->tasks * (double)(g.boxing.copies + s->panels) * CVL_DENSE_CALL_TIME;
+    e->pack_work = vectors * (double)g.weight_rows * (double)s->lanes * CVL_DENSE_PICK_TIME;
+}
+
+static convolo_status create(cvl_instance *instance) {
+    const cvl_problem *p = &instance->problem;
+    geometry g = geometry_of(p, &instance->choice);
+    const cvl_slicing *s = &g.slicing;
+    double most_runs = (double)cvl_taps(p) * (double)cvl_ceil_div(s->depth, CVL_DIRECT_SUM_TERMS);
+    plan *made = instance->state = cvl_allocate(sizeof(plan) + cvl_bytes(most_runs, sizeof(cvl_gemm_run)));
+    if (!made)
+        return CONVOLO_OUT_OF_MEMORY;
+    made->geometry = g;
+    int64_t count = 0;
+    for (int64_t tap = 0; tap < cvl_taps(p); tap++) {
+        int64_t at = cvl_box_tap_offset(p, &g.boxing, tap) * s->reals;
+        for (int64_t row = 0; row < s->depth; row += CVL_DIRECT_SUM_TERMS) {
+            cvl_gemm_run run = {at + row, (tap * s->depth + row) * cvl_panel_width(s), cvl_min(CVL_DIRECT_SUM_TERMS, s->depth - row)};
+            cvl_gemm_run *last = count ? &made->runs[count - 1] : NULL;
+            if (last && !s->bundled && last->a + last->depth == run.a && last->depth + run.depth <= CVL_DIRECT_SUM_TERMS)
+                last->depth += run.depth;
+            else
+                made->runs[count++] = run;
+        }
+    }
+    made->run_count = count;
+    return CONVOLO_OK;
+}
+
+/* Packed weights are [slice][panel][tap][channel][lane]. */
+static void pack_vector(const void *shared, int64_t task, int worker) {
+    (void)worker;
+    const job *j = shared;
+    const cvl_problem *p = j->problem;
+    const cvl_slicing *s = &j->plan->geometry.slicing;
+    int64_t vector = task % (s->panels * s->panel_vectors), period = cvl_weight_period(s), width = cvl_panel_width(s);
+    cvl_slice slice = cvl_slice_at(p, s, task / (s->panels * s->panel_vectors));
+    if (vector >= slice.vectors)
+        return;
+    cvl_weight_loops loops = {.count = {s->depth / period}, .from_step = {p->w_in_stride * s->reals}, .to_step = {period * width}};
+    int64_t step = s->depth * width;
+    for (int a = CVL_AXES - 1; a >= 0; a--) {
+        loops.count[a + 1] = p->axis[a].taps;
+        loops.from_step[a + 1] = p->axis[a].w_stride * s->reals;
+        loops.to_step[a + 1] = step;
+        step *= p->axis[a].taps;
+    }
+    char *panel = cvl_at(j->call->packed, task / s->panel_vectors * (int64_t)j->plan->geometry.panel_bytes);
+    for (int64_t phase = 0; phase < period; phase++) {
+        cvl_weight_lanes lanes = cvl_weight_lanes_of(p, s, &slice, vector, phase);
+        char *to = panel + (phase * width + task % s->panel_vectors * s->lanes) * s->real_bytes;
+        cvl_weight_kernels_for(p->type)->pick(&lanes, &loops, j->call->w, to);
+    }
+}
+
+static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
+    job j = {&instance->problem, instance->state, call};
+    const cvl_slicing *s = &j.plan->geometry.slicing;
+    cvl_parallel_for(&call->team, s->count * s->panels * s->panel_vectors, pack_vector, &j);
+    return CONVOLO_OK;
+}
+
+/* A box's inputs, partial sums and outputs, with steps in reals. */
+typedef struct box_arrays {
+    cvl_tile outputs;
+    int64_t count[DIMS], input_step[DIMS], sum_step[DIMS], y_step[DIMS];
+    const char *inputs;
+    char *sums, *y;
+} box_arrays;
+
+static box_arrays open_box(const job *j, const cvl_slice *slice, int64_t index, char *workspace) {
+    const cvl_problem *p = j->problem;
+    const geometry *g = &j->plan->geometry;
+    const cvl_slicing *s = &g->slicing;
+    box_arrays b = {.outputs = cvl_box_at(p, &g->boxing, index % g->boxing.boxes), .inputs = workspace, .sums = workspace + g->sums_offset};
+    b.outputs.item = index / g->boxing.boxes * g->items;
+    b.outputs.channel_stride = 1;
+    int64_t first_channel = slice->first_input / s->reals, element_bytes = s->reals * s->real_bytes;
+    int64_t x_at = b.outputs.item * p->x_batch_stride + first_channel * p->x_channel_stride;
+    int64_t y_at = b.outputs.item * p->y_batch_stride, sum_step = cvl_panel_width(s);
+    for (int a = CVL_AXES - 1; a >= 0; a--) {
+        b.count[a + 1] = b.outputs.count[a];
+        b.input_step[a + 1] = g->boxing.axis[a].advance * g->boxing.axis[a].stride * s->reals;
+        b.y_step[a + 1] = p->axis[a].y_stride * s->reals;
+        b.sum_step[a + 1] = sum_step;
+        b.outputs.stride[a] = sum_step / s->reals;
+        sum_step *= b.outputs.count[a];
+        x_at += (b.outputs.first[a] * p->axis[a].stride - p->axis[a].before) * p->axis[a].x_stride;
+        y_at += b.outputs.first[a] * p->axis[a].y_stride;
+    }
+    b.count[0] = cvl_min(g->items, p->batch - b.outputs.item);
+    b.input_step[0] = g->item_stride * s->reals;
+    b.y_step[0] = p->y_batch_stride * s->reals;
+    b.sum_step[0] = sum_step;
+    b.y = cvl_at(j->call->y, y_at * element_bytes);
+    if (g->in_place)
+        b.inputs = cvl_at(j->call->x, x_at * element_bytes);
+    for (cvl_tile one = b.outputs; !g->in_place && one.item < b.outputs.item + b.count[0]; one.item++)
+        cvl_gather_box(p, &g->boxing, &one, first_channel, s->inputs / s->reals, j->call->x,
+                       workspace + (one.item - b.outputs.item) * g->item_stride * element_bytes);
+    return b;
+}
+
+/* One sum for the whole box. Its results go to the box's sums, or, with gemm->finish, to y. */
+static void multiply_box(const geometry *g, const box_arrays *b, cvl_gemm *gemm, const cvl_gemm_split *split,
+                         const char *inputs, char *y, bool adds) {
+    int64_t count[DIMS], i[DIMS], bytes = g->slicing.real_bytes;
+    for (int d = 0; d < DIMS; d++)
+        count[d] = d == g->along ? 1 : b->count[d];
+    const int64_t *c_step = gemm->finish ? b->y_step : b->sum_step;
+    gemm->c_row = c_step[g->along];
+    for (i[0] = 0; i[0] < count[0]; i[0]++)
+        for (i[1] = 0; i[1] < count[1]; i[1]++)
+            for (i[2] = 0; i[2] < count[2]; i[2]++)
+                for (i[3] = 0; i[3] < count[3]; i[3]++) {
+                    int64_t a = 0, c = 0, addend = 0;
+                    for (int d = 0; d < DIMS; d++) {
+                        a += i[d] * b->input_step[d];
+                        c += i[d] * c_step[d];
+                        addend += i[d] * b->sum_step[d];
+                    }
+                    gemm->a = inputs + a * bytes;
+                    gemm->c = (gemm->finish ? y : b->sums) + c * bytes;
+                    gemm->addend = adds ? b->sums + addend * bytes : NULL;
+                    cvl_gemm_multiply(gemm, split);
+                }
+}
+
+static void run_box(const void *shared, int64_t task, int worker) {
+    const job *j = shared;
+    const cvl_problem *p = j->problem;
+    const geometry *g = &j->plan->geometry;
+    const cvl_slicing *s = &g->slicing;
+    int64_t boxes = g->item_blocks * g->boxing.boxes, index = task / boxes, width = cvl_panel_width(s);
+    cvl_slice slice = cvl_slice_at(p, s, index);
+    box_arrays b = open_box(j, &slice, task % boxes, cvl_at(j->call->workspace, worker * (int64_t)g->worker_bytes));
+    cvl_gemm_finish finish = cvl_gemm_finish_of(p);
+    cvl_gemm gemm = {.a_row = b.input_step[g->along], .a_step = 1, .b_step = width, .c_vector = s->lanes,
+                     .addend_row = b.sum_step[g->along], .addend_vector = s->lanes};
+    bool stores_directly = p->y_channel_stride == 1;
+
+    for (int64_t panel = 0; panel < slice.panels; panel++) {
+        const cvl_gemm_family *family = cvl_gemm_family_for(cvl_gemm_kernels_for(p->type), s, cvl_vectors_in_panel(s, &slice, panel));
+        cvl_gemm_split split = cvl_gemm_split_rows(family, b.count[g->along]);
+        int64_t first_output = slice.first_output + panel * width;
+        finish.columns = cvl_min(width, slice.outputs - panel * width);
+        finish.bias = j->call->bias ? cvl_at(j->call->bias, first_output * s->real_bytes) : NULL;
+        gemm.b = cvl_at(j->call->packed, (index * s->panels + panel) * (int64_t)g->panel_bytes);
+        const char *inputs = b.inputs + (s->bundled ? panel * width * s->real_bytes : 0);
+        for (int64_t run = 0, end; run < j->plan->run_count; run = end) {
+            end = cvl_end_of_sum(j->plan->runs, run, j->plan->run_count);
+            gemm.runs = j->plan->runs + run;
+            gemm.run_count = end - run;
+            gemm.finish = stores_directly && end == j->plan->run_count ? &finish : NULL;
+            multiply_box(g, &b, &gemm, &split, inputs, stores_directly ? b.y + first_output * s->real_bytes : NULL, run > 0);
+        }
+        cvl_tile one = b.outputs;
+        one.first_channel = first_output / s->reals;
+        one.channels = finish.columns / s->reals;
+        for (int64_t item = 0; !stores_directly && item < b.count[0]; item++, one.item++)
+            cvl_tile_kernels_for(p->type)->finish(p, &one, b.sums + item * b.sum_step[0] * s->real_bytes, j->call->bias, j->call->y);
+    }
+}
+
+static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
+    cvl_parallel_for(&call->team, instance->estimate.tasks, run_box, &(job){&instance->problem, instance->state, call});
+    return CONVOLO_OK;
+}
+
+const cvl_algorithm cvl_direct_channels = {
+    .name = "direct_channels",
+    .revision = 1,
+    .parameter_names = {"pixels", "slices"},
+    .candidates = channel_candidates,
+    .estimate = estimate,
+    .create = create,
+    .pack = pack,
+    .run = run,
+};
+
+const cvl_algorithm cvl_direct_groups = {
+    .name = "direct_groups",
+    .revision = 1,
+    .parameter_names = {"pixels", "slices"},
+    .candidates = group_candidates,
+    .estimate = estimate,
+    .create = create,
+    .pack = pack,
+    .run = run,
+};

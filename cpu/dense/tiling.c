@@ -1,0 +1,132 @@
+/* Works out a tiling's geometry and memory, and makes its tables. */
+#include "cpu/dense/tiling.h"
+
+#include "core/memory.h"
+#include "cpu/plain.h"
+
+/* Bunches up to this many tiles are gathered as one dense strip; wider ones would force batches too large. */
+#define WIDEST_WHOLE_BUNCH 8
+/* Room for a strip of samples: longer strips share more of their overlaps, shorter ones stay in the first cache. */
+#define STAGING_BYTES (24 << 10)
+
+cvl_tiled_axis cvl_tile_axis(const cvl_axis *a, int64_t size, int64_t taps) {
+    cvl_tiled_axis t = {.size = size, .taps = taps, .outputs = size - taps + 1};
+    if (size == 1) {
+        t.output_step = t.tap_step = 1;
+        t.input_step = a->stride;
+        t.folds = a->taps;
+        t.tiles = a->out;
+        return t;
+    }
+    int64_t common = cvl_gcd(a->stride, a->dilation);
+    t.output_step = a->dilation / common;
+    t.tap_step = a->stride / common;
+    t.input_step = a->stride * t.output_step;
+    int64_t tap_span = t.tap_step * taps, output_span = t.output_step * t.outputs;
+    t.folds = a->taps / tap_span * t.tap_step + cvl_min(t.tap_step, a->taps % tap_span);
+    t.tiles = a->out / output_span * t.output_step + cvl_min(t.output_step, a->out % output_span);
+    return t;
+}
+
+static void share_tiles(const cvl_problem *p, int64_t most, int threads, cvl_tiling *t) {
+    cvl_tiled_axis *last = &t->axis[CVL_AXES - 1];
+    t->whole_bunches = last->output_step <= cvl_min(cvl_min(most, WIDEST_WHOLE_BUNCH), last->tiles);
+    int64_t unit = t->whole_bunches ? last->output_step : 1;
+    last->tiles = cvl_round_up(last->tiles, unit);
+    t->tiles = p->batch * t->axis[0].tiles * t->axis[1].tiles * last->tiles;
+    int64_t units = t->tiles / unit, batches = cvl_ceil_div(units, most / unit);
+    if (t->slicing.count % threads)
+        batches = cvl_round_up(batches, threads);
+    t->batch_tiles = cvl_ceil_div(units, batches) * unit;
+    t->batches = cvl_ceil_div(t->tiles, t->batch_tiles);
+}
+
+static void lay_out_memory(const cvl_problem *p, int64_t most_tiles, cvl_tiling *t) {
+    const cvl_slicing *s = &t->slicing;
+    const cvl_tiled_axis *last = &t->axis[CVL_AXES - 1];
+    size_t vector_bytes = (size_t)(s->lanes * s->real_bytes);
+    t->shift = t->layout.reach + 1;
+    t->block_slots = (t->shift + t->layout.slots + t->shape.fourier) | 1;
+    t->tile_vectors = cvl_max(t->input_vectors, t->output_vectors);
+    t->batch_bytes = cvl_bytes((double)most_tiles * (double)t->tile_vectors * (double)t->block_slots, vector_bytes);
+
+    /* A strip holds a bunch at least, and enough columns for a transposing gather to fill its vectors. */
+    int64_t columns = cvl_max(last->size * (t->whole_bunches ? last->output_step : 1), s->lanes + last->taps - 1);
+    t->staging_vectors = cvl_max(STAGING_BYTES / (int64_t)vector_bytes, t->axis[0].size * t->axis[1].size * columns);
+    t->worker_bytes = t->batch_bytes + cvl_bytes((double)t->staging_vectors, vector_bytes);
+
+    t->weight_rows = t->folds * s->depth;
+    t->planes_offset = CVL_ALIGNMENT + cvl_bytes((double)cvl_plain_weight_bytes(p), 1);
+    t->plane_bytes = cvl_bytes((double)t->weight_rows * (double)(s->panels * s->panel_vectors), vector_bytes);
+    t->packed_bytes = t->planes_offset + cvl_bytes((double)s->count * (double)t->layout.planes, t->plane_bytes);
+    t->packing_bytes = cvl_bytes((double)(t->layout.slots * s->lanes), sizeof(double));
+}
+
+cvl_tiling cvl_tiling_of(const cvl_problem *p, bool fourier, const cvl_parameters *parameters, int threads) {
+    const int32_t *value = parameters->value;
+    cvl_tiling t = {.shape.fourier = fourier, .folds = 1};
+    for (int a = 0; a < CVL_AXES; a++) {
+        t.shape.size[a] = value[CVL_TILE_SIZE + a];
+        t.shape.taps[a] = value[CVL_TILE_TAPS + a];
+        t.axis[a] = cvl_tile_axis(&p->axis[a], t.shape.size[a], t.shape.taps[a]);
+        t.folds *= t.axis[a].folds;
+    }
+    t.layout = cvl_tile_layout_of(&t.shape);
+    t.slicing = cvl_slice_channels(p, value[CVL_TILE_PARTS], cvl_can_bundle_groups(p));
+    t.depth = t.folds * t.slicing.inputs;
+    t.input_vectors = cvl_ceil_div(t.depth, t.slicing.lanes);
+    t.output_vectors = cvl_ceil_div(t.slicing.outputs, t.slicing.lanes);
+    share_tiles(p, value[CVL_TILE_BATCH], threads, &t);
+    lay_out_memory(p, value[CVL_TILE_BATCH], &t);
+    return t;
+}
+
+static void list_first_taps(const cvl_tiling *t, int64_t (*first_tap)[CVL_AXES]) {
+    for (int64_t fold = 0; fold < t->folds; fold++) {
+        int64_t rest = fold;
+        for (int a = CVL_AXES - 1; a >= 0; a--) {
+            const cvl_tiled_axis *axis = &t->axis[a];
+            int64_t index = rest % axis->folds;
+            first_tap[fold][a] = index % axis->tap_step + index / axis->tap_step * axis->tap_step * axis->taps;
+            rest /= axis->folds;
+        }
+    }
+}
+
+/* A run for each vector of inputs; or, for bundled groups, for each fold. */
+static void list_runs(const cvl_tiling *t, cvl_gemm_run *runs, int64_t count) {
+    const cvl_slicing *s = &t->slicing;
+    int64_t block = t->block_slots * s->lanes;
+    for (int64_t i = 0; i < count; i++) {
+        if (s->bundled)
+            runs[i] = (cvl_gemm_run){i * s->panels * block, i * s->depth * s->lanes, s->depth};
+        else
+            runs[i] = (cvl_gemm_run){i * block, i * s->lanes * cvl_panel_width(s),
+                                     cvl_min(s->lanes, t->depth - i * s->lanes)};
+    }
+}
+
+convolo_status cvl_create_tile_plan(cvl_instance *instance, bool fourier) {
+    const cvl_problem *p = &instance->problem;
+    cvl_tiling t = cvl_tiling_of(p, fourier, &instance->choice.parameters, instance->choice.threads);
+    int64_t run_count = t.slicing.bundled ? t.folds : t.input_vectors;
+    size_t bytes = cvl_bytes(1, sizeof(cvl_tile_plan));
+    size_t points = cvl_reserve(&bytes, (double)t.layout.points, sizeof(cvl_tile_point));
+    size_t first_taps = cvl_reserve(&bytes, (double)t.folds, sizeof(int64_t[CVL_AXES]));
+    size_t runs = cvl_reserve(&bytes, (double)run_count, sizeof(cvl_gemm_run));
+    cvl_tile_plan *plan = instance->state = cvl_allocate(bytes);
+    if (!plan)
+        return CONVOLO_OUT_OF_MEMORY;
+    cvl_list_tile_points(&t.shape, cvl_at(plan, (int64_t)points));
+    list_first_taps(&t, cvl_at(plan, (int64_t)first_taps));
+    list_runs(&t, cvl_at(plan, (int64_t)runs), run_count);
+    *plan = (cvl_tile_plan){.tiling = t,
+                            .input = cvl_plan_tile_transform(&t.shape, CVL_TILE_INPUT, p->type, t.slicing.lanes),
+                            .weights = cvl_plan_tile_transform(&t.shape, CVL_TILE_WEIGHTS, CONVOLO_F64, t.slicing.lanes),
+                            .output = cvl_plan_tile_transform(&t.shape, CVL_TILE_OUTPUT, p->type, t.slicing.lanes),
+                            .points = cvl_at(plan, (int64_t)points),
+                            .first_tap = cvl_at(plan, (int64_t)first_taps),
+                            .runs = cvl_at(plan, (int64_t)runs),
+                            .run_count = run_count};
+    return CONVOLO_OK;
+}

@@ -1,0 +1,88 @@
+/* The plan that Winograd and Fourier tiles share: a transform along each axis, a product for each point, an inverse.
+
+   Polyphase splitting makes every axis dense. With g the common factor of stride and dilation, outputs dilation / g
+   apart and taps stride / g apart meet inputs at one constant step. A tile takes such outputs. The taps fall into
+   folds of at most the tile's own tap count (single taps, on an axis that is not transformed), and each fold is a
+   further set of input channels to the product. */
+#ifndef CVL_CPU_DENSE_TILING_H
+#define CVL_CPU_DENSE_TILING_H
+
+#include "core/algorithm.h"
+#include "cpu/dense/slices.h"
+#include "cpu/dense/tile_transform.h"
+
+/* A candidate's parameters: the shape's sizes and taps, the most tiles in a batch, and the slices of each group. */
+enum { CVL_TILE_SIZE = 0, CVL_TILE_TAPS = CVL_AXES, CVL_TILE_BATCH = 2 * CVL_AXES, CVL_TILE_PARTS };
+#define CVL_TILE_PARAMETER_NAMES {"depth", "height", "width", "depth_taps", "height_taps", "width_taps", "tiles", "slices"}
+
+/* Terms summed in one sequence. Transforms magnify this sum's round-off, which grows with its length. */
+#define CVL_TILE_SUM_TERMS 128
+
+typedef struct cvl_tiled_axis {
+    int64_t size, taps, outputs; /* of a tile */
+    int64_t output_step, tap_step, input_step;
+    int64_t folds;
+    int64_t tiles; /* `output_step` neighbours interleave, as one bunch */
+} cvl_tiled_axis;
+
+typedef struct cvl_tiling {
+    cvl_tile_shape shape;
+    cvl_tile_layout layout;
+    cvl_tiled_axis axis[CVL_AXES];
+    cvl_slicing slicing;
+    int64_t folds;
+    int64_t depth, input_vectors; /* the product's input channels, over all folds */
+    int64_t output_vectors;
+    bool whole_bunches; /* batches never cut a bunch of the last axis */
+    int64_t tiles, batch_tiles, batches;
+
+    /* A batch is [tile][vector][slot]. Inputs lie `shift` slots into their block and results at its start, so that
+       each point's results replace inputs that are already spent. The block's last slot is spare. */
+    int64_t shift, block_slots, tile_vectors;
+    int64_t staging_vectors;
+    size_t batch_bytes, worker_bytes;
+
+    /* Packed weights are a header, the plain weights, then [slice][plane][panel][row][lane]. */
+    int64_t weight_rows;
+    size_t planes_offset, plane_bytes, packed_bytes;
+    size_t packing_bytes; /* of workspace, for each worker */
+} cvl_tiling;
+
+typedef struct cvl_tile_weights_header {
+    bool suits_transforms;
+} cvl_tile_weights_header;
+
+/* An instance's state. The tables follow it in the same allocation. */
+typedef struct cvl_tile_plan {
+    cvl_tiling tiling;
+    cvl_tile_transform input, weights, output;
+    const cvl_tile_point *points;
+    const int64_t (*first_tap)[CVL_AXES]; /* of each fold */
+    const cvl_gemm_run *runs;
+    int64_t run_count;
+} cvl_tile_plan;
+
+cvl_tiled_axis cvl_tile_axis(const cvl_axis *axis, int64_t size, int64_t taps);
+/* `threads` changes only how the tiles are shared among batches. */
+cvl_tiling cvl_tiling_of(const cvl_problem *problem, bool fourier, const cvl_parameters *parameters, int threads);
+
+convolo_status cvl_create_tile_plan(cvl_instance *instance, bool fourier);
+convolo_status cvl_pack_tile_weights(const cvl_instance *instance, const cvl_call *call);
+convolo_status cvl_run_tiles(const cvl_instance *instance, const cvl_call *call);
+
+/* One task: consecutive tiles, through one slice. */
+typedef struct cvl_tile_batch {
+    const cvl_problem *problem;
+    const cvl_call *call;
+    const cvl_tile_plan *plan;
+    cvl_slice slice;
+    int64_t first_tile, tiles;
+    char *blocks, *staging;
+    const char *planes; /* the slice's */
+} cvl_tile_batch;
+
+void cvl_transform_batch(const cvl_tile_batch *batch);
+void cvl_multiply_batch(const cvl_tile_batch *batch);
+void cvl_finish_batch(const cvl_tile_batch *batch);
+
+#endif

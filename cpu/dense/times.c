@@ -1,0 +1,48 @@
+/* Rough times of the steps that many-channel algorithms are made of, as measured on a Zen 4 core. */
+#include "cpu/dense/dense.h"
+
+#include "kernels/dense/gemm.h"
+
+/* Multiply-adds in flight that fill the pipelines. */
+#define PIPELINE_DEPTH 6.
+/* Starting and storing a vector of sums, and starting a register tile, in multiply-adds. */
+#define RESULT_TERMS 2.
+#define TILE_TERMS 20.
+/* Nanoseconds for a byte from the last cache, and from memory. */
+#define CACHE_BYTE_TIME 0.012
+#define MEMORY_BYTE_TIME 0.04
+
+double cvl_multiply_add_time(void) { return cvl_this_machine()->vector_bytes == 64 ? 0.28 : 0.15; }
+
+double cvl_product_time(convolo_type type, int64_t rows, int64_t vectors, int64_t terms) {
+    const cvl_gemm_kernels *kernels = cvl_gemm_kernels_for(type);
+    vectors = cvl_min(vectors, kernels->max_vectors);
+    double height = (double)rows / (double)cvl_ceil_div(rows, kernels->of_vectors[vectors].max_rows);
+    double sums = height * (double)vectors, loads = height + (double)vectors;
+    double step = sums > loads ? sums : loads;
+    step = step > PIPELINE_DEPTH ? step : PIPELINE_DEPTH;
+    return ((step * (double)terms + TILE_TERMS) / sums + RESULT_TERMS) * cvl_multiply_add_time();
+}
+
+double cvl_move_time(bool as_it_lies, bool in_pieces) {
+    double vector = cvl_this_machine()->vector_bytes / 64.;
+    return (in_pieces ? 5 : as_it_lies ? 1 : 2.5) * vector;
+}
+
+static double byte_time(double footprint) {
+    const cvl_machine *m = cvl_this_machine();
+    if (footprint <= (double)m->l2_bytes * 0.6)
+        return 0;
+    double missed = 1 - (double)m->l3_bytes * 0.5 / footprint;
+    return CACHE_BYTE_TIME + (missed > 0 ? missed * MEMORY_BYTE_TIME : 0);
+}
+
+double cvl_weight_traffic_time(double bytes, double all_bytes) {
+    return byte_time(bytes) > 0 ? bytes * byte_time(all_bytes) : 0;
+}
+
+double cvl_array_traffic_time(const cvl_problem *p) {
+    double elements = (double)cvl_samples(p) * (double)cvl_in_channels(p) + (double)cvl_outputs(p) * (double)cvl_out_channels(p);
+    double bytes = elements * (double)p->batch * (double)cvl_element_bytes(p->type);
+    return bytes * byte_time(bytes);
+}

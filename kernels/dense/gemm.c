@@ -1,0 +1,233 @@
+/* Register tiles of rows x vectors: a's elements are broadcast, and each meets a row of b's vectors. */
+#include "kernels/dense/gemm.h"
+
+#include "kernels/epilogue.h"
+
+#define MAX_ROWS CVL_GEMM_MAX_ROWS
+#define MAX_VECTORS CVL_GEMM_MAX_VECTORS
+#define LINE_BYTES 64
+
+/* The rare epilogues (alpha, beta, a partial vector) stay out of the unrolled code. */
+static __attribute__((noinline)) void finish_slowly(const cvl_gemm *g, int64_t first_row, int rows, int vectors,
+                                                    const vec *sums) {
+    const cvl_gemm_finish *finish = g->finish;
+    const real *biases = finish->bias;
+    epilogue e = epilogue_of(finish->problem);
+    for (int v = 0; v < vectors; v++) {
+        int64_t count = cvl_min(LANES, finish->columns - (int64_t)v * LANES);
+        vec bias = biases && !finish->bias_by_row ? vec_load_first(biases + (int64_t)v * LANES, count) : vec_zero();
+        for (int r = 0; r < rows; r++) {
+            if (biases && finish->bias_by_row)
+                bias = vec_splat(biases[first_row + r]);
+            real *y = (real *)g->c + (first_row + r) * g->c_row + v * g->c_vector;
+            epilogue_store_first(&e, sums[r * vectors + v], bias, y, count);
+        }
+    }
+}
+
+CVL_INLINE void add_bias_and_clamp(const cvl_gemm_finish *finish, int64_t first_row, int rows, int vectors, vec *sums) {
+    const real *bias = finish->bias;
+    if (bias && finish->bias_by_row) {
+        UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            sums[i] += vec_splat(bias[first_row + i / vectors]);
+    } else if (bias) {
+        UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            sums[i] += vec_load(bias + (int64_t)(i % vectors) * LANES);
+    }
+    if (finish->clamps) {
+        vec low = vec_splat((real)finish->problem->epilogue.low), high = vec_splat((real)finish->problem->epilogue.high);
+        UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            sums[i] = vec_min(high, vec_max(low, sums[i]));
+    }
+}
+
+CVL_INLINE void store_sums(const cvl_gemm *g, int64_t first_row, int rows, int vectors, vec *sums) {
+    if (g->addend) {
+        const real *addend = (const real *)g->addend + first_row * g->addend_row;
+        UNROLL
+        for (int r = 0; r < rows; r++, addend += g->addend_row) {
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[r * vectors + v] += vec_load(addend + v * g->addend_vector);
+        }
+    }
+    if (g->finish) {
+        if (g->finish->scales || g->finish->columns < (int64_t)vectors * LANES) {
+            vec spilled[MAX_ROWS * MAX_VECTORS];
+            UNROLL
+            for (int i = 0; i < rows * vectors; i++)
+                spilled[i] = sums[i];
+            finish_slowly(g, first_row, rows, vectors, spilled);
+            return;
+        }
+        add_bias_and_clamp(g->finish, first_row, rows, vectors, sums);
+    }
+    int64_t c_row = g->c_row, c_vector = g->c_vector;
+    real *c = (real *)g->c + first_row * c_row;
+    UNROLL
+    for (int r = 0; r < rows; r++, c += c_row) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            vec_store(c + v * c_vector, sums[r * vectors + v]);
+    }
+}
+
+/* Addresses to prefetch are integers, since they may lie outside any array. */
+CVL_INLINE void prefetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
+}
+
+CVL_INLINE void prefetch_results(const cvl_gemm *g, int64_t first_row, int rows, int vectors) {
+    uintptr_t c = (uintptr_t)g->c + (uintptr_t)(first_row * g->c_row * REAL_BYTES + g->c_ahead);
+    for (int r = 0; r < rows; r++, c += (uintptr_t)(g->c_row * REAL_BYTES)) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            prefetch(c + (uintptr_t)(v * g->c_vector * REAL_BYTES));
+    }
+}
+
+/* Hides a pointer's history, or the compiler keeps one pointer for each row and runs out of registers. */
+CVL_INLINE const real *opaque(const real *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
+
+CVL_INLINE void multiply_tile(const cvl_gemm *g, int64_t first_row, int rows, int vectors) {
+    vec sums[MAX_ROWS * MAX_VECTORS];
+    UNROLL
+    for (int i = 0; i < rows * vectors; i++)
+        sums[i] = vec_zero();
+    const int64_t a_row = g->a_row, a_step = g->a_step, b_step = g->b_step;
+    uintptr_t stream = (uintptr_t)(g->stream ? g->stream : g->b) + (uintptr_t)(first_row * g->stream_row);
+    const uintptr_t stream_step = (uintptr_t)(g->stream_step * rows);
+    const real *first_a = (const real *)g->a + first_row * a_row;
+    const cvl_gemm_run *run = g->runs, *end = run + g->run_count;
+    do {
+        /* Rows 0 to 3 are addressed from `upper`, and the rest from `lower`. */
+        const real *upper = first_a + run->a, *lower = rows > 4 ? upper + 4 * a_row : upper;
+        const real *b = (const real *)g->b + run->b;
+        if (g->a_ahead) {
+            uintptr_t next = (uintptr_t)upper + (uintptr_t)g->a_ahead;
+            UNROLL
+            for (int r = 0; r < rows; r++)
+                prefetch(next + (uintptr_t)(r * a_row * REAL_BYTES));
+        }
+        int64_t depth = run->depth;
+        do {
+            vec row[MAX_VECTORS];
+            UNROLL
+            for (int v = 0; v < vectors; v++)
+                row[v] = vec_load(b + (int64_t)v * LANES);
+            UNROLL
+            for (int line = 0; line < (vectors * VECTOR_BYTES / LINE_BYTES + (vectors > 1)) / 2; line++)
+                prefetch(stream + (uintptr_t)line * LINE_BYTES);
+            UNROLL
+            for (int r = 0; r < rows; r++) {
+                vec factor = vec_splat((r < 4 ? upper : lower)[r % 4 * a_row]);
+                UNROLL
+                for (int v = 0; v < vectors; v++)
+                    sums[r * vectors + v] = vec_fma(factor, row[v], sums[r * vectors + v]);
+            }
+            upper = opaque(upper + a_step);
+            if (rows > 4)
+                lower = opaque(lower + a_step);
+            b += b_step;
+            stream += stream_step;
+        } while (--depth);
+    } while (++run < end);
+    store_sums(g, first_row, rows, vectors, sums);
+}
+
+CVL_INLINE vec swap_lanes(vec value, int distance) {
+    if (distance == 1)
+        return VEC_SHUFFLE(value, value, LANE_XOR, 1);
+    return distance == 2 ? VEC_SHUFFLE(value, value, LANE_XOR, 2 % LANES)
+                         : VEC_SHUFFLE(value, value, LANE_XOR, 4 % LANES);
+}
+
+/* Each row keeps one sum for each distance between an input lane and an output lane of a group, so that the lanes
+   move only once, at the end. */
+CVL_INLINE void multiply_groups(const cvl_gemm *g, int64_t first_row, int rows, int group) {
+    vec sums[MAX_ROWS][CVL_GEMM_MAX_GROUP], results[MAX_ROWS];
+    UNROLL
+    for (int i = 0; i < rows * group; i++)
+        sums[i / group][i % group] = vec_zero();
+    const real *first_a = (const real *)g->a + first_row * g->a_row;
+    const cvl_gemm_run *run = g->runs, *end = run + g->run_count;
+    do {
+        vec inputs[MAX_ROWS];
+        UNROLL
+        for (int r = 0; r < rows; r++)
+            inputs[r] = vec_load(first_a + run->a + r * g->a_row);
+        UNROLL
+        for (int j = 0; j < group; j++) {
+            vec weights = vec_load((const real *)g->b + run->b + (int64_t)j * LANES);
+            UNROLL
+            for (int r = 0; r < rows; r++)
+                sums[r][j] = vec_fma(inputs[r], weights, sums[r][j]);
+        }
+    } while (++run < end);
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        UNROLL
+        for (int j = group - 1; j > 0; j--) {
+            int distance = j >= 4 ? 4 : j >= 2 ? 2 : 1;
+            sums[r][j - distance] += swap_lanes(sums[r][j], distance);
+        }
+        results[r] = sums[r][0];
+    }
+    store_sums(g, first_row, rows, 1, results);
+}
+
+#define DEFINE_TILE(body, rows, width, vectors)                                                  \
+    static void body##_##rows##x##width(const cvl_gemm *g, int64_t first_row, int64_t tiles) { \
+        for (; tiles > 0; tiles--, first_row += (rows)) {                                        \
+            if (g->c_ahead)                                                                      \
+                prefetch_results(g, first_row, rows, vectors);                                   \
+            body(g, first_row, rows, width);                                                     \
+        }                                                                                        \
+    }
+#define DEFINE_DENSE(rows, vectors) DEFINE_TILE(multiply_tile, rows, vectors, vectors)
+#define DEFINE_GROUPS(rows, group) DEFINE_TILE(multiply_groups, rows, group, 1)
+#define NAME_DENSE(rows, vectors) multiply_tile_##rows##x##vectors,
+#define NAME_GROUPS(rows, group) multiply_groups_##rows##x##group,
+
+#define UP_TO_1(f, width) f(1, width)
+#define UP_TO_3(f, width) UP_TO_1(f, width) f(2, width) f(3, width)
+#define UP_TO_4(f, width) UP_TO_3(f, width) f(4, width)
+#define UP_TO_6(f, width) UP_TO_4(f, width) f(5, width) f(6, width)
+#define UP_TO_8(f, width) UP_TO_6(f, width) f(7, width) f(8, width)
+
+/* The tallest tile of each width that the registers hold, as f(rows, width). */
+#if VECTOR_REGISTERS == 32
+#define WIDEST 4
+#define DENSE_SHAPES(f) f(8, 1) f(8, 2) f(8, 3) f(6, 4)
+#define GROUP_SHAPES(f) f(6, 2) f(4, 4) f(3, 8)
+#else
+#define WIDEST 3
+#define DENSE_SHAPES(f) f(8, 1) f(6, 2) f(4, 3)
+#define GROUP_SHAPES(f) f(4, 2) f(3, 4) f(1, 8)
+#endif
+
+#define DEFINE_DENSE_FAMILY(rows, vectors) UP_TO_##rows(DEFINE_DENSE, vectors)
+#define DEFINE_GROUP_FAMILY(rows, group) UP_TO_##rows(DEFINE_GROUPS, group)
+#define DENSE_FAMILY(rows, vectors) [vectors] = {rows, {NULL, UP_TO_##rows(NAME_DENSE, vectors)}},
+#define GROUP_FAMILY(rows, group) [group] = {(group) < LANES ? (rows) : 0, {NULL, UP_TO_##rows(NAME_GROUPS, group)}},
+
+DENSE_SHAPES(DEFINE_DENSE_FAMILY)
+GROUP_SHAPES(DEFINE_GROUP_FAMILY)
+
+static void add(const void *first, const void *second, void *sum, int64_t count, int64_t stride) {
+    for (int64_t at = 0; at < count * stride; at += stride)
+        vec_store((real *)sum + at, vec_load((const real *)first + at) + vec_load((const real *)second + at));
+}
+
+const cvl_gemm_kernels CVL_VARIANT(cvl_gemm_kernels) = {
+    .max_vectors = WIDEST,
+    .of_vectors = {DENSE_SHAPES(DENSE_FAMILY)},
+    .of_group = {GROUP_SHAPES(GROUP_FAMILY)},
+    .add = add,
+};

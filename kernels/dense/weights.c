@@ -1,0 +1,55 @@
+/* The loops of weight packing. */
+#include "kernels/dense/weights.h"
+
+#include "kernels/vector.h"
+
+typedef double wide __attribute__((vector_size(LANES * sizeof(double)), aligned(sizeof(double)), may_alias));
+
+#define LANE_PICKED(i, from) (from)[offset[i]]
+
+CVL_INLINE void pick_as(bool widened, const cvl_weight_lanes *lanes, const cvl_weight_loops *shared, const real *w,
+                        void *to) {
+    const cvl_weight_loops loops = *shared;
+    const int64_t *offset = lanes->offset;
+    const vec sign = __builtin_convertvector(*(const wide *)lanes->sign, vec);
+    for (int64_t i = 0; i < loops.count[0]; i++)
+        for (int64_t j = 0; j < loops.count[1]; j++)
+            for (int64_t k = 0; k < loops.count[2]; k++) {
+                int64_t from = i * loops.from_step[0] + j * loops.from_step[1] + k * loops.from_step[2];
+                int64_t at = i * loops.to_step[0] + j * loops.to_step[1] + k * loops.to_step[2];
+                for (int64_t l = 0; l < loops.count[3]; l++, from += loops.from_step[3], at += loops.to_step[3]) {
+                    vec value = (vec){EACH_LANE(LANE_PICKED, w + from)} * sign;
+                    if (widened)
+                        *(wide *)((double *)to + at) = __builtin_convertvector(value, wide);
+                    else
+                        vec_store((real *)to + at, value);
+                }
+            }
+}
+
+static void pick(const cvl_weight_lanes *lanes, const cvl_weight_loops *loops, const void *w, void *to) {
+    pick_as(false, lanes, loops, w, to);
+}
+
+static void pick_wide(const cvl_weight_lanes *lanes, const cvl_weight_loops *loops, const void *w, void *to) {
+    pick_as(true, lanes, loops, w, to);
+}
+
+static void spread(const double *tile, const cvl_tile_point *points, int64_t count, double scale, void *planes,
+                   int64_t plane_stride) {
+    const wide *slots = (const wide *)tile;
+    real *to = planes;
+    for (int64_t i = 0; i < count; i++) {
+        wide c = slots[points[i].real_part] * scale;
+        vec_store(to, __builtin_convertvector(c, vec));
+        to += plane_stride;
+        if (points[i].imaginary_part) {
+            wide minus_d = slots[points[i].imaginary_part] * scale;
+            vec_store(to, __builtin_convertvector(minus_d - c, vec));
+            vec_store(to + plane_stride, __builtin_convertvector(-minus_d - c, vec));
+            to += 2 * plane_stride;
+        }
+    }
+}
+
+const cvl_weight_kernels CVL_VARIANT(cvl_weight_kernels) = {.pick = pick, .pick_wide = pick_wide, .spread = spread};

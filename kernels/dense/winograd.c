@@ -1,0 +1,112 @@
+/* Winograd's three transforms. Each pair of opposite points shares its even and its odd terms. */
+#include "kernels/dense/line_loop.h"
+
+#define MAX_LINE CVL_MAX_WINOGRAD_LINE
+#define MAX_PAIRS CVL_MAX_WINOGRAD_PAIRS
+
+CVL_INLINE vec splat(double value) { return vec_splat((real)value); }
+
+/* The sum of coefficient[j] * x[2 j] up to `degree`, whose own coefficient is 1. */
+CVL_INLINE vec apply_monic(const double *coefficient, int degree, const vec *x) {
+    vec sum = x[2 * (int64_t)degree];
+    UNROLL
+    for (int64_t j = 0; j < degree; j++)
+        sum = vec_fma(splat(coefficient[j]), x[2 * j], sum);
+    return sum;
+}
+
+CVL_INLINE void transform_input(int n, const cvl_lines *lines, const real *from, real *to) {
+    const int zeros = cvl_winograd_zeros(n), pairs = cvl_winograd_pairs(n);
+    vec x[MAX_LINE];
+    UNROLL
+    for (int i = 0; i < n; i++)
+        x[i] = load_next(&from, lines->from_stride);
+    double all[MAX_PAIRS + 1], others[MAX_PAIRS + 1];
+    cvl_winograd_product(n, -1, all);
+    if (zeros)
+        store_next(&to, lines->to_stride, apply_monic(all, pairs, x));
+    UNROLL
+    for (int pair = 0; pair < pairs; pair++) {
+        cvl_winograd_product(n, pair, others);
+        vec lower = apply_monic(others, pairs - 1, x + zeros), upper = apply_monic(others, pairs - 1, x + zeros + 1);
+        vec point = splat(cvl_winograd_point(n, pair));
+        store_next(&to, lines->to_stride, vec_fma(point, lower, upper));
+        store_next(&to, lines->to_stride, vec_fnma(point, lower, upper));
+    }
+    vec_store(to, apply_monic(all, pairs, x + zeros));
+}
+
+CVL_INLINE void transform_weights(int n, const cvl_lines *lines, const real *from, real *to) {
+    const int zeros = cvl_winograd_zeros(n), pairs = cvl_winograd_pairs(n);
+    vec first = vec_load(from), last = first, sums[MAX_PAIRS][2];
+    double power[MAX_PAIRS], all[MAX_PAIRS + 1];
+    UNROLL
+    for (int pair = 0; pair < pairs; pair++) {
+        sums[pair][0] = sums[pair][1] = vec_zero();
+        power[pair] = 1 / cvl_winograd_slope(n, pair);
+    }
+    UNROLL
+    for (int tap = 0; tap < n - 1; tap++) {
+        if (tap == lines->kept)
+            break;
+        last = load_next(&from, lines->from_stride);
+        UNROLL
+        for (int pair = 0; pair < pairs; pair++) {
+            sums[pair][tap % 2] = vec_fma(splat(power[pair]), last, sums[pair][tap % 2]);
+            power[pair] *= cvl_winograd_point(n, pair);
+        }
+    }
+    cvl_winograd_product(n, -1, all);
+    if (zeros)
+        store_next(&to, lines->to_stride, first * splat(1 / all[0]));
+    UNROLL
+    for (int pair = 0; pair < pairs; pair++) {
+        vec even = sums[pair][0], odd = sums[pair][1];
+        store_next(&to, lines->to_stride, even + odd);
+        store_next(&to, lines->to_stride, zeros ? even - odd : odd - even);
+    }
+    vec_store(to, last);
+}
+
+CVL_INLINE void transform_output(int n, const cvl_lines *lines, const real *from, real *to) {
+    const int zeros = cvl_winograd_zeros(n), pairs = cvl_winograd_pairs(n);
+    vec at_zero = zeros ? load_next(&from, lines->from_stride) : vec_zero(), parts[MAX_PAIRS][2];
+    double power[MAX_PAIRS];
+    UNROLL
+    for (int pair = 0; pair < pairs; pair++) {
+        vec positive = load_next(&from, lines->from_stride), negative = load_next(&from, lines->from_stride);
+        parts[pair][0] = positive + negative;
+        parts[pair][1] = positive - negative;
+        power[pair] = 1;
+    }
+    vec at_infinity = vec_load(from);
+    UNROLL
+    for (int j = 0; j < n - 1; j++) {
+        vec sum = splat(power[0]) * parts[0][j % 2];
+        UNROLL
+        for (int pair = 0; pair < pairs; pair++) {
+            if (pair > 0)
+                sum = j ? vec_fma(splat(power[pair]), parts[pair][j % 2], sum) : sum + parts[pair][0];
+            power[pair] *= cvl_winograd_point(n, pair);
+        }
+        if (j == 0 && zeros)
+            sum += at_zero;
+        if (j == lines->kept - 1) {
+            vec_store(to, sum + at_infinity);
+            break;
+        }
+        store_next(&to, lines->to_stride, sum);
+    }
+}
+
+#define EACH_LENGTH(f, body) f(body, 3) f(body, 4) f(body, 5) f(body, 6) f(body, 7) f(body, 8) f(body, 9) f(body, 10)
+
+EACH_LENGTH(DEFINE_LINES, transform_input)
+EACH_LENGTH(DEFINE_LINES, transform_weights)
+EACH_LENGTH(DEFINE_LINES, transform_output)
+
+const cvl_winograd_kernels CVL_VARIANT(cvl_winograd_kernels) = {
+    .input = {EACH_LENGTH(NAME_LINES, transform_input)},
+    .weights = {EACH_LENGTH(NAME_LINES, transform_weights)},
+    .output = {EACH_LENGTH(NAME_LINES, transform_output)},
+};
