@@ -52,8 +52,10 @@ cvl_tile cvl_box_at(const cvl_problem *p, const cvl_boxing *b, int64_t index) {
 
 void cvl_gather_box(const cvl_problem *p, const cvl_boxing *b, const cvl_tile *outputs, int64_t first_channel,
                     int64_t channels, const void *x, void *buffer) {
-    cvl_tile inputs = {
-        .item = outputs->item, .first_channel = first_channel, .channels = channels, .channel_stride = b->channel_stride};
+    cvl_tile inputs = {.item = outputs->item,
+                       .first_channel = first_channel,
+                       .channels = channels,
+                       .channel_stride = b->channel_stride};
     for (int64_t copy = 0; copy < b->copies; copy++) {
         int64_t rest = copy, at = 0;
         for (int a = CVL_AXES - 1; a >= 0; a--) {
@@ -88,8 +90,8 @@ int64_t cvl_end_of_sum(const cvl_gemm_run *runs, int64_t first, int64_t count) {
     return end;
 }
 
-void cvl_offer_boxes(const cvl_problem *p, const cvl_constraints *constraints, int64_t pixel_bytes, int64_t output_blocks,
-                     cvl_candidates *list) {
+void cvl_offer_boxes(const cvl_problem *p, const cvl_constraints *constraints, int64_t pixel_bytes,
+                     int64_t output_blocks, cvl_candidates *list) {
     double strides = (double)p->axis[0].stride * (double)p->axis[1].stride * (double)p->axis[2].stride;
     double fitting = (double)cvl_this_machine()->l2_bytes / 4 / ((double)pixel_bytes * strides);
     double all = (double)p->batch * (double)cvl_outputs(p);

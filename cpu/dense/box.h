@@ -30,8 +30,8 @@ typedef struct cvl_boxing {
 cvl_boxing cvl_cut_boxes(const cvl_problem *problem, int64_t pixels, bool neighbours);
 /* The outputs of an item's index-th box; channels and buffer strides are left to the caller. */
 cvl_tile cvl_box_at(const cvl_problem *problem, const cvl_boxing *boxing, int64_t index);
-void cvl_gather_box(const cvl_problem *problem, const cvl_boxing *boxing, const cvl_tile *outputs, int64_t first_channel,
-                    int64_t channels, const void *x, void *buffer);
+void cvl_gather_box(const cvl_problem *problem, const cvl_boxing *boxing, const cvl_tile *outputs,
+                    int64_t first_channel, int64_t channels, const void *x, void *buffer);
 /* Where a tap, counted over all axes, meets the box's first output; in elements. */
 int64_t cvl_box_tap_offset(const cvl_problem *problem, const cvl_boxing *boxing, int64_t tap);
 

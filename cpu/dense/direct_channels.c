@@ -66,7 +66,8 @@ static double lay_out_inputs(const cvl_problem *p, geometry *g) {
 
 static geometry geometry_of(const cvl_problem *p, const cvl_choice *choice) {
     int64_t pixels = choice->parameters.value[PIXELS];
-    geometry g = {.slicing = cvl_slice_channels(p, choice->parameters.value[SLICES], choice->algorithm == &cvl_direct_groups),
+    geometry g = {.slicing =
+                      cvl_slice_channels(p, choice->parameters.value[SLICES], choice->algorithm == &cvl_direct_groups),
                   .boxing = cvl_cut_boxes(p, pixels, false),
                   .items = cvl_clamp(pixels / cvl_outputs(p), 1, p->batch),
                   .along = DIMS - 1,
@@ -92,7 +93,8 @@ static const char *channel_candidates(const cvl_problem *p, const cvl_constraint
     if (p->group_in == 1 && p->group_out == 1)
         return "each group has a single channel";
     cvl_slicing s = cvl_slice_channels(p, 1, false);
-    cvl_offer_boxes(p, constraints, cvl_max(s.inputs, cvl_panel_width(&s)) * s.real_bytes, s.panels * s.panel_vectors, list);
+    cvl_offer_boxes(p, constraints, cvl_max(s.inputs, cvl_panel_width(&s)) * s.real_bytes, s.panels * s.panel_vectors,
+                    list);
     return NULL;
 }
 
@@ -104,21 +106,25 @@ static const char *group_candidates(const cvl_problem *p, const cvl_constraints 
     return NULL;
 }
 
-static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice, cvl_estimate *e) {
+static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
+                     cvl_estimate *e) {
     (void)constraints;
     geometry g = geometry_of(p, choice);
     const cvl_slicing *s = &g.slicing;
     double pixels = (double)p->batch * (double)cvl_outputs(p), boxes = (double)g.item_blocks * (double)g.boxing.boxes;
     double vectors = (double)s->count * (double)cvl_ceil_div(s->outputs, s->lanes);
     int64_t rows = g.along ? g.boxing.axis[g.along - 1].outputs : g.items;
-    double gathered = g.in_place ? 0 : boxes * (double)s->count * (double)g.sums_offset / (double)(s->lanes * s->real_bytes);
+    double gathered =
+        g.in_place ? 0 : boxes * (double)s->count * (double)g.sums_offset / (double)(s->lanes * s->real_bytes);
     e->packed_bytes = cvl_bytes((double)s->count * (double)s->panels, g.panel_bytes);
     e->workspace_bytes = cvl_bytes(choice->threads, g.worker_bytes);
     e->tasks = s->count * g.item_blocks * g.boxing.boxes;
     e->work[CVL_DENSE_PRODUCTS] = pixels * vectors * cvl_product_time(p->type, rows, s->panel_vectors, g.weight_rows);
     e->work[CVL_DENSE_MOVES] = gathered * cvl_move_time(p->x_channel_stride == 1, s->inputs < s->lanes) +
                                (p->y_channel_stride == 1 ? 0 : pixels * vectors * cvl_move_time(false, false));
-    e->work[CVL_DENSE_WEIGHT_TRAFFIC] = boxes * (double)s->count * cvl_weight_traffic_time((double)s->panels * (double)g.panel_bytes, (double)e->packed_bytes);
+    e->work[CVL_DENSE_WEIGHT_TRAFFIC] =
+        boxes * (double)s->count *
+        cvl_weight_traffic_time((double)s->panels * (double)g.panel_bytes, (double)e->packed_bytes);
     e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p);
     e->work[CVL_DENSE_CALLS] = (double)e->tasks * (double)(g.boxing.copies + s->panels) * CVL_DENSE_CALL_TIME;
     e->pack_work = vectors * (double)g.weight_rows * (double)s->lanes * CVL_DENSE_PICK_TIME;
@@ -137,9 +143,11 @@ static convolo_status create(cvl_instance *instance) {
     for (int64_t tap = 0; tap < cvl_taps(p); tap++) {
         int64_t at = cvl_box_tap_offset(p, &g.boxing, tap) * s->reals;
         for (int64_t row = 0; row < s->depth; row += CVL_DIRECT_SUM_TERMS) {
-            cvl_gemm_run run = {at + row, (tap * s->depth + row) * cvl_panel_width(s), cvl_min(CVL_DIRECT_SUM_TERMS, s->depth - row)};
+            cvl_gemm_run run = {at + row, (tap * s->depth + row) * cvl_panel_width(s),
+                                cvl_min(CVL_DIRECT_SUM_TERMS, s->depth - row)};
             cvl_gemm_run *last = count ? &made->runs[count - 1] : NULL;
-            if (last && !s->bundled && last->a + last->depth == run.a && last->depth + run.depth <= CVL_DIRECT_SUM_TERMS)
+            if (last && !s->bundled && last->a + last->depth == run.a &&
+                last->depth + run.depth <= CVL_DIRECT_SUM_TERMS)
                 last->depth += run.depth;
             else
                 made->runs[count++] = run;
@@ -159,7 +167,8 @@ static void pack_vector(const void *shared, int64_t task, int worker) {
     cvl_slice slice = cvl_slice_at(p, s, task / (s->panels * s->panel_vectors));
     if (vector >= slice.vectors)
         return;
-    cvl_weight_loops loops = {.count = {s->depth / period}, .from_step = {p->w_in_stride * s->reals}, .to_step = {period * width}};
+    cvl_weight_loops loops = {
+        .count = {s->depth / period}, .from_step = {p->w_in_stride * s->reals}, .to_step = {period * width}};
     int64_t step = s->depth * width;
     for (int a = CVL_AXES - 1; a >= 0; a--) {
         loops.count[a + 1] = p->axis[a].taps;
@@ -194,7 +203,9 @@ static box_arrays open_box(const job *j, const cvl_slice *slice, int64_t index, 
     const cvl_problem *p = j->problem;
     const geometry *g = &j->plan->geometry;
     const cvl_slicing *s = &g->slicing;
-    box_arrays b = {.outputs = cvl_box_at(p, &g->boxing, index % g->boxing.boxes), .inputs = workspace, .sums = workspace + g->sums_offset};
+    box_arrays b = {.outputs = cvl_box_at(p, &g->boxing, index % g->boxing.boxes),
+                    .inputs = workspace,
+                    .sums = workspace + g->sums_offset};
     b.outputs.item = index / g->boxing.boxes * g->items;
     b.outputs.channel_stride = 1;
     int64_t first_channel = slice->first_input / s->reals, element_bytes = s->reals * s->real_bytes;
@@ -257,12 +268,17 @@ static void run_box(const void *shared, int64_t task, int worker) {
     cvl_slice slice = cvl_slice_at(p, s, index);
     box_arrays b = open_box(j, &slice, task % boxes, cvl_at(j->call->workspace, worker * (int64_t)g->worker_bytes));
     cvl_gemm_finish finish = cvl_gemm_finish_of(p);
-    cvl_gemm gemm = {.a_row = b.input_step[g->along], .a_step = 1, .b_step = width, .c_vector = s->lanes,
-                     .addend_row = b.sum_step[g->along], .addend_vector = s->lanes};
+    cvl_gemm gemm = {.a_row = b.input_step[g->along],
+                     .a_step = 1,
+                     .b_step = width,
+                     .c_vector = s->lanes,
+                     .addend_row = b.sum_step[g->along],
+                     .addend_vector = s->lanes};
     bool stores_directly = p->y_channel_stride == 1;
 
     for (int64_t panel = 0; panel < slice.panels; panel++) {
-        const cvl_gemm_family *family = cvl_gemm_family_for(cvl_gemm_kernels_for(p->type), s, cvl_vectors_in_panel(s, &slice, panel));
+        const cvl_gemm_family *family =
+            cvl_gemm_family_for(cvl_gemm_kernels_for(p->type), s, cvl_vectors_in_panel(s, &slice, panel));
         cvl_gemm_split split = cvl_gemm_split_rows(family, b.count[g->along]);
         int64_t first_output = slice.first_output + panel * width;
         finish.columns = cvl_min(width, slice.outputs - panel * width);
@@ -274,13 +290,15 @@ static void run_box(const void *shared, int64_t task, int worker) {
             gemm.runs = j->plan->runs + run;
             gemm.run_count = end - run;
             gemm.finish = stores_directly && end == j->plan->run_count ? &finish : NULL;
-            multiply_box(g, &b, &gemm, &split, inputs, stores_directly ? b.y + first_output * s->real_bytes : NULL, run > 0);
+            multiply_box(g, &b, &gemm, &split, inputs, stores_directly ? b.y + first_output * s->real_bytes : NULL,
+                         run > 0);
         }
         cvl_tile one = b.outputs;
         one.first_channel = first_output / s->reals;
         one.channels = finish.columns / s->reals;
         for (int64_t item = 0; !stores_directly && item < b.count[0]; item++, one.item++)
-            cvl_tile_kernels_for(p->type)->finish(p, &one, b.sums + item * b.sum_step[0] * s->real_bytes, j->call->bias, j->call->y);
+            cvl_tile_kernels_for(p->type)->finish(p, &one, b.sums + item * b.sum_step[0] * s->real_bytes, j->call->bias,
+                                                  j->call->y);
     }
 }
 

@@ -52,19 +52,24 @@ static geometry geometry_of(const cvl_problem *p, const cvl_choice *choice) {
     cvl_boxing *b = &g.boxing;
     g.slices = cvl_ceil_div(p->group_out, g.slice_outputs);
     bool short_sum = p->group_in * cvl_taps(p) <= SHORT_SUM_TERMS;
-    g.block_outputs = cvl_min(g.slice_outputs, short_sum ? kernels->of_vectors[kernels->max_vectors].max_rows : BLOCK_OUTPUTS);
+    g.block_outputs =
+        cvl_min(g.slice_outputs, short_sum ? kernels->of_vectors[kernels->max_vectors].max_rows : BLOCK_OUTPUTS);
     int64_t stride = 1, copy_stride = cvl_round_up(b->volume, g.lanes);
     for (int a = CVL_AXES - 1; a >= 0; a--) {
         b->axis[a].stride = stride;
         b->axis[a].copy_stride = copy_stride;
-        if (b->axis[a].outputs > 1 && (p->axis[a].y_stride != stride || stride != (a == CVL_AXES - 1 ? 1 : b->axis[a + 1].stride * p->axis[a + 1].out)))
+        if (b->axis[a].outputs > 1 && (p->axis[a].y_stride != stride ||
+                                       stride != (a == CVL_AXES - 1 ? 1 : b->axis[a + 1].stride * p->axis[a + 1].out)))
             g.stores_directly = false;
         stride *= b->axis[a].span;
         copy_stride *= b->axis[a].copies;
     }
     /* An odd number of vectors spreads the channels over the cache's sets, and leaves room for the last vector. */
     b->channel_stride = ((copy_stride / g.lanes + 1) | 1) * g.lanes;
-    g.length = (cvl_ceil_div(flat_length(b, (int64_t[]){b->axis[0].outputs, b->axis[1].outputs, b->axis[2].outputs}), g.lanes) | 1) * g.lanes;
+    g.length = (cvl_ceil_div(flat_length(b, (int64_t[]){b->axis[0].outputs, b->axis[1].outputs, b->axis[2].outputs}),
+                             g.lanes) |
+                1) *
+               g.lanes;
     g.sums_offset = cvl_bytes((double)b->channel_stride * (double)p->group_in, (size_t)g.real_bytes);
     g.worker_bytes = g.sums_offset + cvl_bytes((double)g.length * (double)g.block_outputs, (size_t)g.real_bytes);
     return g;
@@ -76,11 +81,13 @@ static const char *candidates(const cvl_problem *p, const cvl_constraints *const
     if (p->group_in == 1 && p->group_out == 1)
         return "each group has a single channel";
     int64_t channels = cvl_max(p->group_in, cvl_min(p->group_out, BLOCK_OUTPUTS));
-    cvl_offer_boxes(p, constraints, channels * (int64_t)cvl_real_bytes(p->type), cvl_ceil_div(p->group_out, CVL_GEMM_MAX_ROWS), list);
+    cvl_offer_boxes(p, constraints, channels * (int64_t)cvl_real_bytes(p->type),
+                    cvl_ceil_div(p->group_out, CVL_GEMM_MAX_ROWS), list);
     return NULL;
 }
 
-static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice, cvl_estimate *e) {
+static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
+                     cvl_estimate *e) {
     (void)constraints;
     geometry g = geometry_of(p, choice);
     const cvl_boxing *b = &g.boxing;
@@ -90,16 +97,24 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     double tasks = (double)e->tasks, full_boxes = (double)(p->groups * g.slices * p->batch);
     for (int a = 0; a < CVL_AXES; a++)
         full_boxes *= (double)p->axis[a].out / (double)b->axis[a].outputs;
-    int64_t vectors = cvl_ceil_div(flat_length(b, (int64_t[]){b->axis[0].outputs, b->axis[1].outputs, b->axis[2].outputs}), g.lanes);
+    int64_t vectors =
+        cvl_ceil_div(flat_length(b, (int64_t[]){b->axis[0].outputs, b->axis[1].outputs, b->axis[2].outputs}), g.lanes);
     double sums = full_boxes * (double)vectors * (double)g.slice_outputs;
     double gathered = tasks * (double)g.sums_offset / (double)(g.lanes * g.real_bytes);
     bool x_in_rows = p->axis[2].x_stride == 1 || p->axis[2].n == 1, strided = p->axis[2].stride > 1;
     /* Loads of inputs straddle cache lines, and count twice. */
     double loads = 2. / (double)cvl_min(g.slice_outputs, CVL_GEMM_MAX_ROWS);
-    e->work[CVL_DENSE_PRODUCTS] = sums * (loads > 1 ? loads : 1) * cvl_product_time(p->type, g.slice_outputs, cvl_min(vectors, CVL_GEMM_MAX_VECTORS), p->group_in * cvl_taps(p));
-    e->work[CVL_DENSE_MOVES] = gathered * cvl_move_time(x_in_rows, strided || (!x_in_rows && p->group_in < g.lanes)) +
-                               (g.stores_directly ? 0 : sums * cvl_move_time(p->axis[2].y_stride == 1, p->axis[2].y_stride != 1 && g.slice_outputs < g.lanes));
-    e->work[CVL_DENSE_WEIGHT_TRAFFIC] = tasks * cvl_weight_traffic_time((double)e->packed_bytes / (double)(p->groups * g.slices), (double)e->packed_bytes);
+    e->work[CVL_DENSE_PRODUCTS] =
+        sums * (loads > 1 ? loads : 1) *
+        cvl_product_time(p->type, g.slice_outputs, cvl_min(vectors, CVL_GEMM_MAX_VECTORS), p->group_in * cvl_taps(p));
+    e->work[CVL_DENSE_MOVES] =
+        gathered * cvl_move_time(x_in_rows, strided || (!x_in_rows && p->group_in < g.lanes)) +
+        (g.stores_directly
+             ? 0
+             : sums * cvl_move_time(p->axis[2].y_stride == 1, p->axis[2].y_stride != 1 && g.slice_outputs < g.lanes));
+    e->work[CVL_DENSE_WEIGHT_TRAFFIC] =
+        tasks *
+        cvl_weight_traffic_time((double)e->packed_bytes / (double)(p->groups * g.slices), (double)e->packed_bytes);
     e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p);
     e->work[CVL_DENSE_CALLS] = tasks * (double)(b->copies + 1) * CVL_DENSE_CALL_TIME;
     e->pack_work = (double)cvl_weight_count(p) * CVL_DENSE_PICK_TIME;
@@ -144,8 +159,12 @@ static void run_block(const job *j, const cvl_tile *outputs, const char *inputs,
     cvl_gemm_finish finish = cvl_gemm_finish_of(p);
     finish.bias_by_row = true;
     finish.bias = j->call->bias ? cvl_at(j->call->bias, outputs->first_channel * g->real_bytes) : NULL;
-    cvl_gemm gemm = {.a_row = p->group_in * cvl_taps(p), .a_step = cvl_taps(p), .b_step = g->boxing.channel_stride,
-                     .c_vector = g->lanes, .addend_row = g->length, .addend_vector = g->lanes};
+    cvl_gemm gemm = {.a_row = p->group_in * cvl_taps(p),
+                     .a_step = cvl_taps(p),
+                     .b_step = g->boxing.channel_stride,
+                     .c_vector = g->lanes,
+                     .addend_row = g->length,
+                     .addend_vector = g->lanes};
     gemm.a = cvl_at(j->call->packed, outputs->first_channel * gemm.a_row * g->real_bytes);
     for (int64_t run = 0, end; run < j->plan->run_count; run = end) {
         end = cvl_end_of_sum(j->plan->runs, run, j->plan->run_count);

@@ -9,7 +9,7 @@
 typedef struct product {
     const cvl_tile_batch *batch;
     cvl_gemm gemm;
-    cvl_gemm_split full, last; /* for the panels before the last, and for that one */
+    cvl_gemm_split full, last;                                  /* for the panels before the last, and for that one */
     int64_t slot_bytes, panel_bytes, result_bytes, input_bytes; /* the last two: from a panel to the next */
     int64_t runs_per_sum, stream_lead;
     const char *weights; /* the next plane */
@@ -21,20 +21,24 @@ static product start_product(const cvl_tile_batch *batch) {
     const cvl_gemm_kernels *kernels = cvl_gemm_kernels_for(batch->problem->type);
     int64_t block = t->block_slots * s->lanes, tile = block * t->tile_vectors, width = cvl_panel_width(s);
     int64_t last_vectors = cvl_vectors_in_panel(s, &batch->slice, batch->slice.panels - 1);
-    product job = {
-        .batch = batch,
-        .gemm = {.a_row = tile, .a_step = 1, .b_step = width, .c_row = tile, .c_vector = block, .addend_row = tile,
-                 .addend_vector = block},
-        .full = cvl_gemm_split_rows(cvl_gemm_family_for(kernels, s, s->panel_vectors), batch->tiles),
-        .last = cvl_gemm_split_rows(cvl_gemm_family_for(kernels, s, last_vectors), batch->tiles),
-        .slot_bytes = s->lanes * s->real_bytes,
-        .panel_bytes = t->weight_rows * width * s->real_bytes,
-        .result_bytes = s->panel_vectors * block * s->real_bytes,
-        .input_bytes = s->bundled ? block * s->real_bytes : 0,
-        .runs_per_sum = CVL_TILE_SUM_TERMS / (s->bundled ? 1 : s->lanes),
-        .weights = batch->planes};
+    product job = {.batch = batch,
+                   .gemm = {.a_row = tile,
+                            .a_step = 1,
+                            .b_step = width,
+                            .c_row = tile,
+                            .c_vector = block,
+                            .addend_row = tile,
+                            .addend_vector = block},
+                   .full = cvl_gemm_split_rows(cvl_gemm_family_for(kernels, s, s->panel_vectors), batch->tiles),
+                   .last = cvl_gemm_split_rows(cvl_gemm_family_for(kernels, s, last_vectors), batch->tiles),
+                   .slot_bytes = s->lanes * s->real_bytes,
+                   .panel_bytes = t->weight_rows * width * s->real_bytes,
+                   .result_bytes = s->panel_vectors * block * s->real_bytes,
+                   .input_bytes = s->bundled ? block * s->real_bytes : 0,
+                   .runs_per_sum = batch->plan->sum_terms / (s->bundled ? 1 : s->lanes),
+                   .weights = batch->planes};
     if ((size_t)t->layout.planes * t->plane_bytes + t->batch_bytes > cvl_this_machine()->l2_bytes / 2) {
-        int64_t terms = cvl_min(t->weight_rows, CVL_TILE_SUM_TERMS);
+        int64_t terms = cvl_min(t->weight_rows, batch->plan->sum_terms);
         job.gemm.stream_step = cvl_ceil_div(width * s->real_bytes, batch->tiles);
         job.gemm.stream_row = terms * job.gemm.stream_step;
         job.stream_lead = cvl_max(terms * width * s->real_bytes, STREAM_LEAD_BYTES);
@@ -106,7 +110,8 @@ static void run_batch(const void *shared, int64_t task, int worker) {
         .tiles = cvl_min(t->batch_tiles, t->tiles - first_tile),
         .blocks = blocks,
         .staging = blocks + t->batch_bytes,
-        .planes = cvl_at(job->call->packed, (int64_t)t->planes_offset + slice * t->layout.planes * (int64_t)t->plane_bytes)};
+        .planes =
+            cvl_at(job->call->packed, (int64_t)t->planes_offset + slice * t->layout.planes * (int64_t)t->plane_bytes)};
     cvl_transform_batch(&batch);
     cvl_multiply_batch(&batch);
     cvl_finish_batch(&batch);

@@ -2,6 +2,7 @@
 #include "core/memory.h"
 #include "cpu/dense/dense.h"
 #include "cpu/dense/tiling.h"
+#include "cpu/dense/winograd_error.h"
 
 #include <math.h>
 
@@ -13,31 +14,16 @@
 #define MOST_TILE_SAMPLES 4096
 #define MOST_DEPTH (1 << 16)
 #define MOST_STEP (1 << 20)
-/* The share of the error bound that a shape's expected error may take; the rest is for unlucky data. */
-#define ERROR_SHARE 0.5
 
 typedef struct axis_option {
     int size, taps;
+    double magnification;
 } axis_option;
 
 typedef struct ranked_shape {
     cvl_parameters parameters;
     double time;
 } ranked_shape;
-
-/* How much a Winograd line of each length magnifies round-off on random data: the root mean square over the outputs
-   of the norm of (output entry) x (weights' row norm) x (input row norm), over the root of the taps. */
-static const double magnification[CVL_MAX_WINOGRAD_LINE + 1] = {0, 1, 0, 1.25, 1.35, 2.1, 2.35, 4.1, 4.8, 9.5, 11.7};
-
-static bool keeps_error_bound(const cvl_problem *p, const cvl_tiling *t) {
-    if (t->shape.fourier)
-        return true;
-    double terms = (double)cvl_min(t->weight_rows, CVL_TILE_SUM_TERMS) + (double)t->weight_rows / CVL_TILE_SUM_TERMS;
-    double error = (cvl_is_double(p->type) ? 0x1p-53 : 0x1p-24) * sqrt(1.5 + terms / 11);
-    for (int a = 0; a < CVL_AXES; a++)
-        error *= magnification[t->shape.size[a]];
-    return error <= ERROR_SHARE * cvl_tolerance(p->type);
-}
 
 /* To transform one vector of a tile, or to invert it. A pass is bound by its stores or by its arithmetic. */
 static double transform_time(const cvl_tiling *t, bool inverse) {
@@ -50,7 +36,8 @@ static double transform_time(const cvl_tiling *t, bool inverse) {
         if (inverse)
             samples *= (double)t->axis[a].outputs / size;
     }
-    bool leaves_first_cache = t->layout.slots * t->slicing.lanes * t->slicing.real_bytes > (int64_t)cvl_this_machine()->l1_bytes;
+    bool leaves_first_cache =
+        t->layout.slots * t->slicing.lanes * t->slicing.real_bytes > (int64_t)cvl_this_machine()->l1_bytes;
     return steps * cvl_multiply_add_time() * (leaves_first_cache ? 1.3 : 1);
 }
 
@@ -58,9 +45,11 @@ static double moving_time(const cvl_problem *p, const cvl_tiling *t) {
     const cvl_tiled_axis *last = &t->axis[CVL_AXES - 1];
     double inputs = (double)(t->axis[0].size * t->axis[1].size) * (double)t->input_vectors;
     double outputs = (double)(t->axis[0].outputs * t->axis[1].outputs * last->outputs) * (double)t->output_vectors;
-    bool x_last = p->x_channel_stride == 1, y_last = p->y_channel_stride == 1, narrow = t->slicing.inputs < t->slicing.lanes;
+    bool x_last = p->x_channel_stride == 1, y_last = p->y_channel_stride == 1,
+         narrow = t->slicing.inputs < t->slicing.lanes;
     inputs *= x_last ? (double)last->size : (double)(last->outputs + last->size) / 2;
-    return inputs * cvl_move_time(x_last, narrow || (!x_last && p->axis[CVL_AXES - 1].stride > 1)) + outputs * cvl_move_time(y_last, false);
+    return inputs * cvl_move_time(x_last, narrow || (!x_last && p->axis[CVL_AXES - 1].stride > 1)) +
+           outputs * cvl_move_time(y_last, false);
 }
 
 static void estimate_tiling(const cvl_problem *p, const cvl_tiling *t, int threads, cvl_estimate *e) {
@@ -73,17 +62,22 @@ static void estimate_tiling(const cvl_problem *p, const cvl_tiling *t, int threa
     e->workspace_bytes = cvl_bytes(threads, t->worker_bytes > t->packing_bytes ? t->worker_bytes : t->packing_bytes);
     double tasks = (double)e->tasks, l2 = (double)cvl_this_machine()->l2_bytes;
 
-    e->work[CVL_DENSE_PRODUCTS] = tiles * planes * (double)t->output_vectors * cvl_product_time(p->type, t->batch_tiles, s->panel_vectors, t->weight_rows);
-    e->work[CVL_DENSE_TRANSFORMS] = tiles * ((double)t->input_vectors * transform_time(t, false) + (double)t->output_vectors * transform_time(t, true));
+    e->work[CVL_DENSE_PRODUCTS] = tiles * planes * (double)t->output_vectors *
+                                  cvl_product_time(p->type, t->batch_tiles, s->panel_vectors, t->weight_rows);
+    e->work[CVL_DENSE_TRANSFORMS] = tiles * ((double)t->input_vectors * transform_time(t, false) +
+                                             (double)t->output_vectors * transform_time(t, true));
     e->work[CVL_DENSE_MOVES] = tiles * moving_time(p, t);
     e->work[CVL_DENSE_WEIGHT_TRAFFIC] = tasks * cvl_weight_traffic_time(slice_bytes, (double)t->packed_bytes);
     /* Weights that stream through the second cache push the batch out of it. */
     double spilled = fmin(1, fmax(0, (batch_bytes + fmin(slice_bytes, l2 / 2)) / l2 - 0.7));
-    e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p) + tiles * (double)(t->input_vectors + t->output_vectors) * (double)t->layout.slots * vector_bytes * spilled * 0.02;
+    e->work[CVL_DENSE_ARRAY_TRAFFIC] =
+        cvl_array_traffic_time(p) + tiles * (double)(t->input_vectors + t->output_vectors) * (double)t->layout.slots *
+                                        vector_bytes * spilled * 0.02;
     e->work[CVL_DENSE_CALLS] = tasks * (planes * (double)s->panels / 8 + 8) * CVL_DENSE_CALL_TIME;
 
     double vectors = (double)s->count * (double)t->weight_rows * (double)t->output_vectors;
-    e->pack_work = (double)cvl_weight_count(p) * 2 * CVL_DENSE_PICK_TIME + vectors * (transform_time(t, false) * 8 / (double)s->real_bytes + planes * vector_bytes * 0.03);
+    e->pack_work = (double)cvl_weight_count(p) * 2 * CVL_DENSE_PICK_TIME +
+                   vectors * (transform_time(t, false) * 8 / (double)s->real_bytes + planes * vector_bytes * 0.03);
 }
 
 static double total_time(const cvl_problem *p, const cvl_constraints *constraints, const cvl_tiling *t) {
@@ -107,7 +101,7 @@ static bool has_line(convolo_type type, bool fourier, int size) {
 static int list_axis_options(const cvl_problem *p, int axis, bool fourier, axis_option *options) {
     const cvl_axis *a = &p->axis[axis];
     int count = 0;
-    options[count++] = (axis_option){1, 1};
+    options[count++] = (axis_option){1, 1, 1};
     if (a->stride > MOST_STEP || a->dilation > MOST_STEP)
         return count;
     int64_t phase_taps = cvl_ceil_div(a->taps, a->stride / cvl_gcd(a->stride, a->dilation));
@@ -129,7 +123,8 @@ static int list_axis_options(const cvl_problem *p, int axis, bool fourier, axis_
                 break;
         }
         if (best < fewest * 1.1)
-            options[count++] = (axis_option){size, best_taps};
+            options[count++] =
+                (axis_option){size, best_taps, fourier ? 1 : cvl_winograd_magnification(size, best_taps)};
         fewest = fmin(fewest, best);
     }
     return count;
@@ -151,7 +146,8 @@ static bool can_transform(const cvl_problem *p, bool fourier, const int32_t *val
 static const int32_t batch_sizes[] = {1, 6, 12, 18, 24, 36, 48, 72};
 
 /* Puts the quickest batch size into the parameters, from the `skipped` + 1 largest down, and returns its time. */
-static double choose_batch(const cvl_problem *p, const cvl_constraints *constraints, bool fourier, cvl_parameters *parameters) {
+static double choose_batch(const cvl_problem *p, const cvl_constraints *constraints, bool fourier,
+                           cvl_parameters *parameters) {
     double best = INFINITY;
     cvl_parameters trial = *parameters;
     for (int i = 0; i < CVL_COUNT(batch_sizes); i++) {
@@ -177,7 +173,8 @@ static void rank(ranked_shape *best, int count, ranked_shape shape) {
         }
 }
 
-static void rank_shapes(const cvl_problem *p, const cvl_constraints *constraints, bool fourier, ranked_shape *best, int count) {
+static void rank_shapes(const cvl_problem *p, const cvl_constraints *constraints, bool fourier, ranked_shape *best,
+                        int count) {
     axis_option options[CVL_AXES][MAX_AXIS_OPTIONS];
     int counts[CVL_AXES];
     for (int a = 0; a < CVL_AXES; a++)
@@ -185,30 +182,38 @@ static void rank_shapes(const cvl_problem *p, const cvl_constraints *constraints
     for (int i = 0; i < count; i++)
         best[i].time = INFINITY;
     for (int index = 1; index < counts[0] * counts[1] * counts[2]; index++) {
-        cvl_parameters parameters = {.value = {[CVL_TILE_BATCH] = constraints->workspace_limit == SIZE_MAX ? 18 : 1, [CVL_TILE_PARTS] = 1}};
-        for (int a = CVL_AXES - 1, rest = index; a >= 0; rest /= counts[a--]) {
-            parameters.value[CVL_TILE_SIZE + a] = options[a][rest % counts[a]].size;
-            parameters.value[CVL_TILE_TAPS + a] = options[a][rest % counts[a]].taps;
+        cvl_parameters parameters = {
+            .value = {[CVL_TILE_BATCH] = constraints->workspace_limit == SIZE_MAX ? 18 : 1, [CVL_TILE_PARTS] = 1}};
+        double magnification = 1;
+        int64_t rest = index;
+        for (int a = CVL_AXES - 1; a >= 0; a--) {
+            axis_option option = options[a][cvl_next_digit(&rest, counts[a])];
+            parameters.value[CVL_TILE_SIZE + a] = option.size;
+            parameters.value[CVL_TILE_TAPS + a] = option.taps;
+            magnification *= option.magnification;
         }
-        if (!can_transform(p, fourier, parameters.value))
+        if (!can_transform(p, fourier, parameters.value) || !cvl_winograd_sum_terms(p->type, magnification, 1))
             continue;
         cvl_tiling t = cvl_tiling_of(p, fourier, &parameters, 1);
-        if (keeps_error_bound(p, &t))
+        if (cvl_winograd_sum_terms(p->type, magnification, t.weight_rows))
             rank(best, count, (ranked_shape){parameters, total_time(p, constraints, &t)});
     }
 }
 
 /* Offers a shape, and its slicing among threads where sharing the weights is better than sharing the tiles. */
-static void offer(const cvl_problem *p, const cvl_constraints *constraints, bool fourier, cvl_parameters parameters, cvl_candidates *list) {
+static void offer(const cvl_problem *p, const cvl_constraints *constraints, bool fourier, cvl_parameters parameters,
+                  cvl_candidates *list) {
     cvl_offer(list, parameters);
     cvl_tiling t = cvl_tiling_of(p, fourier, &parameters, 1);
-    if (constraints->threads > 1 && !t.slicing.bundled && t.output_vectors > 1 && t.slicing.count * t.batches < 2 * (int64_t)constraints->threads) {
+    if (constraints->threads > 1 && !t.slicing.bundled && t.output_vectors > 1 &&
+        t.slicing.count * t.batches < 2 * (int64_t)constraints->threads) {
         parameters.value[CVL_TILE_PARTS] = (int32_t)cvl_min(constraints->threads, t.output_vectors);
         cvl_offer(list, parameters);
     }
 }
 
-static const char *tile_candidates(const cvl_problem *p, const cvl_constraints *constraints, bool fourier, cvl_candidates *list) {
+static const char *tile_candidates(const cvl_problem *p, const cvl_constraints *constraints, bool fourier,
+                                   cvl_candidates *list) {
     if (p->group_in == 1 && p->group_out == 1)
         return "each group has a single channel";
     ranked_shape rough[2 * SHAPES_OFFERED], best[SHAPES_OFFERED];
@@ -220,7 +225,8 @@ static const char *tile_candidates(const cvl_problem *p, const cvl_constraints *
         rank(best, SHAPES_OFFERED, rough[i]);
     }
     if (!isfinite(best[0].time))
-        return constraints->workspace_limit == SIZE_MAX ? "no tile suits these taps" : "no tile suits these taps and the workspace limit";
+        return constraints->workspace_limit == SIZE_MAX ? "no tile suits these taps"
+                                                        : "no tile suits these taps and the workspace limit";
     for (int i = 0; i < SHAPES_OFFERED && best[i].time <= best[0].time * PLAUSIBLE_RATIO; i++) {
         cvl_parameters parameters = best[i].parameters;
         offer(p, constraints, fourier, parameters, list);
@@ -245,7 +251,8 @@ static const char *fourier_candidates(const cvl_problem *p, const cvl_constraint
     return tile_candidates(p, constraints, true, list);
 }
 
-static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice, cvl_estimate *e) {
+static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
+                     cvl_estimate *e) {
     (void)constraints;
     cvl_tiling t = cvl_tiling_of(p, choice->algorithm == &cvl_fft_layer, &choice->parameters, choice->threads);
     estimate_tiling(p, &t, choice->threads, e);

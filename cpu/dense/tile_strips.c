@@ -63,7 +63,8 @@ static strip strip_at(const side *s, int64_t index) {
     int64_t most = cvl_min(s->batch->tiles - index, end - column);
     if (st.comb) {
         st.bunches = 1;
-        st.phases = cvl_min(cvl_min(most, last->output_step - column % last->output_step), s->most_columns / s->extent[LAST]);
+        st.phases =
+            cvl_min(cvl_min(most, last->output_step - column % last->output_step), s->most_columns / s->extent[LAST]);
     } else {
         st.phases = last->output_step;
         st.bunches = cvl_min(most / st.phases, (s->most_columns / st.phases - s->extent[LAST]) / last->outputs + 1);
@@ -76,7 +77,8 @@ static cvl_tile staged_box(side *s, const strip *st, int64_t vectors, cvl_tile_r
     const cvl_tiling *t = &s->batch->plan->tiling;
     int64_t columns = ((st->bunches - 1) * t->axis[LAST].outputs + s->extent[LAST]) * st->phases;
     int64_t pixel = vectors * t->slicing.lanes;
-    cvl_set_sample_strides(&s->transform, role, (int64_t[]){s->extent[1] * columns * pixel, columns * pixel, st->phases * pixel});
+    cvl_set_sample_strides(&s->transform, role,
+                           (int64_t[]){s->extent[1] * columns * pixel, columns * pixel, st->phases * pixel});
     pixel >>= t->slicing.reals - 1;
     return (cvl_tile){.item = st->item,
                       .count = {s->extent[0], s->extent[1], st->comb ? st->phases : columns},
@@ -86,7 +88,8 @@ static cvl_tile staged_box(side *s, const strip *st, int64_t vectors, cvl_tile_r
 
 static char *block_at(const cvl_tile_batch *batch, int64_t tile, int64_t vector) {
     const cvl_tiling *t = &batch->plan->tiling;
-    return batch->blocks + (tile * t->tile_vectors + vector) * t->block_slots * t->slicing.lanes * t->slicing.real_bytes;
+    return batch->blocks +
+           (tile * t->tile_vectors + vector) * t->block_slots * t->slicing.lanes * t->slicing.real_bytes;
 }
 
 /* Transforms `vectors` vectors of each of the strip's tiles. Their samples are `column_bytes` apart for each output. */
@@ -138,7 +141,8 @@ static void gather_strip(side *s, const strip *st, int64_t first_vector, int64_t
 static void inner_origins(const cvl_tile_batch *batch, int axis, int64_t range[2]) {
     const cvl_axis *a = &batch->problem->axis[axis];
     const cvl_tiling *t = &batch->plan->tiling;
-    int64_t span = batch->plan->first_tap[t->folds - 1][axis] * a->dilation + (t->axis[axis].size - 1) * t->axis[axis].input_step;
+    int64_t span =
+        batch->plan->first_tap[t->folds - 1][axis] * a->dilation + (t->axis[axis].size - 1) * t->axis[axis].input_step;
     range[0] = cvl_ceil_div(cvl_max(a->before, 0), a->stride);
     range[1] = cvl_floor_div(a->n - 1 + a->before - span, a->stride);
 }
@@ -172,7 +176,8 @@ void cvl_transform_batch(const cvl_tile_batch *batch) {
     if (may_read_in_place) {
         int64_t span = last->output_step * last->outputs;
         s.inside[0] = cvl_min(cvl_ceil_div(inner[LAST][0], span) * last->output_step, last->tiles);
-        s.inside[1] = cvl_min((cvl_floor_div(inner[LAST][1] - last->output_step + 1, span) + 1) * last->output_step, last->tiles);
+        s.inside[1] =
+            cvl_min((cvl_floor_div(inner[LAST][1] - last->output_step + 1, span) + 1) * last->output_step, last->tiles);
     }
     /* Lanes past the last channel are transformed too, and rubbish in them could be slow subnormals. */
     if (t->depth % t->slicing.lanes)
@@ -199,7 +204,8 @@ static void invert_strip(const side *s, const strip *st, int64_t first_vector, i
     int64_t vector_bytes = t->slicing.lanes * t->slicing.real_bytes, tile = st->index;
     for (int64_t bunch = 0; bunch < st->bunches; bunch++)
         for (int64_t phase = 0; phase < st->phases; phase++, tile++) {
-            char *to = s->batch->staging + (bunch * t->axis[LAST].outputs * st->phases + phase) * vectors * vector_bytes;
+            char *to =
+                s->batch->staging + (bunch * t->axis[LAST].outputs * st->phases + phase) * vectors * vector_bytes;
             char *block = block_at(s->batch, tile, first_vector);
             for (int64_t v = 0; v < vectors; v++)
                 cvl_invert_tile(&s->transform, block + v * t->block_slots * vector_bytes, to + v * vector_bytes);
@@ -227,7 +233,8 @@ static void finish_strip(side *s, const strip *st, int64_t first_vector, int64_t
     const cvl_tile_weights_header *header = batch->call->packed;
     cvl_tile box = staged_box(s, st, vectors, CVL_TILE_OUTPUT);
     invert_strip(s, st, first_vector, vectors);
-    bool sound = header->suits_transforms && kernels->all_finite(batch->staging, box.count[0] * box.stride[0] * slicing->reals);
+    bool sound =
+        header->suits_transforms && kernels->all_finite(batch->staging, box.count[0] * box.stride[0] * slicing->reals);
 
     int64_t first = first_vector * slicing->lanes;
     box.first_channel = (batch->slice.first_output + first) >> (slicing->reals - 1);

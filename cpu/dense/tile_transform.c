@@ -56,7 +56,9 @@ static int samples_kept(const pass_maker *m, int axis) {
 static cvl_line_transform line_transform(const pass_maker *m, int n, bool complex_lines) {
     if (m->shape->fourier) {
         const cvl_fourier_kernels *k = cvl_fourier_kernels_for(m->type);
-        return complex_lines ? k->complex_forward[n] : m->role == CVL_TILE_OUTPUT ? k->real_inverse[n] : k->real_forward[n];
+        return complex_lines                ? k->complex_forward[n]
+               : m->role == CVL_TILE_OUTPUT ? k->real_inverse[n]
+                                            : k->real_forward[n];
     }
     const cvl_winograd_kernels *k = cvl_winograd_kernels_for(m->type);
     return m->role == CVL_TILE_INPUT ? k->input[n] : m->role == CVL_TILE_WEIGHTS ? k->weights[n] : k->output[n];

@@ -54,7 +54,8 @@ static void pack_rows(const packing *job, int64_t task, double *tile) {
     const cvl_weight_kernels *kernels = cvl_weight_kernels_for(p->type);
     double scale = t->shape.fourier ? 1. / (t->shape.size[0] * t->shape.size[1] * t->shape.size[2]) : 1;
     int64_t wide_lanes = cvl_lanes(CONVOLO_F64), plane_reals = (int64_t)t->plane_bytes / s->real_bytes;
-    char *planes = cvl_at(job->call->packed, (int64_t)t->planes_offset + index * t->layout.planes * (int64_t)t->plane_bytes);
+    char *planes =
+        cvl_at(job->call->packed, (int64_t)t->planes_offset + index * t->layout.planes * (int64_t)t->plane_bytes);
 
     for (int64_t row = first_row; row < end_row; row++) {
         int64_t fold = row / s->depth, channel = row % s->depth;

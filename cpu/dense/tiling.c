@@ -2,6 +2,7 @@
 #include "cpu/dense/tiling.h"
 
 #include "core/memory.h"
+#include "cpu/dense/winograd_error.h"
 #include "cpu/plain.h"
 
 /* Bunches up to this many tiles are gathered as one dense strip; wider ones would force batches too large. */
@@ -106,6 +107,13 @@ static void list_runs(const cvl_tiling *t, cvl_gemm_run *runs, int64_t count) {
     }
 }
 
+static int64_t sum_terms(const cvl_problem *p, const cvl_tiling *t) {
+    double magnification = 1;
+    for (int a = 0; a < CVL_AXES && !t->shape.fourier; a++)
+        magnification *= cvl_winograd_magnification(t->shape.size[a], t->shape.taps[a]);
+    return cvl_winograd_sum_terms(p->type, magnification, t->weight_rows);
+}
+
 convolo_status cvl_create_tile_plan(cvl_instance *instance, bool fourier) {
     const cvl_problem *p = &instance->problem;
     cvl_tiling t = cvl_tiling_of(p, fourier, &instance->choice.parameters, instance->choice.threads);
@@ -120,13 +128,15 @@ convolo_status cvl_create_tile_plan(cvl_instance *instance, bool fourier) {
     cvl_list_tile_points(&t.shape, cvl_at(plan, (int64_t)points));
     list_first_taps(&t, cvl_at(plan, (int64_t)first_taps));
     list_runs(&t, cvl_at(plan, (int64_t)runs), run_count);
-    *plan = (cvl_tile_plan){.tiling = t,
-                            .input = cvl_plan_tile_transform(&t.shape, CVL_TILE_INPUT, p->type, t.slicing.lanes),
-                            .weights = cvl_plan_tile_transform(&t.shape, CVL_TILE_WEIGHTS, CONVOLO_F64, t.slicing.lanes),
-                            .output = cvl_plan_tile_transform(&t.shape, CVL_TILE_OUTPUT, p->type, t.slicing.lanes),
-                            .points = cvl_at(plan, (int64_t)points),
-                            .first_tap = cvl_at(plan, (int64_t)first_taps),
-                            .runs = cvl_at(plan, (int64_t)runs),
-                            .run_count = run_count};
+    *plan =
+        (cvl_tile_plan){.tiling = t,
+                        .input = cvl_plan_tile_transform(&t.shape, CVL_TILE_INPUT, p->type, t.slicing.lanes),
+                        .weights = cvl_plan_tile_transform(&t.shape, CVL_TILE_WEIGHTS, CONVOLO_F64, t.slicing.lanes),
+                        .output = cvl_plan_tile_transform(&t.shape, CVL_TILE_OUTPUT, p->type, t.slicing.lanes),
+                        .points = cvl_at(plan, (int64_t)points),
+                        .first_tap = cvl_at(plan, (int64_t)first_taps),
+                        .runs = cvl_at(plan, (int64_t)runs),
+                        .run_count = run_count,
+                        .sum_terms = sum_terms(p, &t)};
     return CONVOLO_OK;
 }

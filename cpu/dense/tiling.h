@@ -13,10 +13,8 @@
 
 /* A candidate's parameters: the shape's sizes and taps, the most tiles in a batch, and the slices of each group. */
 enum { CVL_TILE_SIZE = 0, CVL_TILE_TAPS = CVL_AXES, CVL_TILE_BATCH = 2 * CVL_AXES, CVL_TILE_PARTS };
-#define CVL_TILE_PARAMETER_NAMES {"depth", "height", "width", "depth_taps", "height_taps", "width_taps", "tiles", "slices"}
-
-/* Terms summed in one sequence. Transforms magnify this sum's round-off, which grows with its length. */
-#define CVL_TILE_SUM_TERMS 128
+#define CVL_TILE_PARAMETER_NAMES \
+    { "depth", "height", "width", "depth_taps", "height_taps", "width_taps", "tiles", "slices" }
 
 typedef struct cvl_tiled_axis {
     int64_t size, taps, outputs; /* of a tile */
@@ -59,7 +57,7 @@ typedef struct cvl_tile_plan {
     const cvl_tile_point *points;
     const int64_t (*first_tap)[CVL_AXES]; /* of each fold */
     const cvl_gemm_run *runs;
-    int64_t run_count;
+    int64_t run_count, sum_terms;
 } cvl_tile_plan;
 
 cvl_tiled_axis cvl_tile_axis(const cvl_axis *axis, int64_t size, int64_t taps);

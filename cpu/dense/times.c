@@ -42,7 +42,8 @@ double cvl_weight_traffic_time(double bytes, double all_bytes) {
 }
 
 double cvl_array_traffic_time(const cvl_problem *p) {
-    double elements = (double)cvl_samples(p) * (double)cvl_in_channels(p) + (double)cvl_outputs(p) * (double)cvl_out_channels(p);
+    double elements =
+        (double)cvl_samples(p) * (double)cvl_in_channels(p) + (double)cvl_outputs(p) * (double)cvl_out_channels(p);
     double bytes = elements * (double)p->batch * (double)cvl_element_bytes(p->type);
     return bytes * byte_time(bytes);
 }

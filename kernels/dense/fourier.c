@@ -11,11 +11,15 @@ typedef struct point {
 CVL_INLINE point plus(point a, point b) { return (point){a.re + b.re, a.im + b.im}; }
 CVL_INLINE point minus(point a, point b) { return (point){a.re - b.re, a.im - b.im}; }
 CVL_INLINE point exchanged(point a) { return (point){a.im, a.re}; }
-CVL_INLINE vec cosine(int k, int n, double scale) { return vec_splat((real)(scale * __builtin_cos(FULL_TURN * k / n))); }
+CVL_INLINE vec cosine(int k, int n, double scale) {
+    return vec_splat((real)(scale * __builtin_cos(FULL_TURN * k / n)));
+}
 CVL_INLINE vec sine(int k, int n, double scale) { return vec_splat((real)(scale * __builtin_sin(FULL_TURN * k / n))); }
 
 /* a * (c - i s) */
-CVL_INLINE point turned(point a, vec c, vec s) { return (point){vec_fma(a.im, s, a.re * c), vec_fnma(a.re, s, a.im * c)}; }
+CVL_INLINE point turned(point a, vec c, vec s) {
+    return (point){vec_fma(a.im, s, a.re * c), vec_fnma(a.re, s, a.im * c)};
+}
 
 /* a * exp(-2 pi i k / n) */
 CVL_INLINE point twiddled(point a, int k, int n) {
@@ -71,7 +75,7 @@ CVL_INLINE void small_transform(int n, point *z) {
 
 /* Cooley and Tukey's two steps: `columns` transforms of `rows` points, then the other way round. */
 CVL_INLINE void transform(int n, point *z) {
-    const int rows = n == 6 ? 2 : 4, columns = n / rows;
+    const int rows = n == 6 || n == 24 ? 3 : 4, columns = n / rows;
     point grid[4][8];
     UNROLL
     for (int c = 0; c < columns; c++) {
@@ -79,10 +83,7 @@ CVL_INLINE void transform(int n, point *z) {
         UNROLL
         for (int r = 0; r < rows; r++)
             column[r] = z[r * columns + c];
-        if (rows == 2)
-            small_transform(2, column);
-        else
-            radix_4(column, 1);
+        small_transform(rows, column);
         UNROLL
         for (int r = 0; r < rows; r++)
             grid[r][c] = twiddled(column[r], r * c, n);
@@ -165,7 +166,7 @@ CVL_INLINE void real_inverse(int n, const cvl_lines *lines, const real *from, re
 }
 
 #define EACH_COMPLEX_LENGTH(f, body) f(body, 8) f(body, 12) f(body, 16) f(body, 24) f(body, 32)
-#define EACH_REAL_LENGTH(f, body) EACH_COMPLEX_LENGTH(f, body) f(body, 64)
+#define EACH_REAL_LENGTH(f, body) EACH_COMPLEX_LENGTH(f, body) f(body, 48) f(body, 64)
 
 EACH_COMPLEX_LENGTH(DEFINE_LINES, complex_forward)
 EACH_REAL_LENGTH(DEFINE_LINES, real_forward)

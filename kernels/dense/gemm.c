@@ -37,7 +37,8 @@ CVL_INLINE void add_bias_and_clamp(const cvl_gemm_finish *finish, int64_t first_
             sums[i] += vec_load(bias + (int64_t)(i % vectors) * LANES);
     }
     if (finish->clamps) {
-        vec low = vec_splat((real)finish->problem->epilogue.low), high = vec_splat((real)finish->problem->epilogue.high);
+        vec low = vec_splat((real)finish->problem->epilogue.low),
+            high = vec_splat((real)finish->problem->epilogue.high);
         UNROLL
         for (int i = 0; i < rows * vectors; i++)
             sums[i] = vec_min(high, vec_max(low, sums[i]));
@@ -182,13 +183,13 @@ CVL_INLINE void multiply_groups(const cvl_gemm *g, int64_t first_row, int rows, 
     store_sums(g, first_row, rows, 1, results);
 }
 
-#define DEFINE_TILE(body, rows, width, vectors)                                                  \
+#define DEFINE_TILE(body, rows, width, vectors)                                                \
     static void body##_##rows##x##width(const cvl_gemm *g, int64_t first_row, int64_t tiles) { \
-        for (; tiles > 0; tiles--, first_row += (rows)) {                                        \
-            if (g->c_ahead)                                                                      \
-                prefetch_results(g, first_row, rows, vectors);                                   \
-            body(g, first_row, rows, width);                                                     \
-        }                                                                                        \
+        for (; tiles > 0; tiles--, first_row += (rows)) {                                      \
+            if (g->c_ahead)                                                                    \
+                prefetch_results(g, first_row, rows, vectors);                                 \
+            body(g, first_row, rows, width);                                                   \
+        }                                                                                      \
     }
 #define DEFINE_DENSE(rows, vectors) DEFINE_TILE(multiply_tile, rows, vectors, vectors)
 #define DEFINE_GROUPS(rows, group) DEFINE_TILE(multiply_groups, rows, group, 1)

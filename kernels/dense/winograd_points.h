@@ -19,11 +19,13 @@ CVL_INLINE int cvl_winograd_zeros(int n) { return 1 - n % 2; }
 /* Sets that are closed under reciprocals, with the least round-off among simple fractions. */
 CVL_INLINE double cvl_winograd_point(int n, int pair) {
     const double larger[CVL_MAX_WINOGRAD_LINE + 1][2] = {
-        [3] = {1}, [4] = {1}, [5] = {1.5}, [6] = {1.5}, [7] = {2, 1}, [8] = {2, 1}, [9] = {2.5, 1.25}, [10] = {2.5, 1.25}};
+        [3] = {1},    [4] = {1},    [5] = {1.5},       [6] = {1.5},
+        [7] = {2, 1}, [8] = {2, 1}, [9] = {2.5, 1.25}, [10] = {2.5, 1.25}};
     return pair % 2 ? 1 / larger[n][pair / 2] : larger[n][pair / 2];
 }
 
-/* The coefficients, from the constant up, of the product of (z - p^2) over all pairs but `skipped`; z stands for x^2. */
+/* The coefficients, from the constant up, of the product of (z - p^2) over all pairs but `skipped`; z stands for x^2.
+ */
 CVL_INLINE void cvl_winograd_product(int n, int skipped, double coefficient[CVL_MAX_WINOGRAD_PAIRS + 1]) {
 #pragma GCC unroll 8
     for (int j = 0; j <= CVL_MAX_WINOGRAD_PAIRS; j++)
