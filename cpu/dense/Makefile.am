@@ -6,3 +6,4 @@ library_sources += cpu/dense/box.c cpu/dense/box.h cpu/dense/dense.h cpu/dense/d
 kernel_sources += kernels/dense/fourier.c kernels/dense/gemm.c kernels/dense/gemm.h kernels/dense/line_loop.h \
     kernels/dense/lines.h kernels/dense/weights.c kernels/dense/weights.h kernels/dense/winograd.c \
     kernels/dense/winograd_points.h
+unit_tests += tests/test_layers

@@ -8,6 +8,8 @@
 
 #define MAX_AXIS_OPTIONS 10
 #define SHAPES_OFFERED 6
+/* The batch at which shapes are first compared. */
+#define USUAL_BATCH 18
 /* Shapes whose estimate is this many times the best one's are not worth timing. */
 #define PLAUSIBLE_RATIO 1.5
 /* Limits on a tile's samples, its product's depth and its axes' steps, past which tiles cannot pay. */
@@ -145,7 +147,7 @@ static bool can_transform(const cvl_problem *p, bool fourier, const int32_t *val
 
 static const int32_t batch_sizes[] = {1, 6, 12, 18, 24, 36, 48, 72};
 
-/* Puts the quickest batch size into the parameters, from the `skipped` + 1 largest down, and returns its time. */
+/* Puts the quickest batch size into the parameters, and returns its time. */
 static double choose_batch(const cvl_problem *p, const cvl_constraints *constraints, bool fourier,
                            cvl_parameters *parameters) {
     double best = INFINITY;
@@ -182,8 +184,7 @@ static void rank_shapes(const cvl_problem *p, const cvl_constraints *constraints
     for (int i = 0; i < count; i++)
         best[i].time = INFINITY;
     for (int index = 1; index < counts[0] * counts[1] * counts[2]; index++) {
-        cvl_parameters parameters = {
-            .value = {[CVL_TILE_BATCH] = constraints->workspace_limit == SIZE_MAX ? 18 : 1, [CVL_TILE_PARTS] = 1}};
+        cvl_parameters parameters = {.value = {[CVL_TILE_BATCH] = USUAL_BATCH, [CVL_TILE_PARTS] = 1}};
         double magnification = 1;
         int64_t rest = index;
         for (int a = CVL_AXES - 1; a >= 0; a--) {
@@ -195,8 +196,12 @@ static void rank_shapes(const cvl_problem *p, const cvl_constraints *constraints
         if (!can_transform(p, fourier, parameters.value) || !cvl_winograd_sum_terms(p->type, magnification, 1))
             continue;
         cvl_tiling t = cvl_tiling_of(p, fourier, &parameters, 1);
-        if (cvl_winograd_sum_terms(p->type, magnification, t.weight_rows))
-            rank(best, count, (ranked_shape){parameters, total_time(p, constraints, &t)});
+        if (!cvl_winograd_sum_terms(p->type, magnification, t.weight_rows))
+            continue;
+        double time = total_time(p, constraints, &t);
+        if (!isfinite(time))
+            time = choose_batch(p, constraints, fourier, &parameters);
+        rank(best, count, (ranked_shape){parameters, time});
     }
 }
 
@@ -251,16 +256,22 @@ static const char *fourier_candidates(const cvl_problem *p, const cvl_constraint
     return tile_candidates(p, constraints, true, list);
 }
 
-static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
-                     cvl_estimate *e) {
+static void estimate_winograd(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
+                              cvl_estimate *e) {
     (void)constraints;
-    cvl_tiling t = cvl_tiling_of(p, choice->algorithm == &cvl_fft_layer, &choice->parameters, choice->threads);
+    cvl_tiling t = cvl_tiling_of(p, false, &choice->parameters, choice->threads);
     estimate_tiling(p, &t, choice->threads, e);
 }
 
-static convolo_status create(cvl_instance *instance) {
-    return cvl_create_tile_plan(instance, instance->choice.algorithm == &cvl_fft_layer);
+static void estimate_fourier(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
+                             cvl_estimate *e) {
+    (void)constraints;
+    cvl_tiling t = cvl_tiling_of(p, true, &choice->parameters, choice->threads);
+    estimate_tiling(p, &t, choice->threads, e);
 }
+
+static convolo_status create_winograd(cvl_instance *instance) { return cvl_create_tile_plan(instance, false); }
+static convolo_status create_fourier(cvl_instance *instance) { return cvl_create_tile_plan(instance, true); }
 
 const cvl_algorithm cvl_winograd_layer = {
     .name = "winograd_layer",
@@ -268,8 +279,8 @@ const cvl_algorithm cvl_winograd_layer = {
     .spreads_round_off = true,
     .parameter_names = CVL_TILE_PARAMETER_NAMES,
     .candidates = winograd_candidates,
-    .estimate = estimate,
-    .create = create,
+    .estimate = estimate_winograd,
+    .create = create_winograd,
     .pack = cvl_pack_tile_weights,
     .run = cvl_run_tiles,
 };
@@ -280,8 +291,8 @@ const cvl_algorithm cvl_fft_layer = {
     .spreads_round_off = true,
     .parameter_names = CVL_TILE_PARAMETER_NAMES,
     .candidates = fourier_candidates,
-    .estimate = estimate,
-    .create = create,
+    .estimate = estimate_fourier,
+    .create = create_fourier,
     .pack = cvl_pack_tile_weights,
     .run = cvl_run_tiles,
 };
