@@ -1,6 +1,7 @@
 /* Hands the back ends to the tuner, and lets a report watch it. */
 #include "api/choose.h"
 
+#include "api/program.h"
 #include "api/tuning.h"
 #include "core/memory.h"
 #include "core/status.h"
@@ -73,11 +74,6 @@ static convolo_status consult_tuner(const cvl_request *request, cvl_findings *fi
 
 convolo_status cvl_choose(const cvl_problem *problem, const convolo_options *options,
                           const cvl_constraints *constraints, const cvl_hint *hint, cvl_instance **instance) {
-    cvl_constraints reported = *constraints;
-    if (watcher) { /* A report plans, which needs no weights, even where it speaks of a function. */
-        reported.weights_reused = !(watcher->flags & CONVOLO_REPORT_PLAN);
-        constraints = &reported;
-    }
     cvl_request request = {problem, constraints, options, cvl_backends};
     cvl_choice choice;
     if (hint && follows_hint(&request, hint, &choice))
@@ -111,17 +107,18 @@ convolo_status convolo_report_create(convolo_report **report, const convolo_prob
                                      const convolo_options *options, unsigned flags) {
     CVL_REQUIRE(report);
     *report = NULL;
+    CVL_REQUIRE(problem);
     if (flags & ~(unsigned)(CONVOLO_REPORT_PLAN | CONVOLO_REPORT_FRESH))
         return cvl_invalid("flags is %u, which has unknown bits", flags);
     convolo_report *made = cvl_allocate_zeroed(sizeof *made), *outer = watcher;
     if (!made)
         return CONVOLO_OUT_OF_MEMORY;
     made->flags = flags;
-    convolo_plan *plan = NULL;
+    cvl_program program;
     watcher = made;
-    convolo_status status = convolo_plan_create(&plan, problem, options);
+    convolo_status status = cvl_program_create(&program, problem, options, !(flags & CONVOLO_REPORT_PLAN), NULL);
     watcher = outer;
-    convolo_plan_destroy(plan);
+    cvl_program_destroy(&program);
     if (status == CONVOLO_OK)
         *report = made;
     else

@@ -3,7 +3,7 @@
 #include "api/choose.h"
 
 #include "core/description.h"
-#include "tune/hash.h"
+#include "core/file.h"
 #include "tune/text.h"
 
 #include <inttypes.h>
@@ -93,7 +93,7 @@ static bool names_an_algorithm(const char *name) {
 }
 
 /* Leaves alone a file that recording did not start. Rows are compared without their names, which users may edit. */
-static void append_if_new(FILE *file, const char *row, uint64_t hash) {
+static void append_if_new(FILE *file, const char *row, uint32_t hash) {
     char line[2 * ROW_BYTES];
     bool is_empty = !fgets(line, sizeof line, file);
     if (!is_empty && strncmp(line, header, sizeof header - 2) != 0)
@@ -103,7 +103,7 @@ static void append_if_new(FILE *file, const char *row, uint64_t hash) {
             return;
     const char *prefix = is_empty ? header : strchr(line, '\n') ? "" : "\n";
     if (fseek(file, 0, SEEK_END) == 0)
-        (void)fprintf(file, "%srecorded_%08" PRIx32 "%s", prefix, (uint32_t)(hash >> 32), row);
+        (void)fprintf(file, "%srecorded_%08" PRIx32 "%s", prefix, hash, row);
     (void)fflush(file);
 }
 
@@ -114,7 +114,8 @@ void cvl_record(const convolo_problem *stated, const convolo_options *options) {
         return;
     char row[ROW_BYTES] = "";
     describe(row, stated, options);
-    uint64_t hash = cvl_hash(CVL_HASH_START, row, strlen(row)), mark = cvl_hash(hash, path, strlen(path));
+    uint32_t hash = cvl_checksum(0, row, strlen(row));
+    uint64_t mark = (uint64_t)cvl_checksum(0, path, strlen(path)) << 32 | hash;
     if (atomic_exchange(&remembered[mark % REMEMBERED], mark) == mark)
         return;
     FILE *file = fopen(path, "a+e");

@@ -1,2 +1,11 @@
-library_sources += api/choose.c api/choose.h api/record.c api/tuning.c api/tuning.h tune/cost.c tune/cost.h tune/decide.c tune/decide.h tune/document.c tune/document.h tune/field.c tune/field.h tune/file.c tune/file.h tune/hash.h tune/key.c tune/key.h tune/measure.c tune/measure.h tune/report.c tune/report.h tune/search.c tune/search.h tune/store.c tune/store.h tune/text.c tune/text.h tune/trial.c tune/trial.h tune/cost_table.inc
-formats_sources += formats/workload_cell.c formats/workload_cell.h formats/workload_row.c formats/workload_row.h formats/workloads.c formats/workloads.h
+extra_cppflags += -DCVL_SITE_TUNING='"$(sysconfdir)/convolo/tuning.json"'
+
+library_sources += api/choose.c api/choose.h api/record.c api/tuning.c api/tuning.h \
+    tune/cost.c tune/cost.h tune/cost_table.inc tune/decide.c tune/decide.h tune/document.c tune/document.h \
+    tune/field.c tune/field.h tune/file.c tune/file.h tune/key.c tune/key.h tune/measure.c tune/measure.h \
+    tune/report.c tune/report.h tune/search.c tune/search.h tune/store.c tune/store.h tune/text.c tune/text.h \
+    tune/trial.c tune/trial.h
+formats_sources += formats/workload_cell.c formats/workload_cell.h formats/workload_row.c formats/workload_row.h \
+    formats/workloads.c formats/workloads.h
+cli_sources += cli/problems.c cli/problems.h cli/report.c cli/report.h cli/report_crossover.c cli/report_crossover.h \
+    cli/report_data.c cli/report_page.c cli/tune.c cli/tuning.c cli/tuning_file.c cli/tuning_file.h

@@ -2,8 +2,8 @@
    reindented or given other line ends; all numbers are integers, which have only one value on any machine. */
 #include "tune/document.h"
 
+#include "core/file.h"
 #include "core/status.h"
-#include "tune/hash.h"
 #include "tune/text.h"
 
 #include <inttypes.h>
@@ -12,22 +12,23 @@
 
 #define FORMAT "convolo tuning"
 #define VERSION 1
-#define CHECKSUM_BYTES 17
+#define CHECKSUM_BYTES 9
 #define LATEST_TIME ((json_int_t)1 << 60)
 
 static const char *const use_names[CVL_USES] = {"function", "plan"};
 
-static int hash_piece(const char *piece, size_t bytes, void *hash) {
-    *(uint64_t *)hash = cvl_hash(*(uint64_t *)hash, piece, bytes);
+static int add_to_checksum(const char *piece, size_t bytes, void *crc) {
+    *(uint32_t *)crc = cvl_checksum(*(uint32_t *)crc, piece, bytes);
     return 0;
 }
 
 static convolo_status compute_checksum(const json_t *entries, const json_t *wisdom, char checksum[CHECKSUM_BYTES]) {
-    uint64_t hash = CVL_HASH_START;
+    uint32_t crc = 0;
     size_t flags = JSON_COMPACT | JSON_SORT_KEYS;
-    if (json_dump_callback(entries, hash_piece, &hash, flags) || json_dump_callback(wisdom, hash_piece, &hash, flags))
+    if (json_dump_callback(entries, add_to_checksum, &crc, flags) ||
+        json_dump_callback(wisdom, add_to_checksum, &crc, flags))
         return cvl_fail(CONVOLO_OUT_OF_MEMORY, "is too large for the memory");
-    (void)snprintf(checksum, CHECKSUM_BYTES, "%016" PRIx64, hash);
+    (void)snprintf(checksum, CHECKSUM_BYTES, "%08" PRIx32, crc);
     return CONVOLO_OK;
 }
 

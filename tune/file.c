@@ -2,6 +2,7 @@
    need no lock, and a kill at any moment leaves the old file or the new one. */
 #include "tune/file.h"
 
+#include "core/file.h"
 #include "core/memory.h"
 #include "core/status.h"
 #include "tune/document.h"
@@ -17,8 +18,7 @@
 #include <unistd.h>
 
 #define MOST_MEBIBYTES 64 /* about 70,000 entries */
-#define MOST_BYTES ((off_t)MOST_MEBIBYTES << 20)
-#define SUFFIX_BYTES 8
+#define MOST_BYTES ((size_t)MOST_MEBIBYTES << 20)
 
 static convolo_status fail_io(const char *action, const char *path) {
     return cvl_fail(CONVOLO_IO_ERROR, "cannot %s the tuning file %s: %m", action, path);
@@ -26,19 +26,12 @@ static convolo_status fail_io(const char *action, const char *path) {
 
 /* ---- Reading ---- */
 
-static convolo_status parse(FILE *file, convolo_tuning *tuning) {
-    struct stat about;
-    if (fstat(fileno(file), &about) != 0 || !S_ISREG(about.st_mode))
-        return cvl_fail(CONVOLO_IO_ERROR, "is not a regular file");
-    if (about.st_size > MOST_BYTES)
-        return cvl_fail(CONVOLO_BAD_FILE, "is larger than the limit of %d MiB", MOST_MEBIBYTES);
-    if (about.st_size == 0) /* as mktemp and touch leave it */
+static convolo_status parse(const char *text, size_t size, convolo_tuning *tuning) {
+    if (size == 0) /* as mktemp and touch leave a file */
         return CONVOLO_OK;
-    char mark[3];
-    if (fread(mark, 1, sizeof mark, file) != sizeof mark || memcmp(mark, "\xef\xbb\xbf", sizeof mark) != 0)
-        (void)fseek(file, 0, SEEK_SET);
+    size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t error;
-    json_t *document = json_loadf(file, JSON_REJECT_DUPLICATES, &error);
+    json_t *document = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &error);
     if (!document)
         return cvl_fail(CONVOLO_BAD_FILE, "is damaged: line %d: %s", error.line, error.text);
     convolo_status status = cvl_document_read(document, tuning);
@@ -47,21 +40,12 @@ static convolo_status parse(FILE *file, convolo_tuning *tuning) {
 }
 
 static convolo_status read_into(convolo_tuning *tuning, const char *path) {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* A named pipe must not block. */
-    if (descriptor < 0 && errno == ENOENT)
-        return cvl_fail(CONVOLO_NOT_FOUND, "the tuning file %s does not exist", path);
-    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "r");
-    if (!file) {
-        convolo_status failure = fail_io("read", path);
-        if (descriptor >= 0)
-            close(descriptor);
-        return failure;
-    }
-    convolo_status status = parse(file, tuning);
-    (void)fclose(file);
-    if (status == CONVOLO_OK || status == CONVOLO_OUT_OF_MEMORY)
-        return status;
-    return cvl_fail(status, "the tuning file %s %s", path, convolo_last_error());
+    char *text = NULL;
+    size_t size = 0;
+    CVL_TRY(cvl_file_read(path, MOST_BYTES, &text, &size));
+    convolo_status status = parse(text, size, tuning);
+    cvl_free(text);
+    return status == CONVOLO_BAD_FILE ? cvl_fail(status, "the tuning file %s %s", path, convolo_last_error()) : status;
 }
 
 /* The site's items are passed over: they stay in the site's file. */
@@ -90,21 +74,11 @@ convolo_status cvl_tuning_read(convolo_tuning *tuning, const char *path, bool fr
 
 /* ---- Writing ---- */
 
-typedef struct paths {
-    char file[PATH_MAX], folder[PATH_MAX];
-    char lock[PATH_MAX + SUFFIX_BYTES], draft[PATH_MAX + SUFFIX_BYTES];
-} paths;
-
-/* Follows a link, so that it stays one, and makes missing folders. */
-static convolo_status prepare_paths(paths *p, const char *path) {
-    if (!realpath(path, p->file) && snprintf(p->file, sizeof p->file, "%s", path) >= (int)sizeof p->file)
-        return cvl_invalid("the tuning file's path is longer than %d bytes", PATH_MAX - 1);
-    (void)snprintf(p->lock, sizeof p->lock, "%s.lock", p->file);
-    (void)snprintf(p->draft, sizeof p->draft, "%s.draft", p->file);
-    stpcpy(p->folder, p->file[0] == '/' ? "/" : ".");
-    for (char *slash = strchr(p->file + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        (void)snprintf(p->folder, sizeof p->folder, "%.*s", (int)(slash - p->file), p->file);
-        if (access(p->folder, F_OK) != 0 && mkdir(p->folder, 0777) != 0 && errno != EEXIST)
+static convolo_status make_folders(const char *path) {
+    char folder[PATH_MAX];
+    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        (void)snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);
+        if (access(folder, F_OK) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST)
             return fail_io("make the folder of", path);
     }
     return CONVOLO_OK;
@@ -134,49 +108,32 @@ static void drop_lock(int lock, const char *path) {
     close(lock);
 }
 
-static convolo_status write_draft(const paths *p, const json_t *document) {
-    unlink(p->draft); /* a killed writer's */
-    FILE *file = fopen(p->draft, "wxe");
-    if (!file)
-        return fail_io("write", p->file);
-    struct stat old;
-    if (stat(p->file, &old) == 0)
-        fchmod(fileno(file), old.st_mode & 0777);
-    bool written = json_dumpf(document, file, JSON_INDENT(1)) == 0 && fputc('\n', file) != EOF && fflush(file) == 0 &&
-                   fsync(fileno(file)) == 0;
-    convolo_status status = written ? CONVOLO_OK : fail_io("write", p->file);
-    if (written && ftello(file) > MOST_BYTES)
-        status = cvl_fail(CONVOLO_IO_ERROR, "the tuning file %s would exceed %d MiB", p->file, MOST_MEBIBYTES);
-    if (fclose(file) != 0 && status == CONVOLO_OK)
-        status = fail_io("write", p->file);
+static convolo_status write_document(const char *path, const json_t *document) {
+    size_t size = json_dumpb(document, NULL, 0, JSON_INDENT(1));
+    if (size >= MOST_BYTES)
+        return cvl_fail(CONVOLO_IO_ERROR, "the tuning file %s would exceed %d MiB", path, MOST_MEBIBYTES);
+    char *text = cvl_allocate(size + 1);
+    convolo_status status = CONVOLO_OUT_OF_MEMORY;
+    if (text && size > 0 && json_dumpb(document, text, size, JSON_INDENT(1)) == size) {
+        text[size] = '\n';
+        status = cvl_file_replace(path, text, size + 1);
+    }
+    cvl_free(text);
     return status;
 }
 
-static convolo_status replace_file(const paths *p, const cvl_item *items, int count) {
-    if (access(p->file, W_OK) != 0 && errno != ENOENT)
-        return fail_io("write", p->file);
+static convolo_status replace_file(const char *path, const cvl_item *items, int count) {
+    if (access(path, W_OK) != 0 && errno != ENOENT)
+        return fail_io("write", path);
     json_t *document = cvl_document_create(items, count);
-    if (!document)
-        return CONVOLO_OUT_OF_MEMORY;
-    convolo_status status = write_draft(p, document);
+    convolo_status status = document ? write_document(path, document) : CONVOLO_OUT_OF_MEMORY;
     json_decref(document);
-    if (status == CONVOLO_OK && rename(p->draft, p->file) != 0)
-        status = fail_io("replace", p->file);
-    if (status != CONVOLO_OK) {
-        unlink(p->draft);
-        return status;
-    }
-    int folder = open(p->folder, O_RDONLY | O_CLOEXEC);
-    if (folder >= 0) {
-        fsync(folder);
-        close(folder);
-    }
-    return CONVOLO_OK;
+    return status;
 }
 
-static convolo_status merge_and_replace(const paths *p, convolo_tuning *merged, convolo_tuning *added,
+static convolo_status merge_and_replace(const char *path, convolo_tuning *merged, convolo_tuning *added,
                                         cvl_item_filter unwanted, void *data) {
-    convolo_status status = read_into(merged, p->file);
+    convolo_status status = read_into(merged, path);
     if (status != CONVOLO_OK && (status != CONVOLO_NOT_FOUND || !added))
         return status;
     if (added)
@@ -187,7 +144,7 @@ static convolo_status merge_and_replace(const paths *p, convolo_tuning *merged, 
     for (int i = 0; i < count; i++)
         if (!unwanted || !unwanted(data, &items[i]))
             items[kept++] = items[i];
-    status = replace_file(p, items, kept);
+    status = replace_file(path, items, kept);
     cvl_free(items);
     return status;
 }
@@ -201,16 +158,18 @@ convolo_status cvl_tuning_rewrite(const char *path, convolo_tuning *added, cvl_i
         return cvl_fail(CONVOLO_IO_ERROR, "the tuning file %s is not a regular file", path);
     if (!exists && !added)
         return cvl_fail(CONVOLO_NOT_FOUND, "the tuning file %s does not exist", path);
-    paths p;
-    CVL_TRY(prepare_paths(&p, path));
-    int lock = take_lock(p.lock);
+    char resolved[PATH_MAX], lock_path[PATH_MAX]; /* Writers through different links must share one lock. */
+    if (snprintf(lock_path, sizeof lock_path, "%s.lock", realpath(path, resolved) ? resolved : path) >= PATH_MAX)
+        return cvl_invalid("the tuning file's path is too long");
+    CVL_TRY(make_folders(path));
+    int lock = take_lock(lock_path);
     if (lock < 0)
         return fail_io("lock", path);
     convolo_tuning *merged = NULL;
     convolo_status status = convolo_tuning_create(&merged);
     if (status == CONVOLO_OK)
-        status = merge_and_replace(&p, merged, added, unwanted, data);
+        status = merge_and_replace(path, merged, added, unwanted, data);
     convolo_tuning_destroy(merged);
-    drop_lock(lock, p.lock);
+    drop_lock(lock, lock_path);
     return status;
 }

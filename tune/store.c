@@ -1,10 +1,10 @@
 /* A tuning is a hash table of items. One lock serves all tunings: it is held briefly, and is easy to keep over fork. */
 #include "tune/store.h"
 
+#include "core/file.h"
 #include "core/machine.h"
 #include "core/memory.h"
 #include "core/status.h"
-#include "tune/hash.h"
 #include "tune/text.h"
 
 #include <pthread.h>
@@ -103,7 +103,7 @@ static int compare_items(const void *left, const void *right) {
 }
 
 static node **bucket_of(convolo_tuning *tuning, const cvl_key *key) {
-    return &tuning->bucket[cvl_hash(CVL_HASH_START, key->problem, strlen(key->problem)) % BUCKETS];
+    return &tuning->bucket[cvl_checksum(0, key->problem, strlen(key->problem)) % BUCKETS];
 }
 
 static cvl_item *find_item(convolo_tuning *tuning, const cvl_item *like) {
