@@ -6,7 +6,6 @@
 #include "core/memory.h"
 #include "core/status.h"
 #include "cpu/backend.h"
-#include "cpu/transform/fftw.h"
 #include "gpu/backend.h"
 #include "tune/decide.h"
 #include "tune/text.h"
@@ -40,21 +39,6 @@ static bool follows_hint(const cvl_request *request, const cvl_hint *hint, cvl_c
     return cvl_validate_winner(request, &winner, choice) == CONVOLO_OK;
 }
 
-/* Candidates race on FFTW's estimated plans, which are quick to make. Only the winner's are worth measuring. */
-static convolo_status create_learning(cvl_instance **instance, const cvl_request *request, const cvl_choice *choice,
-                                      convolo_tuning *tuning, double seconds) {
-    bool exhaustive = request->options->effort == CONVOLO_EXHAUSTIVE;
-    cvl_fftw_begin_learning(exhaustive ? CVL_RIGOUR_PATIENT : CVL_RIGOUR_MEASURE, seconds);
-    convolo_status status = cvl_instance_create(instance, request->problem, request->constraints, choice);
-    char *wisdom = cvl_fftw_end_learning();
-    if (status == CONVOLO_OK && wisdom && (status = cvl_tuning_keep_wisdom(tuning, wisdom)) != CONVOLO_OK) {
-        cvl_instance_destroy(*instance);
-        *instance = NULL;
-    }
-    cvl_free(wisdom);
-    return status;
-}
-
 static convolo_status consult_tuner(const cvl_request *request, cvl_findings *findings, cvl_instance **instance) {
     convolo_report *report = watcher;
     double seconds = cvl_time_limit(request->options);
@@ -62,13 +46,13 @@ static convolo_status consult_tuner(const cvl_request *request, cvl_findings *fi
                          .fresh = report && (report->flags & CONVOLO_REPORT_FRESH),
                          .wants_miss = report != NULL,
                          .seconds = seconds * (1 - LEARNING_SHARE)};
-    CVL_TRY(cvl_tuning_give_wisdom(policy.tuning, cvl_fftw_import_wisdom));
+    CVL_TRY(cvl_apply_wisdom(policy.tuning));
     CVL_TRY(cvl_decide(request, &policy, findings));
     if (report)
         CVL_TRY(cvl_report_add(report, request, findings));
     const cvl_choice *choice = &findings->field.members[findings->chosen].choice;
     if (findings->source == CONVOLO_SOURCE_MEASURED)
-        return create_learning(instance, request, choice, policy.tuning, seconds * LEARNING_SHARE);
+        return cvl_create_learning(instance, request, choice, policy.tuning, seconds * LEARNING_SHARE);
     return cvl_instance_create(instance, request->problem, request->constraints, choice);
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 #include "core/status.h"
+#include "cpu/transform/fftw.h"
 #include "tune/file.h"
 #include "tune/key.h"
 #include "tune/text.h"
@@ -43,6 +44,25 @@ convolo_tuning *cvl_tuning_or_default(convolo_tuning *tuning) {
         return tuning;
     pthread_once(&once, read_default_files);
     return cvl_static_tuning();
+}
+
+convolo_status cvl_apply_wisdom(convolo_tuning *tuning) {
+    return cvl_tuning_give_wisdom(tuning, cvl_fftw_import_wisdom);
+}
+
+/* Candidates race on FFTW's estimated plans, which are quick to make. Only the winner's are worth measuring. */
+convolo_status cvl_create_learning(cvl_instance **instance, const cvl_request *request, const cvl_choice *choice,
+                                   convolo_tuning *tuning, double seconds) {
+    bool exhaustive = request->options->effort == CONVOLO_EXHAUSTIVE;
+    cvl_fftw_begin_learning(exhaustive ? CVL_RIGOUR_PATIENT : CVL_RIGOUR_MEASURE, seconds);
+    convolo_status status = cvl_instance_create(instance, request->problem, request->constraints, choice);
+    char *wisdom = cvl_fftw_end_learning();
+    if (status == CONVOLO_OK && wisdom && (status = cvl_tuning_keep_wisdom(tuning, wisdom)) != CONVOLO_OK) {
+        cvl_instance_destroy(*instance);
+        *instance = NULL;
+    }
+    cvl_free(wisdom);
+    return status;
 }
 
 convolo_status convolo_tuning_load(convolo_tuning *tuning, const char *path) {

@@ -65,18 +65,24 @@ void cvl_device_name(const cvl_backend *backend, char name[CVL_MODEL_BYTES]) {
     cvl_make_printable(name);
 }
 
-cvl_key cvl_convolution_key(const cvl_request *request, cvl_key_text *text) {
-    const cvl_constraints *constraints = request->constraints;
+cvl_key cvl_key_for(const char *problem, const cvl_constraints *constraints, const char *algorithm,
+                    const cvl_backend *gpu, cvl_key_text *text) {
     text->problem[0] = text->constraints[0] = text->machine[0] = '\0';
-    describe_problem(text, request->problem);
-    describe_constraints(text, constraints, request->options->algorithm);
+    APPEND(text->problem, "%s", problem);
+    describe_constraints(text, constraints, algorithm);
     APPEND(text->machine, "%s", cvl_machine_key());
     if (constraints->device == CONVOLO_DEVICE_GPU || constraints->memory == CONVOLO_MEMORY_GPU) {
-        char gpu[CVL_MODEL_BYTES];
-        cvl_device_name(request->backends[1], gpu);
-        APPEND(text->machine, "; %s", gpu);
+        char name[CVL_MODEL_BYTES];
+        cvl_device_name(gpu, name);
+        APPEND(text->machine, "; %s", name);
     }
     return (cvl_key){text->problem, text->constraints, text->machine};
+}
+
+cvl_key cvl_convolution_key(const cvl_request *request, cvl_key_text *text) {
+    cvl_key key = cvl_key_for("", request->constraints, request->options->algorithm, request->backends[1], text);
+    describe_problem(text, request->problem);
+    return key;
 }
 
 static bool starts_with_word(const char *text, const char *word) {

@@ -1,4 +1,4 @@
-/* A convolution's key in a tuning. */
+/* Keys in a tuning. */
 #ifndef CVL_TUNE_KEY_H
 #define CVL_TUNE_KEY_H
 
@@ -6,10 +6,12 @@
 #include "tune/store.h"
 
 typedef struct cvl_key_text {
-    char problem[768], constraints[192], machine[192];
+    char problem[1536], constraints[192], machine[192];
 } cvl_key_text;
 
-/* The key points into `text`. */
+/* A key points into `text`. The first is for anything else that is tuned; `algorithm` may be NULL. */
+cvl_key cvl_key_for(const char *problem, const cvl_constraints *constraints, const char *algorithm,
+                    const cvl_backend *gpu, cvl_key_text *text);
 cvl_key cvl_convolution_key(const cvl_request *request, cvl_key_text *text);
 bool cvl_is_convolution_key(const cvl_key *key);
 
