@@ -13,37 +13,63 @@ static int remove_factor(int64_t *n, int factor) {
     return count;
 }
 
-static void add_stages(cvl_lane_fft *fft, int radix, int count) {
-    for (; count > 0; count--, fft->stage_count++)
-        if (fft->stage_count < CVL_MAX_STAGES)
-            fft->stage[fft->stage_count].radix = radix;
+double cvl_lane_pass_ns(int radix, bool twiddled) {
+    /* By registers (16 or 32), twiddles and radix. Odd radices are short of multipliers, and large ones of registers.
+     */
+    static const double table[2][2][13] = {{{0, 0, 1.2, 1.2, 1.2, 1.8, 1.7, 3.3, 1.8, 3.0, 3.4, 0, 3.5},
+                                            {0, 0, 1.3, 1.5, 1.5, 2.8, 2.4, 4.2, 2.6, 4.0, 4.4, 0, 4.3}},
+                                           {{0, 0, 1.2, 1.3, 1.2, 1.6, 1.4, 1.8, 1.6, 1.8, 1.8, 0, 2.1},
+                                            {0, 0, 1.4, 1.5, 1.4, 2.0, 1.7, 2.7, 1.8, 2.8, 2.5, 0, 2.8}}};
+    return table[cvl_this_machine()->vector_registers >= 32][twiddled][radix];
 }
 
-/* Few passes, of radix 8 where possible. Odd factors come first, which leaves blocks of whole groups. */
-static bool factor_axis(cvl_lane_fft *fft, int64_t n) {
+/* Stages run in this order. Odd factors come first: they gain most where there are no twiddles, they keep long strides
+   off powers of two, and they leave blocks of whole groups and a last stage that can be fused. */
+static const int RADICES[] = {9, 7, 10, 12, 5, 6, 3, 2, 8, 4};
+
+typedef struct factors {
+    int count[13]; /* by radix */
+    double cost;
+} factors;
+
+/* Completes a choice of composite radices with the primes that it leaves, and keeps it if it is the best so far. */
+static void complete_factors(factors f, int twos, int threes, bool twiddled, factors *best) {
+    twos -= f.count[6] + f.count[10] + 2 * f.count[12];
+    f.count[3] = threes - f.count[6] - f.count[12] - 2 * f.count[9];
+    f.count[5] -= f.count[10];
+    f.count[2] = twos == 1;
+    f.count[4] = twos == 1 ? 0 : (3 - twos % 3) % 3;
+    f.count[8] = (twos - 2 * f.count[4]) / 3;
+    if (twos < 0 || f.count[3] < 0)
+        return;
+    for (int i = 0; i < CVL_COUNT(RADICES); i++)
+        for (int stage = 0; stage < f.count[RADICES[i]]; stage++, twiddled = true)
+            f.cost += cvl_lane_pass_ns(RADICES[i], twiddled);
+    f.cost -= f.count[4] + f.count[8] > 0 ? 0.5 : 0;
+    if (f.cost < best->cost)
+        *best = f;
+}
+
+static bool factor_axis(cvl_lane_fft *fft, int64_t n, bool folded) {
+    if (n == 1)
+        return true;
     int twos = __builtin_ctzll((uint64_t)n);
     n >>= twos;
-    int threes = remove_factor(&n, 3), fives = remove_factor(&n, 5), sevens = remove_factor(&n, 7);
-    int spare = twos % 3, eights = twos / 3;
-    bool many_registers = cvl_this_machine()->vector_registers >= 32;
-    if (threes % 2 && (spare == 1 || (spare == 2 && many_registers))) {
-        add_stages(fft, 3 << spare, 1);
-        threes--, spare = 0;
-    } else if (fives && spare == 1 && many_registers) {
-        add_stages(fft, 10, 1);
-        fives--, spare = 0;
-    }
-    add_stages(fft, 9, threes / 2);
-    add_stages(fft, 7, sevens);
-    add_stages(fft, 5, fives);
-    add_stages(fft, 3, threes % 2);
-    bool sixteen = spare == 1 && eights > 0;
-    add_stages(fft, 8, eights - sixteen);
-    if (sixteen)
-        add_stages(fft, many_registers ? 16 : 4, many_registers ? 1 : 2);
-    else if (spare)
-        add_stages(fft, 1 << spare, 1);
-    return n == 1 && fft->stage_count <= CVL_MAX_STAGES;
+    int threes = remove_factor(&n, 3);
+    factors f = {.count = {[5] = remove_factor(&n, 5)}}, best = {.cost = INFINITY};
+    f.count[7] = remove_factor(&n, 7);
+    for (f.count[10] = 0; f.count[10] <= cvl_min(f.count[5], 1); f.count[10]++)
+        for (f.count[12] = 0; f.count[12] <= cvl_min(threes, 1); f.count[12]++)
+            for (f.count[6] = 0; f.count[6] <= threes - f.count[12]; f.count[6]++)
+                for (f.count[9] = 0; f.count[9] <= threes / 2; f.count[9]++)
+                    complete_factors(f, twos, threes, folded, &best);
+    for (int i = 0; i < CVL_COUNT(RADICES); i++)
+        for (int stage = 0; stage < best.count[RADICES[i]]; stage++) {
+            if (fft->stage_count == CVL_MAX_STAGES)
+                return false;
+            fft->stage[fft->stage_count++].radix = RADICES[i];
+        }
+    return n == 1;
 }
 
 static int64_t points_on_axis(const cvl_lane_shape *shape, int axis) {
@@ -61,7 +87,7 @@ bool cvl_lane_fft_outline(const cvl_lane_shape *shape, cvl_lane_fft *fft) {
     fft->stage_count = 0;
     int64_t span = fft->points;
     for (int axis = 0, s = 0; axis < CVL_AXES; axis++) {
-        if (!factor_axis(fft, points_on_axis(shape, axis)))
+        if (!factor_axis(fft, points_on_axis(shape, axis), axis == shape->folded_axis))
             return false;
         for (int64_t period = 1; s < fft->stage_count; period *= fft->stage[s++].radix) {
             span /= fft->stage[s].radix;
@@ -73,6 +99,10 @@ bool cvl_lane_fft_outline(const cvl_lane_shape *shape, cvl_lane_fft *fft) {
     fft->leaf_points = fft->points;
     while (fft->leaf_points >= cached_points && fft->stage[fft->leaf_stage].span % group == 0)
         fft->leaf_points = fft->stage[fft->leaf_stage++].span;
+    const cvl_lane_stage *last = &fft->stage[cvl_max(fft->stage_count - 1, 0)];
+    fft->fuses_last_stage =
+        fft->stage_count > cvl_max(fft->leaf_stage, 1) &&
+        cvl_lane_can_fuse(last->radix, last->period > 1, shape->separate_lanes, lanes, machine->vector_registers);
     fft->lane_twiddles = NULL;
     fft->lane_period = row / cvl_min(group, row & -row);
     return true;

@@ -9,6 +9,7 @@
 #include "cpu/spectral/lane_plan.h"
 #include "cpu/spectral/lookahead.h"
 #include "cpu/spectral/tiling.h"
+#include "kernels/spectral/outer_pass.h"
 
 #include <string.h>
 
@@ -31,6 +32,8 @@ typedef struct state {
     cvl_lookahead x_lines, y_lines;
     const cvl_lane_kernels *lanes;
     const cvl_block_kernels *blocks;
+    const cvl_outer_kernels *outer;
+    bool loads_in_pass, stores_in_pass; /* for blocks of whole vectors */
 } state;
 
 typedef struct job {
@@ -46,9 +49,10 @@ static int folded_axis_of(const cvl_problem *problem) {
 
 static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, layout *l, cvl_lane_fft *outline) {
     int folded = folded_axis_of(problem);
-    if (!cvl_make_tiling(problem, &choice->parameters, folded, &l->tiling))
+    bool separate = choice->algorithm == &cvl_fft_channel_lanes;
+    if (!cvl_make_tiling(problem, &choice->parameters, folded, separate ? 1 : cvl_lanes(problem->type), &l->tiling))
         return false;
-    l->shape = (cvl_lane_shape){problem->type, {0}, folded, choice->algorithm == &cvl_fft_channel_lanes};
+    l->shape = (cvl_lane_shape){problem->type, {0}, folded, separate};
     for (int a = 0; a < CVL_AXES; a++)
         l->shape.length[a] = l->tiling.axis[a].length / (a == folded ? 2 : 1);
     if (!cvl_lane_fft_outline(&l->shape, outline))
@@ -86,8 +90,6 @@ static const char *offer_channel_lanes(const cvl_problem *problem, const cvl_con
 }
 
 /* Measured nanoseconds for one point of 64-byte vectors, in one direction. */
-static const double PASS_NS[] = {[2] = 1.2,  [3] = 1.2, [4] = 1.25, [5] = 1.4,  [6] = 1.45, [7] = 1.65,
-                                 [8] = 1.55, [9] = 1.9, [10] = 1.9, [12] = 2.0, [16] = 2.4};
 static const double LANE_STEPS_NS = 3.6, PRODUCT_NS = 1.6, MOVE_NS = 2.0, SCATTERED_MOVE_NS = 24;
 static const double L2_POINT_NS = 0.6, L3_POINT_NS = 2.0;
 static const double BLOCK_NS = 120, ROW_NS = 2, LEAF_PASS_NS = 10;
@@ -125,7 +127,7 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
                        4 * overflow_of(bytes * (2 + tables), machine->l3_bytes);
     for (int s = 0; s < fft.stage_count; s++) {
         double block_bytes = 2.0 * fft.stage[s].radix * (double)fft.stage[s].span * machine->vector_bytes;
-        passes += PASS_NS[fft.stage[s].radix];
+        passes += cvl_lane_pass_ns(fft.stage[s].radix, s == 0 ? l.shape.folded_axis >= 0 : fft.stage[s].period > 1);
         beyond_l1 += overflow_of(block_bytes, machine->l1_bytes);
         beyond_l2 += overflow_of(block_bytes, machine->l2_bytes);
     }
@@ -174,7 +176,13 @@ static convolo_status create(cvl_instance *instance) {
         return cvl_fail(CONVOLO_UNSUPPORTED, "the block does not suit the lane FFT");
     s->lanes = cvl_lane_kernels_for(problem->type);
     s->blocks = cvl_block_kernels_for(problem->type);
+    s->outer = cvl_outer_kernels_for(problem->type);
     CVL_TRY(cvl_lane_fft_create(&s->layout.shape, &s->fft));
+    const cvl_lane_shape *shape = &s->layout.shape;
+    const cvl_epilogue *e = &problem->epilogue;
+
+    s->loads_in_pass = shape->folded_axis != CVL_NO_AXIS && s->fft->stage_count > 0 && s->fft->stage[0].twiddles;
+    s->stores_in_pass = s->loads_in_pass && !cvl_reads_output(e) && !cvl_scales_sum(e) && !cvl_clamps(e);
     return create_lookaheads(problem, s);
 }
 
@@ -304,6 +312,40 @@ static int64_t locate(const job *j, int64_t task, cvl_block *block) {
     return bundle;
 }
 
+/* Describes a tile of x or y to the outer passes; false if it needs more than whole vectors and zeros. */
+static bool box_of(const job *j, const cvl_tile *tile, bool is_input, cvl_vector_box *box) {
+    const cvl_problem *problem = j->problem;
+    const layout *l = &j->state->layout;
+    if (tile->channels < l->channels)
+        return false;
+    int64_t bytes = (int64_t)cvl_real_bytes(problem->type), lanes = cvl_lanes(problem->type);
+    int64_t origin = is_input ? tile->item * problem->x_batch_stride + tile->first_channel * problem->x_channel_stride
+                              : tile->item * problem->y_batch_stride + tile->first_channel * problem->y_channel_stride;
+    for (int a = 0; a < CVL_AXES; a++) {
+        const cvl_axis *axis = &problem->axis[a];
+        int64_t stride = is_input ? axis->x_stride : axis->y_stride, first = tile->first[a], count = tile->count[a];
+        int64_t n = is_input ? axis->n : axis->out, length = l->tiling.axis[a].length;
+        if (tile->step[a] > 1 || l->tiling.axis[a].decimation > 1 ||
+            (axis->mode != CONVOLO_MODE_ZEROS && (first < 0 || first + count > n)))
+            return false;
+        origin += first * stride;
+        int64_t low = cvl_clamp(-first, 0, count), high = cvl_clamp(n - first, low, count);
+        if (a == CVL_AXES - 1 && !l->shape.separate_lanes) {
+            /* Samples past the needed ones reach no output, so a last vector may take them. */
+            if (is_input && first + high + lanes <= n)
+                high = (high + lanes - 1) & -lanes;
+            if (stride != 1 || (low | high) & (lanes - 1))
+                return false;
+            int bits = __builtin_ctzll((uint64_t)lanes);
+            low >>= bits, high >>= bits, length >>= bits, stride = lanes;
+        }
+        box->length[a] = length, box->low[a] = low, box->high[a] = high, box->stride[a] = stride * bytes;
+    }
+    box->folded_axis = l->shape.folded_axis;
+    box->origin = (uintptr_t)(is_input ? j->call->x : j->call->y) + (uintptr_t)(origin * bytes);
+    return true;
+}
+
 static void filter_block(const void *shared, int64_t task, int worker) {
     const job *j = shared;
     const state *s = j->state;
@@ -315,9 +357,22 @@ static void filter_block(const void *shared, int64_t task, int worker) {
     if (locate(j, task + 1, &next) >= 0)
         ahead[1] = cvl_lookahead_at(&s->x_lines, j->call->x, &next.input);
     cvl_planes planes = planes_of(j, worker);
-    load_block(j, &block.input, &planes);
-    s->lanes->correlate(s->fft, planes.re, planes.im, kernel_spectrum(j, bundle), ahead);
-    finish_block(j, &block.output, &planes);
+    cvl_vector_box x, y;
+    bool loads = s->loads_in_pass && box_of(j, &block.input, true, &x);
+    bool stores = s->stores_in_pass && box_of(j, &block.output, false, &y);
+    if (loads)
+        s->outer->first_pass(s->fft, &x, planes.re, planes.im, &ahead[0]);
+    else
+        load_block(j, &block.input, &planes);
+    s->lanes->correlate(s->fft, planes.re, planes.im, kernel_spectrum(j, bundle),
+                        (loads ? CVL_OMIT_FIRST_PASS : 0) | (stores ? CVL_OMIT_LAST_PASS : 0), ahead);
+    const void *bias = j->call->bias;
+    if (bias)
+        bias = cvl_at(bias, block.output.first_channel * (int64_t)cvl_element_bytes(j->problem->type));
+    if (!stores)
+        finish_block(j, &block.output, &planes);
+    else if (!s->outer->last_pass(s->fft, planes.re, planes.im, bias, &y, &ahead[1]))
+        cvl_direct_tile(j->problem, &block.output, j->call->packed, j->call);
 }
 
 static void mix_block(const void *shared, int64_t task, int worker) {

@@ -36,7 +36,7 @@ typedef struct job {
 } job;
 
 static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, layout *l) {
-    if (!cvl_make_tiling(problem, &choice->parameters, -1, &l->tiling))
+    if (!cvl_make_tiling(problem, &choice->parameters, -1, 1, &l->tiling))
         return false;
     bool is_real = !cvl_is_complex(problem->type);
     size_t complex_bytes = 2 * cvl_real_bytes(problem->type);

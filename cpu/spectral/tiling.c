@@ -23,7 +23,7 @@ int64_t cvl_whole_length(const cvl_axis *axis) {
     return cvl_min((outputs - 1) * (axis->stride / common) + axis->taps, zero_wrap_length(axis));
 }
 
-static cvl_axis_tiling tile_axis(const cvl_axis *axis, int64_t length, bool folded) {
+static cvl_axis_tiling tile_axis(const cvl_axis *axis, int64_t length, bool folded, int64_t granule) {
     cvl_axis_tiling t = {.length = length, .output_step = 1, .decimation = 1, .phases = 1, .blocks = 1};
     t.wraps = length >= zero_wrap_length(axis) || (!folded && length == axis->n && cvl_wraps_circularly(axis));
     if (t.wraps) {
@@ -38,17 +38,24 @@ static cvl_axis_tiling tile_axis(const cvl_axis *axis, int64_t length, bool fold
     int64_t in_phase = cvl_ceil_div(axis->out, t.output_step);
     t.outputs = cvl_min((length - axis->taps) / t.decimation + 1, in_phase);
     t.blocks = cvl_ceil_div(in_phase, t.outputs);
+    int64_t rounded = t.outputs / granule * granule;
+    if (t.blocks > 1 && rounded > 0 && cvl_ceil_div(in_phase, rounded) <= t.blocks + t.blocks / 32) {
+        t.outputs = rounded;
+        t.blocks = cvl_ceil_div(in_phase, rounded);
+    }
     return t;
 }
 
-bool cvl_make_tiling(const cvl_problem *problem, const cvl_parameters *lengths, int folded_axis, cvl_tiling *tiling) {
+bool cvl_make_tiling(const cvl_problem *problem, const cvl_parameters *lengths, int folded_axis, int64_t granule,
+                     cvl_tiling *tiling) {
     tiling->folded_axis = folded_axis;
     tiling->blocks = 1;
     tiling->size = 1;
     for (int a = 0; a < CVL_AXES; a++) {
         if (lengths->value[a] < problem->axis[a].taps)
             return false;
-        tiling->axis[a] = tile_axis(&problem->axis[a], lengths->value[a], a == folded_axis);
+        tiling->axis[a] =
+            tile_axis(&problem->axis[a], lengths->value[a], a == folded_axis, a == CVL_AXES - 1 ? granule : 1);
         tiling->blocks *= tiling->axis[a].phases * tiling->axis[a].blocks;
         tiling->size *= lengths->value[a];
     }
@@ -58,17 +65,22 @@ bool cvl_make_tiling(const cvl_problem *problem, const cvl_parameters *lengths, 
 bool cvl_locate_block(const cvl_problem *problem, const cvl_tiling *tiling, int64_t item, int64_t index,
                       cvl_block *block) {
     cvl_tile *in = &block->input, *out = &block->output;
-    *in = *out = (cvl_tile){.item = item, .channels = 1};
+    in->item = out->item = item;
+    in->channels = out->channels = 1;
+    in->first_channel = out->first_channel = in->channel_stride = out->channel_stride = 0;
     int64_t stride = 1;
     for (int a = CVL_AXES - 1; a >= 0; a--) {
         const cvl_axis *axis = &problem->axis[a];
         const cvl_axis_tiling *t = &tiling->axis[a];
-        int64_t place = cvl_next_digit(&index, t->phases * t->blocks);
-        out->first[a] = place % t->phases + place / t->phases * t->outputs * t->output_step;
-        if (out->first[a] >= axis->out)
+        /* This runs for every block, so the common cases avoid dividing. */
+        int64_t phase = t->phases > 1 ? cvl_next_digit(&index, t->phases) : 0;
+        int64_t place = t->blocks > 1 ? cvl_next_digit(&index, t->blocks) : 0;
+        out->first[a] = phase + place * t->outputs * t->output_step;
+        int64_t left = axis->out - out->first[a];
+        if (left <= 0)
             return false;
         out->step[a] = t->output_step;
-        out->count[a] = cvl_min(t->outputs, cvl_ceil_div(axis->out - out->first[a], t->output_step));
+        out->count[a] = cvl_min(t->outputs, t->output_step > 1 ? cvl_ceil_div(left, t->output_step) : left);
         out->stride[a] = stride * t->decimation;
         in->first[a] = t->wraps ? 0 : out->first[a] * axis->stride - axis->before;
         in->step[a] = axis->dilation;

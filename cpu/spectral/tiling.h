@@ -25,8 +25,10 @@ typedef struct cvl_tiling {
     double size; /* of a block, in elements */
 } cvl_tiling;
 
-/* The parameters are the block's lengths. False if the kernel does not fit in them. */
-bool cvl_make_tiling(const cvl_problem *problem, const cvl_parameters *lengths, int folded_axis, cvl_tiling *tiling);
+/* The parameters are the block's lengths. False if the kernel does not fit in them. Where it costs little, a
+   block gives a multiple of `granule` outputs on the last axis. */
+bool cvl_make_tiling(const cvl_problem *problem, const cvl_parameters *lengths, int folded_axis, int64_t granule,
+                     cvl_tiling *tiling);
 
 /* The shortest block that gives all of an axis's outputs (in each phase) without the help of a circular wrap. */
 int64_t cvl_whole_length(const cvl_axis *axis);

@@ -16,6 +16,14 @@ CVL_INLINE cvec cvec_add(cvec a, cvec b) { return (cvec){a.re + b.re, a.im + b.i
 CVL_INLINE cvec cvec_subtract(cvec a, cvec b) { return (cvec){a.re - b.re, a.im - b.im}; }
 CVL_INLINE cvec cvec_splat(real re, real im) { return (cvec){vec_splat(re), vec_splat(im)}; }
 
+/* Each part is used twice, and x86 compilers would load it for each use, which makes loads the bottleneck. */
+CVL_INLINE cvec cvec_in_registers(cvec a) {
+#if defined(CVL_FOR_AVX512) || defined(CVL_FOR_AVX2)
+    __asm__("" : "+v"(a.re), "+v"(a.im));
+#endif
+    return a;
+}
+
 /* i times the conjugate. The inverse DFT is exchange(dft(exchange(a))), and exchange(a) * b is exchange(a * conj b). */
 CVL_INLINE cvec cvec_exchange(cvec a) { return (cvec){a.im, a.re}; }
 

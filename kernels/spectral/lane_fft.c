@@ -1,7 +1,7 @@
 /* The passes of the lane FFT, and the order in which they run. */
 #include "kernels/spectral/lane_fft.h"
 
-#include "kernels/spectral/butterflies.h"
+#include "kernels/spectral/passes.h"
 
 /* CORRELATE goes forward, multiplies by the spectrum's conjugate and comes back. */
 typedef enum direction { FORWARD, INVERSE, CORRELATE } direction;
@@ -11,31 +11,16 @@ typedef struct transform {
     direction direction;
     vec *re, *im;
     cvec *spectrum;
+    unsigned omitted;
     cvl_prefetch *ahead; /* the first advances on the way forward, the second on the way back */
 } transform;
 
-CVL_INLINE void prefetch_for(cvl_prefetch *ahead, int points) {
-    if (ahead->next >= ahead->end)
-        return;
-    /* The list has slack at its end for the last step. */
-    const int32_t *stop = ahead->next + (points * ahead->density + 15) / 16;
-    do
-        __builtin_prefetch((const void *)(ahead->base + (uintptr_t)*ahead->next * CVL_PREFETCH_UNIT), 0, 2); // NOLINT
-    while (++ahead->next < stop);
-}
-
 /* exchange(a * conj b), which is what the inverse starts from. */
-CVL_INLINE cvec exchanged_product(cvec a, cvec b) { return cvec_multiply(cvec_exchange(a), b); }
+CVL_INLINE cvec exchanged_product(cvec a, cvec b) { return cvec_multiply(cvec_exchange(a), cvec_in_registers(b)); }
 
 /* ---- Passes across vectors ---- */
 
 typedef enum pass_kind { PLAIN_PASS, FORWARD_PASS, INVERSE_PASS, PRODUCT_PASS, PASS_KINDS } pass_kind;
-
-CVL_INLINE void apply_twiddles(cvec v[], const int radix, const real *twiddles) {
-    UNROLL
-    for (int j = 1; j < radix; j++)
-        v[j] = cvec_multiply(v[j], cvec_splat(twiddles[2 * j - 2], twiddles[2 * j - 1]));
-}
 
 /* One stage on consecutive blocks, `radix` points in registers. The inverse gets its planes exchanged. A product
    pass is the last stage of separate transforms in both directions, with the product between them. */
@@ -53,7 +38,7 @@ CVL_INLINE void pass(const cvl_lane_stage *stage, int64_t first_block, int64_t b
             prefetch_for(&ahead, radix);
             UNROLL
             for (int j = 0; j < radix; j++)
-                v[j] = (cvec){re[j * span], im[j * span]};
+                v[j] = cvec_in_registers((cvec){re[j * span], im[j * span]});
             if (kind == FORWARD_PASS || kind == PRODUCT_PASS)
                 apply_twiddles(v, radix, twiddles);
             if (kind == PRODUCT_PASS) {
@@ -86,9 +71,7 @@ typedef void pass_function(const cvl_lane_stage *stage, int64_t first_block, int
 #define LIST_PASS(radix, kind) [radix][kind] = kind##_##radix,
 #define EACH_KIND(f, radix) f(radix, PLAIN_PASS) f(radix, FORWARD_PASS) f(radix, INVERSE_PASS)
 // clang-format off
-#define EACH_PASS(f) \
-    EACH_KIND(f, 2) EACH_KIND(f, 3) EACH_KIND(f, 4) EACH_KIND(f, 5) EACH_KIND(f, 6) EACH_KIND(f, 7) EACH_KIND(f, 8) \
-    EACH_KIND(f, 9) EACH_KIND(f, 10) EACH_KIND(f, 12) EACH_KIND(f, 16) f(4, PRODUCT_PASS) f(8, PRODUCT_PASS)
+#define EACH_PASS(f) EACH_RADIX(EACH_KIND, f) f(4, PRODUCT_PASS) f(5, PRODUCT_PASS) f(6, PRODUCT_PASS) f(8, PRODUCT_PASS)
 EACH_PASS(DEFINE_PASS)
 static pass_function *const passes[MAX_RADIX + 1][PASS_KINDS] = {EACH_PASS(LIST_PASS)};
 // clang-format on
@@ -98,6 +81,8 @@ static void run_stage(const transform *t, int index, int64_t first, int64_t poin
     const cvl_lane_stage *stage = &t->fft->stage[index];
     int64_t block = stage->radix * stage->span;
     bool back = kind == INVERSE_PASS;
+    if (index == 0 && t->omitted & (back ? CVL_OMIT_LAST_PASS : CVL_OMIT_FIRST_PASS))
+        return;
     passes[stage->radix][stage->twiddles ? kind : PLAIN_PASS](
         stage, first / block, points / block, (back ? t->im : t->re) + first, (back ? t->re : t->im) + first,
         t->spectrum + first, &t->ahead[back]);
@@ -172,7 +157,7 @@ CVL_INLINE void lane_butterflies(cvec v[GROUP], const int radix, const cvec *twi
             dft_unfactored(v + first, radix);
         UNROLL
         for (int j = 1; j < radix; j++)
-            v[first + j] = cvec_multiply(v[first + j], *twiddles++);
+            v[first + j] = cvec_multiply(v[first + j], cvec_in_registers(*twiddles++));
         if (forward)
             dft_unfactored(v + first, radix);
     }
@@ -182,81 +167,114 @@ CVL_INLINE void lane_butterflies(cvec v[GROUP], const int radix, const cvec *twi
     UNROLL            \
     for (int g = 0; (g) < groups; (g)++) // NOLINT(bugprone-macro-parentheses)
 
-CVL_INLINE void split_lanes(cvec v[][GROUP], const int groups, const cvec *const twiddles[]) {
+CVL_INLINE void split_lanes(cvec v[], const int groups, const cvec *const twiddles[]) {
     if (OUTER_RADIX > 1) {
-        EACH_GROUP(g) { transpose_outer(v[g]); }
-        EACH_GROUP(g) { lane_butterflies(v[g], OUTER_RADIX, twiddles[g], true); }
+        EACH_GROUP(g) { transpose_outer(v + g * GROUP); }
+        EACH_GROUP(g) { lane_butterflies(v + g * GROUP, OUTER_RADIX, twiddles[g], true); }
     }
-    EACH_GROUP(g) { transpose_inner(v[g]); }
-    EACH_GROUP(g) { lane_butterflies(v[g], GROUP, twiddles[g] + OUTER_TWIDDLES, true); }
+    EACH_GROUP(g) { transpose_inner(v + g * GROUP); }
+    EACH_GROUP(g) { lane_butterflies(v + g * GROUP, GROUP, twiddles[g] + OUTER_TWIDDLES, true); }
 }
 
 /* Undoes split_lanes, on exchanged parts. */
-CVL_INLINE void join_lanes(cvec v[][GROUP], const int groups, const cvec *const twiddles[]) {
-    EACH_GROUP(g) { lane_butterflies(v[g], GROUP, twiddles[g] + OUTER_TWIDDLES, false); }
-    EACH_GROUP(g) { transpose_inner(v[g]); }
+CVL_INLINE void join_lanes(cvec v[], const int groups, const cvec *const twiddles[]) {
+    EACH_GROUP(g) { lane_butterflies(v + g * GROUP, GROUP, twiddles[g] + OUTER_TWIDDLES, false); }
+    EACH_GROUP(g) { transpose_inner(v + g * GROUP); }
     if (OUTER_RADIX > 1) {
-        EACH_GROUP(g) { lane_butterflies(v[g], OUTER_RADIX, twiddles[g], false); }
-        EACH_GROUP(g) { transpose_outer(v[g]); }
+        EACH_GROUP(g) { lane_butterflies(v + g * GROUP, OUTER_RADIX, twiddles[g], false); }
+        EACH_GROUP(g) { transpose_outer(v + g * GROUP); }
     }
 }
 
-/* The middle of a transform with lanes inside it, on `groups` groups at a time. */
-CVL_INLINE void lane_pass(const transform *t, int64_t first, int64_t steps, const int groups, const direction way) {
+/* The last stage across vectors, on points that are already in registers. */
+CVL_INLINE void last_stage(cvec v[], const int points, const int radix, const real *const twiddles[],
+                           const bool forward) {
+    UNROLL
+    for (int block = 0; block < points / radix; block++) {
+        if (forward && twiddles[0])
+            apply_twiddles(v + block * radix, radix, twiddles[block]);
+        dft(v + block * radix, radix);
+        if (!forward && twiddles[0])
+            apply_twiddles(v + block * radix, radix, twiddles[block]);
+    }
+}
+
+/* The middle of a transform with lanes inside it, on `groups` groups at a time. With a radix above 1 it includes the
+   last stage. */
+CVL_INLINE void lane_pass(const transform *t, int64_t first, int64_t steps, const int groups, const direction way,
+                          const int radix) {
+    const cvl_lane_fft *fft = t->fft;
     vec *re = t->re + first, *im = t->im + first;
     cvec *spectrum = t->spectrum + first;
-    const cvec *table = t->fft->lane_twiddles, *table_end = table + t->fft->lane_period * GROUP_TWIDDLES;
-    const cvec *next = table + first / GROUP % t->fft->lane_period * GROUP_TWIDDLES;
-    cvl_prefetch ahead[2] = {t->ahead[0], t->ahead[1]};
-    const int points = groups * GROUP;
+    const cvec *table = fft->lane_twiddles, *table_end = table + fft->lane_period * GROUP_TWIDDLES;
+    const cvec *next = table + first / GROUP % fft->lane_period * GROUP_TWIDDLES;
+    const cvl_lane_stage *last = &fft->stage[radix > 1 ? fft->stage_count - 1 : 0];
+    int64_t phase = radix > 1 ? first / radix % last->period : 0;
+    const int points = groups * GROUP, fused_blocks = radix > 1 ? points / radix : 0;
     for (int64_t step = 0; step < steps; step++, re += points, im += points, spectrum += points) {
-        cvec v[INTERLEAVED_GROUPS][GROUP];
+        cvec v[INTERLEAVED_GROUPS * GROUP];
         const cvec *twiddles[INTERLEAVED_GROUPS];
+        const real *stage_twiddles[INTERLEAVED_GROUPS];
         EACH_GROUP(g) {
             twiddles[g] = next;
             next = next + GROUP_TWIDDLES == table_end ? table : next + GROUP_TWIDDLES;
         }
-        if (way == CORRELATE) {
-            prefetch_for(&ahead[0], 2 * points);
-            prefetch_for(&ahead[1], 2 * points);
+        UNROLL
+        for (int block = 0; block < fused_blocks; block++) {
+            stage_twiddles[block] = last->twiddles ? (const real *)last->twiddles + phase * 2 * (radix - 1) : NULL;
+            phase = phase + 1 == last->period ? 0 : phase + 1;
         }
+        if (way == CORRELATE)
+            prefetch_for(&t->ahead[0], (radix > 1 ? 3 : 2) * points);
         UNROLL
         for (int i = 0; i < points; i++)
-            v[i / GROUP][i % GROUP] = way == INVERSE ? cvec_exchange(spectrum[i]) : (cvec){re[i], im[i]};
+            v[i] = cvec_in_registers(way == INVERSE ? cvec_exchange(spectrum[i]) : (cvec){re[i], im[i]});
+        if (radix > 1)
+            last_stage(v, points, radix, stage_twiddles, true);
         if (way != INVERSE)
             split_lanes(v, groups, twiddles);
         UNROLL
         for (int i = 0; i < points; i++) {
             if (way == FORWARD)
-                spectrum[i] = v[i / GROUP][i % GROUP];
+                spectrum[i] = v[i];
             if (way == CORRELATE)
-                v[i / GROUP][i % GROUP] = exchanged_product(v[i / GROUP][i % GROUP], spectrum[i]);
+                v[i] = exchanged_product(v[i], spectrum[i]);
         }
         if (way == FORWARD)
             continue;
+        if (way == CORRELATE)
+            prefetch_for(&t->ahead[1], (radix > 1 ? 3 : 2) * points);
         __asm__("" ::: "memory"); /* reloading the twiddles is cheaper than spilling them */
         join_lanes(v, groups, twiddles);
+        if (radix > 1)
+            last_stage(v, points, radix, stage_twiddles, false);
         UNROLL
         for (int i = 0; i < points; i++) {
-            re[i] = v[i / GROUP][i % GROUP].im;
-            im[i] = v[i / GROUP][i % GROUP].re;
+            re[i] = v[i].im;
+            im[i] = v[i].re;
         }
     }
-    t->ahead[0].next = ahead[0].next;
-    t->ahead[1].next = ahead[1].next;
 }
 
-static void middle_within_lanes(const transform *t, int64_t first, int64_t points) {
+CVL_INLINE void correlate_lanes(const transform *t, int64_t first, int64_t points, const int radix) {
     int64_t groups = points / GROUP;
-    if (t->direction == FORWARD) {
-        lane_pass(t, first, groups, 1, FORWARD);
-    } else if (t->direction == INVERSE) {
-        lane_pass(t, first, groups, 1, INVERSE);
-    } else {
-        lane_pass(t, first, groups / INTERLEAVED_GROUPS, INTERLEAVED_GROUPS, CORRELATE);
-        if (groups % INTERLEAVED_GROUPS)
-            lane_pass(t, first + points - GROUP, 1, 1, CORRELATE);
-    }
+    lane_pass(t, first, groups / INTERLEAVED_GROUPS, INTERLEAVED_GROUPS, CORRELATE, radix);
+    if (radix <= GROUP && groups % INTERLEAVED_GROUPS)
+        lane_pass(t, first + points - GROUP, 1, 1, CORRELATE, radix);
+}
+
+/* `radix` is that of the last stage if it is to be included, else 1. */
+static void middle_within_lanes(const transform *t, int64_t first, int64_t points, int radix) {
+    if (t->direction == FORWARD)
+        lane_pass(t, first, points / GROUP, 1, FORWARD, 1);
+    else if (t->direction == INVERSE)
+        lane_pass(t, first, points / GROUP, 1, INVERSE, 1);
+    else if (GROUP == 4 && radix == 4)
+        correlate_lanes(t, first, points, 4);
+    else if (GROUP * INTERLEAVED_GROUPS == 8 && radix == 8)
+        correlate_lanes(t, first, points, 8);
+    else
+        correlate_lanes(t, first, points, 1);
 }
 
 static void middle_of_separate_lanes(const transform *t, int64_t first, int64_t points) {
@@ -274,24 +292,16 @@ static void middle_of_separate_lanes(const transform *t, int64_t first, int64_t 
 
 /* ---- The order of the passes ---- */
 
-static bool fuses_product(const transform *t) {
-    const cvl_lane_fft *fft = t->fft;
-    if (fft->lane_twiddles || t->direction != CORRELATE || fft->leaf_stage == fft->stage_count)
-        return false;
-    const cvl_lane_stage *last = &fft->stage[fft->stage_count - 1];
-    return last->twiddles && passes[last->radix][PRODUCT_PASS];
-}
-
 static void transform_leaf(const transform *t, int64_t first) {
     const cvl_lane_fft *fft = t->fft;
-    bool fused = fuses_product(t);
+    bool fused = t->direction == CORRELATE && fft->fuses_last_stage;
     int stages = fft->stage_count - fused;
     for (int s = fft->leaf_stage; s < stages && t->direction != INVERSE; s++)
         run_stage(t, s, first, fft->leaf_points, FORWARD_PASS);
-    if (fused)
+    if (fft->lane_twiddles)
+        middle_within_lanes(t, first, fft->leaf_points, fused ? fft->stage[stages].radix : 1);
+    else if (fused)
         run_stage(t, stages, first, fft->leaf_points, PRODUCT_PASS);
-    else if (fft->lane_twiddles)
-        middle_within_lanes(t, first, fft->leaf_points);
     else
         middle_of_separate_lanes(t, first, fft->leaf_points);
     for (int s = stages - 1; s >= fft->leaf_stage && t->direction != FORWARD; s--)
@@ -314,16 +324,17 @@ static void transform_block(const transform *t, int index, int64_t first) { // N
 
 static void forward(const cvl_lane_fft *fft, void *re, void *im, void *spectrum) {
     cvl_prefetch nothing[2] = {{0}};
-    transform_block(&(transform){fft, FORWARD, re, im, spectrum, nothing}, 0, 0);
+    transform_block(&(transform){fft, FORWARD, re, im, spectrum, 0, nothing}, 0, 0);
 }
 
 static void inverse(const cvl_lane_fft *fft, const void *spectrum, void *re, void *im) {
     cvl_prefetch nothing[2] = {{0}};
-    transform_block(&(transform){fft, INVERSE, re, im, (cvec *)spectrum, nothing}, 0, 0);
+    transform_block(&(transform){fft, INVERSE, re, im, (cvec *)spectrum, 0, nothing}, 0, 0);
 }
 
-static void correlate(const cvl_lane_fft *fft, void *re, void *im, const void *spectrum, cvl_prefetch ahead[2]) {
-    transform_block(&(transform){fft, CORRELATE, re, im, (cvec *)spectrum, ahead}, 0, 0);
+static void correlate(const cvl_lane_fft *fft, void *re, void *im, const void *spectrum, unsigned omitted,
+                      cvl_prefetch ahead[2]) {
+    transform_block(&(transform){fft, CORRELATE, re, im, (cvec *)spectrum, omitted, ahead}, 0, 0);
 }
 
 static void sum_products(int64_t points, int64_t count, const void *a, const void *b, void *sum) {

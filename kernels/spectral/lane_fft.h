@@ -21,8 +21,9 @@ typedef struct cvl_lane_stage {
 typedef struct cvl_lane_fft {
     int64_t points;
     int stage_count;
-    int leaf_stage;      /* earlier stages run depth first; from here on a block stays in the first cache */
-    int64_t leaf_points; /* in such a block */
+    int leaf_stage;        /* earlier stages run depth first; from here on a block stays in the first cache */
+    int64_t leaf_points;   /* in such a block */
+    bool fuses_last_stage; /* with the product: see cvl_lane_can_fuse */
     cvl_lane_stage stage[CVL_MAX_STAGES];
     /* For lanes within the transform, else NULL. Each group of points has the complex vectors that split_lanes uses. */
     const void *lane_twiddles;
@@ -34,6 +35,13 @@ static inline int64_t cvl_lane_group(int64_t lanes) { return cvl_min(lanes, 4); 
 static inline int64_t cvl_lane_outer_radix(int64_t lanes) { return lanes / cvl_lane_group(lanes); }
 static inline int64_t cvl_lane_outer_twiddles(int64_t lanes) { return lanes == 16 ? 3 : lanes == 8 ? 2 : 0; }
 
+/* Whether there is a kernel that does a last stage, the product and the way back without leaving the registers. */
+static inline bool cvl_lane_can_fuse(int radix, bool twiddled, bool separate_lanes, int64_t lanes, int registers) {
+    if (separate_lanes)
+        return twiddled && radix >= 4 && radix <= 8 && radix != 7;
+    return lanes >= 4 && (radix == 4 || (radix == 8 && registers >= 32));
+}
+
 /* Cache lines to fetch a few at a time during a transform, so that memory works while the core computes. */
 #define CVL_PREFETCH_UNIT 8
 typedef struct cvl_prefetch {
@@ -42,13 +50,17 @@ typedef struct cvl_prefetch {
     int density;               /* sixteenths of a line for each point of each pass */
 } cvl_prefetch;
 
+/* Passes that the caller runs itself: see kernels/spectral/outer_pass.h. */
+enum { CVL_OMIT_FIRST_PASS = 1, CVL_OMIT_LAST_PASS = 2 };
+
 /* All arrays are aligned to a vector. A spectrum is `points` pairs of a real and an imaginary vector. Nothing is
    scaled, and the planes are overwritten. */
 typedef struct cvl_lane_kernels {
     void (*forward)(const cvl_lane_fft *fft, void *re, void *im, void *spectrum);
     void (*inverse)(const cvl_lane_fft *fft, const void *spectrum, void *re, void *im);
     /* The planes become inverse(forward(planes) * conj(spectrum)). */
-    void (*correlate)(const cvl_lane_fft *fft, void *re, void *im, const void *spectrum, cvl_prefetch ahead[2]);
+    void (*correlate)(const cvl_lane_fft *fft, void *re, void *im, const void *spectrum, unsigned omitted,
+                      cvl_prefetch ahead[2]);
     /* sum = the sum of a[i] * conj(b[i]) over `count` consecutive spectra of each */
     void (*sum_products)(int64_t points, int64_t count, const void *a, const void *b, void *sum);
 } cvl_lane_kernels;

@@ -1,0 +1,156 @@
+/* The outermost stage, fused with the block's loads and stores. A butterfly has 2 * radix legs, evenly spaced along the
+   folded axis: its real parts, then its imaginary parts. */
+#include "kernels/spectral/outer_pass.h"
+
+#include "kernels/spectral/passes.h"
+
+enum { LAST = CVL_AXES - 1 };
+
+/* Butterflies along the last axis, whose legs are in memory where `live` has a bit. */
+typedef struct run {
+    uintptr_t at;
+    int64_t count, step, leg_step;
+    uint32_t live;
+    vec *re, *im;
+    int64_t span;
+    const real *twiddles;
+    cvl_prefetch *ahead;
+    vec bias, probe;
+} run;
+
+CVL_INLINE real *address(uintptr_t at) {
+    return (real *)at;
+} // NOLINT(performance-no-int-to-ptr): dead legs lie outside
+
+CVL_INLINE void load_run(const run *r, const int radix) {
+    const int64_t span = r->span, leg_step = r->leg_step;
+    const uint32_t live = r->live;
+    vec *re = r->re, *im = r->im;
+    uintptr_t at = r->at;
+    for (const vec *end = re + r->count; re < end; re++, im++, at += r->step) {
+        cvec v[MAX_RADIX];
+        prefetch_for(r->ahead, radix);
+        uintptr_t leg = at;
+        UNROLL
+        for (int j = 0; j < 2 * radix; j++, leg += leg_step) {
+            vec value = __builtin_expect(live >> j & 1, 1) ? vec_load(address(leg)) : vec_zero();
+            *(j < radix ? &v[j].re : &v[j - radix].im) = value;
+            __asm__("" : "+r"(leg)); /* one pointer that walks, as there are no registers for each leg's offset */
+        }
+        apply_twiddles(v, radix, r->twiddles);
+        dft(v, radix);
+        UNROLL
+        for (int j = 0; j < radix; j++) {
+            re[j * span] = v[j].re;
+            im[j * span] = v[j].im;
+        }
+    }
+}
+
+CVL_INLINE void store_run(run *r, const int radix) {
+    const int64_t span = r->span, leg_step = r->leg_step;
+    const uint32_t live = r->live;
+    const vec *re = r->re, *im = r->im;
+    uintptr_t at = r->at;
+    vec probe[2] = {r->probe, vec_zero()};
+    for (const vec *end = re + r->count; re < end; re++, im++, at += r->step) {
+        cvec v[MAX_RADIX];
+        prefetch_for(r->ahead, radix);
+        UNROLL
+        for (int j = 0; j < radix; j++)
+            v[j] = cvec_in_registers((cvec){im[j * span], re[j * span]});
+        dft(v, radix);
+        apply_twiddles(v, radix, r->twiddles);
+        uintptr_t leg = at;
+        UNROLL
+        for (int j = 0; j < 2 * radix; j++, leg += leg_step) {
+            vec sum = j < radix ? v[j].im : v[j - radix].re;
+            if (__builtin_expect(live >> j & 1, 1)) {
+                probe[j % 2] = vec_probe(probe[j % 2], sum);
+                vec_store(address(leg), sum + r->bias);
+            }
+            __asm__("" : "+r"(leg));
+        }
+    }
+    r->probe = probe[0] + probe[1];
+}
+
+typedef void run_function(run *r);
+#define DEFINE_RUN(name, radix) \
+    static void name##_##radix(run *r) { name(r, radix); }
+#define LIST_RUN(name, radix) [radix] = name##_##radix,
+// clang-format off
+EACH_RADIX(DEFINE_RUN, load_run)
+EACH_RADIX(DEFINE_RUN, store_run)
+static run_function *const load_runs[MAX_RADIX + 1] = {EACH_RADIX(LIST_RUN, load_run)};
+static run_function *const store_runs[MAX_RADIX + 1] = {EACH_RADIX(LIST_RUN, store_run)};
+// clang-format on
+
+/* One axis of the butterflies. A place's legs are live from the first bound to the second, and each bound is one higher
+   before its break. Along an axis that is not folded, all legs count as one. */
+typedef struct axis_walk {
+    int64_t length, breaks[2];
+    int bounds[2], legs_in_bound;
+} axis_walk;
+
+static axis_walk walk_of(const cvl_vector_box *box, int a, int legs) {
+    if (a != box->folded_axis)
+        return (axis_walk){box->length[a], {box->low[a], box->high[a]}, {0, 0}, legs};
+    int64_t part = box->length[a] / legs;
+    return (axis_walk){
+        part, {box->low[a] % part, box->high[a] % part}, {(int)(box->low[a] / part), (int)(box->high[a] / part)}, 1};
+}
+
+CVL_INLINE uint32_t live_legs(const axis_walk *w, int64_t place) {
+    return (1U << (w->bounds[1] + (place < w->breaks[1])) * w->legs_in_bound) -
+           (1U << (w->bounds[0] + (place < w->breaks[0])) * w->legs_in_bound);
+}
+
+CVL_INLINE int64_t end_of_run(const axis_walk *w, int64_t place) {
+    return cvl_min(place < w->breaks[0] ? w->breaks[0] : w->length, place < w->breaks[1] ? w->breaks[1] : w->length);
+}
+
+static void zero_run(const run *r, int radix) {
+    for (int j = 0; j < radix; j++)
+        for (int64_t k = j * r->span; k < j * r->span + r->count; k++) {
+            r->re[k] = r->im[k] = vec_zero();
+            __asm__(""); /* too short for memset */
+        }
+}
+
+CVL_INLINE void walk_box(const cvl_lane_stage *stage, const cvl_vector_box *box, run *r, const bool loading) {
+    const int legs = 2 * stage->radix;
+    const axis_walk planes = walk_of(box, 0, legs), rows = walk_of(box, 1, legs), columns = walk_of(box, LAST, legs);
+    r->span = stage->span;
+    r->twiddles = stage->twiddles;
+    r->step = box->stride[LAST];
+    r->leg_step = box->length[box->folded_axis] / legs * box->stride[box->folded_axis];
+    for (int64_t i = 0; i < planes.length; i++)
+        for (int64_t j = 0; j < rows.length; j++)
+            for (int64_t k = 0; k < columns.length; k += r->count, r->re += r->count, r->im += r->count) {
+                r->count = end_of_run(&columns, k) - k;
+                r->live = live_legs(&planes, i) & live_legs(&rows, j) & live_legs(&columns, k);
+                r->at = box->origin + (uintptr_t)(i * box->stride[0] + j * box->stride[1] + k * box->stride[LAST]);
+                if (r->live)
+                    (loading ? load_runs : store_runs)[stage->radix](r);
+                else if (loading)
+                    zero_run(r, stage->radix);
+            }
+}
+
+static void first_pass(const cvl_lane_fft *fft, const cvl_vector_box *x, void *re, void *im, cvl_prefetch *ahead) {
+    run r;
+    r.re = re, r.im = im, r.ahead = ahead;
+    walk_box(&fft->stage[0], x, &r, true);
+}
+
+static bool last_pass(const cvl_lane_fft *fft, const void *re, const void *im, const void *bias,
+                      const cvl_vector_box *y, cvl_prefetch *ahead) {
+    run r;
+    r.re = (vec *)re, r.im = (vec *)im, r.ahead = ahead, r.probe = vec_zero();
+    r.bias = !bias ? vec_zero() : fft->lane_twiddles ? vec_splat(*(const real *)bias) : vec_load(bias);
+    walk_box(&fft->stage[0], y, &r, false);
+    return vec_probe_is_finite(r.probe);
+}
+
+const cvl_outer_kernels CVL_VARIANT(cvl_outer_kernels) = {first_pass, last_pass};

@@ -1,0 +1,37 @@
+/* What the lane FFT's passes share. */
+#ifndef CVL_KERNELS_SPECTRAL_PASSES_H
+#define CVL_KERNELS_SPECTRAL_PASSES_H
+
+#include "kernels/spectral/butterflies.h"
+#include "kernels/spectral/lane_fft.h"
+
+// clang-format off
+#define EACH_RADIX(f, a) f(a, 2) f(a, 3) f(a, 4) f(a, 5) f(a, 6) f(a, 7) f(a, 8) f(a, 9) f(a, 10) f(a, 12)
+// clang-format on
+
+CVL_INLINE void prefetch_for(cvl_prefetch *ahead, int points) {
+    if (ahead->next >= ahead->end)
+        return;
+    /* The list has slack at its end for the last step. */
+    const int32_t *stop = ahead->next + (points * ahead->density + 15) / 16;
+    do
+        __builtin_prefetch((const void *)(ahead->base + (uintptr_t)*ahead->next * CVL_PREFETCH_UNIT), 0, 2); // NOLINT
+    while (++ahead->next < stop);
+}
+
+/* A broadcast into an AVX-512 register takes an arithmetic slot, and one that is an instruction's operand does not.
+   Compilers make it an operand only if it has a single use, so the second use goes through a disguised pointer. */
+CVL_INLINE void apply_twiddles(cvec v[], const int radix, const real *twiddles) {
+    const real *again = twiddles;
+#ifdef CVL_FOR_AVX512
+    __asm__ volatile("" : "+r"(twiddles), "+r"(again));
+#endif
+    UNROLL
+    for (int j = 1; j < radix; j++) {
+        cvec a = v[j], w = cvec_splat(twiddles[2 * j - 2], twiddles[2 * j - 1]);
+        cvec same = cvec_splat(again[2 * j - 2], again[2 * j - 1]);
+        v[j] = (cvec){vec_fnma(a.im, w.im, a.re * w.re), vec_fma(a.re, same.im, a.im * same.re)};
+    }
+}
+
+#endif
