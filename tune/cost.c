@@ -1,4 +1,4 @@
-/* Predicts a candidate's time. scripts/fit-cost-model evaluates the same formula, and writes tune/cost_table.inc. */
+/* Predicts a candidate's time. scripts/fit_cost_model.py evaluates the same formula, and writes tune/cost_table.inc. */
 #include "tune/cost.h"
 
 #include <math.h>

@@ -7,8 +7,8 @@
 #define CVL_PROBLEM_TRAITS 14
 #define CVL_CHOICE_TRAITS (2 + CVL_MAX_PARAMETERS)
 #define CVL_TRAITS (CVL_PROBLEM_TRAITS + CVL_CHOICE_TRAITS)
-/* In this order, as scripts/fit-cost-model reads them: the work, the packing work, the share of the work that falls to
-   the busiest thread, the algorithm's revision, and the traits. */
+/* In this order, as scripts/fit_cost_model.py reads them: the work, the packing work, the share of the work that falls
+   to the busiest thread, the algorithm's revision, and the traits. */
 #define CVL_FEATURES (CVL_COST_TERMS + 3 + CVL_TRAITS)
 
 /* On one thread a run takes call + (sum of work * factor) * exp(correction) nanoseconds, where the correction is the

@@ -1,1 +1,1 @@
-/* Written by scripts/fit-cost-model. */
+/* Written by scripts/fit_cost_model.py. */

@@ -11,6 +11,7 @@
 
 /* Packed weights and workspace held for all candidates at once; beyond it they are packed again for each visit. */
 #define MOST_HELD_BYTES ((size_t)512 << 20)
+#define PROMPT_SECONDS 3e-4 /* threads that answer within this have cores of their own */
 
 typedef struct buffer {
     const cvl_backend *backend;
@@ -32,6 +33,7 @@ typedef struct session {
     double *errors;
     buffer workspace[CVL_BACKENDS]; /* shared by the candidates of each back end */
     size_t held_bytes;
+    double patience; /* the seconds left for waiting on threads */
 } session;
 
 /* ---- Memory ---- */
@@ -117,6 +119,24 @@ static convolo_status time_job(job *j, double *seconds) {
     return CONVOLO_OK;
 }
 
+static void do_nothing(const void *shared, int64_t task, int worker) {
+    (void)shared;
+    (void)task;
+    (void)worker;
+}
+
+/* A new or woken thread may land on the caller's core, and each run then lasts a time slice of the scheduler until it
+   is moved. That would be blamed on whichever candidate came first. */
+static void settle_threads(session *s, const cvl_team *team) {
+    for (int prompt = 0; prompt < 2 && s->patience > 0;) {
+        double start = cvl_now();
+        cvl_parallel_for(team, team->threads, do_nothing, NULL);
+        double waited = cvl_now() - start;
+        prompt = waited < PROMPT_SECONDS ? prompt + 1 : 0;
+        s->patience -= waited;
+    }
+}
+
 static convolo_status open_candidate(void *data, int index) {
     session *s = data;
     const cvl_member *member = &s->field->members[index];
@@ -150,6 +170,8 @@ static convolo_status run_candidate(void *data, int index, int repeats, double *
     if (!r->is_packed)
         CVL_TRY(pack_candidate(s, index, seconds));
     call.w = NULL;
+    if (cvl_waking_seconds(&r->instance->choice) > 0 && !r->instance->choice.algorithm->fixed_threads)
+        settle_threads(s, &call.team);
     return time_job(&(job){r->instance->choice.algorithm->run, r->instance, &call, repeats}, seconds);
 }
 
@@ -220,7 +242,7 @@ convolo_status cvl_measure(const cvl_request *request, const cvl_field *field, d
     size_t count = (size_t)field->count;
     measurement->entrants = cvl_allocate_zeroed(count * sizeof *measurement->entrants);
     measurement->errors = cvl_allocate(count * sizeof *measurement->errors);
-    session s = {.request = request, .field = field, .errors = measurement->errors};
+    session s = {.request = request, .field = field, .errors = measurement->errors, .patience = seconds / 4};
     s.runners = cvl_allocate_zeroed(count * sizeof *s.runners);
     bool allocated = measurement->entrants && measurement->errors && s.runners;
     convolo_status status = allocated ? run_search(&s, seconds, measurement) : CONVOLO_OUT_OF_MEMORY;

@@ -15,6 +15,9 @@
 #define CHEAP_SHARE 0.002   /* a run this short is worth trying on little hope */
 #define LONG_SHARE 0.01     /* a run this long hides cold caches, so one sample serves for a visit */
 #define SAMPLE_SECONDS 1e-4 /* shorter runs are repeated up to this, far above the clock's own cost */
+#define APPEALS_SHARE 0.8   /* of the budget, screening included */
+#define SLOW_SPELL 1.8      /* what a neighbour on the same core can do to a time */
+#define LONE_ERROR 2.0      /* the most that a single slow member counts against its family */
 #define SHORTEST_SECONDS 1e-9
 #define OTHER_USE_PENALTY 1.2 /* on the standing for the use that the caller did not ask for */
 #define HOPELESS 12.0         /* a cheap entrant hoped to be this much slower than the best is not timed */
@@ -135,6 +138,16 @@ static int samples_per_visit(const search *s, const cvl_entrant *e) {
     return share > LONG_SHARE ? 1 : share > CHEAP_SHARE / 2 ? 2 : 3;
 }
 
+static double visit_cost(const search *s, const cvl_entrant *e) {
+    return samples_per_visit(s, e) * fmax(e->seconds, SAMPLE_SECONDS);
+}
+
+static convolo_status take_samples(const search *s, int index) {
+    for (int n = samples_per_visit(s, &s->contest->entrants[index]); n > 0; n--)
+        CVL_TRY(take_sample(s->contest, index));
+    return CONVOLO_OK;
+}
+
 static convolo_status first_visit(const search *s, int index) {
     const cvl_contest *contest = s->contest;
     cvl_entrant *e = &contest->entrants[index];
@@ -152,7 +165,6 @@ static convolo_status first_visit(const search *s, int index) {
         CVL_TRY(take_sample(contest, index));
     if (e->preparation < CHEAP_SHARE / 4 * contest->seconds)
         CVL_TRY(time_preparation(contest, index));
-    e->visit_cost = samples_per_visit(s, e) * fmax(e->seconds, SAMPLE_SECONDS);
     e->verdict = CONVOLO_VERDICT_SLOWER;
     return CONVOLO_OK;
 }
@@ -160,17 +172,15 @@ static convolo_status first_visit(const search *s, int index) {
 static convolo_status revisit(const search *s, int index) {
     const cvl_entrant *e = &s->contest->entrants[index];
     bool may_win_plan = score(e, CVL_USE_PLAN, e->seconds, e->preparation / 2) < s->best[CVL_USE_PLAN];
-    if (may_win_plan && (s->contest->use == CVL_USE_PLAN || e->preparation < e->visit_cost))
+    if (may_win_plan && (s->contest->use == CVL_USE_PLAN || e->preparation < visit_cost(s, e)))
         CVL_TRY(time_preparation(s->contest, index));
-    for (int n = samples_per_visit(s, e); n > 0; n--)
-        CVL_TRY(take_sample(s->contest, index));
-    return CONVOLO_OK;
+    return take_samples(s, index);
 }
 
 /* ---- Screening ---- */
 
 static double expected_run(const cvl_entrant *e) {
-    return e->family_tried ? e->predicted * exp(e->family_log_error / e->family_tried) : e->predicted;
+    return e->family_tried ? e->predicted * e->family_error : e->predicted;
 }
 
 /* The standing that an entrant might reach if its prediction is as wrong as it may be. */
@@ -209,15 +219,27 @@ static const char *objection(const search *s, const cvl_entrant *e) {
     return elapsed(s) + cost > allowed ? "no time was left" : NULL;
 }
 
-static void learn(const cvl_contest *contest, const cvl_entrant *timed) {
-    double log_error = log(timed->seconds / timed->predicted);
+static int by_standing(const void *left, const void *right) {
+    const ranked *a = left, *b = right;
+    return a->standing != b->standing ? (a->standing < b->standing ? -1 : 1) : a->entrant - b->entrant;
+}
+
+/* A family's error is the lower median of its members', since disturbances only ever add time. */
+static void learn(const search *s, int family) {
+    const cvl_contest *contest = s->contest;
+    int count = 0;
     for (int i = 0; i < contest->count; i++) {
-        cvl_entrant *e = &contest->entrants[i];
-        if (e->family == timed->family) {
-            e->family_tried++;
-            e->family_log_error += log_error;
-        }
+        const cvl_entrant *e = &contest->entrants[i];
+        if (e->family == family && e->verdict == CONVOLO_VERDICT_SLOWER)
+            s->order[count++] = (ranked){e->seconds / e->predicted, i};
     }
+    qsort(s->order, (size_t)count, sizeof *s->order, by_standing);
+    double error = count == 1 ? fmin(s->order[0].standing, LONE_ERROR) : s->order[(count - 1) / 2].standing;
+    for (cvl_entrant *e = contest->entrants; e < contest->entrants + contest->count; e++)
+        if (e->family == family) {
+            e->family_tried = count;
+            e->family_error = error;
+        }
 }
 
 static convolo_status screen(search *s) {
@@ -231,19 +253,41 @@ static convolo_status screen(search *s) {
         } else if (first_visit(s, index) != CONVOLO_OK) {
             disqualify(s, index);
         } else {
-            learn(s->contest, e);
+            learn(s, e->family);
             drop_losers(s, margins[0]);
         }
     }
     return CONVOLO_OK;
 }
 
-/* ---- Finals ---- */
-
-static int by_standing(const void *left, const void *right) {
-    const ranked *a = left, *b = right;
-    return a->standing != b->standing ? (a->standing < b->standing ? -1 : 1) : a->entrant - b->entrant;
+/* A slow spell of the machine may have spoilt a loser's only visit. While there is time, those that would then be
+   contenders get another: first those that did far worse than their families. */
+static convolo_status hear_appeals(search *s) {
+    const cvl_contest *contest = s->contest;
+    int count = 0;
+    for (int i = 0; i < contest->count; i++) {
+        const cvl_entrant *e = &contest->entrants[i];
+        double undisturbed =
+            fmin(e->seconds / SLOW_SPELL, e->seconds > SLOW_SPELL * expected_run(e) ? expected_run(e) : INFINITY);
+        if (e->verdict == CONVOLO_VERDICT_SLOWER && !e->racing)
+            s->order[count++] = (ranked){standing(s, e, undisturbed, e->preparation), i};
+    }
+    qsort(s->order, (size_t)count, sizeof *s->order, by_standing);
+    for (const ranked *r = s->order; r < s->order + count && r->standing < margins[2]; r++) {
+        CVL_TRY(poll_cancellation(contest));
+        cvl_entrant *e = &contest->entrants[r->entrant];
+        if (elapsed(s) + visit_cost(s, e) + e->preparation > APPEALS_SHARE * contest->seconds)
+            continue;
+        e->racing = true;
+        if (contest->open(contest->data, r->entrant) != CONVOLO_OK ||
+            time_preparation(contest, r->entrant) != CONVOLO_OK || take_samples(s, r->entrant) != CONVOLO_OK)
+            disqualify(s, r->entrant);
+        drop_losers(s, margins[0]);
+    }
+    return CONVOLO_OK;
 }
+
+/* ---- Finals ---- */
 
 /* Orders the survivors, and retires the last of them until a round takes about half of the time left. */
 static int line_up(const search *s) {
@@ -256,7 +300,7 @@ static int line_up(const search *s) {
     qsort(s->order, (size_t)count, sizeof *s->order, by_standing);
     double cost = 0, left = remaining(s);
     for (int i = 0; i < count; i++) {
-        cost += s->contest->entrants[s->order[i].entrant].visit_cost;
+        cost += visit_cost(s, &s->contest->entrants[s->order[i].entrant]);
         if (cost <= (i < 3 ? left : left / 2))
             kept++;
         else
@@ -324,6 +368,8 @@ convolo_status cvl_search(const cvl_contest *contest, int winners[CVL_USES]) {
     find_winners(&s);
 
     convolo_status status = screen(&s);
+    if (status == CONVOLO_OK)
+        status = hear_appeals(&s);
     if (status == CONVOLO_OK)
         status = run_finals(&s);
     for (int i = 0; i < contest->count; i++)

@@ -32,8 +32,7 @@ typedef struct cvl_entrant {
 
     bool tried, racing;
     int family_tried;
-    double family_log_error; /* summed over the family's timed members */
-    double visit_cost;
+    double family_error; /* measured over predicted */
     float sample[CVL_MAX_SAMPLES];
 } cvl_entrant;
 
@@ -46,7 +45,7 @@ typedef struct cvl_contest {
     double seconds;  /* the budget. Whatever it is, the search goes on until one entrant has been timed. */
 
     void *data;
-    convolo_status (*open)(void *data, int entrant);
+    convolo_status (*open)(void *data, int entrant);                     /* perhaps again after `close` */
     convolo_status (*prepare)(void *data, int entrant, double *seconds); /* may be NULL */
     /* Gives the time of all the repeats together. */
     convolo_status (*run)(void *data, int entrant, int repeats, double *seconds);

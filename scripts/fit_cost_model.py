@@ -1,0 +1,189 @@
+#!/usr/bin/env python3
+"""Fits the tuner's cost model to this machine, and writes tune/cost_table.inc. Needs NumPy and SciPy.
+
+It times the candidates of generated problems, and fits each algorithm's factors to the logarithms of its times. Run
+nothing else meanwhile. Then rebuild, and judge the result with check_tuner.py.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import least_squares
+from tuner_trials import Json, candidates, explain, generate
+
+Array = NDArray[np.float64]
+
+# These mirror tune/cost.h and tune/cost.c.
+TERMS = 6
+PACK_WORK, SHARE, REVISION, TRAITS = range(TERMS, TERMS + 4)
+LARGEST_CORRECTION = 1.5
+USUAL_CALL_NANOSECONDS = 100
+USUAL_SERIAL_SHARE = 0.05
+WAKING_NANOSECONDS = (4000, 200)
+
+# A vector of unknowns: the logarithms of the work factors and of the call's cost, the serial share, the correction.
+CALL, SERIAL, OFFSET, SLOPES = range(TERMS, TERMS + 4)
+
+FEWEST_PROBLEMS = 8  # an algorithm timed on fewer is taken at its word
+NOISE = 0.15  # of a logarithm; larger residuals count as outliers
+FACTOR_STIFFNESS = 0.25  # how hard work factors are pulled to 1
+SLOPE_STIFFNESS = 0.6  # how hard slopes are pulled to 0: higher generalises better from few problems
+PRUNED_RATIO = 1.5  # a candidate too hopeless to time should be predicted at least this far behind
+
+
+@dataclass
+class Samples:
+    """One algorithm's candidates. Where one was not timed, `nanoseconds` is a lower bound."""
+
+    features: Array
+    nanoseconds: Array
+    timed: NDArray[np.bool_]
+    weight: Array
+    pack_factor: float
+
+
+def predict(unknowns: Array, features: Array) -> Array:
+    """Nanoseconds, as cvl_predict has them before the cost of waking threads."""
+    correction = unknowns[OFFSET] + features[:, TRAITS:] @ unknowns[SLOPES:]
+    work = features[:, :TERMS] @ np.exp(unknowns[:TERMS])
+    work *= np.exp(np.clip(correction, -LARGEST_CORRECTION, LARGEST_CORRECTION))
+    share = unknowns[SERIAL] + (1 - unknowns[SERIAL]) * features[:, SHARE]
+    return np.asarray(np.exp(unknowns[CALL]) + work * share)
+
+
+def unfitted(feature_count: int) -> Array:
+    unknowns = np.zeros(SLOPES + feature_count - TRAITS)
+    unknowns[CALL], unknowns[SERIAL] = np.log(USUAL_CALL_NANOSECONDS), USUAL_SERIAL_SHARE
+    return unknowns
+
+
+def fit_algorithm(samples: Samples) -> Array:
+    start = unfitted(samples.features.shape[1])
+    stiffness = np.full_like(start, SLOPE_STIFFNESS)
+    stiffness[:TERMS], stiffness[CALL], stiffness[OFFSET] = FACTOR_STIFFNESS, 0.1, 0.1
+
+    def residuals(unknowns: Array) -> Array:
+        error = np.log(predict(unknowns, samples.features) / samples.nanoseconds)
+        error = np.where(samples.timed, error, np.minimum(error, 0))
+        softened = error * np.sqrt(2 / (np.sqrt(1 + (error / NOISE) ** 2) + 1))
+        return np.concatenate([samples.weight * softened, stiffness * (unknowns - start)])
+
+    low, high = np.full_like(start, -10), np.full_like(start, 10)
+    low[SERIAL], high[SERIAL] = 0, USUAL_SERIAL_SHARE * 3  # Few cores say little about many.
+    return np.asarray(least_squares(residuals, start, bounds=(low, high), max_nfev=40, ftol=1e-4).x)
+
+
+def gather(found: list[tuple[Json, float, int]]) -> Samples:
+    """From (candidate, its problem's best time, its algorithm's candidates there). Contenders count most."""
+    seconds = np.array([c["seconds"] or PRUNED_RATIO * best for c, best, _ in found])
+    ratio = seconds / np.array([best for _, best, _ in found])
+    siblings = np.array([count for _, _, count in found])
+    packs = [
+        1e9 * c["pack_seconds"] / c["features"][PACK_WORK]
+        for c, _, _ in found
+        if c["pack_seconds"] and c["features"][PACK_WORK] > 1000
+    ]
+    return Samples(
+        features=np.array([c["features"] for c, _, _ in found]),
+        nanoseconds=1e9 * seconds,
+        timed=np.array([c["seconds"] is not None for c, _, _ in found]),
+        weight=np.maximum(ratio, 1) ** -0.7 * siblings**-0.25,
+        pack_factor=float(np.median(packs)) if packs else 1.0,
+    )
+
+
+def fit(rows: list[Json]) -> dict[str, tuple[Samples, Array]]:
+    found = defaultdict(list)
+    problems = defaultdict(set)
+    for row in rows:
+        known = [c for c in candidates(row) if c["seconds"] or c["reason"] == "predicted to be too slow"]
+        for c in known:
+            siblings = sum(other["algorithm"] == c["algorithm"] for other in known)
+            found[c["algorithm"]].append((c, known[0]["seconds"], siblings))
+            if c["seconds"]:
+                problems[c["algorithm"]].add(row["name"])
+    samples = {name: gather(found[name]) for name in sorted(found) if len(problems[name]) >= FEWEST_PROBLEMS}
+    return {name: (s, fit_algorithm(s)) for name, s in samples.items()}
+
+
+def regret(row: Json, model: dict[str, tuple[Samples, Array]]) -> float:
+    """The time of the model's pick among the timed candidates, over the best."""
+
+    def predicted(c: Json) -> float:
+        unknowns = model[c["algorithm"]][1] if c["algorithm"] in model else unfitted(len(c["features"]))
+        waking = WAKING_NANOSECONDS[0] + WAKING_NANOSECONDS[1] * c["threads"] if c["threads"] > 1 else 0
+        return float(predict(unknowns, np.array([c["features"]]))[0] + waking)
+
+    timed = [c for c in candidates(row) if c["seconds"]]
+    return max(float(min(timed, key=predicted)["seconds"] / timed[0]["seconds"]), 1.0)
+
+
+def cross_validate(rows: list[Json], folds: int = 3) -> None:
+    results = {"unfitted": [regret(row, {}) for row in rows], "fitted": []}
+    for fold in range(folds):
+        model = fit([row for i, row in enumerate(rows) if i % folds != fold])
+        results["fitted"] += [regret(row, model) for row in rows[fold::folds]]
+    for title, ratios in results.items():
+        print(f"{title}: on held-out problems, {np.mean(ratios):.3f} times the best on average, {max(ratios):.2f} at worst")
+
+
+def table_row(name: str, samples: Samples, unknowns: Array) -> str:
+    def numbers(values: Array) -> str:
+        return ", ".join(f"{value:.4f}F" for value in values)
+
+    head = numbers(np.array([np.exp(unknowns[CALL]), samples.pack_factor, unknowns[SERIAL]]))
+    slopes = ",\n  ".join(numbers(unknowns[i : i + 12]) for i in range(SLOPES, len(unknowns), 12))
+    return (
+        f'{{"{name}", {samples.features[0, REVISION]:.0f}, {head},\n'
+        f" {{{numbers(np.exp(unknowns[:TERMS]))}}}, {unknowns[OFFSET]:.4f}F,\n {{{slopes}}}}},\n"
+    )
+
+
+def measure(options: argparse.Namespace) -> list[Json]:
+    rows: list[Json] = []
+    deadline = time.monotonic() + options.seconds
+    flags = ["--features", "--effort", "exhaustive", "--time-limit", str(options.seconds_each)]
+    for table in generate(options.seed):
+        if time.monotonic() >= deadline:
+            break
+        rows += explain(options.program, table, *flags)
+        if sys.stderr.isatty():
+            print(f"{len(rows)} problems", end="\r", file=sys.stderr)
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--program", default="build/convolo", help="the convolo program (default: %(default)s)")
+    parser.add_argument("--seconds", type=float, default=240, help="for measuring, in all (default: %(default)s)")
+    parser.add_argument("--seconds-each", type=float, default=0.35, help="for one problem (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=1, help="of the generated problems (default: %(default)s)")
+    parser.add_argument("--data", type=Path, help="add the measurements to this file, and fit all that it holds")
+    parser.add_argument("--output", type=Path, default=Path(__file__).parents[1] / "tune" / "cost_table.inc")
+    options = parser.parse_args()
+
+    rows = measure(options)
+    if options.data:
+        with options.data.open("a") as data:
+            data.writelines(json.dumps(row) + "\n" for row in rows)
+        rows = [json.loads(line) for line in options.data.read_text().splitlines()]
+    model = fit(rows)
+    if not model:
+        raise SystemExit(f"{len(rows)} problems are too few to fit: give more --seconds")
+    heading = f"/* Written by scripts/fit_cost_model.py, from {len(rows)} problems. Each row is a cvl_cost_factors. */\n"
+    options.output.write_text(heading + "".join(table_row(name, *fitted) for name, fitted in model.items()))
+    print(f"Fitted {len(model)} algorithms to {len(rows)} problems, in {options.output}")
+    cross_validate(rows)
+
+
+if __name__ == "__main__":
+    main()
