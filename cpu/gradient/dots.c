@@ -1,0 +1,247 @@
+/* Weight gradients as dot products of dy with shifted x, for one pair of channels of a group at a time. The lanes lie
+   along the rows, which serves any problem, or across the groups, which suits depthwise layers. */
+#include "core/memory.h"
+#include "cpu/gradient/gradient.h"
+
+#include <string.h>
+
+enum { BOX_VECTORS };
+
+/* The taps that one block takes, and how far they may spread: its sums and its window must stay in cache. */
+#define MOST_SET_TAPS 1024
+#define PLAIN_BOX_VECTORS 128
+
+/* Taps `period` apart read one phase of the input, `tap_step` of its samples apart. A set is a run of such taps. */
+typedef struct tap_sets {
+    int64_t period, tap_step, taps, phases, count;
+    int64_t window; /* samples under a whole box and set */
+} tap_sets;
+
+typedef struct dots {
+    cvl_problem x, dy, dw;
+    const cvl_call *call;
+    bool across_groups;
+    int64_t lanes, pitch; /* a position takes `pitch` elements */
+    cvl_boxes boxes;
+    tap_sets sets[CVL_AXES];
+    int64_t set_taps;
+    size_t window_bytes, box_bytes;
+} dots;
+
+typedef struct block {
+    int64_t group, groups, out, in;
+    int64_t first_tap[CVL_AXES], taps[CVL_AXES];
+} block;
+
+/* False where a phase has fewer sets than the first. */
+static bool find_block(const dots *d, int64_t index, block *b) {
+    bool has_taps = true;
+    for (int i = CVL_AXES - 1; i >= 0; i--) {
+        const tap_sets *s = &d->sets[i];
+        int64_t set = cvl_next_digit(&index, s->count);
+        b->first_tap[i] = set % s->phases + set / s->phases * s->taps * s->period;
+        b->taps[i] = cvl_min(s->taps, cvl_ceil_div(cvl_max(d->x.axis[i].taps - b->first_tap[i], 0), s->period));
+        has_taps = has_taps && b->taps[i] > 0;
+    }
+    b->in = cvl_next_digit(&index, d->x.group_in);
+    b->out = cvl_next_digit(&index, d->x.group_out);
+    b->group = index * d->pitch;
+    b->groups = cvl_min(d->pitch, d->x.groups - b->group);
+    return has_taps;
+}
+
+static void correlate_box(const dots *d, const block *b, const cvl_tile *box, const cvl_tile *window, const char *dy,
+                          const char *x, char *sums) {
+    int64_t width = 1 + cvl_is_complex(d->x.type), size = (int64_t)cvl_element_bytes(d->x.type);
+    const tap_sets *s = d->sets;
+    const cvl_dots shape = {box->count[1],          box->count[2] * d->pitch * width, b->taps[2],
+                            box->stride[1] * width, window->stride[1] * width,        s[2].tap_step * d->pitch * width};
+    for (int64_t plane = 0; plane < box->count[0]; plane++)
+        for (int64_t i = 0; i < b->taps[0]; i++)
+            for (int64_t j = 0; j < b->taps[1]; j++)
+                cvl_dot_kernels_for(d->x.type)->correlate(
+                    &shape, dy + plane * box->stride[0] * size,
+                    x + ((plane + i * s[0].tap_step) * window->stride[0] + j * s[1].tap_step * window->stride[1]) *
+                            size,
+                    sums + (i * s[1].taps + j) * s[2].taps * cvl_this_machine()->vector_bytes);
+}
+
+static void add_box(const void *shared, int64_t block_index, int64_t box_index, void *sums, void *staging) {
+    const dots *d = shared;
+    block b;
+    if (!find_block(d, block_index, &b))
+        return;
+    convolo_type type = d->x.type;
+    int64_t size = (int64_t)cvl_element_bytes(type);
+    cvl_tile box = cvl_box(&d->x, &d->boxes, box_index, d->pitch);
+    box.first_channel = b.group;
+    box.channels = b.groups;
+    box.channel_stride = 1;
+    cvl_tile window = box;
+    for (int64_t i = CVL_AXES - 1, stride = d->pitch; i >= 0; stride *= window.count[i--]) {
+        const cvl_axis *a = &d->x.axis[i];
+        window.first[i] = box.first[i] * a->stride + b.first_tap[i] * a->dilation - a->before;
+        window.step[i] = a->stride;
+        window.count[i] = box.count[i] + (b.taps[i] - 1) * d->sets[i].tap_step;
+        window.stride[i] = stride;
+    }
+    char *x = staging, *dy = x + d->window_bytes;
+    if (b.groups < d->pitch)
+        memset(staging, 0, d->window_bytes + d->box_bytes);
+    const cvl_problem *p = &d->dw; /* still has the inputs' own channel strides */
+    cvl_tile_kernels_for(type)->gather(&d->x, &window, cvl_at(d->call->x, b.in * p->x_channel_stride * size), x);
+    cvl_tile_kernels_for(type)->gather(&d->dy, &box, cvl_at(d->call->dy, b.out * d->x.y_channel_stride * size), dy);
+    correlate_box(d, &b, &box, &window, dy, x, sums);
+    if (!cvl_is_complex(type))
+        return;
+    /* A real dot product gives the real part of dy * conj(x); with dy turned by -i it gives the imaginary part. */
+    cvl_dot_kernels_for(type)->add_rotated(dy, NULL, p->conjugate ? 1 : -1, dy, false, 2 * cvl_tile_positions(&box));
+    correlate_box(d, &b, &box, &window, dy, x, cvl_at(sums, d->set_taps * cvl_this_machine()->vector_bytes));
+}
+
+static void write_block(const void *shared, int64_t block_index, void *sums, void *staging) {
+    const dots *d = shared;
+    block b;
+    if (!find_block(d, block_index, &b))
+        return;
+    convolo_type type = d->x.type;
+    int parts = 1 + cvl_is_complex(type);
+    for (int part = 0; part < parts && !d->across_groups; part++)
+        cvl_dot_kernels_for(type)->sum_lanes(cvl_at(sums, part * d->set_taps * cvl_this_machine()->vector_bytes),
+                                             d->set_taps, 0, 1, cvl_at(staging, part * (int64_t)cvl_real_bytes(type)),
+                                             parts);
+    cvl_tile taps = {.item = b.in, .first_channel = b.group, .channels = b.groups, .channel_stride = 1};
+    for (int64_t i = CVL_AXES - 1, stride = d->pitch; i >= 0; stride *= d->sets[i--].taps) {
+        taps.first[i] = b.first_tap[i];
+        taps.step[i] = d->sets[i].period;
+        taps.count[i] = b.taps[i];
+        taps.stride[i] = stride;
+    }
+    cvl_tile_kernels_for(type)->finish(
+        &d->dw, &taps, d->across_groups ? sums : staging, NULL,
+        cvl_at(d->call->dw, b.out * d->x.w_out_stride * (int64_t)cvl_element_bytes(type)));
+}
+
+/* A tile's channels are groups here, so the channel strides are a group's. */
+static cvl_reduction plan(const cvl_problem *p, bool across_groups, int64_t box_vectors, dots *d) {
+    int64_t size = (int64_t)cvl_element_bytes(p->type), vector_bytes = cvl_this_machine()->vector_bytes;
+    *d = (dots){.x = *p,
+                .dy = cvl_reading_dy(p),
+                .dw = cvl_writing_dw(p),
+                .across_groups = across_groups,
+                .lanes = cvl_lanes(p->type),
+                .set_taps = 1};
+    d->x.x_channel_stride *= p->group_in;
+    d->dy.x_channel_stride *= p->group_out;
+    d->dw.y_channel_stride *= p->group_out;
+    d->pitch = across_groups ? d->lanes : 1;
+    int64_t positions = box_vectors * vector_bytes / size / d->pitch, window = 1;
+    d->boxes = cvl_cut_into_boxes(p, positions);
+    int64_t blocks = cvl_ceil_div(p->groups, d->pitch) * p->group_in * p->group_out;
+    for (int i = CVL_AXES - 1; i >= 0; i--) {
+        const cvl_axis *a = &p->axis[i];
+        tap_sets *s = &d->sets[i];
+        int64_t divisor = cvl_gcd(a->stride, a->dilation), rest = 1;
+        *s = (tap_sets){.period = a->stride / divisor, .tap_step = a->dilation / divisor};
+        for (int outer = 0; outer < i; outer++)
+            rest *= d->boxes.size[outer];
+        int64_t spare = cvl_max(4 * positions / (window * rest) - d->boxes.size[i], 0);
+        int64_t phase_taps = cvl_ceil_div(a->taps, s->period);
+        int64_t most = cvl_min(cvl_min(MOST_SET_TAPS, box_vectors) / d->set_taps, spare / s->tap_step + 1);
+        int64_t runs = cvl_ceil_div(phase_taps, most);
+        s->taps = cvl_ceil_div(phase_taps, runs);
+        s->phases = cvl_min(s->period, a->taps);
+        s->count = s->phases * runs;
+        s->window = d->boxes.size[i] + (s->taps - 1) * s->tap_step;
+        window *= s->window;
+        d->set_taps *= s->taps;
+        blocks *= s->count;
+    }
+    d->window_bytes = cvl_bytes((double)(window * d->pitch), size);
+    d->box_bytes = cvl_bytes((double)(d->boxes.positions * d->pitch), size);
+    return (cvl_reduction){p->type,
+                           blocks,
+                           d->boxes.count,
+                           cvl_bytes((double)(d->set_taps << cvl_is_complex(p->type)), vector_bytes),
+                           d->window_bytes + d->box_bytes,
+                           add_box,
+                           write_block};
+}
+
+static void reduce(const cvl_problem *p, bool across_groups, int64_t box_vectors, const cvl_call *call) {
+    dots d;
+    cvl_reduction reduction = plan(p, across_groups, box_vectors, &d);
+    d.call = call;
+    cvl_reduce(&reduction, &d, call);
+}
+
+void cvl_estimate_plain_gradient(const cvl_problem *problem, int threads, cvl_estimate *estimate) {
+    dots d;
+    cvl_reduction reduction = plan(problem, false, PLAIN_BOX_VECTORS, &d);
+    int64_t tasks = estimate->tasks;
+    cvl_estimate_reduction(&reduction, threads, estimate);
+    estimate->tasks = tasks;
+}
+
+void cvl_plain_gradient(const cvl_problem *problem, const cvl_call *call) {
+    reduce(problem, false, PLAIN_BOX_VECTORS, call);
+}
+
+static const char *row_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+    (void)p;
+    for (int32_t vectors = constraints->workspace_limit == SIZE_MAX ? 256 : 16; vectors <= 1024; vectors *= 4)
+        cvl_offer(list, (cvl_parameters){{vectors}});
+    return NULL;
+}
+
+static const char *group_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+    if (cvl_is_complex(p->type))
+        return "serves real types only";
+    if (p->groups == 1 || p->group_in * p->group_out > 4)
+        return "needs several groups of very few channels";
+    return row_candidates(p, constraints, list);
+}
+
+static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
+                     cvl_estimate *e) {
+    (void)constraints;
+    dots d;
+    bool across = choice->algorithm == &cvl_gradient_direct_groups;
+    cvl_reduction reduction = plan(p, across, choice->parameters.value[BOX_VECTORS], &d);
+    cvl_estimate_reduction(&reduction, choice->threads, e);
+    cvl_estimate_bias_gradient(p, choice->threads, e);
+    double visits = (double)reduction.blocks * (double)reduction.boxes, width = 1 + cvl_is_complex(p->type);
+    double rows = (double)(d.boxes.size[0] * d.boxes.size[1]);
+    double vectors = rows * (double)cvl_ceil_div(d.boxes.size[2] * d.pitch * (int64_t)width, d.lanes);
+    bool x_rows = p->axis[2].x_stride == 1 && p->axis[2].stride == 1, dy_rows = p->axis[2].y_stride == 1;
+    double x_time = cvl_gather_time(p->type, across ? d.x.x_channel_stride == 1 : x_rows, across && x_rows);
+    double dy_time = cvl_gather_time(p->type, across ? d.dy.x_channel_stride == 1 : dy_rows, across && dy_rows);
+    e->work[0] = visits * (double)d.set_taps * vectors * width * cvl_multiply_add_time() * (across ? 1.3 : 2.2);
+    e->work[1] =
+        visits * (x_time * (double)d.window_bytes + dy_time * (double)d.box_bytes) / (double)cvl_real_bytes(p->type);
+    e->work[2] = visits * (200 + 15 * (double)(d.sets[0].window * d.sets[1].window) +
+                           4 * rows * (double)(d.sets[0].taps * d.sets[1].taps));
+}
+
+static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
+    reduce(&instance->problem, instance->choice.algorithm == &cvl_gradient_direct_groups,
+           instance->choice.parameters.value[BOX_VECTORS], call);
+    cvl_bias_gradient(&instance->problem, call);
+    return CONVOLO_OK;
+}
+
+const cvl_algorithm cvl_gradient_direct_rows = {.name = "gradient_direct_rows",
+                                                .revision = 1,
+                                                .operation = CONVOLO_WEIGHT_GRADIENT,
+                                                .parameter_names = {"box"},
+                                                .candidates = row_candidates,
+                                                .estimate = estimate,
+                                                .run = run};
+
+const cvl_algorithm cvl_gradient_direct_groups = {.name = "gradient_direct_groups",
+                                                  .revision = 1,
+                                                  .operation = CONVOLO_WEIGHT_GRADIENT,
+                                                  .parameter_names = {"box"},
+                                                  .candidates = group_candidates,
+                                                  .estimate = estimate,
+                                                  .run = run};

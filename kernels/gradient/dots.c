@@ -1,0 +1,113 @@
+/* The leaf loops of weight gradients, other than the GEMM. */
+#include "kernels/gradient/dots.h"
+
+#include "kernels/epilogue.h"
+
+#define MOST_TAPS 8
+#define BLOCK 4
+
+/* Registers: `taps` sums (twice over, where few would stall on their latency) and BLOCK vectors of dy. Where taps are a
+   vector apart, each load of x serves the whole block. */
+CVL_INLINE void correlate_taps(int64_t taps, bool slides, const cvl_dots *d, const real *dy, const real *x,
+                               real *sums) {
+    const int64_t sets = taps <= 4 ? 2 : 1, x_tap = slides ? LANES : d->x_tap;
+    vec sum[2][MOST_TAPS] = {0};
+    for (int64_t row = 0; row < d->rows; row++, dy += d->dy_row, x += d->x_row) {
+        int64_t at = 0;
+        for (; at + BLOCK * LANES <= d->length; at += BLOCK * LANES) {
+            vec gradient[BLOCK];
+            UNROLL
+            for (int64_t i = 0; i < BLOCK; i++)
+                gradient[i] = vec_load(dy + at + i * LANES);
+            UNROLL
+            for (int64_t k = 0; k < taps + BLOCK - 1; k++) {
+                UNROLL
+                for (int64_t i = 0; i < BLOCK; i++) {
+                    int64_t tap = slides ? k - i : k;
+                    if (tap >= 0 && tap < taps)
+                        sum[i % sets][tap] =
+                            vec_fma(gradient[i], vec_load(x + at + i * LANES + tap * x_tap), sum[i % sets][tap]);
+                }
+            }
+        }
+        /* x is masked too: a NaN past the row is in no window. */
+        for (; at < d->length; at += LANES) {
+            int64_t count = cvl_min(LANES, d->length - at);
+            vec gradient = vec_load_first(dy + at, count);
+            UNROLL
+            for (int64_t k = 0; k < taps; k++)
+                sum[0][k] = vec_fma(gradient, vec_load_first(x + at + k * x_tap, count), sum[0][k]);
+        }
+    }
+    UNROLL
+    for (int64_t k = 0; k < taps; k++)
+        vec_store(sums + k * LANES, vec_load(sums + k * LANES) + (sum[0][k] + sum[1][k]));
+}
+
+static void correlate(const cvl_dots *d, const void *dy, const void *x, void *sums) {
+    int64_t passes = cvl_ceil_div(d->taps, MOST_TAPS);
+    for (int64_t first = 0, taps; first < d->taps; first += taps) {
+        taps = cvl_ceil_div(d->taps - first, passes--);
+        const real *from = (const real *)x + first * d->x_tap;
+        UNROLL
+        for (int constant = 1; constant <= MOST_TAPS; constant++) {
+            if (taps == constant && d->x_tap == LANES)
+                correlate_taps(constant, true, d, dy, from, (real *)sums + first * LANES);
+            else if (taps == constant)
+                correlate_taps(constant, false, d, dy, from, (real *)sums + first * LANES);
+        }
+    }
+}
+
+static void sum_vectors(const void *values, int64_t reals, void *sums) {
+    const real *from = values;
+    vec sum[BLOCK] = {0};
+    int64_t at = 0;
+    for (; at + BLOCK * LANES <= reals; at += BLOCK * LANES) {
+        UNROLL
+        for (int64_t i = 0; i < BLOCK; i++)
+            sum[i] += vec_load(from + at + i * LANES);
+    }
+    for (; at < reals; at += LANES)
+        sum[0] += vec_load_first(from + at, cvl_min(LANES, reals - at));
+    vec_store(sums, vec_load(sums) + ((sum[0] + sum[1]) + (sum[2] + sum[3])));
+}
+
+static void sum_lanes(const void *vectors, int64_t count, int first, int step, void *to, int64_t to_stride) {
+    for (int64_t i = 0; i < count; i++) {
+        real sum = 0;
+        for (int lane = first; lane < LANES; lane += step)
+            sum += ((const real *)vectors)[i * LANES + lane];
+        ((real *)to)[i * to_stride] = sum;
+    }
+}
+
+static void combine(void *to, double first_factor, const void *first, double second_factor, const void *second,
+                    int64_t reals) {
+    vec a = vec_splat((real)first_factor), b = vec_splat((real)second_factor);
+    for (int64_t i = 0; i < reals; i += LANES)
+        vec_store((real *)to + i,
+                  vec_fma(a, vec_load((const real *)first + i), b * vec_load((const real *)second + i)));
+}
+
+static void add_rotated(void *to, const void *first, double factor, const void *second, bool conjugate, int64_t reals) {
+    vec rotation = vec_splat_pair((real)-factor, (real)factor), signs = vec_splat_pair(1, conjugate ? -1 : 1);
+    for (int64_t i = 0; i < reals; i += LANES) {
+        vec sum = first ? vec_load((const real *)first + i) : vec_zero();
+        vec_store((real *)to + i, signs * vec_fma(rotation, vec_swap_pairs(vec_load((const real *)second + i)), sum));
+    }
+}
+
+#define LANE_PART(i, part) ((i) / 2 * 2 + (part))
+
+static void add_cross_spectrum(void *sums, const void *first, const void *second, int64_t reals) {
+    for (int64_t i = 0; i < reals; i += LANES) {
+        vec a = vec_load((const real *)first + i), b = vec_load((const real *)second + i);
+        vec sum = vec_fma(a, VEC_SHUFFLE(b, b, LANE_PART, 0), vec_load((real *)sums + i));
+        vec_store((real *)sums + i,
+                  vec_fma(vec_swap_pairs(a) * vec_splat_pair(1, -1), VEC_SHUFFLE(b, b, LANE_PART, 1), sum));
+    }
+}
+
+const cvl_dot_kernels CVL_VARIANT(cvl_dot_kernels) = {correlate, sum_vectors, sum_lanes,
+                                                      combine,   add_rotated, add_cross_spectrum};
