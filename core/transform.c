@@ -2,6 +2,7 @@
 #include "core/transform.h"
 
 #include "core/memory.h"
+#include "core/view.h"
 
 cvl_transform_array cvl_transform_side(const cvl_transform *transform, cvl_side side) {
     bool real = transform->kind == (side == CVL_INPUT ? CONVOLO_FFT_R2C : CONVOLO_FFT_C2R);
@@ -18,6 +19,38 @@ cvl_transform_array cvl_transform_side(const cvl_transform *transform, cvl_side 
         array.highest += cvl_max(0, (array.n[d] - 1) * array.stride[d]);
     }
     return array;
+}
+
+cvl_transform_array cvl_transform_array_dense(const cvl_transform_array *array) {
+    cvl_transform_array dense = *array;
+    for (int d = dense.rank - 1; d >= 0; d--)
+        dense.stride[d] = d == dense.rank - 1 ? 1 : dense.stride[d + 1] * dense.n[d + 1];
+    dense.lowest = 0;
+    dense.highest = dense.elements - 1;
+    return dense;
+}
+
+void cvl_transform_array_copy(const cvl_transform_array *to, void *to_data, const cvl_transform_array *from,
+                              const void *from_data) {
+    int outer = to->rank - CVL_VIEW_DIMS;
+    cvl_view to_view, from_view;
+    for (int d = 0; d < CVL_VIEW_DIMS; d++) {
+        to_view.n[d] = from_view.n[d] = outer + d < 0 ? 1 : to->n[outer + d];
+        to_view.stride[d] = outer + d < 0 ? 0 : to->stride[outer + d];
+        from_view.stride[d] = outer + d < 0 ? 0 : from->stride[outer + d];
+    }
+    int64_t views = 1, bytes = (int64_t)to->element_bytes;
+    for (int d = 0; d < outer; d++)
+        views *= to->n[d];
+    for (int64_t view = 0; view < views; view++) {
+        int64_t to_offset = 0, from_offset = 0, rest = view;
+        for (int d = outer - 1; d >= 0; rest /= to->n[d--]) {
+            to_offset += rest % to->n[d] * to->stride[d];
+            from_offset += rest % to->n[d] * from->stride[d];
+        }
+        cvl_view_copy(&to_view, cvl_at(to_data, to_offset * bytes), &from_view, cvl_at(from_data, from_offset * bytes),
+                      to->element_bytes);
+    }
 }
 
 static int64_t product_of_lengths(int rank, const convolo_iodim *dims) {
@@ -52,6 +85,13 @@ cvl_transform cvl_dense_transform(convolo_fft_kind kind, convolo_type type, int 
     return transform;
 }
 
+cvl_transform cvl_transform_repacked(const cvl_transform *transform, convolo_fft_kind kind) {
+    int64_t n[CONVOLO_FFT_MAX_RANK] = {0};
+    for (int d = 0; d < transform->rank; d++)
+        n[d] = transform->dim[d].n;
+    return cvl_dense_transform(kind, transform->type, transform->rank, n, cvl_transform_count(transform));
+}
+
 /* Returns how many dimensions are left. */
 static int drop_units_and_sort(int rank, convolo_iodim *dims) {
     int kept = 0;
@@ -67,7 +107,8 @@ static int drop_units_and_sort(int rank, convolo_iodim *dims) {
     return kept;
 }
 
-static int merge_neighbours(int rank, convolo_iodim *dims) {
+int cvl_merge_iodims(int rank, convolo_iodim *dims) {
+    rank = drop_units_and_sort(rank, dims);
     int kept = 0;
     for (int d = 0; d < rank; d++) {
         convolo_iodim dim = dims[d];
@@ -84,8 +125,7 @@ void cvl_transform_normalize(cvl_transform *transform) {
     transform->rank = drop_units_and_sort(transform->rank - keep_last, transform->dim);
     if (keep_last || transform->rank == 0)
         transform->dim[transform->rank++] = last.n == 1 ? (convolo_iodim){1, 1, 1} : last;
-    transform->batch_rank =
-        merge_neighbours(drop_units_and_sort(transform->batch_rank, transform->batch), transform->batch);
+    transform->batch_rank = cvl_merge_iodims(transform->batch_rank, transform->batch);
 }
 
 bool cvl_transform_stays_put(const cvl_transform *transform) {

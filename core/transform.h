@@ -30,6 +30,12 @@ typedef struct cvl_transform_array {
 
 cvl_transform_array cvl_transform_side(const cvl_transform *transform, cvl_side side);
 
+/* The same lengths without gaps, in C order. */
+cvl_transform_array cvl_transform_array_dense(const cvl_transform_array *array);
+/* In host memory. The lengths are `to`'s. */
+void cvl_transform_array_copy(const cvl_transform_array *to, void *to_data, const cvl_transform_array *from,
+                              const void *from_data);
+
 static inline size_t cvl_transform_span_bytes(const cvl_transform_array *array) {
     return (size_t)(array->highest - array->lowest + 1) * array->element_bytes;
 }
@@ -44,10 +50,14 @@ int64_t cvl_transform_count(const cvl_transform *transform);
 /* `count` transforms of these lengths over dense arrays in C order, the batch outermost: out of place, aligned, and
    free to destroy the input. There is always one batch dimension. */
 cvl_transform cvl_dense_transform(convolo_fft_kind kind, convolo_type type, int rank, const int64_t *n, int64_t count);
+/* That, with another transform's type, lengths and count. */
+cvl_transform cvl_transform_repacked(const cvl_transform *transform, convolo_fft_kind kind);
 
 /* Drops dimensions of length 1 (but keeps the rank at 1 or more, and a real transform's last), sorts the batch by
    falling output stride, and merges batch dimensions that continue each other. */
 void cvl_transform_normalize(cvl_transform *transform);
+/* Does that to any list of independent dimensions, and returns how many are left. */
+int cvl_merge_iodims(int rank, convolo_iodim *dims);
 
 /* Whether, in place, each transform's output lies over its own input, row by row, and over no other's. */
 bool cvl_transform_stays_put(const cvl_transform *transform);

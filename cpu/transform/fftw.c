@@ -189,6 +189,10 @@ static void *plan_by_measuring(const cvl_transform *t) {
 }
 
 static const char *decline(const cvl_transform *t) {
+    /* Version 3.3.10 overflows the stack on 6:433:433,16:-27:-27 with the batch 26:1:1, in place, and on others. */
+    bool reverses = cvl_transform_side(t, CVL_INPUT).lowest < 0 || cvl_transform_side(t, CVL_OUTPUT).lowest < 0;
+    if (reverses && t->rank + t->batch_rank > 1)
+        return "FFTW's planner can recurse without end on negative strides";
     if (t->kind == CONVOLO_FFT_C2R && t->rank > 1 && !t->in_place && !t->may_destroy_input)
         return "FFTW's c2r over several dimensions overwrites its input";
     if (t->in_place && !cvl_transform_stays_put(t))

@@ -12,11 +12,13 @@ from ._function import Function, Port
 from ._library import NotFoundError
 from ._library import declare as _declare
 from ._options import save_tuning
+from ._stream import Stream
 
 __all__ = [
     "Function",
     "NotFoundError",
     "Port",
+    "Stream",
     "algorithms",
     "clear_cache",
     "conv",

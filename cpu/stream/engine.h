@@ -1,0 +1,73 @@
+/* A stream's state. After its creation nothing here allocates, locks or plans. */
+#ifndef CVL_CPU_STREAM_ENGINE_H
+#define CVL_CPU_STREAM_ENGINE_H
+
+#include "core/memory.h"
+#include "cpu/stream/partition.h"
+#include "kernels/spectral/lane_fft.h"
+#include "kernels/stream/filter.h"
+
+/* Uniformly partitioned overlap-save. In each period it takes these steps in order: a transform of each input's last
+   two blocks; then for each output, every slice of the sum of products, and the inverse transform. */
+typedef struct cvl_level {
+    int64_t size, partitions, slices;
+    cvl_lane_fft *fft;
+    void *filters; /* spectra, as [filter][slice][partition] */
+    void *history; /* likewise for each input; the partitions are a ring */
+    void *sum;     /* the spectrum of the output in hand */
+    double transform_cost, slice_cost, period_cost;
+
+    int64_t newest;    /* in the ring */
+    int64_t block_end; /* the time at which the period began */
+    int64_t step;      /* the next */
+    double spent;      /* of the period's cost */
+} cvl_level;
+
+typedef struct cvl_engine {
+    cvl_stream_shape shape;
+    cvl_partitioning partitioning;
+    const cvl_stream_kernels *kernels;
+    const cvl_lane_kernels *transforms;
+    int64_t real_bytes, slice_reals;
+    int64_t tick;      /* the levels work at multiples of this time alone, so chunking cannot change a bit */
+    cvl_route *routes; /* [output][route] */
+    void *head;        /* [filter][tap] */
+    void *scratch;
+
+    /* Both are rings over time, of `ring` reals for each channel. An input's is preceded by a copy of its end. */
+    int64_t ring, input_stride, pending_stride;
+    void *inputs;
+    void *pending; /* what the levels have added to outputs still to come */
+    cvl_level level[CVL_MAX_LEVELS];
+
+    void *state; /* all that a reset clears */
+    size_t state_bytes;
+    int64_t time;      /* outputs so far */
+    int64_t countdown; /* input frames before the one that completes the next output */
+    bool started;
+} cvl_engine;
+
+size_t cvl_engine_bytes(const cvl_stream_shape *shape, const cvl_partitioning *partitioning);
+/* `h` is as convolo_stream_create takes it. */
+convolo_status cvl_engine_create(cvl_engine **engine, const cvl_stream_shape *shape,
+                                 const cvl_partitioning *partitioning, const void *h);
+void cvl_engine_destroy(cvl_engine *engine);
+void cvl_engine_reset(cvl_engine *engine);
+
+int64_t cvl_engine_outputs(const cvl_engine *engine, int64_t frames);
+/* A NULL `x` is silence. Flushes subnormals to zero while it runs. */
+void cvl_engine_process(cvl_engine *engine, const void *x, int64_t frames, void *y);
+
+/* ---- Between the engine's own files ---- */
+
+static inline void *cvl_reals_at(const cvl_engine *engine, const void *base, int64_t reals) {
+    return cvl_at(base, reals * engine->real_bytes);
+}
+
+/* Transforms the two planes at the start of the scratch, and files the slices as that partition of `spectra`. */
+void cvl_level_transform(const cvl_engine *engine, const cvl_level *level, void *spectra, int64_t channel,
+                         int64_t partition);
+/* Does the work that is due at this tick. */
+void cvl_level_tick(cvl_engine *engine, cvl_level *level);
+
+#endif

@@ -1,0 +1,73 @@
+/* One level of partitions. Two blocks of reals are the planes of one folded transform, whose product wraps around
+   with a change of sign; overlap-save drops the half that wraps. */
+#include "cpu/stream/engine.h"
+
+#include <string.h>
+
+void cvl_level_transform(const cvl_engine *e, const cvl_level *level, void *spectra, int64_t channel,
+                         int64_t partition) {
+    void *spectrum = cvl_reals_at(e, e->scratch, 2 * level->size);
+    e->transforms->forward(level->fft, e->scratch, cvl_reals_at(e, e->scratch, level->size), spectrum);
+    for (int64_t slice = 0; slice < level->slices; slice++)
+        memcpy(cvl_reals_at(e, spectra,
+                            ((channel * level->slices + slice) * level->partitions + partition) * e->slice_reals),
+               cvl_reals_at(e, spectrum, slice * e->slice_reals), (size_t)(e->slice_reals * e->real_bytes));
+}
+
+static void transform_input(const cvl_engine *e, const cvl_level *level, int64_t input) {
+    for (int64_t plane = 0; plane < 2; plane++) {
+        int64_t start = (level->block_end - (2 - plane) * level->size) & (e->ring - 1);
+        memcpy(cvl_reals_at(e, e->scratch, plane * level->size),
+               cvl_reals_at(e, e->inputs, input * e->input_stride + start), (size_t)(level->size * e->real_bytes));
+    }
+    cvl_level_transform(e, level, level->history, input, level->newest);
+}
+
+static void multiply_slice(const cvl_engine *e, const cvl_level *level, int64_t output, int64_t slice) {
+    int64_t offset = slice * level->partitions * e->slice_reals, stride = 2 * level->size * level->partitions;
+    cvl_mix mix = {e->routes + output * e->shape.routes,    e->shape.routes, cvl_reals_at(e, level->history, offset),
+                   cvl_reals_at(e, level->filters, offset), stride,          stride};
+    e->kernels->multiply_slice(&mix, level->partitions, level->newest,
+                               cvl_reals_at(e, level->sum, slice * e->slice_reals));
+}
+
+static void deliver_output(const cvl_engine *e, const cvl_level *level, int64_t output) {
+    void *kept = cvl_reals_at(e, e->scratch, level->size);
+    int64_t due = level->block_end + (level == e->level ? 0 : level->size);
+    e->transforms->inverse(level->fft, level->sum, e->scratch, kept);
+    e->kernels->add(cvl_reals_at(e, e->pending, output * e->pending_stride + (due & (e->ring - 1))), kept, level->size);
+}
+
+/* Returns its cost. */
+static double take_step(const cvl_engine *e, const cvl_level *level, int64_t step) {
+    if (step < e->shape.inputs) {
+        transform_input(e, level, step);
+        return level->transform_cost;
+    }
+    int64_t output = (step - e->shape.inputs) / (level->slices + 1),
+            slice = (step - e->shape.inputs) % (level->slices + 1);
+    if (slice < level->slices) {
+        multiply_slice(e, level, output, slice);
+        return level->slice_cost;
+    }
+    deliver_output(e, level, output);
+    return level->transform_cost;
+}
+
+void cvl_level_tick(cvl_engine *e, cvl_level *level) {
+    int64_t elapsed = e->time & (level->size - 1), steps = e->shape.inputs + e->shape.outputs * (level->slices + 1);
+    if (e->time < level->size)
+        return;
+    if (elapsed == 0) {
+        level->block_end = e->time;
+        level->newest = (level->newest == 0 ? level->partitions : level->newest) - 1;
+        level->step = 0;
+        level->spent = 0;
+    }
+    /* Each level starts a tick later than the one before, so that their first transforms fall in different calls. */
+    int64_t ticks = level->size / e->tick, waited = cvl_min(level - e->level, ticks / 4);
+    int64_t worked = elapsed / e->tick + 1 - waited;
+    double allowed = level->period_cost * (double)worked / (double)(ticks - waited);
+    while (level->step < steps && (level->spent < allowed || worked == ticks - waited))
+        level->spent += take_step(e, level, level->step++);
+}

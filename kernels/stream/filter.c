@@ -1,0 +1,87 @@
+/* The loops of a stream. */
+#include "kernels/stream/filter.h"
+
+#include "kernels/vector.h"
+
+/* The register tile is `vectors` of outputs, twice: even and odd taps have their own sums, to hide the latency. */
+CVL_INLINE void head_tile(int vectors, const cvl_mix *mix, int64_t taps, int64_t first, real *sums) {
+    vec even[CVL_HEAD_VECTORS] = {0}, odd[CVL_HEAD_VECTORS] = {0};
+    for (const cvl_route *route = mix->routes; route < mix->routes + mix->route_count; route++) {
+        const real *x = (const real *)mix->inputs + route->input * mix->input_stride + first;
+        const real *h = (const real *)mix->filters + route->filter * mix->filter_stride;
+        int64_t k = 0;
+        for (; k + 1 < taps; k += 2) {
+            UNROLL
+            for (int64_t v = 0; v < vectors; v++) {
+                even[v] = vec_fma(vec_load(x + v * LANES - k), vec_splat(h[k]), even[v]);
+                odd[v] = vec_fma(vec_load(x + v * LANES - k - 1), vec_splat(h[k + 1]), odd[v]);
+            }
+        }
+        if (k < taps) {
+            UNROLL
+            for (int64_t v = 0; v < vectors; v++)
+                even[v] = vec_fma(vec_load(x + v * LANES - k), vec_splat(h[k]), even[v]);
+        }
+    }
+    UNROLL
+    for (int64_t v = 0; v < vectors; v++)
+        vec_store(sums + first + v * LANES, even[v] + odd[v]);
+}
+
+static void head(const cvl_mix *mix, int64_t taps, int64_t count, void *sums) {
+    int64_t first = 0;
+    for (; count - first > (int64_t)CVL_HEAD_VECTORS / 2 * LANES; first += (int64_t)CVL_HEAD_VECTORS * LANES)
+        head_tile(CVL_HEAD_VECTORS, mix, taps, first, sums);
+    for (; first < count; first += LANES)
+        head_tile(1, mix, taps, first, sums);
+}
+
+/* The register tile is a slice's sums. Filters and inputs are both read in the order of memory. */
+static void multiply_slice(const cvl_mix *mix, int64_t partitions, int64_t newest, void *result) {
+    enum { POINT = 2 * LANES, SLICE = CVL_SLICE_POINTS * POINT };
+    vec re[CVL_SLICE_POINTS] = {0}, im[CVL_SLICE_POINTS] = {0};
+    for (const cvl_route *route = mix->routes; route < mix->routes + mix->route_count; route++) {
+        const real *ring = (const real *)mix->inputs + route->input * mix->input_stride;
+        const real *h = (const real *)mix->filters + route->filter * mix->filter_stride;
+        for (int64_t p = newest; p < newest + partitions; p++, h += SLICE) {
+            const real *x = ring + (p < partitions ? p : p - partitions) * SLICE;
+            UNROLL
+            for (int64_t i = 0; i < CVL_SLICE_POINTS; i++) {
+                vec x_re = vec_load(x + i * POINT), x_im = vec_load(x + i * POINT + LANES);
+                vec h_re = vec_load(h + i * POINT), h_im = vec_load(h + i * POINT + LANES);
+                re[i] = vec_fnma(x_im, h_im, vec_fma(x_re, h_re, re[i]));
+                im[i] = vec_fma(x_im, h_re, vec_fma(x_re, h_im, im[i]));
+            }
+        }
+    }
+    real *sum = result;
+    UNROLL
+    for (int64_t i = 0; i < CVL_SLICE_POINTS; i++) {
+        vec_store(sum + i * POINT, re[i]);
+        vec_store(sum + i * POINT + LANES, im[i]);
+    }
+}
+
+static void add(void *target, const void *source, int64_t count) {
+    real *to = target;
+    const real *from = source;
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        vec_store(to + i, vec_load(to + i) + vec_load(from + i));
+    for (; i < count; i++)
+        to[i] += from[i];
+}
+
+static void copy(void *target, int64_t to_stride, const void *source, int64_t from_stride, int64_t count,
+                 double scale) {
+    real *to = target, factor = (real)scale;
+    const real *from = source;
+    int64_t i = 0;
+    if (to_stride == 1 && from_stride == 1)
+        for (; i + LANES <= count; i += LANES)
+            vec_store(to + i, vec_load(from + i) * factor);
+    for (; i < count; i++)
+        to[i * to_stride] = from[i * from_stride] * factor;
+}
+
+const cvl_stream_kernels CVL_VARIANT(cvl_stream_kernels) = {head, multiply_slice, add, copy};

@@ -1,0 +1,183 @@
+/* Gathers and scatters of the lane FFT: by vectors where either the lanes or the points are dense. */
+#include "kernels/transform/moves.h"
+
+#include "kernels/transform/pairs.h"
+
+#include <string.h>
+
+/* So few points at the end of dense rows are quicker to move one by one than by another transposition. */
+#define LOOSE_POINTS (PAIRS / 4)
+
+CVL_INLINE real *slot_of(const cvl_lane_buffer *buffer, int64_t point) {
+    return (real *)buffer->vectors + buffer->slot[point] * buffer->stride;
+}
+
+CVL_INLINE bool has_dense_rows(const cvl_lane_view *view) { return view->point_stride == 2 && view->imaginary == 1; }
+
+/* Rows past the last repeat it, which keeps a partial vector inside the array. */
+CVL_INLINE void find_rows(int64_t offset[PAIRS], int64_t lanes, int64_t stride) {
+    UNROLL
+    for (int lane = 0; lane < PAIRS; lane++)
+        offset[lane] = cvl_min(lane, lanes - 1) * stride;
+}
+
+CVL_INLINE void gather_tile(const real *from, const int64_t *offset, int64_t points, real *to, int64_t stride) {
+    vec tile[PAIRS];
+    UNROLL
+    for (int lane = 0; lane < PAIRS; lane++)
+        tile[lane] = points == PAIRS ? vec_load(from + offset[lane]) : vec_load_first(from + offset[lane], 2 * points);
+    pairs_transpose(tile);
+    UNROLL
+    for (int i = 0; i < PAIRS; i++, to += stride)
+        if (i < points)
+            vec_store(to, tile[i]);
+}
+
+static void gather(const cvl_lane_view *given, const void *data, int64_t lanes, const cvl_lane_buffer *buffer) {
+    const cvl_lane_view view = *given;
+    const real *from = data;
+    real *to = buffer->vectors;
+    int64_t stride = buffer->stride, offset[PAIRS], point = 0;
+    find_rows(offset, lanes, view.lane_stride);
+
+    if (has_dense_rows(&view)) {
+        for (; point + PAIRS <= view.points; point += PAIRS)
+            gather_tile(from + 2 * point, offset, PAIRS, to + point * stride, stride);
+        if (view.points - point > LOOSE_POINTS) {
+            gather_tile(from + 2 * point, offset, view.points - point, to + point * stride, stride);
+            return;
+        }
+    }
+    for (from += point * view.point_stride, to += point * stride; point < view.points;
+         point++, from += view.point_stride, to += stride) {
+        if (view.lane_stride == 2 && view.imaginary == 1) {
+            vec_store(to, vec_load_first(from, 2 * lanes));
+        } else if (view.lane_stride == 1) {
+            vec imaginary = view.imaginary ? vec_load_first(from + view.imaginary, lanes) : vec_zero();
+            vec_store(to, vec_zip_low(vec_load_first(from, lanes), imaginary));
+        } else if (view.imaginary == 1) {
+            UNROLL
+            for (int lane = 0; lane < PAIRS; lane++)
+                memcpy(to + 2 * lane, from + offset[lane], 2 * sizeof(real));
+        } else {
+            UNROLL
+            for (int lane = 0; lane < PAIRS; lane++) {
+                to[2 * lane] = from[offset[lane]];
+                to[2 * lane + 1] = view.imaginary ? from[offset[lane] + view.imaginary] : 0;
+            }
+        }
+    }
+}
+
+/* The lanes go in falling order, so that a repeated row ends up with its own lane. */
+CVL_INLINE void scatter_tile(real *to, const int64_t *offset, int64_t points, const cvl_lane_buffer *buffer,
+                             int64_t first) {
+    vec tile[PAIRS];
+    UNROLL
+    for (int i = 0; i < PAIRS; i++)
+        tile[i] = vec_load(slot_of(buffer, first + cvl_min(i, points - 1)));
+    pairs_transpose(tile);
+    UNROLL
+    for (int lane = PAIRS - 1; lane >= 0; lane--)
+        if (points == PAIRS)
+            vec_store(to + offset[lane], tile[lane]);
+        else
+            vec_store_first(to + offset[lane], tile[lane], 2 * points);
+}
+
+static void scatter(const cvl_lane_view *given, void *data, int64_t lanes, const cvl_lane_buffer *given_buffer) {
+    const cvl_lane_view view = *given;
+    const cvl_lane_buffer buffer = *given_buffer;
+    real *to = data;
+    int64_t offset[PAIRS], point = 0;
+    find_rows(offset, lanes, view.lane_stride);
+
+    if (has_dense_rows(&view)) {
+        for (; point + PAIRS <= view.points; point += PAIRS)
+            scatter_tile(to + 2 * point, offset, PAIRS, &buffer, point);
+        if (view.points - point > LOOSE_POINTS) {
+            scatter_tile(to + 2 * point, offset, view.points - point, &buffer, point);
+            return;
+        }
+    }
+    for (to += point * view.point_stride; point < view.points; point++, to += view.point_stride) {
+        const real *from = slot_of(&buffer, point);
+        vec value = vec_load(from);
+        if (view.lane_stride == 2 && view.imaginary == 1) {
+            vec_store_first(to, value, 2 * lanes);
+        } else if (view.lane_stride == 1) {
+            vec_store_first(to, vec_evens(value, value), lanes);
+            if (view.imaginary)
+                vec_store_first(to + view.imaginary, vec_odds(value, value), lanes);
+        } else if (view.imaginary == 1) {
+            UNROLL
+            for (int lane = PAIRS - 1; lane >= 0; lane--)
+                memcpy(to + offset[lane], from + 2 * lane, 2 * sizeof(real));
+        } else {
+            for (int64_t lane = 0; lane < lanes; lane++) {
+                to[lane * view.lane_stride + view.imaginary] = from[2 * lane + 1];
+                to[lane * view.lane_stride] = from[2 * lane]; /* last, for points without an imaginary part */
+            }
+        }
+    }
+}
+
+/* ---- Real transforms ---- */
+
+CVL_INLINE vec real_parts(vec a) { return vec_select(pairs_turn(1) < 0, a, vec_zero()); }
+
+/* With E and D the sum and difference of `low` and the conjugate of `high`, they become scale * (E + twiddle * D) and
+   the conjugate of scale * (E - twiddle * D). The twiddle has the scale in it. */
+CVL_INLINE void untangle_pair(vec *low, vec *high, vec re, vec im, vec scale) {
+    vec conjugating = pairs_turn(-1);
+    vec sum = vec_fma(*high, conjugating, *low), turned = pairs_multiply(vec_fnma(*high, conjugating, *low), re, im);
+    *low = vec_fma(sum, scale, turned);
+    *high = vec_fma(sum, scale, -turned) * conjugating;
+}
+
+CVL_INLINE vec untangling_scale(int sign) { return vec_splat(sign < 0 ? (real)0.5 : 1); }
+
+static void untangle(int sign, int64_t half, const void *table, const cvl_lane_buffer *given) {
+    const cvl_lane_buffer buffer = *given;
+    const real *twiddles = table;
+    vec scale = untangling_scale(sign);
+    for (int64_t k = 0; k <= half / 2; k++) {
+        real *low_slot = slot_of(&buffer, k), *high_slot = slot_of(&buffer, half - k);
+        vec low = vec_load(low_slot), high = k == 0 && sign < 0 ? low : vec_load(high_slot);
+        if (k == 0 && sign > 0)
+            low = real_parts(low), high = real_parts(high);
+        untangle_pair(&low, &high, vec_splat(twiddles[2 * k]), vec_splat(twiddles[2 * k + 1]), scale);
+        vec_store(low_slot, low);
+        vec_store(high_slot, high);
+    }
+}
+
+static void untangle_row(int sign, int64_t half, const void *table, const void *source, void *target) {
+    const real *twiddles = table, *from = source;
+    real *to = target;
+    vec scale = untangling_scale(sign);
+    for (int64_t next = 1; next <= half / 2; next += PAIRS) {
+        int64_t k = cvl_min(next, half / 2 + 1 - PAIRS), mirrored = half - k - (PAIRS - 1);
+        vec low = vec_load(from + 2 * k), high = pairs_reverse(vec_load(from + 2 * mirrored));
+        untangle_pair(&low, &high, pairs_load_parts(twiddles + 2 * k), pairs_load_parts(twiddles + 2 * k + 1), scale);
+        vec_store(to + 2 * k, low);
+        vec_store(to + 2 * mirrored, pairs_reverse(high));
+    }
+    if (sign < 0) {
+        to[0] = from[0] + from[1];
+        to[2 * half] = from[0] - from[1];
+        to[1] = to[2 * half + 1] = 0;
+    } else {
+        to[0] = from[0] + from[2 * half];
+        to[1] = from[0] - from[2 * half];
+    }
+}
+
+static void mirror(int64_t points, const cvl_lane_buffer *buffer) {
+    real *vectors = buffer->vectors;
+    vec_store(vectors, real_parts(vec_load(vectors)));
+    for (int64_t k = 1; k <= points / 2; k++)
+        vec_store(vectors + (points - k) * buffer->stride, vec_load(vectors + k * buffer->stride) * pairs_turn(-1));
+}
+
+const cvl_move_kernels CVL_VARIANT(cvl_move_kernels) = {gather, scatter, untangle, untangle_row, mirror};

@@ -1,0 +1,37 @@
+/* Moves between the caller's arrays and the lane FFT's buffer, and the step between real and complex transforms. */
+#ifndef CVL_KERNELS_TRANSFORM_MOVES_H
+#define CVL_KERNELS_TRANSFORM_MOVES_H
+
+#include "kernels/dispatch.h"
+
+/* A caller's array as complex points in lanes. Strides count reals. A real array's neighbours pair up as points. */
+typedef struct cvl_lane_view {
+    int64_t points, point_stride, lane_stride;
+    int64_t imaginary; /* from a point's real part to its other; 0 if it has none */
+} cvl_lane_view;
+
+/* The buffer has one vector for each point, `stride` reals apart, and point i is the slot[i]-th. */
+typedef struct cvl_lane_buffer {
+    void *vectors;
+    int64_t stride;
+    const int32_t *slot;
+} cvl_lane_buffer;
+
+typedef struct cvl_move_kernels {
+    /* For 1 to a vector's pairs of lanes. `gather` fills the slots in order, and leaves no lane unset. */
+    void (*gather)(const cvl_lane_view *view, const void *from, int64_t lanes, const cvl_lane_buffer *buffer);
+    void (*scatter)(const cvl_lane_view *view, void *to, int64_t lanes, const cvl_lane_buffer *buffer);
+
+    /* Between the spectrum of `half` paired reals, and the half + 1 points of the reals' own spectrum, either way.
+       The twiddles are complex [half / 2 + 1], and one real of padding: sign * i * exp(sign * pi i k / half),
+       halved if the sign is negative. */
+    void (*untangle)(int sign, int64_t half, const void *twiddles, const cvl_lane_buffer *buffer);
+    /* The same along one dense row, out of place; `half` is at least two vectors. */
+    void (*untangle_row)(int sign, int64_t half, const void *twiddles, const void *from, void *to);
+    /* Completes the spectrum of an odd number of reals from its first half, in slots that are in order. */
+    void (*mirror)(int64_t points, const cvl_lane_buffer *buffer);
+} cvl_move_kernels;
+
+CVL_DECLARE_KERNELS(cvl_move_kernels)
+
+#endif
