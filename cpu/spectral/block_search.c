@@ -11,6 +11,8 @@ enum { SIZE_CLASSES = 82, MAX_ROUNDS = 24, MAX_OFFERS = 6 };
 static const double PLAUSIBLE_RATIO = 1.3;
 /* A function packs once, but a huge spectrum should still buy more than a sliver of speed. */
 static const double REUSED_PACK_SHARE = 0.02;
+/* Nanoseconds charged for a byte of memory, which the first call must fault in and later ones share the caches with. */
+static const double BYTE_NS = 0.03;
 /* Costs above this stand for sizes over the limit, and fall with the size, which leads the descent back under it. */
 static const double OVER_LIMIT = 1e100;
 
@@ -49,7 +51,8 @@ static double cost_on(const search *s, const cvl_parameters *lengths, int thread
     double work = 0;
     for (int term = 0; term < CVL_COST_TERMS; term++)
         work += estimate.work[term];
-    return work / (double)estimate.tasks * (double)cvl_ceil_div(estimate.tasks, threads) +
+    return BYTE_NS * (double)(estimate.workspace_bytes / (size_t)threads + estimate.packed_bytes) +
+           work / (double)estimate.tasks * (double)cvl_ceil_div(estimate.tasks, threads) +
            estimate.pack_work * (s->constraints->weights_reused ? REUSED_PACK_SHARE : 1);
 }
 

@@ -90,8 +90,8 @@ static const char *offer_channel_lanes(const cvl_problem *problem, const cvl_con
 }
 
 /* Measured nanoseconds for one point of 64-byte vectors, in one direction. */
-static const double LANE_STEPS_NS = 3.6, PRODUCT_NS = 1.6, MOVE_NS = 2.0, SCATTERED_MOVE_NS = 24;
-static const double L2_POINT_NS = 0.6, L3_POINT_NS = 2.0;
+static const double LANE_STEPS_NS = 3.6, PRODUCT_NS = 1.6, MOVE_NS = 2.0, CHANNEL_MOVE_NS = 3.0, SCATTERED_MOVE_NS = 36;
+static const double L2_POINT_NS = 0.6, L3_POINT_NS = 2.5;
 static const double BLOCK_NS = 120, ROW_NS = 2, LEAF_PASS_NS = 10;
 
 /* 0 while the bytes fill under half of a cache, and 1 from twice its size. */
@@ -101,7 +101,7 @@ static double overflow_of(double bytes, size_t cache_bytes) {
 }
 
 static double move_ns(const layout *l, int64_t stride) {
-    return l->shape.separate_lanes || stride == 1 ? MOVE_NS : SCATTERED_MOVE_NS;
+    return l->shape.separate_lanes ? CHANNEL_MOVE_NS : stride == 1 ? MOVE_NS : SCATTERED_MOVE_NS;
 }
 
 enum { PASSES, PRODUCTS, MOVES, BEYOND_L1, BEYOND_L2, OVERHEAD };

@@ -15,7 +15,7 @@ typedef struct layout {
     cvl_tiling tiling;
     bool real_transform;
     int64_t blocks_at_once, steps; /* steps cover one channel's blocks */
-    int64_t size, frequencies;
+    int64_t size, frequencies;     /* with any padding */
     size_t plain_bytes, block_bytes, spectrum_bytes;
     /* A worker's memory: the transforms' operand, two real blocks if they are paired, and the spectra. */
     size_t signal, pair, sum, inputs, worker_bytes;
@@ -35,6 +35,16 @@ typedef struct job {
     double scale; /* for packing */
 } job;
 
+/* Complex transforms walk their outer axes in place, and strides of a large power of two would thrash the caches. The
+   half spectrum of a real transform has odd rows already. */
+static void pad_strides(cvl_tiling *tiling) {
+    cvl_axis_tiling *axis = tiling->axis;
+    if (axis[0].length * axis[1].length > 1 && axis[2].length % 16 == 0)
+        axis[2].pitch += 8;
+    if (axis[0].length > 1 && axis[1].length % 4 == 0)
+        axis[1].pitch += 1;
+}
+
 static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, layout *l) {
     if (!cvl_make_tiling(problem, &choice->parameters, -1, 1, &l->tiling))
         return false;
@@ -45,10 +55,12 @@ static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, layout
     l->blocks_at_once = is_real && !l->real_transform ? 2 : 1;
     /* Pairs stay within a channel, whose round-off must not reach another's. */
     l->steps = cvl_ceil_div(l->tiling.blocks, l->blocks_at_once);
-    l->size = (int64_t)l->tiling.size;
+    if (!l->real_transform)
+        pad_strides(&l->tiling);
+    l->size = l->tiling.axis[0].pitch * l->tiling.axis[1].pitch * l->tiling.axis[2].pitch;
     l->frequencies = l->real_transform ? l->size / width * (width / 2 + 1) : l->size;
     l->plain_bytes = cvl_bytes(1, cvl_plain_weight_bytes(problem));
-    l->block_bytes = cvl_bytes(l->tiling.size, cvl_element_bytes(problem->type));
+    l->block_bytes = cvl_bytes((double)l->size, cvl_element_bytes(problem->type));
     l->spectrum_bytes = cvl_bytes((double)l->frequencies, complex_bytes);
     l->worker_bytes = 0;
     l->signal = cvl_reserve(&l->worker_bytes, (double)l->blocks_at_once, l->block_bytes);
@@ -131,13 +143,18 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
 }
 
 static convolo_status plan(const cvl_problem *problem, const layout *l, convolo_fft_kind kind, void **made) {
-    int64_t lengths[CVL_AXES];
+    int64_t lengths[CVL_AXES], strides[CVL_AXES];
+    cvl_kernel_layout padded = cvl_kernel_layout_of(&l->tiling);
     int rank = 0;
     for (int a = 0; a < CVL_AXES; a++)
-        if (l->tiling.axis[a].length > 1 || a == CVL_AXES - 1)
+        if (l->tiling.axis[a].length > 1 || a == CVL_AXES - 1) {
+            strides[rank] = padded.stride[a];
             lengths[rank++] = l->tiling.axis[a].length;
+        }
     cvl_transform transform =
         cvl_dense_transform(kind, cvl_is_double(problem->type) ? CONVOLO_C128 : CONVOLO_C64, rank, lengths, 1);
+    for (int d = 0; d < rank && !l->real_transform; d++)
+        transform.dim[d].is = transform.dim[d].os = strides[d];
     return cvl_fftw_provider.plan(&transform, NULL, made);
 }
 

@@ -24,7 +24,8 @@ int64_t cvl_whole_length(const cvl_axis *axis) {
 }
 
 static cvl_axis_tiling tile_axis(const cvl_axis *axis, int64_t length, bool folded, int64_t granule) {
-    cvl_axis_tiling t = {.length = length, .output_step = 1, .decimation = 1, .phases = 1, .blocks = 1};
+    cvl_axis_tiling t = {
+        .length = length, .pitch = length, .output_step = 1, .decimation = 1, .phases = 1, .blocks = 1};
     t.wraps = length >= zero_wrap_length(axis) || (!folded && length == axis->n && cvl_wraps_circularly(axis));
     if (t.wraps) {
         t.outputs = axis->out;
@@ -86,7 +87,7 @@ bool cvl_locate_block(const cvl_problem *problem, const cvl_tiling *tiling, int6
         in->step[a] = axis->dilation;
         in->count[a] = t->wraps ? axis->n : (out->count[a] - 1) * t->decimation + axis->taps;
         in->stride[a] = stride;
-        stride *= t->length;
+        stride *= t->pitch;
     }
     return true;
 }
@@ -98,7 +99,7 @@ cvl_kernel_layout cvl_kernel_layout_of(const cvl_tiling *tiling) {
         layout.length[a] = tiling->axis[a].length;
         layout.shift[a] = tiling->axis[a].shift;
         layout.stride[a] = stride;
-        stride *= layout.length[a];
+        stride *= tiling->axis[a].pitch;
     }
     return layout;
 }

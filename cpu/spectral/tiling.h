@@ -8,7 +8,7 @@
 /* A block holds every dilation-th input position, so the kernel stays dense; it yields every output_step-th output,
    and those lie `decimation` apart in its result. */
 typedef struct cvl_axis_tiling {
-    int64_t length;
+    int64_t length, pitch; /* pitch: the length in a buffer, which its owner may raise */
     int64_t output_step, decimation;
     int64_t phases, blocks; /* blocks in each phase */
     int64_t outputs;        /* of a full block */
@@ -35,7 +35,7 @@ int64_t cvl_whole_length(const cvl_axis *axis);
 /* Whether a block of the input's own length does so too. */
 bool cvl_wraps_circularly(const cvl_axis *axis);
 
-/* The input that a block needs and the outputs that it gives, for one channel, with the strides of a dense buffer. */
+/* The input that a block needs and the outputs that it gives, for one channel, with a buffer's strides. */
 typedef struct cvl_block {
     cvl_tile input, output;
 } cvl_block;
@@ -44,7 +44,7 @@ typedef struct cvl_block {
 bool cvl_locate_block(const cvl_problem *problem, const cvl_tiling *tiling, int64_t item, int64_t index,
                       cvl_block *block);
 
-/* For a dense buffer; the caller adjusts the rest. */
+/* For a buffer of reals; the caller adjusts the rest. */
 cvl_kernel_layout cvl_kernel_layout_of(const cvl_tiling *tiling);
 
 /* Packed weights start with the plain ones, for blocks that must be redone directly. Packs those, and returns the
