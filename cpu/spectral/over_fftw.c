@@ -282,5 +282,5 @@ static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
     return CONVOLO_OK;
 }
 
-const cvl_algorithm cvl_fftw_overlap_save = CVL_SPECTRAL_ALGORITHM("fftw_overlap_save", offer_blocks);
-const cvl_algorithm cvl_fftw_whole_array = CVL_SPECTRAL_ALGORITHM("fftw_whole_array", offer_whole);
+const cvl_algorithm cvl_fftw_overlap_save = CVL_SPECTRAL_ALGORITHM("fftw_overlap_save", offer_blocks, pack, run);
+const cvl_algorithm cvl_fftw_whole_array = CVL_SPECTRAL_ALGORITHM("fftw_whole_array", offer_whole, pack, run);

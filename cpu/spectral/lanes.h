@@ -1,0 +1,36 @@
+/* Overlap-save over the lane FFT, with the lanes along the last axis or across the channels of a depthwise layer.
+
+   A real block is twice as long as its transform on the outermost axis: its halves are the two planes. */
+#ifndef CVL_CPU_SPECTRAL_LANES_H
+#define CVL_CPU_SPECTRAL_LANES_H
+
+#include "cpu/spectral/lane_plan.h"
+#include "cpu/spectral/lookahead.h"
+#include "cpu/spectral/tiling.h"
+#include "kernels/spectral/outer_pass.h"
+
+typedef struct cvl_lanes_layout {
+    cvl_tiling tiling;
+    cvl_lane_shape shape;
+    int64_t channels;     /* groups in one transform: 1, or the lanes */
+    int64_t bundles;      /* of that many groups */
+    int64_t side_by_side; /* bundles that take turns at each block */
+    bool mixes;           /* several inputs or outputs in a group, whose spectra wait in the workspace */
+    size_t plane_bytes;   /* with the gap */
+    size_t spectrum_bytes, worker_bytes, plain_bytes;
+} cvl_lanes_layout;
+
+typedef struct cvl_lanes_state {
+    cvl_lanes_layout layout;
+    cvl_lane_fft *fft;
+    cvl_lookahead x_lines, y_lines;
+    const cvl_lane_kernels *lanes;
+    const cvl_block_kernels *blocks;
+    const cvl_outer_kernels *outer;
+    bool loads_in_pass, stores_in_pass; /* for blocks of whole vectors */
+} cvl_lanes_state;
+
+convolo_status cvl_lanes_pack(const cvl_instance *instance, const cvl_call *call);
+convolo_status cvl_lanes_run(const cvl_instance *instance, const cvl_call *call);
+
+#endif
