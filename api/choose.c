@@ -39,11 +39,12 @@ static bool follows_hint(const cvl_request *request, const cvl_hint *hint, cvl_c
     return cvl_validate_winner(request, &winner, choice) == CONVOLO_OK;
 }
 
-static convolo_status consult_tuner(const cvl_request *request, cvl_findings *findings, cvl_instance **instance) {
+static convolo_status consult_tuner(const cvl_request *request, bool fresh, cvl_findings *findings,
+                                    cvl_instance **instance) {
     convolo_report *report = watcher;
     double seconds = cvl_time_limit(request->options);
     cvl_policy policy = {.tuning = cvl_tuning_or_default(request->options->tuning),
-                         .fresh = report && (report->flags & CONVOLO_REPORT_FRESH),
+                         .fresh = fresh,
                          .wants_miss = report != NULL,
                          .seconds = seconds * (1 - LEARNING_SHARE)};
     CVL_TRY(cvl_apply_wisdom(policy.tuning));
@@ -63,7 +64,14 @@ convolo_status cvl_choose(const cvl_problem *problem, const convolo_options *opt
     if (hint && follows_hint(&request, hint, &choice))
         return cvl_instance_create(instance, problem, constraints, &choice);
     cvl_findings findings = {0};
-    convolo_status status = consult_tuner(&request, &findings, instance);
+    convolo_status status =
+        consult_tuner(&request, watcher && (watcher->flags & CONVOLO_REPORT_FRESH), &findings, instance);
+    bool stored_choice_failed = status != CONVOLO_OK && findings.source == CONVOLO_SOURCE_STORED;
+    if (stored_choice_failed && options->effort != CONVOLO_STORED_ONLY && !watcher) { /* Its GPU may be full. */
+        cvl_findings_release(&findings);
+        findings = (cvl_findings){0};
+        status = consult_tuner(&request, true, &findings, instance);
+    }
     cvl_findings_release(&findings);
     return status;
 }

@@ -49,13 +49,13 @@ def main() -> None:
     parser.add_argument("--table", type=Path, help="a workloads table, instead of generated problems")
     parser.add_argument("--rows", help="only the table's rows with these names or classes")
     parser.add_argument("--threads", help="for the table's rows")
-    parser.add_argument("--count", type=int, default=56, help="of generated problems (default: %(default)s)")
+    parser.add_argument("--tables", type=int, default=4, help="of 14 generated problems each (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=1000, help="not the fit's (default: %(default)s)")
     parser.add_argument("--judge-seconds", help="the time limit of each search that ranks the candidates")
     options = parser.parse_args()
 
     target = TARGETS[options.effort]
-    tables = [options.table.read_text()] if options.table else itertools.islice(generate(options.seed), options.count)
+    tables = [options.table.read_text()] if options.table else itertools.islice(generate(options.seed), options.tables)
     flags = [f"--{name}={getattr(options, name)}" for name in ("rows", "threads") if getattr(options, name)]
     limit = [f"--time-limit={options.judge_seconds}"] if options.judge_seconds else []
     results = []

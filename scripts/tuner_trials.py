@@ -124,9 +124,10 @@ KINDS: Sequence[Callable[[random.Random], Shape]] = (
 
 
 def generate(seed: int) -> Iterator[str]:
-    """Tables of one row each, without end."""
+    """Tables with a row of each kind, without end."""
     rng = random.Random(seed)
     count = 0
+    lines = []
     while True:
         kind = KINDS[count % len(KINDS)]
         shape = kind(rng)
@@ -139,7 +140,10 @@ def generate(seed: int) -> Iterator[str]:
         if shape.is_reasonable():
             count += 1
             cells = {k: "x".join(map(str, v)) if isinstance(v, list) else str(v) for k, v in asdict(shape).items()}
-            yield "\t".join(cells) + "\n" + "\t".join(cells.values()) + "\n"
+            lines.append("\t".join(cells.values()))
+            if len(lines) == len(KINDS):
+                yield "\n".join(["\t".join(cells), *lines])
+                lines = []
 
 
 def explain(program: str, table: str, *flags: str) -> list[Json]:
