@@ -54,7 +54,7 @@ static void write_summary(FILE *to, const cli_outcomes *outcomes) {
     for (int i = 0; i < outcomes->count; i++)
         highest = fmax(highest, outcomes->rows[i].gflops);
     fputs("<h2>Winners</h2>\n<p class=\"note\">GFLOP/s counts the plain sum's operations, so transforms can exceed the "
-          "processor's peak. These bars are logarithmic.",
+          "processor's peak. These bars are logarithmic.<br>",
           to);
     for (int family = FAMILIES - 1; family >= 0; family--)
         fprintf(to, "<span class=\"bar key %s\"></span>%s", families[family], families[family]);

@@ -123,7 +123,7 @@ static bool create_problem(reader *r) {
     row->type = (convolo_type)type;
     row->operation = (convolo_operation)operation;
     if (!cell(r, COLUMN_SIZE) || !cell(r, COLUMN_KERNEL))
-        return format_fail("it needs a value");
+        return format_fail("it needs a value; a row that is only a note must start with \"# \"");
     if (!cell_split(cell(r, COLUMN_SIZE), &size))
         return false;
     if (size.count > CONVOLO_MAX_RANK)
