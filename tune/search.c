@@ -12,6 +12,7 @@
 #include <time.h>
 
 #define SCREENING_SHARE 0.7 /* of the budget: more finds more contenders, less ranks them more surely */
+#define EARLY_SHARE 0.35    /* until then, time is plentiful */
 #define CHEAP_SHARE 0.002   /* a run this short is worth trying on little hope */
 #define LONG_SHARE 0.01     /* a run this long hides cold caches, so one sample serves for a visit */
 #define SAMPLE_SECONDS 1e-4 /* shorter runs are repeated up to this, far above the clock's own cost */
@@ -209,8 +210,9 @@ static const char *objection(const search *s, const cvl_entrant *e) {
     if (s->winners[contest->use] < 0)
         return NULL;
     double cost = expected_run(e) + e->predicted_preparation, share = cost / contest->seconds;
-    /* What costs little is timed on little hope; what costs much needs a real chance. */
-    double limit = fmin(fmax(HOPELESS * CHEAP_SHARE / 4 / share, 1.25), HOPELESS);
+    /* What costs little is timed on little hope; what costs much needs a real chance, once time is short. */
+    double least = elapsed(s) + cost < EARLY_SHARE * contest->seconds ? 2 : 1.25;
+    double limit = fmin(fmax(HOPELESS * CHEAP_SHARE / 4 / share, least), HOPELESS);
     if (contest->exhaustive)
         limit = share < CHEAP_SHARE ? INFINITY : HOPELESS / 3;
     if (hope(s, e) > limit)
