@@ -12,6 +12,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#ifndef CVL_SITE_TUNING /* The build puts it under sysconfdir. */
+#define CVL_SITE_TUNING "/etc/convolo/tuning.json"
+#endif
+
 const char *convolo_tuning_default_path(void) {
     static _Thread_local char path[PATH_MAX];
     const char *named = secure_getenv("CONVOLO_TUNING"), *cache = secure_getenv("XDG_CACHE_HOME");

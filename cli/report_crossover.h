@@ -16,7 +16,7 @@ typedef struct cli_sweep {
 } cli_sweep;
 
 /* A signal's and an image's. Takes a few seconds, and stores nothing. */
-void cli_measure_sweeps(cli_sweep sweeps[CLI_SWEEPS], const convolo_options *options);
+void cli_measure_sweeps(cli_sweep sweeps[CLI_SWEEPS], const convolo_options *given);
 void cli_draw_sweep(FILE *to, const cli_sweep *sweep);
 
 #endif

@@ -133,7 +133,7 @@ def cross_validate(rows: list[Json], folds: int = 3) -> None:
         model = fit([row for i, row in enumerate(rows) if i % folds != fold])
         results["fitted"] += [regret(row, model) for row in rows[fold::folds]]
     for title, ratios in results.items():
-        print(f"{title}: on held-out problems, {np.mean(ratios):.3f} times the best on average, {max(ratios):.2f} at worst")
+        print(f"{title}, held out: {np.mean(ratios):.3f} times the best on average, {max(ratios):.2f} at worst")
 
 
 def table_row(name: str, samples: Samples, unknowns: Array) -> str:
@@ -179,7 +179,7 @@ def main() -> None:
     model = fit(rows)
     if not model:
         raise SystemExit(f"{len(rows)} problems are too few to fit: give more --seconds")
-    heading = f"/* Written by scripts/fit_cost_model.py, from {len(rows)} problems. Each row is a cvl_cost_factors. */\n"
+    heading = f"/* Written by scripts/fit_cost_model.py, from {len(rows)} problems. See tune/cost.h. */\n"
     options.output.write_text(heading + "".join(table_row(name, *fitted) for name, fitted in model.items()))
     print(f"Fitted {len(model)} algorithms to {len(rows)} problems, in {options.output}")
     cross_validate(rows)
