@@ -12,9 +12,28 @@ libformats_la_LIBTOOLFLAGS = $(compile_once)
 convolo_SOURCES = $(cli_sources)
 convolo_LDADD = libformats.la libconvolo.la $(JANSSON_LIBS)
 
+unit_tests += tests/test_function_file
+test_support_sources += tests/support/shell.c tests/support/shell.h
+EXTRA_DIST += tests/fixtures/format1.cvl
+
+# These drive the program, and read its files.
+libtestfiles_la_SOURCES = tests/support/files.c tests/support/files.h
+libtestfiles_la_LIBADD = libformats.la
+libtestfiles_la_LIBTOOLFLAGS = $(compile_once)
+program_test_libraries = libtestfiles.la $(LDADD)
+tests_test_limits_LDADD = $(program_test_libraries)
+tests_test_npy_LDADD = $(program_test_libraries)
+tests_test_run_LDADD = $(program_test_libraries)
+tests_test_run_media_LDADD = $(program_test_libraries)
+tests_test_saving_LDADD = $(program_test_libraries)
+
 if BUILD_TOOLS
 noinst_LTLIBRARIES += libformats.la
 bin_PROGRAMS += convolo
+if HAVE_CMOCKA
+check_LTLIBRARIES += libtestfiles.la
+unit_tests += tests/test_limits tests/test_npy tests/test_run tests/test_run_media tests/test_saving
+endif
 endif
 
 include examples/Makefile.am

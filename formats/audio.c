@@ -109,7 +109,9 @@ bool audio_open_writer(audio_file *file, int descriptor, const char *extension) 
     file->handle = sf_open_fd(descriptor, SFM_WRITE, &info, SF_FALSE);
     if (!file->handle)
         return sndfile_failed(NULL);
-    sf_command(file->handle, SFC_SET_ADD_PEAK_CHUNK, NULL, SF_FALSE); /* it holds the time of day */
+    /* This chunk holds the time of day. Dropping it from an AIFF file would leave its bytes among the samples. */
+    if (container->format == SF_FORMAT_WAV)
+        sf_command(file->handle, SFC_SET_ADD_PEAK_CHUNK, NULL, SF_FALSE);
     return true;
 }
 

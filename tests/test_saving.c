@@ -1,0 +1,164 @@
+/* A file that is being replaced stays whole when the process dies or the disk fills. A limit on file sizes stands in
+   for the full disk: a write stops part of the way, and the next one fails. */
+#include "core/file.h"
+#include "core/memory.h"
+#include "tests/support/files.h"
+#include "tests/support/shell.h"
+#include "tests/support/test.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { TAPS = 20000, ROOM = 100 };
+
+static convolo_function *function_of(float weight) {
+    static float weights[TAPS];
+    for (int i = 0; i < TAPS; i++)
+        weights[i] = weight;
+    convolo_problem *problem;
+    convolo_function *function;
+    assert_ok(convolo_problem_create(&problem, CONVOLO_F32, 1, (int64_t[]){TAPS}, (int64_t[]){TAPS}));
+    const convolo_options options = {.struct_size = sizeof options, .threads = 1, .direct_only = 1};
+    assert_ok(convolo_function_create(&function, problem, weights, NULL, &options));
+    convolo_problem_destroy(problem);
+    return function;
+}
+
+static convolo_tuning *tuning_of(int64_t length) {
+    convolo_tuning *tuning;
+    convolo_problem *problem;
+    convolo_plan *plan;
+    assert_ok(convolo_tuning_create(&tuning));
+    assert_ok(convolo_problem_create(&problem, CONVOLO_F32, 1, &length, (int64_t[]){2}));
+    const convolo_options options = {
+        .struct_size = sizeof options, .effort = CONVOLO_MEASURE, .threads = 1, .time_limit = 0.02, .tuning = tuning};
+    assert_ok(convolo_plan_create(&plan, problem, &options));
+    convolo_plan_destroy(plan);
+    convolo_problem_destroy(problem);
+    return tuning;
+}
+
+typedef convolo_status saver(void *thing, const char *path);
+static convolo_status save_function(void *function, const char *path) { return convolo_function_save(function, path); }
+static convolo_status save_tuning(void *tuning, const char *path) { return convolo_tuning_save(tuning, path); }
+
+static void die(int number) {
+    (void)number;
+    raise(SIGKILL);
+}
+
+/* Saves in a child that has ROOM bytes, and meets their end with this handler. Returns how the child ended. */
+static int save_without_room(saver *save, void *thing, const char *path, void (*handler)(int)) {
+    pid_t child = fork();
+    if (child == 0) {
+        signal(SIGXFSZ, handler);
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){ROOM, ROOM});
+        convolo_status status = save(thing, path);
+        _exit(strstr(convolo_last_error(), path) ? (int)status : 0);
+    }
+    int ending;
+    assert_int_equal(waitpid(child, &ending, 0), child);
+    return ending;
+}
+
+static void check_interrupted_saves(saver *save, void *older, void *newer, const char *path) {
+    assert_ok(save(older, path));
+    shell_ok("cp %s old", path);
+    int ending = save_without_room(save, newer, path, SIG_IGN);
+    assert_true(WIFEXITED(ending) && WEXITSTATUS(ending) == CONVOLO_IO_ERROR);
+    shell_ok("cmp %s old && ! ls -A | grep convolo", path);
+
+    ending = save_without_room(save, newer, path, die);
+    assert_true(WIFSIGNALED(ending) && WTERMSIG(ending) == SIGKILL);
+    shell_ok("cmp %s old", path);
+    assert_ok(save(newer, path));
+    shell_ok("! cmp -s %s old && rm .convolo-*", path);
+}
+
+TEST(a_function_file_survives_a_full_disk_and_a_kill) {
+    convolo_function *older = function_of(1), *newer = function_of(2);
+    check_interrupted_saves(save_function, older, newer, "f.cvl");
+    convolo_function_release(older);
+    convolo_function_release(newer);
+}
+
+TEST(a_tuning_file_survives_a_full_disk_and_a_kill) {
+    convolo_tuning *older = tuning_of(10), *newer = tuning_of(11);
+    check_interrupted_saves(save_tuning, older, newer, "t.json");
+    convolo_tuning_destroy(older);
+    convolo_tuning_destroy(newer);
+}
+
+TEST(a_kill_at_any_moment_leaves_one_version_whole) {
+    convolo_function *versions[] = {function_of(1), function_of(2)};
+    assert_ok(convolo_function_save(versions[0], "first"));
+    assert_ok(convolo_function_save(versions[1], "second"));
+    shell_ok("cp first f.cvl");
+    for (int round = 0; round < 20; round++) {
+        pid_t child = fork();
+        for (int i = 0; child == 0; i++)
+            if (convolo_function_save(versions[i % 2], "f.cvl") != CONVOLO_OK || i == 100000)
+                _exit(1);
+        assert_true(child > 0);
+        usleep(500 + 700 * (unsigned)round);
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+        shell_ok("rm -f .convolo-*; cmp -s f.cvl first || cmp f.cvl second");
+    }
+    convolo_function_release(versions[0]);
+    convolo_function_release(versions[1]);
+}
+
+TEST(the_programs_output_survives_a_full_disk_and_an_interruption) {
+    save_noise("x.npy", CONVOLO_F32, SHAPE(10000));
+    save_noise("w.npy", CONVOLO_F32, SHAPE(3));
+    shell_ok("echo contents >y.npy && cp y.npy old");
+    shell_expect(1, "cannot write y.npy: File too large", "ulimit -f 4; convolo run x.npy w.npy -o y.npy");
+    shell_expect(1, "No space left", "convolo run x.npy w.npy -o /dev/full --format npy");
+    shell_expect(0, "",
+                 "mkfifo pipe; convolo run pipe w.npy --raw f32 -o y.npy & exec 3>pipe; "
+                 "timeout 60 sh -c 'until ls -A | grep -q convolo; do sleep 0.02; done'; kill $!; wait $!; "
+                 "test $? = 143");
+    shell_ok("cmp y.npy old && ! ls -A | grep convolo");
+}
+
+TEST(replacing_keeps_links_and_permissions) {
+    save_noise("w.npy", CONVOLO_F32, SHAPE(3));
+    shell_ok("echo old >real.npy && chmod 640 real.npy && ln -s real.npy link.npy");
+    assert_ok(cvl_file_replace("link.npy", "new", 3));
+    shell_expect(0, "640 3", "test -L link.npy && stat -c '%%a %%s' real.npy");
+    shell_expect(0, "640 132", "convolo run w.npy w.npy -o link.npy && test -L link.npy && stat -c '%%a %%s' real.npy");
+}
+
+TEST(reads_are_bounded_and_name_the_file) {
+    char *data;
+    size_t size;
+    shell_write_file("five", "12345", 5);
+    assert_fails(cvl_file_read("five", 4, &data, &size), CONVOLO_BAD_FILE, "five has 5 bytes");
+    assert_fails(cvl_file_read("absent", 4, &data, &size), CONVOLO_NOT_FOUND, "absent");
+    assert_fails(cvl_file_read(".", 4, &data, &size), CONVOLO_IO_ERROR, "not a regular file");
+    assert_ok(cvl_file_read("five", 5, &data, &size));
+    assert_string_equal(data, "12345");
+    cvl_free(data);
+}
+
+TEST(the_checksum_is_crc32) {
+    assert_int_equal(cvl_checksum(0, "123456789", 9), 0xCBF43926);
+    assert_int_equal(cvl_checksum(cvl_checksum(0, "1234", 4), "56789", 5), 0xCBF43926);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_function_file_survives_a_full_disk_and_a_kill),
+        cmocka_unit_test(a_tuning_file_survives_a_full_disk_and_a_kill),
+        cmocka_unit_test(a_kill_at_any_moment_leaves_one_version_whole),
+        cmocka_unit_test(the_programs_output_survives_a_full_disk_and_an_interruption),
+        cmocka_unit_test(replacing_keeps_links_and_permissions),
+        cmocka_unit_test(reads_are_bounded_and_name_the_file),
+        cmocka_unit_test(the_checksum_is_crc32),
+    };
+    return cmocka_run_group_tests(tests, shell_enter_scratch, shell_leave_scratch);
+}
