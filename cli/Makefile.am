@@ -37,3 +37,5 @@ endif
 endif
 
 include examples/Makefile.am
+include packaging/Makefile.am
+include tests/fuzz/Makefile.am

@@ -7,10 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#pragma weak cli_tune
-#pragma weak cli_explain
-#pragma weak cli_tuning
-
 static const struct command {
     const char *name, *summary;
     int (*run)(int argc, char **argv);

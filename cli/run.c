@@ -1,6 +1,8 @@
 /* convolo run: reads the flags, opens the files, and picks the way of running. */
 #include "cli/run.h"
 
+#include "cli/tuning_file.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -190,19 +192,13 @@ static bool measures(const cli_planning *planning) {
     return planning->options.effort == CONVOLO_MEASURE || planning->options.effort == CONVOLO_EXHAUSTIVE;
 }
 
-/* Measuring may start the file; otherwise its absence is a mistake. */
+/* Measuring may start the file. Without --tuning nothing is kept, and a damaged default file is only a miss. */
 static bool load_tuning(cli_planning *planning) {
-    if (!planning->tuning_path)
-        return true;
-    if (!cli_check(convolo_tuning_create(&planning->options.tuning)))
-        return false;
-    convolo_status status = convolo_tuning_load(planning->options.tuning, planning->tuning_path);
-    return (status == CONVOLO_NOT_FOUND && measures(planning)) || cli_check(status);
+    return !planning->tuning_path || cli_tuning_open(planning, !measures(planning));
 }
 
 static bool save_tuning(const cli_planning *planning) {
-    return !planning->tuning_path || !measures(planning) ||
-           cli_check(convolo_tuning_save(planning->options.tuning, planning->tuning_path));
+    return !planning->tuning_path || !measures(planning) || cli_tuning_save(planning);
 }
 
 static bool compute(run_job *job, const file_flags *files) {
@@ -228,7 +224,7 @@ int cli_run(int argc, char **argv) {
     if (done)
         report_clipping(&job.sink);
     sink_discard(&job.sink);
-    convolo_tuning_destroy(job.planning.options.tuning);
+    cli_tuning_close(&job.planning);
     source_close(&job.input);
     source_close(&job.kernel);
     source_close(&job.bias);

@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# Bash completion for convolo. It reads the program's own help, so it knows whatever the program does.
+
+_convolo_words() {
+    local program=${COMP_WORDS[0]/#\~/$HOME} current=$1 previous=$2 command=("${COMP_WORDS[1]}")
+    [[ ${command[0]} != tuning ]] || command+=("${COMP_WORDS[2]:-}")
+    if ((COMP_CWORD == 1)); then
+        "$program" --help | sed -n 's/^  \([a-z]*\) .*/\1/p'
+        echo --help --version
+    elif ((COMP_CWORD == ${#command[@]})); then
+        "$program" tuning --help | sed -n 's/.*convolo tuning \([a-z]*\) .*/\1/p'
+    elif [[ $previous == --algorithm ]]; then
+        "$program" info | sed -n '/^algorithms/,$s/.* //p'
+        echo direct gemm fft winograd
+    elif [[ $current == -* ]]; then
+        "$program" "${command[@]}" --help | sed -n 's/^ *\(-., \)\{0,1\}\(--[a-z-]*\) .*/\2/p'
+        echo --help
+    elif [[ $previous =~ ^--[a-z-]+$ ]]; then # a flag's choices follow the last colon of its line
+        "$program" "${command[@]}" --help | sed -n "s/^ *$previous .*: \\([a-z0-9_]*, [a-z0-9_, ]*\\)\$/\\1/p" | tr -d ,
+    fi
+}
+
+_convolo() {
+    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+    if [[ $current == = ]]; then # bash splits --flag=value into three words
+        current=
+    elif [[ $previous == = ]]; then
+        previous=${COMP_WORDS[COMP_CWORD - 2]}
+    fi
+    mapfile -t COMPREPLY < <(compgen -W "$(_convolo_words "$current" "$previous" 2>/dev/null)" -- "$current")
+}
+
+complete -o default -F _convolo convolo

@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# Sourced by the scripts that build. It leaves the shell in the project's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+JOBS=${JOBS:-$(nproc)}
+installed_something=false
+
+# install_packages NAME...: installs those of the Debian packages that are missing.
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian or Ubuntu; assuming that these are installed: $*" >&2
+        return
+    fi
+    local name missing=() as_root=()
+    for name in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed* ]] || missing+=("$name")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing ${missing[*]}"
+    ((EUID == 0)) || as_root=(sudo)
+    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+    # One unreachable source fails the update, though the others may have all that is needed.
+    "${apt[@]}" update || true
+    if ! "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null; then
+        echo "Could not install them. As root, run: apt-get install ${missing[*]}" >&2
+        return 1
+    fi
+    installed_something=true
+}
+
+install_build_packages() {
+    local autotools=(autoconf automake libtool)
+    [[ -e .git || ! -x configure ]] || autotools=() # a release tarball needs none
+    install_packages build-essential pkg-config libfftw3-dev libopenblas-dev libjansson-dev libcsv-dev \
+        libsndfile1-dev libpng-dev "${autotools[@]}" "$@"
+}
+
+# configure_in DIR [FLAG...]: without flags, an existing configuration is kept.
+configure_in() {
+    local root=$PWD
+    [[ -x configure ]] || autoreconf --install 2>&1 | { grep -v 'installing\|copying\|putting' || true; }
+    mkdir -p "$1"
+    if (($# > 1)) || [[ ! -f $1/Makefile ]]; then
+        # A relative path lets ccache share objects between trees. Autoconf's clean-up trips over core/, harmlessly.
+        (cd "$1" && "$(realpath --relative-to=. "$root")/configure" "${@:2}") >"$1/configure.log" 2>&1 ||
+            { tail -n 20 "$1/configure.log" >&2 && return 1; }
+        sed -n '/^convolo [0-9]/,$p' "$1/configure.log"
+    elif $installed_something; then
+        (cd "$1" && ./config.status --quiet --recheck && ./config.status --quiet) >/dev/null
+    fi
+}
+
+# make_in DIR [TARGET...]
+make_in() { make -s -j "$JOBS" -C "$@"; }
