@@ -14,11 +14,6 @@
 enum { FILE_BLOCK = 16384, PIPE_BLOCK = 1024, MAX_STREAMED_PAD = 1 << 24 };
 static const double SECONDS_BETWEEN_REPORTS = 0.2;
 
-#pragma weak convolo_stream_create
-#pragma weak convolo_stream_destroy
-#pragma weak convolo_stream_process
-#pragma weak convolo_stream_algorithm
-
 typedef struct streamer {
     run_job *job;
     run_shapes shapes;
@@ -32,8 +27,7 @@ const char *run_stream_obstacle(const run_job *job) {
     const cli_geometry *g = &job->geometry;
     const convolo_options *options = &job->planning.options;
     convolo_padding padding = g->padding.kind[0];
-    if (!convolo_stream_create || !source_is_sound(&job->input) || job->layout != LAYOUT_PLAIN ||
-        g->operation != CONVOLO_FORWARD)
+    if (!source_is_sound(&job->input) || job->layout != LAYOUT_PLAIN || g->operation != CONVOLO_FORWARD)
         return "this is not a forward convolution of a sound";
     if (g->padding.count + g->mode.count + g->stride.count + g->dilation.count + g->output_padding.count > 5 ||
         g->stride.value[0] < 1 || g->stride.value[0] > MAX_STREAMED_PAD || g->dilation.value[0] != 1 ||

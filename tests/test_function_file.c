@@ -29,8 +29,8 @@ static convolo_function *small_function(convolo_operation operation, const convo
     assert_ok(convolo_problem_set_padding(problem, 1, (convolo_padding[]){CONVOLO_PAD_SAME}));
     assert_ok(convolo_problem_set_mode(problem, 1, (convolo_mode[]){CONVOLO_MODE_REFLECT}));
     const float bias = 0.5F;
-    assert_ok(convolo_function_create(&function, problem, (float[]){1, 10},
-                                      operation == CONVOLO_FORWARD ? &bias : NULL, options));
+    assert_ok(convolo_function_create(&function, problem, (float[]){1, 10}, operation == CONVOLO_FORWARD ? &bias : NULL,
+                                      options));
     convolo_problem_destroy(problem);
     return function;
 }

@@ -40,7 +40,8 @@ TEST(oversized_files_are_refused_unread) {
                  "cp \"$FIXTURES/format1.cvl\" f.cvl && chmod u+w f.cvl && truncate -s 5G f.cvl; " CAPPED
                  "convolo info f.cvl");
     save_array("x.npy", CONVOLO_F32, SHAPE(1), VALUES(1));
-    shell_expect(1, "the limit is", "truncate -s 5G t.json; " CAPPED "convolo run x.npy x.npy -o y.npy --tuning t.json");
+    shell_expect(1, "the limit is",
+                 "truncate -s 5G t.json; " CAPPED "convolo run x.npy x.npy -o y.npy --tuning t.json");
 }
 
 TEST(results_too_large_for_the_machine_are_refused) {

@@ -122,7 +122,7 @@ TEST(raw_output_has_the_type_of_raw_input) {
 TEST(a_stream_answers_before_its_input_ends) {
     save_array("w.npy", CONVOLO_F32, SHAPE(2), VALUES(1, 1));
     /* The writer keeps its end open until the reader has seen output. */
-    shell_ok("mkfifo seen && (head -c 40 /dev/zero; cat seen) | timeout 60 convolo run - w.npy --raw f32 -o - | "
+    shell_ok("mkfifo seen && (head -c 40 /dev/zero; cat seen) | timeout 20 convolo run - w.npy --raw f32 -o - | "
              "(head -c 36 >early; : >seen) && test $(wc -c <early) = 36");
 }
 

@@ -120,7 +120,7 @@ TEST(the_programs_output_survives_a_full_disk_and_an_interruption) {
     shell_expect(1, "No space left", "convolo run x.npy w.npy -o /dev/full --format npy");
     shell_expect(0, "",
                  "mkfifo pipe; convolo run pipe w.npy --raw f32 -o y.npy & exec 3>pipe; "
-                 "timeout 60 sh -c 'until ls -A | grep -q convolo; do sleep 0.02; done'; kill $!; wait $!; "
+                 "timeout 20 sh -c 'until ls -A | grep -q convolo; do sleep 0.02; done'; kill $!; wait $!; "
                  "test $? = 143");
     shell_ok("cmp y.npy old && ! ls -A | grep convolo");
 }
