@@ -1,0 +1,97 @@
+/* Counts of cycles on a core that starts one 64-byte multiply-add or load in each, scaled to rough nanoseconds. */
+#include "cpu/filter/cost.h"
+
+#include "core/memory.h"
+#include "kernels/filter/fir.h"
+#include "kernels/filter/slide.h"
+
+#include <math.h>
+
+#define NS_PER_CYCLE 0.28
+
+static double ns_per_vector_operation(void) { return NS_PER_CYCLE * (cvl_this_machine()->vector_bytes < 64 ? 0.5 : 1); }
+
+double cvl_array_bytes(const cvl_problem *problem) {
+    double per_group = (double)cvl_samples(problem) + (double)cvl_outputs(problem) * (double)problem->group_out;
+    return (double)problem->batch * (double)problem->groups * per_group * (double)cvl_element_bytes(problem->type);
+}
+
+void cvl_add_slide_cost(cvl_estimate *estimate, double vectors, int64_t taps, int64_t passes, int height,
+                        bool straddles) {
+    double lines = (double)passes + (double)(taps - passes) / height;
+    double loads = lines * (straddles ? 2 : 1) + (double)taps / height;
+    estimate->work[CVL_COST_ARITHMETIC] += vectors * fmax((double)taps, loads) * ns_per_vector_operation();
+    estimate->work[CVL_COST_OVERHEAD] += vectors * (1 + (8 + 2 * (double)passes) / height) * NS_PER_CYCLE;
+}
+
+void cvl_add_fir_cost(cvl_estimate *estimate, double vectors, int64_t taps, int64_t passes, int64_t spacing) {
+    double operations = (double)taps * (spacing > CVL_FIR_SHARED_SPACING ? 2 : 1);
+    estimate->work[CVL_COST_ARITHMETIC] += vectors * operations * ns_per_vector_operation();
+    estimate->work[CVL_COST_OVERHEAD] += vectors * (2 + (double)passes) * NS_PER_CYCLE;
+}
+
+void cvl_add_crowding_cost(cvl_estimate *estimate, double passes, int64_t lines, int64_t pitch) {
+    enum { PAGE = 4096 }; /* the cache's sets repeat at this distance */
+    int64_t sets = PAGE / cvl_gcd(PAGE, cvl_abs(pitch)), ways = (int64_t)cvl_this_machine()->l1_bytes / PAGE;
+    if (lines > sets * ways)
+        estimate->work[CVL_COST_RELOADS] += passes * (double)lines * 3 * NS_PER_CYCLE;
+}
+
+void cvl_add_copy_cost(cvl_estimate *estimate, const cvl_problem *problem, double elements, double rows, bool dense) {
+    double lines = elements * (double)cvl_element_bytes(problem->type) / CVL_CACHE_LINE;
+    estimate->work[CVL_COST_STAGING] += (dense ? 3 * lines + 15 * rows : 1.5 * elements + 15 * rows) * NS_PER_CYCLE;
+}
+
+void cvl_add_memory_cost(cvl_estimate *estimate, const cvl_problem *problem, bool prefetches, bool bypasses) {
+    const cvl_machine *machine = cvl_this_machine();
+    double bytes = cvl_array_bytes(problem);
+    if (bytes <= (double)machine->l2_bytes)
+        return;
+    bool cached = bytes <= (double)machine->l3_bytes / 2;
+    double bytes_per_ns = cached ? (bypasses ? 30 : 45) : (bypasses ? 25 : 17);
+    double traffic = bytes / bytes_per_ns, busy = estimate->work[CVL_COST_ARITHMETIC];
+    estimate->work[CVL_COST_MEMORY] += traffic - fmin(traffic, busy) * (prefetches ? 0.85 : 0.5);
+}
+
+static double planar_rows(const cvl_problem *problem, const cvl_planar *planar) {
+    double rows = (double)problem->axis[1].out;
+    if (planar->rows.height) {
+        int64_t in_class = cvl_ceil_div(problem->axis[1].out, planar->rows.output_step);
+        rows = (double)(cvl_slide_cover(in_class, planar->rows.height) * planar->rows.output_step);
+    }
+    return (double)problem->batch * (double)cvl_out_channels(problem) * (double)problem->axis[0].out * rows;
+}
+
+double cvl_planar_vectors(const cvl_problem *problem, const cvl_planar *planar, double extra) {
+    double in_row = (double)cvl_ceil_div(problem->axis[2].out * planar->parts, planar->lanes);
+    return planar_rows(problem, planar) *
+           (in_row + extra * (double)(planar->column_tiles + (planar->in_place ? 2 : 0)));
+}
+
+void cvl_planar_estimate(const cvl_problem *problem, const cvl_planar *planar, int threads, int64_t channel_weights,
+                         cvl_estimate *estimate) {
+    const cvl_axis *row = &problem->axis[2];
+    double real_bytes = (double)cvl_real_bytes(problem->type), tasks = (double)planar->tasks;
+    double tile_rows = (double)planar->channels * (double)planar->lines;
+    double rows =
+        tasks * tile_rows * (double)planar->phases * (planar->in_place ? 2 / (double)planar->column_tiles : 1);
+    double elements = rows * ((double)planar->staged_columns + (double)planar->halo / (double)planar->parts);
+    bool dense = row->x_stride == 1 && (row->stride == 1 || planar->deinterleaves);
+    cvl_add_copy_cost(estimate, problem, elements * (double)(planar->parts + planar->deinterleaves), rows, dense);
+    if (planar->buffers_sums) {
+        double output_rows = planar_rows(problem, planar);
+        cvl_add_copy_cost(estimate, problem, output_rows * (double)row->out, output_rows, false);
+    }
+    if (tile_rows * (double)planar->row_reals * real_bytes > (double)cvl_this_machine()->l1_bytes)
+        estimate->work[CVL_COST_RELOADS] +=
+            elements * (double)planar->parts * real_bytes / CVL_CACHE_LINE * NS_PER_CYCLE;
+    double blocks = (double)(planar->channels * problem->group_out) * (double)planar->depth.tile;
+    estimate->work[CVL_COST_OVERHEAD] += tasks * (200 + 60 * blocks) * NS_PER_CYCLE;
+    cvl_add_memory_cost(estimate, problem, planar->prefetches, planar->memory == CVL_PREFETCH_AND_BYPASS);
+
+    double weights = (double)cvl_out_channels(problem) * (double)channel_weights;
+    estimate->pack_work = 1.5 * weights;
+    estimate->tasks = planar->tasks;
+    estimate->workspace_bytes = cvl_bytes(threads, planar->worker_bytes);
+    estimate->packed_bytes = cvl_bytes(weights, (size_t)real_bytes);
+}

@@ -1,0 +1,176 @@
+/* Polyphase splitting of axes, lists of passes, and weight packing for the direct filters. */
+#include "cpu/filter/passes.h"
+
+#include "core/border.h"
+#include "kernels/filter/slide.h"
+#include "kernels/filter/staging.h"
+
+enum {
+    /* Round-off grows with a sum's length; each split costs a trip of the register tile through memory. */
+    TAPS_PER_SUM = 256,
+    /* Fewer outputs in a class would leave most of a register tile idle. */
+    MIN_CLASS_OUTPUTS = 3
+};
+
+cvl_split cvl_split_axis(const cvl_axis *axis, int64_t tile, int height) {
+    int64_t divisor = cvl_gcd(axis->stride, axis->dilation);
+    cvl_split split = {.output_step = axis->dilation / divisor, .phases = axis->stride / divisor, .height = height};
+    if (split.phases >= axis->taps || (split.output_step > 1 && axis->out < MIN_CLASS_OUTPUTS * split.output_step)) {
+        split.output_step = 1;
+        split.phases = axis->taps;
+    }
+    split.phase_taps = cvl_ceil_div(axis->taps, split.phases);
+    split.line_step = split.output_step * axis->stride;
+    int64_t class_outputs = cvl_ceil_div(axis->out, split.output_step);
+    split.tile = cvl_min(class_outputs, cvl_round_up(tile, height ? height : 1));
+    split.tiles = cvl_ceil_div(class_outputs, split.tile) * split.output_step;
+    split.span = (height ? cvl_slide_cover(split.tile, height) : split.tile) + split.phase_taps - 1;
+    return split;
+}
+
+cvl_stretch cvl_split_stretch(const cvl_split *split, const cvl_axis *axis, int64_t tile) {
+    if (split->tiles == 1)
+        return (cvl_stretch){0, axis->out, -axis->before, split->span};
+    int64_t first = cvl_next_digit(&tile, split->output_step);
+    first += tile * split->tile * split->output_step;
+    int64_t outputs = cvl_min(split->tile, cvl_ceil_div(cvl_max(axis->out - first, 0), split->output_step));
+    int64_t covered = split->height ? cvl_slide_cover(outputs, split->height) : outputs;
+    return (cvl_stretch){first, outputs, first * axis->stride - axis->before, covered + split->phase_taps - 1};
+}
+
+void cvl_line_offsets(const cvl_split *split, const cvl_axis *axis, const cvl_stretch *stretch, int64_t element_bytes,
+                      int64_t *offsets) {
+    const int64_t n = axis->n, step = split->line_step, span = split->span, lines = stretch->lines;
+    const int64_t stride = axis->x_stride * element_bytes;
+    for (int64_t phase = 0; phase < split->phases; phase++, offsets += span) {
+        int64_t position = stretch->position + phase * axis->dilation;
+        for (int64_t i = 0; i < lines; i++, position += step) {
+            int64_t index = cvl_border_index(axis->mode, position, n);
+            offsets[i] = index == CVL_OUTSIDE ? CVL_ZERO_LINE : index * stride;
+        }
+        for (int64_t i = lines; i < span; i++)
+            offsets[i] = CVL_ZERO_LINE;
+    }
+}
+
+static int64_t taps_in_phase(int64_t taps, int64_t phases, int64_t phase) { return cvl_ceil_div(taps - phase, phases); }
+
+int64_t cvl_count_passes(const cvl_problem *problem, const cvl_pass_layout *layout) {
+    int64_t taps = problem->axis[layout->running_axis].taps, phases = layout->map[layout->running_axis].phases;
+    int64_t shorter = taps / phases, longer_phases = taps % phases;
+    int64_t in_run = longer_phases * cvl_ceil_div(shorter + 1, layout->max_taps) +
+                     (phases - longer_phases) * cvl_ceil_div(shorter, layout->max_taps);
+    return in_run * (cvl_taps(problem) / taps) * (cvl_is_complex(problem->type) ? 2 : 1);
+}
+
+static void add_pass(cvl_passes *list, const cvl_problem *problem, const cvl_pass_layout *layout,
+                     const int64_t tap[CVL_AXES], int64_t taps) {
+    int64_t parts = cvl_is_complex(problem->type) ? 2 : 1, line = 0, offset = 0, source = 0;
+    for (int a = 0; a < CVL_AXES; a++) {
+        const cvl_tap_map *map = &layout->map[a];
+        int64_t place = tap[a] % map->phases * map->phase_step + tap[a] / map->phases * map->tap_step;
+        *(map->along_line ? &offset : &line) += place;
+        source += tap[a] * problem->axis[a].w_stride * parts;
+    }
+    for (int64_t part = 0; part < parts; part++, list->count++) {
+        list->pass[list->count] = (cvl_pass){(int32_t)line, (int32_t)taps, offset + part * layout->imaginary_offset};
+        list->source[list->count] = source + part;
+    }
+}
+
+/* The passes along the running axis, at one tap of each other axis. A phase's passes are about equally long. */
+static void add_run(cvl_passes *list, const cvl_problem *problem, const cvl_pass_layout *layout,
+                    int64_t tap[CVL_AXES]) {
+    int running = layout->running_axis;
+    int64_t phases = layout->map[running].phases;
+    for (int64_t phase = 0; phase < phases; phase++) {
+        int64_t left = taps_in_phase(problem->axis[running].taps, phases, phase);
+        tap[running] = phase;
+        for (int64_t passes = cvl_ceil_div(left, layout->max_taps); passes > 0; passes--) {
+            int64_t taps = cvl_ceil_div(left, passes);
+            add_pass(list, problem, layout, tap, taps);
+            tap[running] += taps * phases;
+            left -= taps;
+        }
+    }
+}
+
+cvl_passes cvl_list_passes(const cvl_problem *problem, const cvl_pass_layout *layout, void **memory) {
+    int64_t count = cvl_count_passes(problem, layout), parts = cvl_is_complex(problem->type) ? 2 : 1;
+    int running = layout->running_axis, outer = running == 0 ? 1 : 0, inner = running == 2 ? 1 : 2;
+    cvl_passes list = {.weights = cvl_taps(problem) * parts,
+                       .source_step = layout->map[running].phases * problem->axis[running].w_stride * parts,
+                       .pass = *memory};
+    list.source = (cvl_pass_source *)(list.pass + count);
+    *memory = list.source + count;
+    int64_t tap[CVL_AXES];
+    for (tap[outer] = 0; tap[outer] < problem->axis[outer].taps; tap[outer]++)
+        for (tap[inner] = 0; tap[inner] < problem->axis[inner].taps; tap[inner]++)
+            add_run(&list, problem, layout, tap);
+    list.per_sum = cvl_max(1, TAPS_PER_SUM / list.pass[0].taps);
+    return list;
+}
+
+void cvl_pack_passes(const cvl_problem *problem, const cvl_passes *passes, const void *w, void *packed,
+                     int64_t stride) {
+    int64_t to = 0;
+    for (int64_t i = 0; i < passes->count; i++) {
+        int64_t from = passes->source[i];
+        bool negate = problem->conjugate && from % 2 != 0;
+        for (int k = 0; k < passes->pass[i].taps; k++, from += passes->source_step, to += stride) {
+            if (cvl_is_double(problem->type))
+                ((double *)packed)[to] = negate ? -((const double *)w)[from] : ((const double *)w)[from];
+            else
+                ((float *)packed)[to] = negate ? -((const float *)w)[from] : ((const float *)w)[from];
+        }
+    }
+}
+
+static cvl_prefetch spread(const void *array, int64_t offset, int64_t bytes, int64_t passes) {
+    const char *first = (const char *)array + offset;
+    return (cvl_prefetch){first, first + bytes, cvl_ceil_div(bytes, cvl_max(passes, 1))};
+}
+
+void cvl_prefetch_next_tile(const cvl_problem *problem, const cvl_call *call, int64_t item, int64_t group,
+                            const int64_t last[CVL_AXES], int64_t outputs, int64_t passes, cvl_prefetch ahead[2]) {
+    int64_t size = (int64_t)cvl_element_bytes(problem->type), inputs = outputs;
+    int64_t x_end = 1 + item * problem->x_batch_stride + group * problem->x_channel_stride;
+    int64_t y_end =
+        1 + item * problem->y_batch_stride + ((group + 1) * problem->group_out - 1) * problem->y_channel_stride;
+    for (int a = 0; a < CVL_AXES; a++) {
+        const cvl_axis *axis = &problem->axis[a];
+        x_end += cvl_clamp(cvl_reach(axis, last[a] + 1) - 1 - axis->before, 0, axis->n - 1) * axis->x_stride;
+        y_end += last[a] * axis->y_stride;
+        inputs *= a > 0 ? cvl_min(axis->stride, axis->taps) : 1;
+    }
+    ahead[0] = spread(call->x, x_end * size, inputs * size, passes);
+    ahead[1] = spread(call->y, y_end * size, outputs * problem->group_out * size, passes);
+}
+
+/* Of a height and the one below it, the one that computes fewer idle lines. */
+static int better_height(int64_t outputs, int index) {
+    int lower = cvl_slide_height(index - 1), higher = cvl_slide_height(index);
+    return outputs % higher != 0 &&
+                   (outputs % lower == 0 || cvl_slide_cover(outputs, lower) < cvl_slide_cover(outputs, higher))
+               ? lower
+               : higher;
+}
+
+int cvl_choose_heights(const cvl_axis *axis, int heights[CVL_OFFERED_HEIGHTS]) {
+    int64_t outputs = cvl_ceil_div(axis->out, cvl_split_axis(axis, 1, 0).output_step);
+    int count = 0;
+    for (int index = cvl_slide_heights(cvl_this_machine()->vector_registers) - 1; index > 0; index -= 2)
+        if (outputs > cvl_slide_height(index - 2))
+            heights[count++] = better_height(outputs, index);
+    if (count == 0 || axis->taps <= 3)
+        heights[count++] = cvl_slide_height(0);
+    return count;
+}
+
+const char *cvl_filter_refusal(const cvl_problem *problem) {
+    if (problem->group_in != 1)
+        return "a group has several input channels";
+    if (cvl_taps(problem) > CVL_FILTER_MAX_TAPS)
+        return "the kernel has too many taps";
+    return NULL;
+}

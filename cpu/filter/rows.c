@@ -1,0 +1,151 @@
+/* direct_fir and direct_image: filters of single channels, with the vector lanes along the rows. direct_fir shares
+   each load between taps of one row, and direct_image between output rows. */
+#include "core/memory.h"
+#include "cpu/filter/algorithms.h"
+#include "cpu/filter/cost.h"
+#include "kernels/filter/fir.h"
+#include "kernels/filter/slide.h"
+
+typedef struct row_filter {
+    cvl_planar planar;
+    cvl_passes passes;
+    cvl_planar_engine engine;
+    const cvl_fir_kernels *fir;
+    const cvl_slide_kernels *slide;
+} row_filter;
+
+/* direct_image's parameters have a height, and direct_fir's have none. */
+static bool slides(const cvl_choice *choice) { return choice->parameters.value[CVL_PLANAR_HEIGHT] != 0; }
+
+static cvl_planar layout_of(const cvl_problem *problem, const cvl_choice *choice) {
+    return cvl_planar_layout(problem, choice, slides(choice) ? 0 : 1);
+}
+
+static cvl_pass_layout passes_of(const cvl_planar *planar) {
+    return planar->rows.height ? cvl_planar_passes(planar, 1, CVL_SLIDE_TAPS)
+                               : cvl_planar_passes(planar, 2, CVL_FIR_TAPS);
+}
+
+static const char *fir_candidates(const cvl_problem *problem, const cvl_constraints *constraints,
+                                  cvl_candidates *list) {
+    const char *refusal = cvl_filter_refusal(problem);
+    if (refusal)
+        return refusal;
+    if (problem->axis[1].taps > 2 && problem->axis[1].out > 2)
+        return "direct_image suits kernels of several rows";
+    cvl_planar_offer(problem, constraints, 0, list);
+    return NULL;
+}
+
+static const char *image_candidates(const cvl_problem *problem, const cvl_constraints *constraints,
+                                    cvl_candidates *list) {
+    const char *refusal = cvl_filter_refusal(problem);
+    if (refusal)
+        return refusal;
+    if (problem->axis[1].out == 1)
+        return "the output has one row";
+    int heights[CVL_OFFERED_HEIGHTS];
+    int count = cvl_choose_heights(&problem->axis[1], heights);
+    for (int i = 0; i < count; i++)
+        cvl_planar_offer(problem, constraints, heights[i], list);
+    return NULL;
+}
+
+static void estimate_rows(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice,
+                          cvl_estimate *estimate) {
+    (void)constraints;
+    cvl_planar planar = layout_of(problem, choice);
+    cvl_pass_layout layout = passes_of(&planar);
+    int64_t taps = cvl_taps(problem) * planar.parts, passes = cvl_count_passes(problem, &layout);
+    if (slides(choice)) {
+        double vectors = cvl_planar_vectors(problem, &planar, 0);
+        cvl_add_slide_cost(estimate, vectors, taps, passes, planar.rows.height, true);
+        if (planar.in_place)
+            cvl_add_crowding_cost(estimate, vectors / planar.rows.height * (double)passes,
+                                  planar.rows.height + cvl_min(planar.rows.phase_taps, CVL_SLIDE_TAPS) - 1,
+                                  planar.rows.line_step * problem->axis[1].x_stride *
+                                      (int64_t)cvl_element_bytes(problem->type));
+    } else {
+        cvl_add_fir_cost(estimate, cvl_planar_vectors(problem, &planar, 1), taps, passes, planar.spacing);
+    }
+    cvl_planar_estimate(problem, &planar, choice->threads, taps, estimate);
+}
+
+static void filter_by_fir(const void *state, const cvl_planar_block *block) {
+    const row_filter *filter = state;
+    for (int64_t z = 0; z < block->depth; z++) {
+        cvl_filter_job job = cvl_planar_job(&filter->planar, block, &filter->passes, z);
+        job.repeats = block->rows;
+        job.repeat_lines = 1;
+        job.repeat_y = block->y_pitch;
+        filter->fir->filter(&job, filter->planar.spacing);
+    }
+}
+
+static void filter_by_slide(const void *state, const cvl_planar_block *block) {
+    const row_filter *filter = state;
+    for (int64_t z = 0; z < block->depth; z++) {
+        cvl_slide_job job = {.filter = cvl_planar_job(&filter->planar, block, &filter->passes, z),
+                             .height = filter->planar.rows.height,
+                             .outputs = block->rows,
+                             .y_pitch = block->y_pitch};
+        filter->slide->slide(&job);
+    }
+}
+
+static convolo_status create(cvl_instance *instance) {
+    const cvl_problem *problem = &instance->problem;
+    cvl_planar planar = layout_of(problem, &instance->choice);
+    cvl_pass_layout layout = passes_of(&planar);
+    row_filter *filter = cvl_allocate(sizeof *filter + cvl_passes_bytes(cvl_count_passes(problem, &layout)));
+    if (!filter)
+        return CONVOLO_OUT_OF_MEMORY;
+    void *memory = filter + 1;
+    filter->planar = planar;
+    filter->passes = cvl_list_passes(problem, &layout, &memory);
+    filter->fir = cvl_fir_kernels_for(problem->type);
+    filter->slide = cvl_slide_kernels_for(problem->type);
+    int64_t register_tile = planar.rows.height ? planar.rows.height : CVL_FIR_BLOCK;
+    filter->engine = (cvl_planar_engine){.filter = planar.rows.height ? filter_by_slide : filter_by_fir,
+                                         .state = filter,
+                                         .channel_weights = filter->passes.weights,
+                                         .tile_passes = cvl_planar_tile_vectors(problem, &planar) / register_tile *
+                                                        filter->passes.count};
+    instance->state = filter;
+    return CONVOLO_OK;
+}
+
+static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
+    const cvl_problem *problem = &instance->problem;
+    const row_filter *filter = instance->state;
+    int64_t from = problem->w_out_stride * (int64_t)cvl_element_bytes(problem->type);
+    int64_t to = filter->passes.weights * (int64_t)cvl_real_bytes(problem->type);
+    for (int64_t channel = 0; channel < cvl_out_channels(problem); channel++)
+        cvl_pack_passes(problem, &filter->passes, cvl_at(call->w, channel * from), cvl_at(call->packed, channel * to),
+                        1);
+    return CONVOLO_OK;
+}
+
+static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
+    const row_filter *filter = instance->state;
+    cvl_planar_run(&instance->problem, &filter->planar, &filter->engine, call);
+    return CONVOLO_OK;
+}
+
+const cvl_algorithm cvl_direct_fir = {.name = "direct_fir",
+                                      .operation = CONVOLO_FORWARD,
+                                      .parameter_names = CVL_PLANAR_PARAMETER_NAMES,
+                                      .candidates = fir_candidates,
+                                      .estimate = estimate_rows,
+                                      .create = create,
+                                      .pack = pack,
+                                      .run = run};
+
+const cvl_algorithm cvl_direct_image = {.name = "direct_image",
+                                        .operation = CONVOLO_FORWARD,
+                                        .parameter_names = CVL_PLANAR_PARAMETER_NAMES,
+                                        .candidates = image_candidates,
+                                        .estimate = estimate_rows,
+                                        .create = create,
+                                        .pack = pack,
+                                        .run = run};

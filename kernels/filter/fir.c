@@ -1,0 +1,154 @@
+/* Shifting the input once for each tap would make loads the bottleneck, so the outputs are shifted instead. Tap
+   GROUP * i + j multiplies the input as loaded for tap GROUP * i, into partial sum j; at the end, partial sum j moves
+   down by j taps. The register tile is GROUP partial sums of BLOCK vectors. The move needs the following vector, so
+   results lag one vector behind, and the last partial sums are carried from block to block. */
+#include "kernels/filter/fir.h"
+
+#include "kernels/filter/common.h"
+
+#if VECTOR_REGISTERS >= 32 && LANES >= 8
+#define GROUP 4
+#else
+#define GROUP 2
+#endif
+#define BLOCK CVL_FIR_BLOCK
+
+CVL_INLINE void add_taps(int vectors, int taps, vec sums[BLOCK][GROUP], const real *x, const real *weights) {
+    vec w[GROUP];
+    UNROLL
+    for (int j = 0; j < taps; j++)
+        w[j] = vec_splat(weights[j]);
+    UNROLL
+    for (int v = 0; v < vectors; v++) {
+        vec input = load_once(x + (ptrdiff_t)v * LANES);
+        UNROLL
+        for (int j = 0; j < taps; j++)
+            sums[v][j] = vec_fma(w[j], input, sums[v][j]);
+    }
+}
+
+CVL_INLINE void add_pass(int vectors, vec sums[BLOCK][GROUP], const real *x, const real *weights, int64_t taps,
+                         int64_t spacing) {
+    if (spacing > CVL_FIR_SHARED_SPACING) {
+        for (int64_t k = 0; k < taps; k++)
+            add_taps(vectors, 1, sums, x + k * spacing, weights + k);
+        return;
+    }
+    for (; taps >= GROUP; taps -= GROUP, x += GROUP * spacing, weights += GROUP)
+        add_taps(vectors, GROUP, sums, x, weights);
+    UNROLL
+    for (int rest = 1; rest < GROUP; rest++)
+        if (taps == rest)
+            add_taps(vectors, rest, sums, x, weights);
+}
+
+CVL_INLINE void sum_block(int vectors, vec sums[BLOCK][GROUP], const cvl_filter_job *job, const real *const *lines,
+                          int64_t position, int64_t spacing) {
+    const cvl_pass *pass = job->passes, *end = pass + job->pass_count;
+    const real *weights = job->weights;
+    volatile vec earlier[BLOCK * GROUP]; /* kept out of the registers: only long sums use it */
+    for (bool first = true;; first = false) {
+        UNROLL
+        for (int i = 0; i < vectors * GROUP; i++)
+            sums[i / GROUP][i % GROUP] = vec_zero();
+        const cvl_pass *stop = pass + cvl_min(end - pass, job->passes_per_sum);
+        for (; pass < stop; weights += pass++->taps) {
+            if (job->ahead) {
+                prefetch_burst(&job->ahead[0]);
+                prefetch_burst(&job->ahead[1]);
+            }
+            add_pass(vectors, sums, lines[pass->line] + position + pass->offset, weights, pass->taps, spacing);
+        }
+        if (__builtin_expect(!first, 0)) {
+            UNROLL
+            for (int i = 0; i < vectors * GROUP; i++)
+                sums[i / GROUP][i % GROUP] += earlier[i];
+        }
+        if (__builtin_expect(stop == end, 1))
+            return;
+        UNROLL
+        for (int i = 0; i < vectors * GROUP; i++)
+            earlier[i] = sums[i / GROUP][i % GROUP];
+    }
+}
+
+#define MOVED(j, spacing) VEC_SHUFFLE(sums[j], next[j], LANE_PLUS, (j) * (spacing))
+
+CVL_INLINE vec combine(const vec sums[GROUP], const vec next[GROUP], bool adjacent) {
+#if GROUP == 4
+    if (adjacent)
+        return (sums[0] + MOVED(1, 1)) + (MOVED(2, 1) + MOVED(3, 1));
+    return (sums[0] + MOVED(1, 2)) + (MOVED(2, 2) + MOVED(3, 2));
+#else
+    return sums[0] + (adjacent ? MOVED(1, 1) : MOVED(1, 2));
+#endif
+}
+
+typedef struct destination {
+    const epilogue *e;
+    vec bias;
+    real *y;
+    int64_t width;
+    bool bypass_cache;
+} destination;
+
+CVL_INLINE void store_result(const destination *to, vec sum, int64_t position) {
+    if (position + LANES <= to->width)
+        epilogue_store(to->e, sum, to->bias, to->y + position);
+    else if (position < to->width)
+        epilogue_store_first(to->e, sum, to->bias, to->y + position, to->width - position);
+}
+
+/* Sums `vectors` vectors from `position`, and stores as many from one vector before it. */
+CVL_INLINE void filter_block(int vectors, vec carried[GROUP], const cvl_filter_job *job, const real *const *lines,
+                             const destination *to, int64_t position, int64_t spacing) {
+    vec sums[BLOCK][GROUP], results[BLOCK];
+    sum_block(vectors, sums, job, lines, job->origin + position, spacing);
+    UNROLL
+    for (int v = 0; v < vectors; v++)
+        results[v] = combine(v ? sums[v - 1] : carried, sums[v], spacing == 1);
+    UNROLL
+    for (int j = 0; j < GROUP; j++)
+        carried[j] = sums[vectors - 1][j];
+
+    bool plain = to->e->only_bias && position + (int64_t)(vectors - 1) * LANES <= to->width;
+    UNROLL
+    for (int v = 0; v < vectors; v++) {
+        int64_t at = position + (int64_t)(v - 1) * LANES;
+        if (v == 0 && position == 0)
+            continue;
+        if (__builtin_expect(!plain, 0))
+            store_result(to, results[v], at);
+        else if (to->bypass_cache)
+            store_past_cache(to->y + at, results[v] + to->bias);
+        else
+            vec_store(to->y + at, results[v] + to->bias);
+    }
+}
+
+CVL_INLINE void filter_lines(const cvl_filter_job *shared, int64_t spacing) {
+    const cvl_filter_job job = *shared; /* stores to y cannot alias a copy */
+    epilogue e = epilogue_of_job(&job);
+    destination to = {&e, splat_bias(&e, job.bias), job.y, job.width,
+                      job.bypass_cache && is_vector_aligned(job.y, job.repeat_y)};
+    const real *const *lines = (const real *const *)job.lines;
+    int64_t end = job.width + (spacing > CVL_FIR_SHARED_SPACING ? 0 : (GROUP - 1) * spacing);
+    for (int64_t repeat = 0; repeat < job.repeats; repeat++, lines += job.repeat_lines, to.y += job.repeat_y) {
+        vec carried[GROUP] = {0};
+        int64_t position = 0;
+        for (; position + (int64_t)(BLOCK - 1) * LANES < end; position += (int64_t)BLOCK * LANES)
+            filter_block(BLOCK, carried, &job, lines, &to, position, spacing);
+        for (; position < end; position += LANES)
+            filter_block(1, carried, &job, lines, &to, position, spacing);
+        store_result(&to, combine(carried, carried, spacing == 1), position - LANES);
+    }
+}
+
+static void filter(const cvl_filter_job *job, int64_t spacing) {
+    if (spacing == 1)
+        filter_lines(job, 1);
+    else
+        filter_lines(job, spacing);
+}
+
+const cvl_fir_kernels CVL_VARIANT(cvl_fir_kernels) = {filter};
