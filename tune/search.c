@@ -19,13 +19,14 @@
 #define APPEALS_SHARE 0.8   /* of the budget, screening included */
 #define SLOW_SPELL 1.8      /* what a neighbour on the same core can do to a time */
 #define LONE_ERROR 2.0      /* the most that a single slow member counts against its family */
+#define ROUNDS_PER_CUT 5    /* more ranks close rivals more surely, and makes small problems slower to tune */
 #define SHORTEST_SECONDS 1e-9
 #define OTHER_USE_PENALTY 1.2 /* on the standing for the use that the caller did not ask for */
 #define HOPELESS 12.0         /* a cheap entrant hoped to be this much slower than the best is not timed */
 
 /* How far below its prediction an entrant may turn out, by the number of its family that have been timed. */
 static const double optimism[] = {4.0, 2.0, 1.7, 1.5, 1.4};
-/* How far behind the best an entrant may be and go on, by the rounds so far. There is a round for each. */
+/* How far behind the best an entrant may be and go on, at each cut of the finals. */
 static const double margins[] = {1.6, 1.35, 1.2, 1.15, 1.1, 1.1, 1.07, 1.07, 1.05, 1.05, 1.05, 1.05};
 
 typedef struct ranked {
@@ -311,18 +312,27 @@ static int line_up(const search *s) {
     return kept;
 }
 
+static convolo_status run_round(const search *s, int count) {
+    for (int i = 0; i < count && remaining(s) > 0; i++) {
+        int index = s->order[i].entrant;
+        CVL_TRY(poll_cancellation(s->contest));
+        if (s->contest->entrants[index].racing && revisit(s, index) != CONVOLO_OK)
+            disqualify(s, index);
+    }
+    return CONVOLO_OK;
+}
+
+/* A busy machine is quiet only now and then, so where rounds are cheap there are several before each cut. */
 static convolo_status run_finals(search *s) {
-    int repeats = s->contest->exhaustive ? 2 : 1;
-    for (int round = 0; round < repeats * CVL_COUNT(margins); round++) {
-        drop_losers(s, margins[round / repeats]);
+    int most_rounds = s->contest->exhaustive ? 2 * ROUNDS_PER_CUT : ROUNDS_PER_CUT;
+    for (int cut = 0; cut < CVL_COUNT(margins); cut++) {
+        drop_losers(s, margins[cut]);
         int count = line_up(s);
-        if (count < (round == 0 ? 1 : 2))
+        if (count < (cut == 0 ? 1 : 2))
             break;
-        for (int i = 0; i < count && remaining(s) > 0; i++) {
-            CVL_TRY(poll_cancellation(s->contest));
-            if (revisit(s, s->order[i].entrant) != CONVOLO_OK)
-                disqualify(s, s->order[i].entrant);
-        }
+        double start = elapsed(s), allowed = remaining(s) / CVL_COUNT(margins);
+        for (int round = 0; round < most_rounds && elapsed(s) - start <= allowed; round++)
+            CVL_TRY(run_round(s, count));
     }
     return CONVOLO_OK;
 }
