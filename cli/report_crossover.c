@@ -29,7 +29,7 @@ void cli_measure_sweeps(cli_sweep sweeps[CLI_SWEEPS], const convolo_options *giv
     sweeps[1] = (cli_sweep){"An image of 512 &times; 512", 2, 512, {3, 5, 7, 9, 13, 19, 27, 41}};
     convolo_options options = *given;
     options.effort = CONVOLO_MEASURE;
-    options.time_limit = SECONDS_PER_POINT;
+    options.time_limit = given->time_limit > 0 ? fmin(given->time_limit, SECONDS_PER_POINT) : SECONDS_PER_POINT;
     options.direct_only = 0;
     if (convolo_tuning_create(&options.tuning) != CONVOLO_OK)
         return;

@@ -104,6 +104,18 @@ TEST(a_saved_choice_is_found_again_and_others_miss_with_a_reason) {
     shell_ok("test \"$(ls -A new/folders)\" = t.json");
 }
 
+/* The fixture's checksum was computed with Python's json and zlib, from the format's description. */
+TEST(a_file_of_the_first_format_is_read_and_written_back_the_same) {
+    convolo_tuning *tuning = NULL;
+    shell_ok("cat \"$FIXTURES/tuning1.json\" >first.json");
+    assert_ok(convolo_tuning_create(&tuning));
+    assert_ok(convolo_tuning_load(tuning, "first.json"));
+    assert_ok(convolo_tuning_save(tuning, "again.json"));
+    shell_ok("test \"$(grep checksum first.json)\" = \"$(grep checksum again.json)\"");
+    assert_int_equal(count_entries("again.json"), 1);
+    convolo_tuning_destroy(tuning);
+}
+
 TEST(a_file_survives_other_indentation_line_ends_and_a_byte_order_mark) {
     assert_ok(tune_into("clean.json", 20));
     shell_ok("(printf '\\357\\273\\277'; sed 's/^ */\\t/; s/$/\\r/' clean.json) >edited.json");
@@ -306,6 +318,7 @@ TEST(the_sites_entries_yield_to_the_users_and_are_not_copied) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_saved_choice_is_found_again_and_others_miss_with_a_reason),
+        cmocka_unit_test(a_file_of_the_first_format_is_read_and_written_back_the_same),
         cmocka_unit_test(a_file_survives_other_indentation_line_ends_and_a_byte_order_mark),
         cmocka_unit_test(a_damaged_or_newer_file_is_reported_by_name_and_never_overwritten),
         cmocka_unit_test(every_changed_digit_is_noticed),

@@ -9,7 +9,7 @@ formats_sources += formats/workload_cell.c formats/workload_cell.h formats/workl
     formats/workloads.c formats/workloads.h
 cli_sources += cli/problems.c cli/problems.h cli/report.c cli/report.h cli/report_crossover.c cli/report_crossover.h \
     cli/report_data.c cli/report_page.c cli/tune.c cli/tuning.c cli/tuning_file.c cli/tuning_file.h
-EXTRA_DIST += scripts/check_tuner.py scripts/fit_cost_model.py scripts/tuner_trials.py
+EXTRA_DIST += tests/fixtures/tuning1.json
 
 check_PROGRAMS += examples/tuning
 TESTS += examples/tuning
