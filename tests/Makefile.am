@@ -1,4 +1,5 @@
-unit_tests += tests/test_adjoint tests/test_random
+unit_tests += tests/test_adjoint tests/test_cases tests/test_concurrency tests/test_guards tests/test_interface \
+    tests/test_random
 test_support_sources += tests/support/arrays.c tests/support/arrays.h tests/support/check.c tests/support/check.h \
     tests/support/random_problem.c tests/support/random_problem.h tests/support/test.h
 

@@ -116,12 +116,10 @@ static void check_on_every_algorithm(convolo_operation operation) {
             test_set(&o.input, test_between(&random, 0, cvl_view_elements(&o.input.view) - 1), NAN);
         cvl_wide *expected = expected_output(&s, &o);
         convolo_options options = {sizeof options, .threads = 2, .device = CONVOLO_DEVICE_CPU};
-        for (int index = 0;; index++) {
-            options.algorithm = NULL;
-            assert_ok(convolo_problem_algorithm(&s, &options, index, &options.algorithm));
-            if (!options.algorithm)
-                break;
-            run(&s, &options, &o, (i + index) % 2);
+        bool as_function = i % 3 == 0;
+        TEST_EACH_ALGORITHM (&s, &options) {
+            as_function = !as_function;
+            run(&s, &options, &o, as_function);
             double error = test_error(&o.output, expected, 0.3);
             if (!(error <= cvl_tolerance(s.type)) || !test_array_gaps_untouched(&o.output))
                 fail_with("problem %d on %s: error %g", i, options.algorithm, error);
@@ -148,12 +146,8 @@ static void check_identity(convolo_problem s, test_array given[3], test_array co
     cvl_wide first = NAN;
     for (int array = CONVOLO_ARRAY_Y; array >= 0; array--) {
         s.operation = operations[array];
-        for (int index = 0;; index++) {
-            convolo_options options = {sizeof options, .threads = 2, .device = CONVOLO_DEVICE_CPU};
-            assert_ok(convolo_problem_algorithm(&s, &options, index, &options.algorithm));
-            assert_true(options.algorithm || index > 0);
-            if (!options.algorithm)
-                break;
+        convolo_options options = {sizeof options, .threads = 2, .device = CONVOLO_DEVICE_CPU};
+        TEST_EACH_ALGORITHM (&s, &options) {
             convolo_plan *plan;
             assert_ok(convolo_plan_create(&plan, &s, &options));
             void *result = computed[array].data;
@@ -164,7 +158,7 @@ static void check_identity(convolo_problem s, test_array given[3], test_array co
             cvl_wide product = dot(&computed[array], &given[array]);
             if (array == CONVOLO_ARRAY_Y || (array == CONVOLO_ARRAY_W && (s.flags & CONVOLO_CONJUGATE)))
                 product = conjl(product);
-            first = array == CONVOLO_ARRAY_Y && index == 0 ? product : first;
+            first = isnan(creall(first)) ? product : first;
             long double scale =
                 sqrtl(creall(dot(&computed[array], &computed[array]) * dot(&given[array], &given[array])));
             if (!(cabsl(product - first) <= 2 * cvl_tolerance(s.type) * (scale + 1)))

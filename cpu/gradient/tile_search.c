@@ -13,6 +13,8 @@
 #define MOST_STEP (1 << 20)
 /* Short passes keep their tiles in L2; long ones visit the sums less often. */
 #define SHORT_PASS 32
+/* Most of a kernel's few taps are at a tile's worst outputs, and tiles that overhang dy add error but no signal. */
+#define EDGE_MAGNIFICATION 1.4
 
 typedef struct axis_option {
     int size, taps;
@@ -106,7 +108,7 @@ static const char *tile_candidates(const cvl_problem *p, const cvl_constraints *
     ranked_tiling best[SHAPES_OFFERED + 1];
     for (int64_t index = 1; index < counts[0] * counts[1] * counts[2]; index++) {
         ranked_tiling tiling = {0};
-        double magnification = 1;
+        double magnification = EDGE_MAGNIFICATION;
         for (int64_t i = 0, rest = index; i < CVL_AXES; i++) {
             axis_option option = options[i][cvl_next_digit(&rest, counts[i])];
             tiling.parameters.value[CVL_TILE_SIZE + i] = option.size;

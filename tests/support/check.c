@@ -17,6 +17,15 @@ void check_failure(convolo_status got, convolo_status status, const char *words,
         fail_with("%s gave status %d and \"%s\", not %d and \"%s\"", call, got, convolo_last_error(), status, words);
 }
 
+bool test_name_algorithm(const convolo_problem *problem, convolo_options *options, int index) {
+    const char *name;
+    options->algorithm = NULL;
+    assert_ok(convolo_problem_algorithm(problem, options, index, &name));
+    assert_true(name || index > 0);
+    options->algorithm = name;
+    return name != NULL;
+}
+
 void test_print_problem(const cvl_problem *p) {
     const cvl_epilogue *e = &p->epilogue;
     printf("type %d, operation %d, conjugate %d, batch %" PRId64 " (strides %" PRId64 ", %" PRId64 "), %" PRId64

@@ -28,6 +28,11 @@ int test_times_checked(const cvl_algorithm *algorithm);
    if the two differ in which are. A result that cancels is measured against `typical` magnitude instead. */
 double test_error(const test_array *got, const cvl_wide *expected, double typical);
 
+/* Names each algorithm that applies in options->algorithm, in turn. There must be one. */
+#define TEST_EACH_ALGORITHM(problem, options) \
+    for (int index_ = 0; test_name_algorithm(problem, options, index_); index_++)
+bool test_name_algorithm(const convolo_problem *problem, convolo_options *options, int index);
+
 void test_print_problem(const cvl_problem *problem);
 
 #endif
