@@ -289,7 +289,7 @@ TEST(offsets_past_four_gigabytes_do_not_wrap) {
             convolo_function_release(function);
             for (int i = 0; i < 12; i++) {
                 int sample = i / 4 * 5 + i % 4;
-                assert_float_equal(y[i / 4 * apart + i % 4], 11 * sample + 10, 1e-3);
+                assert_near(y[i / 4 * apart + i % 4], 11 * sample + 10, 1e-3);
                 y[i / 4 * apart + i % 4] = NAN;
             }
         }

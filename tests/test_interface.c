@@ -129,7 +129,7 @@ TEST(a_callers_workspace_may_have_any_alignment_but_must_be_large_enough) {
     assert_fails(convolo_plan_run(plan, signal, taps, NULL, y, &context), CONVOLO_INVALID_ARGUMENT, "workspace_bytes");
     context.workspace_bytes = bytes;
     assert_ok(convolo_plan_run(plan, signal, taps, NULL, y, &context));
-    assert_float_equal(y[3], 54, 1e-4);
+    assert_near(y[3], 54, 1e-4);
     test_array_destroy(&buffer);
     convolo_plan_destroy(plan);
 }
@@ -169,12 +169,12 @@ TEST(a_function_takes_new_weights_and_goes_with_its_last_reference) {
     assert_fails(convolo_function_set_deallocator(function, count_call, NULL), CONVOLO_INVALID_ARGUMENT, "already");
     w[1] = bias = 100;
     assert_ok(convolo_function_run(function, signal, y, NULL));
-    assert_float_equal(y[0], 21.5, 1e-4);
+    assert_near(y[0], 21.5, 1e-4);
     assert_ok(convolo_function_set_weights(function, w, NULL, NULL));
     convolo_function_retain(function);
     convolo_function_release(function);
     assert_ok(convolo_function_run(function, signal, y, NULL));
-    assert_float_equal(y[0], 201, 1e-4);
+    assert_near(y[0], 201, 1e-4);
     assert_int_equal(calls, 0);
     convolo_function_release(function);
     convolo_function_release(NULL);
@@ -187,7 +187,7 @@ TEST(one_shot_calls_follow_their_leading_dimensions) {
                               y, 2));
     const float strided[] = {111, 1, 89, 1, 67, 1, 45};
     for (int i = 0; i < 7; i++)
-        assert_float_equal(y[i], strided[i], 1e-4);
+        assert_near(y[i], strided[i], 1e-4);
 
     const double image[] = {1, 2, 3, -1, 4, 5, 6, -1}, kernel[] = {1, 2, -1, 3, 4};
     double filtered[2][5] = {{0}};
@@ -214,7 +214,7 @@ TEST(the_plan_cache_serves_more_shapes_than_it_holds) {
         int n = 2 + round * 7 % 40;
         assert_int_equal(convolo_output_length(CONVOLO_PAD_SAME, n, 2), n);
         assert_ok(convolo_sconv1d(CONVOLO_PAD_SAME, CONVOLO_MODE_REFLECT, 0, n, 2, 1, x, 1, taps, 1, 0, y, 1));
-        assert_float_equal(y[n - 1], 11 * n - 21, 1e-3);
+        assert_near(y[n - 1], 11 * n - 21, 1e-3);
     }
     convolo_clear_plan_cache();
     assert_int_equal(convolo_output_length(CONVOLO_PAD_VALID, 2, 3), 0);

@@ -25,6 +25,14 @@
             fail_with("%s failed: %s", #call, convolo_last_error()); \
     } while (0)
 
+/* cmocka's assert_float_equal lets a NaN pass. */
+#define assert_near(got, want, tolerance)                           \
+    do {                                                            \
+        double got_ = (got), want_ = (want);                        \
+        if (!(__builtin_fabs(got_ - want_) <= (tolerance)))         \
+            fail_with("%s is %.17g, not %.17g", #got, got_, want_); \
+    } while (0)
+
 #define assert_fails(call, status, words) check_failure(call, status, words, #call)
 void check_failure(convolo_status got, convolo_status status, const char *words, const char *call);
 
