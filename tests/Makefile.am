@@ -28,3 +28,6 @@ else
 check-local:
 	@echo 'The tests need cmocka: install the package libcmocka-dev, and configure again.' >&2; exit 1
 endif
+
+examples += examples/deconvolve
+examples_deconvolve_LDADD = $(example_libraries)
