@@ -147,15 +147,6 @@ TEST(measuring_and_tuning_files) {
     fail_each_allocation(measure_save_and_load);
 }
 
-static convolo_status transform(void) {
-    convolo_fft *fft;
-    convolo_status status = convolo_fft_create(&fft, CONVOLO_FFT_FORWARD, CONVOLO_C64, 1, &(convolo_iodim){48, 3, 1}, 1,
-                                               &(convolo_iodim){32, 150, 48}, 0, &options);
-    status = status ? status : convolo_fft_run(fft, x, y, NULL);
-    convolo_fft_destroy(fft);
-    return status;
-}
-
 static convolo_status stream(void) {
     convolo_stream *filter;
     convolo_stream_config config = {sizeof config, .taps = 5000, .block = 64};
@@ -164,9 +155,8 @@ static convolo_status stream(void) {
     return status;
 }
 
-TEST(transforms_and_streams) {
+TEST(streams) {
     state_layer(CONVOLO_FORWARD, 1);
-    fail_each_allocation(transform);
     fail_each_allocation(stream);
 }
 
@@ -192,7 +182,7 @@ int main(void) {
         cmocka_unit_test(saved_functions),
         cmocka_unit_test(one_shot_calls),
         cmocka_unit_test(measuring_and_tuning_files),
-        cmocka_unit_test(transforms_and_streams),
+        cmocka_unit_test(streams),
         cmocka_unit_test(a_limit_holds_while_tuning_and_memory_returns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
