@@ -82,6 +82,31 @@ static bool phases_cover(const cvl_problem *p, const range box[CVL_AXES]) {
     return true;
 }
 
+/* With one channel in dx, neighbouring phases of the last axis can be the channels of one problem, which reads dy once.
+ */
+static bool phases_can_merge(const cvl_problem *p) {
+    return cvl_in_channels(p) == 1 && p->axis[2].stride > 1 && p->axis[2].dilation == 1;
+}
+
+/* How many phases from this one on differ only in starting one tap and one output later. */
+static int64_t count_alike_phases(const cvl_axis *a, range positions, int64_t tap) {
+    piece first, next;
+    int64_t count = 1;
+    if (!find_phase(a, positions, tap, &first))
+        return count;
+    while (tap + count < phase_count(a) && find_phase(a, positions, tap + count, &next) &&
+           next.axis.out == first.axis.out && next.axis.taps == first.axis.taps &&
+           next.axis.before == first.axis.before && next.first_tap == first.first_tap + count &&
+           next.first_output == first.first_output + count)
+        count++;
+    return count;
+}
+
+/* A merged phase's channels cannot take the bias, and a position that no tap reaches is in no phase. */
+static bool needs_fill(const cvl_problem *p, const range box[CVL_AXES]) {
+    return phases_can_merge(p) || !phases_cover(p, box);
+}
+
 static convolo_status add_phase(const adjoint *ad, const range box[CVL_AXES], const int64_t tap[CVL_AXES],
                                 const cvl_view *to, cvl_step step) {
     for (int i = 0; i < CVL_AXES; i++) {
@@ -98,8 +123,7 @@ static convolo_status add_phase(const adjoint *ad, const range box[CVL_AXES], co
     return cvl_add_step(ad->lowering, &step);
 }
 
-/* Writes G over a box of positions into a view. Positions that no tap reaches are filled first; then the epilogue
-   must not clamp. */
+/* Writes G over a box of positions into a view. If it needs a fill first, the epilogue must not clamp. */
 static convolo_status add_box(const adjoint *ad, const range box[CVL_AXES], const cvl_view *to, cvl_place output,
                               const cvl_epilogue *epilogue) {
     const cvl_problem *p = ad->forward;
@@ -108,7 +132,7 @@ static convolo_status add_box(const adjoint *ad, const range box[CVL_AXES], cons
     step.problem.y_batch_stride = to->stride[0];
     step.problem.y_channel_stride = to->stride[1];
     step.problem.epilogue = *epilogue;
-    if (!phases_cover(p, box)) {
+    if (needs_fill(p, box)) {
         cvl_step fill = cvl_fill_step(p->type, to, output, epilogue);
         fill.takes_bias = step.takes_bias;
         CVL_TRY(cvl_add_step(ad->lowering, &fill));
@@ -116,11 +140,19 @@ static convolo_status add_box(const adjoint *ad, const range box[CVL_AXES], cons
         step.problem.epilogue.beta[0] = 1;
         step.problem.epilogue.beta[1] = 0;
     }
+    if (phases_can_merge(p)) {
+        step.problem.y_channel_stride = to->stride[CVL_VIEW_DIMS - 1];
+        step.problem.w_out_stride = ad->tap_stride[2];
+    }
     int64_t tap[CVL_AXES];
     for (tap[0] = 0; tap[0] < phase_count(&p->axis[0]); tap[0]++)
         for (tap[1] = 0; tap[1] < phase_count(&p->axis[1]); tap[1]++)
-            for (tap[2] = 0; tap[2] < phase_count(&p->axis[2]); tap[2]++)
+            for (int64_t alike = 1, first = 0; first < phase_count(&p->axis[2]); first += alike) {
+                tap[2] = first;
+                if (phases_can_merge(p))
+                    step.problem.group_out = alike = count_alike_phases(&p->axis[2], box[2], first);
                 CVL_TRY(add_phase(ad, box, tap, to, step));
+            }
     return CONVOLO_OK;
 }
 
@@ -288,7 +320,7 @@ convolo_status cvl_lower_input_gradient(const cvl_problem *p, int64_t weight_off
         CVL_TRY(regroup_weights(&ad));
 
     const range interior[CVL_AXES] = {{0, a[0].n}, {0, a[1].n}, {0, a[2].n}};
-    bool accumulates = folds(&a[0]) || folds(&a[1]) || folds(&a[2]) || !phases_cover(p, interior);
+    bool accumulates = folds(&a[0]) || folds(&a[1]) || folds(&a[2]) || needs_fill(p, interior);
     cvl_epilogue first = p->epilogue;
     if (accumulates) {
         first.low = -INFINITY;

@@ -5,11 +5,14 @@
 
 #include <string.h>
 
-enum { BOX_VECTORS };
+enum { BOX_VECTORS, GROUP_VECTORS };
 
 /* The taps that one block takes, and how far they may spread: its sums and its window must stay in cache. */
 #define MOST_SET_TAPS 1024
-#define PLAIN_BOX_VECTORS 128
+/* Groups that lie side by side are gathered this many vectors at a time, so that memory is read in long runs. */
+#define MOST_GROUP_VECTORS 9
+
+static const cvl_parameters plain_parameters = {{128, 0}};
 
 /* Taps `period` apart read one phase of the input, `tap_step` of its samples apart. A set is a run of such taps. */
 typedef struct tap_sets {
@@ -21,7 +24,8 @@ typedef struct dots {
     cvl_problem x, dy, dw;
     const cvl_call *call;
     bool across_groups;
-    int64_t lanes, pitch; /* a position takes `pitch` elements */
+    int64_t lanes, vectors;      /* of a block's groups, side by side; 1 along the rows */
+    int64_t block_groups, pitch; /* a position takes `pitch` elements */
     cvl_boxes boxes;
     tap_sets sets[CVL_AXES];
     int64_t set_taps;
@@ -45,8 +49,8 @@ static bool find_block(const dots *d, int64_t index, block *b) {
     }
     b->in = cvl_next_digit(&index, d->x.group_in);
     b->out = cvl_next_digit(&index, d->x.group_out);
-    b->group = index * d->pitch;
-    b->groups = cvl_min(d->pitch, d->x.groups - b->group);
+    b->group = index * d->block_groups;
+    b->groups = cvl_min(d->block_groups, d->x.groups - b->group);
     return has_taps;
 }
 
@@ -54,8 +58,13 @@ static void correlate_box(const dots *d, const block *b, const cvl_tile *box, co
                           const char *x, char *sums) {
     int64_t width = 1 + cvl_is_complex(d->x.type), size = (int64_t)cvl_element_bytes(d->x.type);
     const tap_sets *s = d->sets;
-    const cvl_dots shape = {box->count[1],          box->count[2] * d->pitch * width, b->taps[2],
-                            box->stride[1] * width, window->stride[1] * width,        s[2].tap_step * d->pitch * width};
+    const cvl_dots shape = {box->count[1],
+                            box->count[2] * (d->across_groups ? d->lanes : width),
+                            b->taps[2],
+                            d->across_groups ? d->pitch : d->lanes,
+                            box->stride[1] * width,
+                            window->stride[1] * width,
+                            s[2].tap_step * d->pitch * width};
     for (int64_t plane = 0; plane < box->count[0]; plane++)
         for (int64_t i = 0; i < b->taps[0]; i++)
             for (int64_t j = 0; j < b->taps[1]; j++)
@@ -86,17 +95,20 @@ static void add_box(const void *shared, int64_t block_index, int64_t box_index, 
         window.stride[i] = stride;
     }
     char *x = staging, *dy = x + d->window_bytes;
-    if (b.groups < d->pitch)
+    if (d->across_groups && b.groups % d->lanes != 0)
         memset(staging, 0, d->window_bytes + d->box_bytes);
     const cvl_problem *p = &d->dw; /* still has the inputs' own channel strides */
     cvl_tile_kernels_for(type)->gather(&d->x, &window, cvl_at(d->call->x, b.in * p->x_channel_stride * size), x);
     cvl_tile_kernels_for(type)->gather(&d->dy, &box, cvl_at(d->call->dy, b.out * d->x.y_channel_stride * size), dy);
-    correlate_box(d, &b, &box, &window, dy, x, sums);
+    int64_t vector_bytes = cvl_this_machine()->vector_bytes;
+    for (int64_t v = 0; v * d->lanes < b.groups; v++)
+        correlate_box(d, &b, &box, &window, dy + v * vector_bytes, x + v * vector_bytes,
+                      cvl_at(sums, v * d->set_taps * vector_bytes));
     if (!cvl_is_complex(type))
         return;
     /* A real dot product gives the real part of dy * conj(x); with dy turned by -i it gives the imaginary part. */
     cvl_dot_kernels_for(type)->add_rotated(dy, NULL, p->conjugate ? 1 : -1, dy, false, 2 * cvl_tile_positions(&box));
-    correlate_box(d, &b, &box, &window, dy, x, cvl_at(sums, d->set_taps * cvl_this_machine()->vector_bytes));
+    correlate_box(d, &b, &box, &window, dy, x, cvl_at(sums, d->set_taps * vector_bytes));
 }
 
 static void write_block(const void *shared, int64_t block_index, void *sums, void *staging) {
@@ -110,20 +122,27 @@ static void write_block(const void *shared, int64_t block_index, void *sums, voi
         cvl_dot_kernels_for(type)->sum_lanes(cvl_at(sums, part * d->set_taps * cvl_this_machine()->vector_bytes),
                                              d->set_taps, 0, 1, cvl_at(staging, part * (int64_t)cvl_real_bytes(type)),
                                              parts);
-    cvl_tile taps = {.item = b.in, .first_channel = b.group, .channels = b.groups, .channel_stride = 1};
-    for (int64_t i = CVL_AXES - 1, stride = d->pitch; i >= 0; stride *= d->sets[i--].taps) {
+    cvl_tile taps = {.item = b.in, .channel_stride = 1};
+    for (int64_t i = CVL_AXES - 1, stride = d->across_groups ? d->lanes : 1; i >= 0; stride *= d->sets[i--].taps) {
         taps.first[i] = b.first_tap[i];
         taps.step[i] = d->sets[i].period;
         taps.count[i] = b.taps[i];
         taps.stride[i] = stride;
     }
-    cvl_tile_kernels_for(type)->finish(
-        &d->dw, &taps, d->across_groups ? sums : staging, NULL,
-        cvl_at(d->call->dw, b.out * d->x.w_out_stride * (int64_t)cvl_element_bytes(type)));
+    int64_t size = (int64_t)cvl_element_bytes(type);
+    for (int64_t first = 0; first < b.groups; first += d->lanes) {
+        taps.first_channel = b.group + first;
+        taps.channels = cvl_min(d->lanes, b.groups - first);
+        cvl_tile_kernels_for(type)->finish(&d->dw, &taps,
+                                           d->across_groups ? cvl_at(sums, first * d->set_taps * size) : staging, NULL,
+                                           cvl_at(d->call->dw, b.out * d->x.w_out_stride * size));
+    }
 }
 
 /* A tile's channels are groups here, so the channel strides are a group's. */
-static cvl_reduction plan(const cvl_problem *p, bool across_groups, int64_t box_vectors, dots *d) {
+static cvl_reduction plan(const cvl_problem *p, const cvl_parameters *parameters, dots *d) {
+    bool across_groups = parameters->value[GROUP_VECTORS] > 0;
+    int64_t box_vectors = parameters->value[BOX_VECTORS];
     int64_t size = (int64_t)cvl_element_bytes(p->type), vector_bytes = cvl_this_machine()->vector_bytes;
     *d = (dots){.x = *p,
                 .dy = cvl_reading_dy(p),
@@ -134,10 +153,13 @@ static cvl_reduction plan(const cvl_problem *p, bool across_groups, int64_t box_
     d->x.x_channel_stride *= p->group_in;
     d->dy.x_channel_stride *= p->group_out;
     d->dw.y_channel_stride *= p->group_out;
-    d->pitch = across_groups ? d->lanes : 1;
-    int64_t positions = box_vectors * vector_bytes / size / d->pitch, window = 1;
+    d->vectors = cvl_max(parameters->value[GROUP_VECTORS], 1);
+    d->block_groups = across_groups ? d->vectors * d->lanes : 1;
+    /* An odd number of vectors spreads a row over the cache's sets. */
+    d->pitch = across_groups ? (d->vectors | 1) * d->lanes : 1;
+    int64_t positions = across_groups ? box_vectors : box_vectors * vector_bytes / size, window = 1;
     d->boxes = cvl_cut_into_boxes(p, positions);
-    int64_t blocks = cvl_ceil_div(p->groups, d->pitch) * p->group_in * p->group_out;
+    int64_t blocks = cvl_ceil_div(p->groups, d->block_groups) * p->group_in * p->group_out;
     for (int i = CVL_AXES - 1; i >= 0; i--) {
         const cvl_axis *a = &p->axis[i];
         tap_sets *s = &d->sets[i];
@@ -162,30 +184,28 @@ static cvl_reduction plan(const cvl_problem *p, bool across_groups, int64_t box_
     return (cvl_reduction){p->type,
                            blocks,
                            d->boxes.count,
-                           cvl_bytes((double)(d->set_taps << cvl_is_complex(p->type)), vector_bytes),
+                           cvl_bytes((double)(d->vectors * d->set_taps << cvl_is_complex(p->type)), vector_bytes),
                            d->window_bytes + d->box_bytes,
                            add_box,
                            write_block};
 }
 
-static void reduce(const cvl_problem *p, bool across_groups, int64_t box_vectors, const cvl_call *call) {
+static void reduce(const cvl_problem *p, const cvl_parameters *parameters, const cvl_call *call) {
     dots d;
-    cvl_reduction reduction = plan(p, across_groups, box_vectors, &d);
+    cvl_reduction reduction = plan(p, parameters, &d);
     d.call = call;
     cvl_reduce(&reduction, &d, call);
 }
 
 void cvl_estimate_plain_gradient(const cvl_problem *problem, int threads, cvl_estimate *estimate) {
     dots d;
-    cvl_reduction reduction = plan(problem, false, PLAIN_BOX_VECTORS, &d);
+    cvl_reduction reduction = plan(problem, &plain_parameters, &d);
     int64_t tasks = estimate->tasks;
     cvl_estimate_reduction(&reduction, threads, estimate);
     estimate->tasks = tasks;
 }
 
-void cvl_plain_gradient(const cvl_problem *problem, const cvl_call *call) {
-    reduce(problem, false, PLAIN_BOX_VECTORS, call);
-}
+void cvl_plain_gradient(const cvl_problem *problem, const cvl_call *call) { reduce(problem, &plain_parameters, call); }
 
 static const char *row_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
     (void)p;
@@ -199,20 +219,28 @@ static const char *group_candidates(const cvl_problem *p, const cvl_constraints 
         return "serves real types only";
     if (p->groups == 1 || p->group_in * p->group_out > 4)
         return "needs several groups of very few channels";
-    return row_candidates(p, constraints, list);
+    int64_t vectors = cvl_ceil_div(p->groups, cvl_lanes(p->type));
+    int64_t together = p->x_channel_stride == 1 ? cvl_ceil_div(vectors, cvl_ceil_div(vectors, MOST_GROUP_VECTORS)) : 1;
+    row_candidates(p, constraints, list);
+    for (int i = 0, boxes = list->count; i < boxes; i++) {
+        list->parameters[i].value[GROUP_VECTORS] = 1;
+        cvl_offer(list, (cvl_parameters){
+                            {list->parameters[i].value[BOX_VECTORS] / (together > 1 ? 2 : 1), (int32_t)together}});
+    }
+    return NULL;
 }
 
 static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
                      cvl_estimate *e) {
     (void)constraints;
     dots d;
-    bool across = choice->algorithm == &cvl_gradient_direct_groups;
-    cvl_reduction reduction = plan(p, across, choice->parameters.value[BOX_VECTORS], &d);
+    cvl_reduction reduction = plan(p, &choice->parameters, &d);
+    bool across = d.across_groups;
     cvl_estimate_reduction(&reduction, choice->threads, e);
     cvl_estimate_bias_gradient(p, choice->threads, e);
     double visits = (double)reduction.blocks * (double)reduction.boxes, width = 1 + cvl_is_complex(p->type);
     double rows = (double)(d.boxes.size[0] * d.boxes.size[1]);
-    double vectors = rows * (double)cvl_ceil_div(d.boxes.size[2] * d.pitch * (int64_t)width, d.lanes);
+    double vectors = rows * (double)cvl_ceil_div(d.boxes.size[2] * d.block_groups * (int64_t)width, d.lanes);
     bool x_rows = p->axis[2].x_stride == 1 && p->axis[2].stride == 1, dy_rows = p->axis[2].y_stride == 1;
     double x_time = cvl_gather_time(p->type, across ? d.x.x_channel_stride == 1 : x_rows, across && x_rows);
     double dy_time = cvl_gather_time(p->type, across ? d.dy.x_channel_stride == 1 : dy_rows, across && dy_rows);
@@ -220,12 +248,15 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     e->work[1] =
         visits * (x_time * (double)d.window_bytes + dy_time * (double)d.box_bytes) / (double)cvl_real_bytes(p->type);
     e->work[2] = visits * (200 + 15 * (double)(d.sets[0].window * d.sets[1].window) +
-                           4 * rows * (double)(d.sets[0].taps * d.sets[1].taps));
+                           4 * rows * (double)(d.sets[0].taps * d.sets[1].taps * d.vectors));
+    /* Each run of a few cache lines, far from the last, waits for memory. */
+    if (across && p->x_channel_stride == 1 && p->groups > d.block_groups)
+        e->work[3] =
+            4 * visits * (double)(d.window_bytes + d.box_bytes) / (double)(d.pitch * (int64_t)cvl_real_bytes(p->type));
 }
 
 static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
-    reduce(&instance->problem, instance->choice.algorithm == &cvl_gradient_direct_groups,
-           instance->choice.parameters.value[BOX_VECTORS], call);
+    reduce(&instance->problem, &instance->choice.parameters, call);
     cvl_bias_gradient(&instance->problem, call);
     return CONVOLO_OK;
 }
@@ -241,7 +272,7 @@ const cvl_algorithm cvl_gradient_direct_rows = {.name = "gradient_direct_rows",
 const cvl_algorithm cvl_gradient_direct_groups = {.name = "gradient_direct_groups",
                                                   .revision = 1,
                                                   .operation = CONVOLO_WEIGHT_GRADIENT,
-                                                  .parameter_names = {"box"},
+                                                  .parameter_names = {"box", "vectors"},
                                                   .candidates = group_candidates,
                                                   .estimate = estimate,
                                                   .run = run};

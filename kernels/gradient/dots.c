@@ -10,15 +10,16 @@
    vector apart, each load of x serves the whole block. */
 CVL_INLINE void correlate_taps(int64_t taps, bool slides, const cvl_dots *d, const real *dy, const real *x,
                                real *sums) {
-    const int64_t sets = taps <= 4 ? 2 : 1, x_tap = slides ? LANES : d->x_tap;
+    const int64_t sets = taps <= 4 ? 2 : 1, step = d->step, x_tap = d->x_tap;
     vec sum[2][MOST_TAPS] = {0};
-    for (int64_t row = 0; row < d->rows; row++, dy += d->dy_row, x += d->x_row) {
-        int64_t at = 0;
-        for (; at + BLOCK * LANES <= d->length; at += BLOCK * LANES) {
+    for (int64_t row = 0; row < d->rows; row++) {
+        const real *from_dy = dy + row * d->dy_row, *from_x = x + row * d->x_row;
+        int64_t left = d->length;
+        for (; left >= BLOCK * LANES; left -= BLOCK * LANES, from_dy += BLOCK * step, from_x += BLOCK * step) {
             vec gradient[BLOCK];
             UNROLL
             for (int64_t i = 0; i < BLOCK; i++)
-                gradient[i] = vec_load(dy + at + i * LANES);
+                gradient[i] = vec_load(from_dy + i * step);
             UNROLL
             for (int64_t k = 0; k < taps + BLOCK - 1; k++) {
                 UNROLL
@@ -26,17 +27,18 @@ CVL_INLINE void correlate_taps(int64_t taps, bool slides, const cvl_dots *d, con
                     int64_t tap = slides ? k - i : k;
                     if (tap >= 0 && tap < taps)
                         sum[i % sets][tap] =
-                            vec_fma(gradient[i], vec_load(x + at + i * LANES + tap * x_tap), sum[i % sets][tap]);
+                            vec_fma(gradient[i], vec_load(from_x + (slides ? k * step : i * step + k * x_tap)),
+                                    sum[i % sets][tap]);
                 }
             }
         }
         /* x is masked too: a NaN past the row is in no window. */
-        for (; at < d->length; at += LANES) {
-            int64_t count = cvl_min(LANES, d->length - at);
-            vec gradient = vec_load_first(dy + at, count);
+        for (; left > 0; left -= LANES, from_dy += step, from_x += step) {
+            int64_t count = cvl_min(LANES, left);
+            vec gradient = vec_load_first(from_dy, count);
             UNROLL
             for (int64_t k = 0; k < taps; k++)
-                sum[0][k] = vec_fma(gradient, vec_load_first(x + at + k * x_tap, count), sum[0][k]);
+                sum[0][k] = vec_fma(gradient, vec_load_first(from_x + k * x_tap, count), sum[0][k]);
         }
     }
     UNROLL
@@ -51,7 +53,7 @@ static void correlate(const cvl_dots *d, const void *dy, const void *x, void *su
         const real *from = (const real *)x + first * d->x_tap;
         UNROLL
         for (int constant = 1; constant <= MOST_TAPS; constant++) {
-            if (taps == constant && d->x_tap == LANES)
+            if (taps == constant && d->x_tap == d->step)
                 correlate_taps(constant, true, d, dy, from, (real *)sums + first * LANES);
             else if (taps == constant)
                 correlate_taps(constant, false, d, dy, from, (real *)sums + first * LANES);

@@ -5,10 +5,11 @@
 #include "kernels/dispatch.h"
 
 /* For each tap k, the vector sums[k] += the sum over rows r and vectors v of
-   dy[r * dy_row + v * LANES] * x[r * x_row + v * LANES + k * x_tap]. All sizes are in reals. */
+   dy[r * dy_row + v * step] * x[r * x_row + v * step + k * x_tap]. A row's last vector may be partial: `length` counts
+   its lanes. All sizes are in reals. */
 typedef struct cvl_dots {
     int64_t rows, length, taps;
-    int64_t dy_row, x_row, x_tap;
+    int64_t step, dy_row, x_row, x_tap;
 } cvl_dots;
 
 typedef struct cvl_dot_kernels {
