@@ -7,11 +7,12 @@ import importlib
 from ctypes import c_char_p
 from types import ModuleType
 
-from ._conv import algorithms, clear_cache, conv, conv_backward, conv_transpose
+from ._cache import clear_cache
+from ._conv import algorithms, conv, conv_backward, conv_transpose
 from ._function import Function, Port
 from ._library import NotFoundError
 from ._library import declare as _declare
-from ._options import save_tuning
+from ._options import load_tuning, save_tuning
 from ._stream import Stream
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "conv",
     "conv_backward",
     "conv_transpose",
+    "load_tuning",
     "save_tuning",
 ]
 __version__: str = _declare("version", c_char_p)().decode()

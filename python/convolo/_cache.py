@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import threading
+import weakref
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
@@ -23,6 +24,8 @@ class Cache(Generic[Key, Value]):
         self._make, self._size_of = make, size_of
         self._max_count, self._max_bytes = max_count, max_bytes
         self._entries: dict[Key, tuple[Value, int]] = {}
+        with _lock:
+            _caches.add(self)
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -41,6 +44,12 @@ class Cache(Generic[Key, Value]):
                 total -= entries.pop(next(iter(entries)))[1]
         return value
 
-    def clear(self) -> None:
-        with _lock:
-            self._entries.clear()
+
+_caches: weakref.WeakSet[Cache[Any, Any]] = weakref.WeakSet()
+
+
+def clear_cache() -> None:
+    """Frees the plans that `conv`, the transforms and the PyTorch layers keep."""
+    with _lock:
+        for cache in list(_caches):
+            cache._entries.clear()

@@ -11,7 +11,7 @@ from . import _native
 from ._arrays import Space, computing_type, dense_like, may_overlap_itself, space_of
 from ._geometry import GradientKeywords, Keywords, parse
 from ._library import choice
-from ._native import FORWARD, INPUT_GRADIENT, OPERATIONS, TRANSPOSED, WEIGHT_GRADIENT, Layout, Request, plans
+from ._native import FORWARD, INPUT_GRADIENT, OPERATIONS, TRANSPOSED, WEIGHT_GRADIENT, Layout, Request, is_served, plans
 from ._options import context
 
 if TYPE_CHECKING:
@@ -56,6 +56,10 @@ class Operands:
         w = self.space.layout(self.w)
         return Request(self.operation, self.dtype, x, w, y.strides, self.geometry, self.options)
 
+    def output_layout(self, x: Layout, given: Layout) -> Layout:
+        """The given one, unless a named algorithm cannot write it. `algorithms` lists those for a layout like x's."""
+        return given if is_served(self.request(x, given)) else dense_like(x, self.y_shape)
+
 
 def refuse_self_overlap(space: Space, out: Any) -> None:
     """For an output that the library will not see, because a copy stands in for it."""
@@ -75,7 +79,10 @@ def _run(operation: int, x: Any, w: Any, bias: Any, out: Any, stream: Any, keywo
             y = target = out = space.empty(dense_like(x_layout, call.y_shape), call.dtype)
         else:
             target = call.check_output(out)
-            if (y := space.direct(target, call.dtype)) is not target:
+            y = space.direct(target, call.dtype)
+            if call.options.algorithm:
+                y = space.staged(y, call.output_layout(x_layout, space.layout(y)), call.dtype)
+            if y is not target:
                 refuse_self_overlap(space, target)
         plan = plans[call.request(x_layout, space.layout(y))]
         addresses = space.address(x), space.address(call.w), call.bias_address(), space.address(y)
@@ -116,12 +123,10 @@ def conv_transpose(
 
 def _share_algorithm(requests: list[Request]) -> list[Request]:
     """The two gradients have different algorithms, so a named one binds only those that it serves."""
-    if requests[0].options.algorithm is None:
+    if not any(map(is_served, requests)):
         return requests
-    served = [bool(request.algorithms()) for request in requests]
     return [
-        request if is_served or not any(served) else request._replace(options=request.options._replace(algorithm=None))
-        for request, is_served in zip(requests, served, strict=True)
+        each if is_served(each) else each._replace(options=each.options._replace(algorithm=None)) for each in requests
     ]
 
 
@@ -138,6 +143,8 @@ def conv_backward(
         if tuple(dy.shape) != call.y_shape:
             raise ValueError(f"dy has shape {tuple(dy.shape)}; the convolution's output has {call.y_shape}")
         x, dy = space.direct(call.x, call.dtype), space.direct(dy, call.dtype)
+        if call.options.algorithm:  # `algorithms` lists those for a dy laid out like x
+            dy = space.staged(dy, dense_like(space.layout(x), call.y_shape), call.dtype)
         forward = call.request(space.layout(x), space.layout(dy))
         dx_layout, dw_layout = dense_like(forward.x, forward.x.shape), dense_like(forward.w, forward.w.shape)
         for_dx, for_dw = _share_algorithm(
@@ -176,8 +183,3 @@ def algorithms(
         elif code == WEIGHT_GRADIENT:
             request = request._replace(w=dense_like(request.w, request.w.shape))
         return request.algorithms()
-
-
-def clear_cache() -> None:
-    """Frees the plans that `conv` and the other one-call functions keep."""
-    plans.clear()

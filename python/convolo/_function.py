@@ -84,7 +84,7 @@ class Function:
             else:
                 out = call.check_output(out)
                 refuse_self_overlap(space, out)
-                y_layout = _plannable(space, out, call.dtype)
+                y_layout = call.output_layout(x_layout, _plannable(space, out, call.dtype))
             # Weights that overlap themselves are spread out, so that any new ones can take their place.
             call.w = space.staged(call.w, _plannable(space, call.w, call.dtype), call.dtype)
             space.synchronize()

@@ -158,6 +158,16 @@ class Request(NamedTuple):
                 names.append(name.value.decode())
 
 
+@functools.lru_cache(maxsize=CACHED_PLANS)
+def _has_algorithms(request: Request) -> bool:
+    return bool(request.algorithms())
+
+
+def is_served(request: Request) -> bool:
+    """False if the request names an algorithm that cannot run it."""
+    return request.options.algorithm is None or _has_algorithms(request)
+
+
 class Handle:
     """Owns a C object, and stands for it as an argument; ctypes then keeps it alive for the call."""
 

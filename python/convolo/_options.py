@@ -10,6 +10,7 @@ from ctypes import c_char_p, c_double, c_int, c_size_t, c_void_p
 from numbers import Real
 from typing import Any, NamedTuple, TypedDict
 
+from ._cache import clear_cache
 from ._library import NotFoundError, c_path, checked, choice, declare, integer
 
 EFFORTS = {"estimate": 0, "measure": 1, "exhaustive": 2, "stored_only": 3}
@@ -19,6 +20,13 @@ _create_tuning = checked("tuning_create", c_void_p)
 _destroy_tuning = declare("tuning_destroy", None, c_void_p)
 _load_tuning = checked("tuning_load", c_void_p, c_char_p)
 _save_tuning = checked("tuning_save", c_void_p, c_char_p)
+
+
+def load_tuning(path: str | os.PathLike[str]) -> None:
+    """Adds a tuning file's choices to this process's. Plans made from now on use them."""
+    os.stat(path)  # raises the precise kind of OSError
+    _load_tuning(None, c_path(path))
+    clear_cache()
 
 
 def save_tuning(path: str | os.PathLike[str] | None = None) -> None:

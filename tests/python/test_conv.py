@@ -112,6 +112,16 @@ def test_transposed_output_padding_is_computed():
     assert_close(y, [[[10.5, 102.5, 20.5, 203.5, 30.5, 300.5]]])
 
 
+def test_a_listed_algorithm_serves_whatever_the_layout_of_out():
+    rng = np.random.default_rng(2)
+    x, w = channels_last(draw(rng, (1, 16, 20, 20))), draw(rng, (16, 1, 9, 9))
+    want = reference(x, w, groups=16)
+    for name in convolo.algorithms(x, w, groups=16):
+        first, second = np.zeros((2, *want.shape), "f4")
+        assert_close(convolo.conv(x, w, out=first, groups=16, algorithm=name), want, name)
+        assert_close(convolo.Function(x, w, out=second, groups=16, algorithm=name)(x, second), want, name)
+
+
 def test_options_narrow_the_algorithms():
     x, w = np.ones((1, 1, 4000), "f4"), np.ones((1, 1, 200), "f4")
     names = convolo.algorithms(x, w)

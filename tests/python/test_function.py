@@ -108,8 +108,8 @@ def test_ports_describe_the_arrays_and_bind_them_by_name(function):
 
 def test_a_saved_function_loads_and_gives_the_same_bits(tmp_path):
     f = convolo.Function(channels_last(X), W, BIAS, **GEOMETRY)
-    f.save(tmp_path / "é.cvf")
-    copies = convolo.Function.load(tmp_path / "é.cvf"), pickle.loads(pickle.dumps(f)), copy.deepcopy(f)
+    f.save(tmp_path / "é.cvl")
+    copies = convolo.Function.load(tmp_path / "é.cvl"), pickle.loads(pickle.dumps(f)), copy.deepcopy(f)
     for loaded in *copies, convolo.Function.from_bytes(f.to_bytes()):
         assert (loaded.algorithm, loaded.ports) == (f.algorithm, f.ports)
         np.testing.assert_array_equal(loaded(X), f(X))
@@ -123,13 +123,13 @@ def test_a_loaded_function_with_beta_still_needs_out():
 
 
 def test_errors_about_a_file_name_it(function, tmp_path):
-    (tmp_path / "cut.cvf").write_bytes(function.to_bytes()[:-5])
-    with pytest.raises(ValueError, match=r"cut\.cvf"):
-        convolo.Function.load(tmp_path / "cut.cvf")
-    with pytest.raises(FileNotFoundError, match=r"absent\.cvf"):
-        convolo.Function.load(tmp_path / "absent.cvf")
+    (tmp_path / "cut.cvl").write_bytes(function.to_bytes()[:-5])
+    with pytest.raises(ValueError, match=r"cut\.cvl"):
+        convolo.Function.load(tmp_path / "cut.cvl")
+    with pytest.raises(FileNotFoundError, match=r"absent\.cvl"):
+        convolo.Function.load(tmp_path / "absent.cvl")
     with pytest.raises(OSError, match="nowhere"):
-        function.save(tmp_path / "nowhere" / "f.cvf")
+        function.save(tmp_path / "nowhere" / "f.cvl")
 
 
 def test_a_tuning_file_keeps_a_measured_choice(tmp_path):
@@ -139,3 +139,13 @@ def test_a_tuning_file_keeps_a_measured_choice(tmp_path):
     measured = convolo.Function(X, W, effort="measure", time_limit=0.05, **keywords)
     keywords["tuning"] = keywords["tuning"].rename(tmp_path / "moved")
     assert convolo.Function(X, W, effort="stored_only", **keywords).algorithm == measured.algorithm
+
+
+def test_the_processs_own_tuning_is_saved_and_loaded(tmp_path):
+    x, w = np.ones((1, 1, 777), "f4"), np.ones((1, 1, 13), "f4")
+    here = convolo.Function(x, w, effort="measure", time_limit=0.05)
+    convolo.save_tuning(tmp_path / "here")
+    assert convolo.Function(x, w, effort="stored_only", tuning=tmp_path / "here").algorithm == here.algorithm
+    there = convolo.Function(x, w, stride=2, effort="measure", time_limit=0.05, tuning=tmp_path / "there")
+    convolo.load_tuning(tmp_path / "there")
+    assert convolo.Function(x, w, stride=2, effort="stored_only").algorithm == there.algorithm

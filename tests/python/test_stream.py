@@ -39,7 +39,9 @@ def test_any_chunking_gives_numpys_result_in_numpys_type(taps, x_type, h_type):
 def test_a_matrix_mixes_the_channels_of_each_group_and_decimates():
     x, h = noise((1500, 4), "f8"), noise((6, 2, 700), "f8")
     right = [sum(np.convolve(x[:, o // 3 * 2 + i], h[o, i]) for i in range(2))[::3] for o in range(6)]
-    assert_close(streamed(convolo.Stream(h, groups=2, decimation=3, block=64), np.asfortranarray(x)), np.stack(right, 1))
+    assert_close(
+        streamed(convolo.Stream(h, groups=2, decimation=3, block=64), np.asfortranarray(x)), np.stack(right, 1)
+    )
 
 
 def test_flush_and_reset_start_afresh():
