@@ -1,10 +1,12 @@
 /* Workloads tables as people save them, and as CONVOLO_RECORD writes them. */
 #include "core/description.h"
 #include "formats/workloads.h"
+#include "tests/support/random_problem.h"
 #include "tests/support/shell.h"
 #include "tests/support/test.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static workloads parse(const char *text) {
     workloads table;
@@ -126,12 +128,57 @@ TEST(recording_writes_each_planned_problem_once_and_exactly) {
     workloads_free(&stated);
 }
 
+static void measure_without_failures(const workload *row) {
+    convolo_report *report = NULL;
+    const convolo_candidate *c = NULL;
+    assert_ok(convolo_report_create(&report, row->problem, &row->options, 0));
+    for (int d = 0; convolo_report_decision(report, d); d++)
+        for (int i = 0; (c = convolo_report_candidate(report, d, i)); i++)
+            if (c->verdict == CONVOLO_VERDICT_FAILED)
+                fail_with("%s %s failed on %s: %s", c->algorithm, c->parameters,
+                          convolo_report_decision(report, d)->problem, c->reason);
+    convolo_report_destroy(report);
+}
+
+TEST(any_recorded_problem_is_tuned_without_false_alarms_and_is_then_a_hit) {
+    test_random random = test_seed(66);
+    const char *factor = getenv("CONVOLO_TEST_ROUNDS");
+    for (int round = 0; round < 96 * (factor ? strtod(factor, NULL) : 1); round++) {
+        convolo_operation operation = round % 2 ? (convolo_operation)test_between(&random, 0, 3) : CONVOLO_FORWARD;
+        convolo_problem problem =
+            test_random_problem((test_family)(round / 2 % TEST_FAMILIES), operation, 3e4, &random);
+        convolo_options options = {
+            .struct_size = sizeof options, .threads = 1, .device = CONVOLO_DEVICE_CPU, .time_limit = 0.01};
+        convolo_report *report = NULL;
+        workloads table;
+        unlink("random.tsv");
+        setenv("CONVOLO_RECORD", "random.tsv", 1);
+        assert_ok(convolo_report_create(&report, &problem, &options, 0));
+        convolo_report_destroy(report);
+        unsetenv("CONVOLO_RECORD");
+
+        options.effort = CONVOLO_EXHAUSTIVE;
+        assert_ok(convolo_tuning_create(&options.tuning));
+        if (!workloads_read(&table, "random.tsv", &options))
+            fail_with("%s", format_error());
+        measure_without_failures(&table.rows[0]);
+        options.effort = CONVOLO_STORED_ONLY;
+        for (unsigned flags = 0; flags <= CONVOLO_REPORT_PLAN; flags++) {
+            assert_ok(convolo_report_create(&report, &problem, &options, flags));
+            convolo_report_destroy(report);
+        }
+        convolo_tuning_destroy(options.tuning);
+        workloads_free(&table);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_way_of_saving_a_table_gives_the_same_row),
         cmocka_unit_test(cells_override_the_default_options_and_joined_tables_keep_their_headers),
         cmocka_unit_test(a_fault_is_named_with_its_line_and_column),
         cmocka_unit_test(recording_writes_each_planned_problem_once_and_exactly),
+        cmocka_unit_test(any_recorded_problem_is_tuned_without_false_alarms_and_is_then_a_hit),
     };
     return cmocka_run_group_tests(tests, shell_enter_scratch, shell_leave_scratch);
 }

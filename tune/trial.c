@@ -98,8 +98,10 @@ static int64_t probe_position(int probe, int64_t n, uint64_t *random) {
 /* The mean square of an output: a floor under the norm, since a few probes may all be small by chance. */
 static double typical_square(const cvl_problem *p, bool gradient) {
     double terms = (double)(gradient ? p->batch : p->group_in);
-    for (int i = 0; i < CVL_AXES; i++)
-        terms *= (double)cvl_min(gradient ? p->axis[i].out : p->axis[i].taps, p->axis[i].n);
+    for (const cvl_axis *a = p->axis; a < p->axis + CVL_AXES; a++) {
+        int64_t along = gradient ? a->out : a->taps;
+        terms *= (double)(a->mode == CONVOLO_MODE_ZEROS ? cvl_min(along, a->n) : along);
+    }
     return terms / 9;
 }
 
