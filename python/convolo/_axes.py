@@ -22,8 +22,10 @@ NUMPY_MODES: dict[str, Any] = {
     "symmetric": "symmetric",
 }
 
-# No algorithm's error in one float64 output exceeds this share of output_bound().
-ERROR_SHARE = 1e-12
+# A generous limit on one output's error, in float64 and in float32, as a share of output_bound().
+ERROR_SHARE, SINGLE_ERROR_SHARE = 1e-12, 1e-5
+# An inner axis this long fills the vectors of a row kernel; a shorter one does better as a batch.
+LONG_ROW = 32
 
 
 def output_bound(x: NDArray[Any], w: NDArray[Any]) -> float:
@@ -69,6 +71,11 @@ def correlate_axes(
         return _peel_axis(x, w, pads, mode, direct_only)
     if not pads:
         return np.asarray(np.multiply(x, w, dtype=computing_type(x.dtype, w.dtype), order="C"))
+    # An untouched axis that lies inside a convolved one in memory would make a batch of strided rows.
+    outermost = max(abs(x.strides[axis]) for axis in pads)
+    for axis, (n, stride) in enumerate(zip(x.shape, x.strides, strict=True)):
+        if len(pads) < MAX_RANK and w.shape[axis] == 1 and n >= LONG_ROW and abs(stride) < outermost:
+            pads.setdefault(axis, (0, 0))
     # The library is fastest with the smallest stride last.
     spatial = sorted(pads, key=lambda axis: -abs(x.strides[axis]))
     others = [axis for axis in range(x.ndim) if axis not in pads]
@@ -87,16 +94,17 @@ def correlate_axes(
 
     result = HOST.empty(Layout(shape, dense_strides(shape)), computing_type(x.dtype, w.dtype))
     x, w = merged(x), merged(w).swapaxes(0, 1)
-    in_order = order == sorted(order)
+    out = merged(result)
+    is_view = np.may_share_memory(out, result)
     y = conv(
         x,
         w,
-        out=merged(result) if in_order else None,
+        out=out if is_view else None,
         groups=x.shape[1],
         padding=[pads[axis] for axis in spatial],
         mode=mode,
         direct_only=direct_only,
     )
-    if not in_order:
+    if not is_view:
         result.transpose(order)[...] = y.reshape([shape[axis] for axis in order])
     return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arrays import HOST, computing_type
-from ._axes import ERROR_SHARE, NUMPY_MODES, check_axes, correlate_axes, output_bound
+from ._axes import ERROR_SHARE, NUMPY_MODES, SINGLE_ERROR_SHARE, check_axes, correlate_axes, output_bound
 from ._library import integer
 
 __all__ = ["convolve", "correlate"]
@@ -94,42 +95,60 @@ class Filter:
         if not where.any():
             return
         padded = self._padded(x.astype(computing_type(x.dtype, self.weights.dtype)))
-        samples, corners = padded.ravel(), np.ravel_multi_index(where.nonzero(), padded.shape)
+        samples, corners = padded.ravel(), np.flatnonzero(np.pad(where, [(0, sum(pads)) for pads in self.pads]))
         taps = self.weights.nonzero()
         total = np.zeros(len(corners), padded.dtype)
         for offset, weight in zip(np.ravel_multi_index(taps, padded.shape), self.weights[taps], strict=True):
-            total += samples[offset:][corners] * weight
-        y[where] = total
+            total += samples[offset:].take(corners) * weight
+        y.reshape(-1)[np.flatnonzero(where)] = total
 
-    def _settle_whole_numbers(self, x: NDArray[Any], y: NDArray[Any]) -> None:
+    def _sums(self, x: NDArray[Any], precision: type[np.floating[Any]]) -> NDArray[Any]:
+        working = np.result_type(precision, 1j if "c" in (x.dtype.kind, self.weights.dtype.kind) else 1.0)
+        source, pads = x.astype(working, copy=False), self.pads
+        if self.cval != 0:
+            source, pads = self._padded(source), [(0, 0)] * x.ndim
+        return correlate_axes(source, self.weights.astype(working), dict(enumerate(pads)), self.mode)
+
+    def _sums_to_truncate(self, x: NDArray[Any], bound: float) -> NDArray[Any]:
         """SciPy truncates, so for a sum next to a whole number the last bit decides the result."""
-        doubt = ERROR_SHARE * (output_bound(x, self.weights) + output_bound(np.asarray(self.cval), self.weights))
         if x.dtype.kind in "biu" and float(self.cval).is_integer():
-            for scale in (2.0**bits for bits in range(_FRACTION_BITS + 1)):
-                if doubt * scale < 0.5 and not (self.weights * scale % 1).any():
-                    y[...] = np.rint(y * scale) / scale
-                    return
-        self._redo_in_order(x, y, ~(np.abs(y - np.rint(y)) > doubt) & ~(np.abs(y) + doubt < 1))
+            # With binary fractions as weights, SciPy's sums are exact, and rounding to that grid recovers them.
+            scales = (2.0**bits for bits in range(_FRACTION_BITS + 1))
+            scale = next((each for each in scales if not (self.weights * each % 1).any()), math.inf)
+            if bound * scale * ERROR_SHARE < 0.5:
+                y = self._sums(x, np.float32 if bound * scale * SINGLE_ERROR_SHARE < 0.5 else np.float64)
+                y *= scale
+                return np.divide(np.rint(y, out=y), scale, out=y)
+        y = self._sums(x, np.float64)
+        nearest = np.rint(y)
+        settled = (nearest == 0) & (bound * ERROR_SHARE < 0.5)  # both sides of zero truncate to it
+        nearest -= y
+        settled |= np.abs(nearest, out=nearest) > bound * ERROR_SHARE
+        self._redo_in_order(x, y, ~settled)
+        return y
+
+    def _integers(self, x: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Sums outside the type's range wrap as they do in SciPy, because they pass through a wider integer."""
+        bound = output_bound(x, self.weights) + output_bound(np.asarray(self.cval), self.weights)
+        y = self._sums_to_truncate(x, bound)
+        if bound < 2**31 - 1:
+            return y.astype(np.int32).astype(dtype, copy=False)
+        return np.where(y < 0, y.astype(np.int64).view(np.uint64), y.astype(np.uint64)).astype(dtype, copy=False)
 
     def apply(self, x: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
         if x.size == 0:
             return np.empty(x.shape, dtype)
         if x.ndim == 0:
             return np.asarray(x * self.weights).astype(dtype)
-        is_single = computing_type(x.dtype, computing_type(dtype)) in (np.float32, np.complex64)
-        precision = np.float32 if is_single and np.abs(self.weights).max() < np.finfo("f4").max else np.float64
-        working = np.result_type(precision, 1j if "c" in (x.dtype.kind, self.weights.dtype.kind) else 1.0)
-        source, pads = x.astype(working, copy=False), self.pads
         with np.errstate(all="ignore"):
-            if self.cval != 0:
-                source, pads = self._padded(source), [(0, 0)] * x.ndim
-            y = correlate_axes(source, self.weights.astype(working), dict(enumerate(pads)), self.mode)
+            if dtype.kind in "biu":
+                return self._integers(x, dtype)
+            is_single = computing_type(x.dtype, computing_type(dtype)) in (np.float32, np.complex64)
+            y = self._sums(
+                x, np.float32 if is_single and np.abs(self.weights).max() < np.finfo("f4").max else np.float64
+            )
             if not self.weights.all():  # SciPy never multiplies by a zero weight, so a NaN there does not spread
                 self._redo_in_order(x, y, ~np.isfinite(y))
-            if dtype.kind in "biu":
-                self._settle_whole_numbers(x, y)
-                # Through int64, so that sums outside the type's range wrap as they do in SciPy.
-                y = np.where(y < 0, y.astype(np.int64).view(np.uint64), y.astype(np.uint64))
             return y.astype(dtype, copy=False)
 
 

@@ -176,3 +176,11 @@ def test_ndimage_writes_to_output_even_if_it_is_the_input():
 )
 def test_ndimage_edge_cases(x, w, keywords):
     assert_same(ndimage, "correlate", x, w, **keywords)
+
+
+@pytest.mark.parametrize("axes", [0, 1, (0, 1), (0, 2)])
+def test_long_untouched_axes_inside_convolved_ones(axes):
+    rng = np.random.default_rng(7)
+    x = draw(rng, (9, 33, 40))
+    assert_same(ndimage, "convolve", x, draw(rng, (4, 3)[: np.size(axes)]), axes=axes, mode="mirror")
+    assert_same(signal, "oaconvolve", x, draw(rng, (4, 1, 1)), axes=axes)
