@@ -99,9 +99,11 @@ TEST(a_kill_at_any_moment_leaves_one_version_whole) {
     shell_ok("cp first f.cvl");
     for (int round = 0; round < 20; round++) {
         pid_t child = fork();
-        for (int i = 0; child == 0; i++)
-            if (convolo_function_save(versions[i % 2], "f.cvl") != CONVOLO_OK || i == 100000)
-                _exit(1);
+        if (child == 0) {
+            for (int i = 0; i < 100000; i++)
+                convolo_function_save(versions[i % 2], "f.cvl");
+            _exit(1);
+        }
         assert_true(child > 0);
         usleep(500 + 700 * (unsigned)round);
         kill(child, SIGKILL);
