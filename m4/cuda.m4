@@ -1,3 +1,38 @@
+# Finds the CUDA toolkit. Only its compiler and headers are needed: the library loads the rest at run time.
 AC_DEFUN([CVL_CUDA], [
-AC_ARG_WITH([cuda], [AS_HELP_STRING([--without-cuda], [build without the GPU back end])], [], [with_cuda=check])
-CVL_SUMMARY([CUDA], [no])])
+AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda@<:@=DIR@:>@], [build the GPU back end with the toolkit in DIR
+             (default: if nvcc is found)])], [], [with_cuda=check])
+AC_ARG_VAR([NVCC], [the CUDA compiler])
+AC_ARG_VAR([NVCCFLAGS], [its extra flags])
+cuda_lack=
+AS_CASE([$with_cuda],
+        [no], [cuda_lack="not wanted"],
+        [yes|check], [AC_PATH_PROG([NVCC], [nvcc], [], [$PATH$PATH_SEPARATOR/usr/local/cuda/bin])],
+        [AC_PATH_PROG([NVCC], [nvcc], [], [$with_cuda/bin])])
+AS_IF([test -z "$cuda_lack$NVCC"], [cuda_lack="install NVIDIA's CUDA toolkit, version 12 or later"])
+AS_IF([test -z "$cuda_lack"], [
+    cuda_root=$(dirname "$(dirname "$(readlink -f "$(command -v "$NVCC")")")")
+    cuda_libdir=$cuda_root/lib
+    AS_IF([test -d "$cuda_root/lib64"], [cuda_libdir=$cuda_root/lib64])
+    AS_IF([test -f "$cuda_root/include/cuda.h" && test "$cuda_root" != /usr], [CUDA_CPPFLAGS="-isystem $cuda_root/include"])
+    saved_CPPFLAGS=$CPPFLAGS
+    CPPFLAGS="$CUDA_CPPFLAGS $CPPFLAGS"
+    AC_MSG_CHECKING([for the headers of CUDA 12 or later, cuBLAS and cuFFT])
+    AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[
+#include <cublas_v2.h>
+#include <cuda.h>
+#include <cufftXt.h>
+#include <cufftw.h>]], [[CUlibrary library = 0; return library != 0;]])],
+                      [AC_MSG_RESULT([yes])],
+                      [AC_MSG_RESULT([no])
+                       cuda_lack="the toolkit in $cuda_root is older than 12, or lacks cuBLAS or cuFFT"])
+    CPPFLAGS=$saved_CPPFLAGS])
+AS_IF([test -z "$cuda_lack"],
+      [AC_DEFINE([CVL_HAVE_CUDA], [1], [Whether the GPU back end is built.])
+       AC_DEFINE_UNQUOTED([CVL_CUDA_LIBDIR], ["$cuda_libdir"], [Where to look for CUDA's libraries last.])
+       CVL_SUMMARY([CUDA], [yes ($cuda_root)])],
+      [AS_CASE([$with_cuda], [no|check], [], [AC_MSG_ERROR([--with-cuda: $cuda_lack])])
+       CVL_SUMMARY([CUDA], [no ($cuda_lack)])])
+AC_SUBST([CUDA_CPPFLAGS])
+AM_CONDITIONAL([HAVE_CUDA], [test -z "$cuda_lack"])
+AM_CONDITIONAL([HAVE_GPU_EMULATOR], [test -z "$cuda_lack" && test "$enable_shared" = yes])])

@@ -1,0 +1,95 @@
+/* The constants are an H100's. They only rank candidates, and the tuner's measurements overrule them. */
+#include "gpu/cost.h"
+
+#include <string.h>
+
+enum { ISSUE, TRAFFIC, LAUNCHES, LIBRARY, TRANSFERS };
+
+#define LAUNCH_NS 2000.0
+#define LIBRARY_CALL_NS 4000.0
+#define ISSUE_NS 0.175                     /* for one warp's instruction on a full multiprocessor */
+#define WARPS_TO_HIDE_WAITS 5              /* with this many resident, a multiprocessor issues at half its rate */
+#define BLOCK_NS 25.0                      /* to start a block */
+#define BYTES_PER_NS 3500.0                /* between the L2 cache's rate and memory's */
+#define LIBRARY_MULTIPLY_ADDS_PER_NS 130.0 /* on one multiprocessor */
+#define TRANSFER_NS 30000.0
+#define TRANSFER_BYTES_PER_NS 10.0 /* from pageable memory */
+#define MOST_RESIDENT_THREADS 1024
+
+void cvl_gpu_add_kernel(cvl_estimate *estimate, cvl_gpu_grid grid, double instructions, double bytes) {
+    const cvl_gpu_card *card = cvl_gpu_this_card();
+    int64_t blocks = cvl_ceil_div(grid.blocks, card->multiprocessors), warps = cvl_ceil_div(grid.threads, 32);
+    int64_t resident = cvl_min(blocks, MOST_RESIDENT_THREADS / (32 * warps));
+    if (grid.shared_bytes)
+        resident = cvl_clamp(card->shared_bytes / (int64_t)grid.shared_bytes, 1, resident);
+    double slowdown = 1 + WARPS_TO_HIDE_WAITS / (double)(resident * warps);
+    estimate->work[ISSUE] += (double)blocks * ((double)warps * instructions * ISSUE_NS * slowdown + BLOCK_NS);
+    estimate->work[TRAFFIC] += bytes / BYTES_PER_NS;
+    estimate->work[LAUNCHES] += LAUNCH_NS;
+}
+
+void cvl_gpu_add_library_call(cvl_estimate *estimate, double multiply_adds, double bytes) {
+    estimate->work[LIBRARY] += multiply_adds / (LIBRARY_MULTIPLY_ADDS_PER_NS * cvl_gpu_this_card()->multiprocessors);
+    estimate->work[TRAFFIC] += bytes / BYTES_PER_NS;
+    estimate->work[LAUNCHES] += LIBRARY_CALL_NS;
+}
+
+void cvl_gpu_add_transfers(cvl_estimate *estimate, double bytes) {
+    estimate->work[TRANSFERS] += TRANSFER_NS + bytes / TRANSFER_BYTES_PER_NS;
+}
+
+void cvl_gpu_add_packing(cvl_estimate *estimate, int launches, double bytes) {
+    estimate->pack_work += launches * LAUNCH_NS + 4 * bytes / BYTES_PER_NS;
+}
+
+void cvl_gpu_repeat_work(cvl_estimate *estimate, int64_t rounds) {
+    for (int i = 0; i < CVL_COST_TERMS; i++)
+        estimate->work[i] *= (double)rounds;
+}
+
+double cvl_gpu_arithmetic_cost(convolo_type type) {
+    return (cvl_is_complex(type) ? 4 : 1) * (cvl_is_double(type) ? 2 : 1);
+}
+
+double cvl_gpu_array_bytes(const cvl_problem *p) {
+    return (double)p->batch * (double)cvl_element_bytes(p->type) *
+           ((double)cvl_in_channels(p) * (double)cvl_samples(p) + (double)cvl_out_channels(p) * (double)cvl_outputs(p));
+}
+
+cvl_gpu_shortlist cvl_gpu_start_shortlist(const cvl_gpu_algorithm *algorithm, const cvl_problem *problem,
+                                          const cvl_constraints *constraints) {
+    return (cvl_gpu_shortlist){
+        .algorithm = algorithm, .problem = problem, .budget = cvl_gpu_budget(algorithm, problem, constraints)};
+}
+
+void cvl_gpu_consider(cvl_gpu_shortlist *shortlist, cvl_parameters parameters) {
+    for (int i = 0; i < shortlist->count; i++)
+        if (memcmp(&shortlist->parameters[i], &parameters, sizeof parameters) == 0)
+            return;
+    cvl_estimate estimate = {0};
+    shortlist->algorithm->estimate(shortlist->problem, parameters.value, &estimate);
+    /* The kernels index packed weights with 32 bits. */
+    if (estimate.workspace_bytes + estimate.packed_bytes > shortlist->budget ||
+        estimate.packed_bytes / cvl_element_bytes(shortlist->problem->type) > INT32_MAX)
+        return;
+    double cost = 0;
+    for (int i = 0; i < CVL_COST_TERMS; i++)
+        cost += estimate.work[i];
+    if (shortlist->count == CVL_GPU_SHORTLIST && cost >= shortlist->cost[CVL_GPU_SHORTLIST - 1])
+        return;
+    shortlist->count += shortlist->count < CVL_GPU_SHORTLIST;
+    int at = shortlist->count - 1;
+    for (; at > 0 && shortlist->cost[at - 1] > cost; at--) {
+        shortlist->cost[at] = shortlist->cost[at - 1];
+        shortlist->parameters[at] = shortlist->parameters[at - 1];
+    }
+    shortlist->cost[at] = cost;
+    shortlist->parameters[at] = parameters;
+}
+
+const char *cvl_gpu_offer_shortlist(const cvl_gpu_shortlist *shortlist, int most, cvl_candidates *list,
+                                    const char *reason) {
+    for (int i = 0; i < shortlist->count && i < most; i++)
+        cvl_offer(list, shortlist->parameters[i]);
+    return shortlist->count ? NULL : reason;
+}

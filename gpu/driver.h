@@ -1,0 +1,76 @@
+/* The CUDA driver: the card, contexts, memory and launches. */
+#ifndef CVL_GPU_DRIVER_H
+#define CVL_GPU_DRIVER_H
+
+#include "core/status.h"
+#include "gpu/kernels/arguments.h"
+
+#include <stdbool.h>
+
+typedef struct cvl_gpu_card {
+    char name[128];
+    int multiprocessors;
+    int shared_bytes; /* the most for one block */
+} cvl_gpu_card;
+
+/* Why there is no GPU to use, or NULL. */
+const char *cvl_gpu_unavailable(void);
+/* The card that was current at first use. Without one, a typical card, so that candidates can still be listed. */
+const cvl_gpu_card *cvl_gpu_this_card(void);
+
+/* A context that some plan's resources live in. The id tells it from a later one at the same address. */
+typedef struct cvl_gpu_context {
+    void *handle;
+    unsigned long long id;
+} cvl_gpu_context;
+
+/* Gives the thread's current context, after making the first card's primary one current if there was none. */
+convolo_status cvl_gpu_enter(cvl_gpu_context *context);
+/* Makes the context current if none is, and fails if another is. */
+convolo_status cvl_gpu_resume(const cvl_gpu_context *context);
+/* Fails unless CUDA knows the array, or it is NULL. A kernel that met a host pointer would ruin the whole context. */
+convolo_status cvl_gpu_require_resident(const char *name, const void *array);
+
+/* As in cvl_backend. */
+void *cvl_gpu_allocate(size_t bytes);
+void cvl_gpu_free(void *memory);
+convolo_status cvl_gpu_copy(void *to, const void *from, size_t bytes, void *stream);
+convolo_status cvl_gpu_synchronize(void *stream);
+convolo_status cvl_gpu_time(convolo_status (*queue)(void *data), void *data, void *stream, double *seconds);
+
+/* cuFFT and cuBLAS want their scratch memory aligned beyond ours: reserve this much more, and align it. */
+#define CVL_GPU_SCRATCH_ALIGNMENT 256
+static inline void *cvl_gpu_align_scratch(void *memory) {
+    return (char *)memory + (-(uintptr_t)memory & (CVL_GPU_SCRATCH_ALIGNMENT - 1));
+}
+
+/* A family of kernels, NAME_f32 to NAME_c128. Define one as a static variable, with its name alone. */
+typedef struct cvl_gpu_kernel {
+    const char *name;
+    void *_Atomic handle[4];
+    _Atomic uint64_t enlarged[4]; /* a bit for each card where it may take all shared memory */
+} cvl_gpu_kernel;
+
+typedef struct cvl_gpu_grid {
+    int64_t blocks;
+    int threads;
+    size_t shared_bytes;
+} cvl_gpu_grid;
+
+/* One thread for each element. */
+static inline cvl_gpu_grid cvl_gpu_flat_grid(int64_t elements) {
+    return (cvl_gpu_grid){(elements + CVL_GPU_THREADS - 1) / CVL_GPU_THREADS, CVL_GPU_THREADS, 0};
+}
+
+/* The type of kernels that come in two precisions only. */
+static inline convolo_type cvl_gpu_real_type(convolo_type type) {
+    return type == CONVOLO_C64 ? CONVOLO_F32 : type == CONVOLO_C128 ? CONVOLO_F64 : type;
+}
+
+convolo_status cvl_gpu_launch(cvl_gpu_kernel *kernel, convolo_type type, cvl_gpu_grid grid, const void *arguments,
+                              void *stream);
+
+/* For a value in [1, 2^31). */
+cvl_gpu_divisor cvl_gpu_divide_by(int64_t value);
+
+#endif

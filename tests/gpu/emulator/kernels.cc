@@ -1,0 +1,27 @@
+/* The kernels' own source, compiled for the host. */
+#include "tests/gpu/emulator/shim.h"
+
+#include "gpu/kernels/butterflies.cuh"
+#include "gpu/kernels/tiles.cuh"
+
+namespace direct_file {
+#include "gpu/kernels/direct.cu"
+}
+namespace gemm_file {
+#include "gpu/kernels/gemm.cu"
+}
+namespace gradient_file {
+#include "gpu/kernels/gradient.cu"
+}
+namespace plain_file {
+#include "gpu/kernels/plain.cu"
+}
+namespace shared_fft_file {
+#include "gpu/kernels/shared_fft.cu"
+}
+namespace spectral_file {
+#include "gpu/kernels/spectral.cu"
+}
+namespace winograd_file {
+#include "gpu/kernels/winograd.cu"
+}

@@ -1,0 +1,63 @@
+/* CUDA's built-in names and gpu/kernels/hardware.cuh, for a host compiler. */
+#ifndef CVL_TESTS_GPU_EMULATOR_SHIM_H
+#define CVL_TESTS_GPU_EMULATOR_SHIM_H
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+namespace emulator {
+struct Index {
+    unsigned x;
+};
+/* Hidden, so that the kernels reach them without the dynamic linker's tables. */
+#pragma GCC visibility push(hidden)
+extern Index thread_index, block_index, block_size;
+extern void *shared;
+bool barrier(bool vote);
+void start_copy(void *to, const void *from, int bytes);
+void commit_copies();
+void wait_for_copies(int pending);
+void check_block_size(unsigned most);
+#pragma GCC visibility pop
+} // namespace emulator
+
+#define threadIdx emulator::thread_index
+#define blockIdx emulator::block_index
+#define blockDim emulator::block_size
+#define __device__
+#define __noinline__
+#define DEVICE inline
+#define UNROLL
+#define NO_UNROLL
+
+#define CVL_KERNEL(name, Arguments, threads, blocks, ...)        \
+    extern "C" void name(const void *arguments) {                \
+        emulator::check_block_size(threads);                     \
+        __VA_ARGS__(*static_cast<const Arguments *>(arguments)); \
+    }
+
+using emulator::commit_copies;
+using std::fabs;
+using std::fmax;
+using std::isfinite;
+using std::max;
+using std::min;
+
+inline void __syncthreads() { emulator::barrier(false); }
+inline bool __syncthreads_or(bool vote) { return emulator::barrier(vote); }
+inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned)((uint64_t)a * b >> 32); }
+
+template <typename R> void sincospi(R half_turns, R *sine, R *cosine) {
+    *sine = (R)std::sin(M_PI * half_turns);
+    *cosine = (R)std::cos(M_PI * half_turns);
+}
+inline void sincospif(float half_turns, float *sine, float *cosine) { sincospi(half_turns, sine, cosine); }
+
+template <typename T> T *shared_memory() { return static_cast<T *>(emulator::shared); }
+template <int BYTES> void copy_async(void *to, const void *from, bool wanted) {
+    emulator::start_copy(to, wanted ? from : nullptr, BYTES);
+}
+template <int PENDING> void wait_for_copies() { emulator::wait_for_copies(PENDING); }
+
+#endif
