@@ -52,8 +52,8 @@ def stock_layer(row: Row) -> Any:
 
 
 def laid_out(tensor: Any, channels_last: bool) -> Any:
-    tensor = tensor.detach()
-    return tensor.movedim(1, -1).contiguous().movedim(-1, 1) if channels_last else tensor.contiguous()
+    place = -1 if channels_last else 1
+    return tensor.new_empty(tensor.movedim(1, place).shape).movedim(place, 1).copy_(tensor.detach())
 
 
 class Contender:

@@ -5,6 +5,7 @@ The forward map and its two gradients are bilinear, and the derivatives of each 
 
 from __future__ import annotations
 
+import functools
 import threading
 from typing import Any, NamedTuple
 
@@ -13,10 +14,10 @@ import torch
 from torch import Tensor
 
 from . import _native
-from ._arrays import dense_strides, is_channels_last
+from ._arrays import dense_like, dense_strides, is_channels_last
 from ._cache import Cache
 from ._geometry import Geometry
-from ._native import FORWARD, INPUT_GRADIENT, TRANSPOSED, WEIGHT_GRADIENT, Layout, Request, Sizes, plans
+from ._native import CACHED_PLANS, FORWARD, INPUT_GRADIENT, TRANSPOSED, WEIGHT_GRADIENT, Layout, Request, Sizes, plans
 from ._options import Options, context
 
 DTYPES: dict[torch.dtype, np.dtype[Any]] = {
@@ -38,22 +39,39 @@ def _plain(tensor: Tensor) -> Tensor:
     return tensor.resolve_conj().resolve_neg()
 
 
-def _layout(tensor: Tensor) -> Layout:
-    return Layout(tuple(tensor.shape), tensor.stride())
-
-
 def _address(tensor: Tensor | None) -> int | None:
     return None if tensor is None else tensor.data_ptr()
 
 
-def _empty(model: Tensor, shape: Sizes, *voters: Tensor) -> Tensor:
-    """As in PyTorch, a result has its channels last if an operand has."""
-    channels_last = any(is_channels_last(_layout(voter)) for voter in voters)
-    return model.new_empty_strided(shape, dense_strides(shape, channels_last))
+def _is_stored_channels_last(w: Layout) -> bool:
+    """Also for one channel or one tap, where only the exact strides tell."""
+    return is_channels_last(w) or w.strides == dense_strides(w.shape, True) != dense_strides(w.shape)
 
 
-def _request(operation: int, x: Tensor, w: Tensor, y: Tensor, settings: Settings) -> Request:
-    return Request(operation, DTYPES[x.dtype], _layout(x), _layout(w), y.stride(), *settings)
+@functools.lru_cache(maxsize=4 * CACHED_PLANS)
+def _describe(
+    operation: int, dtype: torch.dtype, settings: Settings, dy_strides: Sizes, *shapes_and_strides: Sizes
+) -> tuple[Request, Layout]:
+    x_shape, x_strides, w_shape, w_strides = map(tuple, shapes_and_strides)
+    x, w, y_strides = Layout(x_shape, x_strides), Layout(w_shape, w_strides), dy_strides
+    if operation == INPUT_GRADIENT:
+        x = result = dense_like(x, x_shape)
+    elif operation == WEIGHT_GRADIENT:
+        w = result = dense_like(w, w_shape)
+    else:
+        shape = _native.output_shape(operation, DTYPES[dtype], x_shape, w_shape, settings.geometry)
+        # As in PyTorch, whose 1-D layers return C order for a transposed input: models rely on it for view().
+        y_strides = dense_strides(shape, _is_stored_channels_last(w) or (len(shape) > 3 and is_channels_last(x)))
+        result = Layout(shape, y_strides)
+    return Request(operation, DTYPES[dtype], x, w, y_strides, *settings), result
+
+
+def _prepare(
+    operation: int, x: Tensor, w: Tensor, settings: Settings, dy_strides: Sizes = ()
+) -> tuple[Request, Tensor]:
+    """The request, and a new tensor for its result. A gradient's is laid out like the operand that it is of."""
+    request, result = _describe(operation, x.dtype, settings, dy_strides, x.shape, x.stride(), w.shape, w.stride())
+    return request, x.new_empty_strided(*result)
 
 
 def _run_plan(run: Any, request: Request, *tensors: Any) -> None:
@@ -84,7 +102,7 @@ class PackedWeights:
         PyTorch counts no version for a write through `.data` or NumPy, so the values are read too. One product with a
         random vector is a single pass, and misses only changes that are below the rounding of the layer's own sums.
         """
-        rows = (w.movedim(1, -1) if is_channels_last(_layout(w)) else w).reshape(len(w), -1)
+        rows = (w.movedim(1, -1) if w.stride(1) == 1 else w).reshape(len(w), -1)
         if self._probe.shape != rows.shape[1:] or self._probe.dtype != w.dtype:
             self._probe = torch.from_numpy(np.random.default_rng(0).uniform(1, 2, rows.shape[1])).to(w.dtype)
         with torch.autocast("cpu", enabled=False):
@@ -111,11 +129,9 @@ def _convolve(
     operation: int, x: Tensor, w: Tensor, bias: Tensor | None, settings: Settings, packed: PackedWeights | None
 ) -> Tensor:
     x, w, bias = _plain(x), _plain(w), None if bias is None else _plain(bias).contiguous()
-    shape = _native.output_shape(operation, DTYPES[x.dtype], tuple(x.shape), tuple(w.shape), settings.geometry)
-    if bias is not None and bias.shape != shape[1:2]:
-        raise ValueError(f"bias has shape {tuple(bias.shape)}; it must be {shape[1:2]}, one per output channel")
-    y = _empty(x, shape, x, w)
-    request = _request(operation, x, w, y, settings)
+    request, y = _prepare(operation, x, w, settings)
+    if bias is not None and bias.shape != y.shape[1:2]:
+        raise ValueError(f"bias has shape {tuple(bias.shape)}; it must be ({y.shape[1]},), one per output channel")
     if packed is None:
         _run_plan(_native.run_plan, request, x, w, bias, y)
     else:
@@ -158,8 +174,9 @@ class _InputGradient(torch.autograd.Function):
     def forward(ctx: Any, dy: Tensor, w: Tensor, like_x: Tensor, settings: Settings) -> Tensor:
         ctx.save_for_backward(dy, w)
         ctx.settings = settings
-        dy, w, dx = _plain(dy), _plain(w), _empty(dy, tuple(like_x.shape), like_x, w)
-        _run_plan(_native.run_input_gradient, _request(INPUT_GRADIENT, dx, w, dy, settings), dy, w, dx)
+        dy, w = _plain(dy), _plain(w)
+        request, dx = _prepare(INPUT_GRADIENT, like_x, w, settings, dy.stride())
+        _run_plan(_native.run_input_gradient, request, dy, w, dx)
         return dx
 
     @staticmethod
@@ -177,9 +194,10 @@ class _WeightGradient(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor | None]:
         ctx.save_for_backward(x, dy)
         ctx.settings = settings
-        x, dy, dw = _plain(x), _plain(dy), _empty(dy, tuple(like_w.shape), like_w)
+        x, dy = _plain(x), _plain(dy)
+        request, dw = _prepare(WEIGHT_GRADIENT, x, like_w, settings, dy.stride())
         dbias = dy.new_empty(dy.shape[1]) if with_bias else None
-        _run_plan(_native.run_weight_gradient, _request(WEIGHT_GRADIENT, x, dw, dy, settings), x, dy, dw, dbias)
+        _run_plan(_native.run_weight_gradient, request, x, dy, dw, dbias)
         return dw, dbias
 
     @staticmethod

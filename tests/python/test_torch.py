@@ -94,6 +94,13 @@ def test_the_memory_format_follows_torchs(device):
     assert layer.to(memory_format=torch.channels_last)(x).is_contiguous(memory_format=torch.channels_last)
 
 
+def test_a_transposed_sequence_gives_c_order_as_in_torch(device):
+    layer, x = ours.Conv1d(4, 4, 3, groups=4, device=device), torch.randn(2, 9, 4, device=device).transpose(1, 2)
+    assert layer(x).is_contiguous()
+    layer.weight.data = torch.ones(4, 3, 1, device=device).transpose(1, 2)
+    assert layer(x).transpose(1, 2).is_contiguous()
+
+
 def take_a_step(layer):
     layer.weight.grad = torch.ones_like(layer.weight)
     torch.optim.SGD([layer.weight], lr=0.1).step()
