@@ -51,7 +51,7 @@ static double cost_on(const search *s, const cvl_parameters *lengths, int thread
     double work = 0;
     for (int term = 0; term < CVL_COST_TERMS; term++)
         work += estimate.work[term];
-    return BYTE_NS * (double)(estimate.workspace_bytes / (size_t)threads + estimate.packed_bytes) +
+    return BYTE_NS * ((double)estimate.workspace_bytes / threads + (double)estimate.packed_bytes) +
            work / (double)estimate.tasks * (double)cvl_ceil_div(estimate.tasks, threads) +
            estimate.pack_work * (s->constraints->weights_reused ? REUSED_PACK_SHARE : 1);
 }

@@ -59,7 +59,8 @@ static const char *offer_channel_lanes(const cvl_problem *problem, const cvl_con
 }
 
 /* Measured nanoseconds for one point of 64-byte vectors, in one direction. */
-static const double LANE_STEPS_NS = 3.6, PRODUCT_NS = 1.6, MOVE_NS = 2.0, CHANNEL_MOVE_NS = 3.0, SCATTERED_MOVE_NS = 36;
+static const double LANE_STEPS_NS = 3.8, FUSED_SAVING_NS = 0.5, PRODUCT_NS = 1.6, MOVE_NS = 2.0, CHANNEL_MOVE_NS = 2.2,
+                    SCATTERED_MOVE_NS = 36;
 static const double L2_POINT_NS = 0.6, L3_POINT_NS = 2.5;
 static const double BLOCK_NS = 120, ROW_NS = 2, LEAF_PASS_NS = 10;
 
@@ -89,7 +90,8 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
     double points = (double)fft.points * machine->vector_bytes / 64, bytes = (double)l.spectrum_bytes;
 
     /* One transform's passes, and the traffic of its block, its spectrum and each pass that overflows a cache. */
-    double passes = l.shape.separate_lanes ? 0 : LANE_STEPS_NS;
+    double passes =
+        (l.shape.separate_lanes ? 0 : LANE_STEPS_NS) - (fft.fuses_last_stage && !l.mixes ? FUSED_SAVING_NS : 0);
     double tables = l.shape.separate_lanes ? 0 : 1.5 * (double)fft.lane_period * 4 / (double)fft.points;
     double beyond_l1 = overflow_of(bytes * (2 + tables), machine->l1_bytes);
     double beyond_l2 = overflow_of(bytes * (2 + tables), machine->l2_bytes) * (1.5 + tables / 2) +

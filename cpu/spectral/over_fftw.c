@@ -96,7 +96,8 @@ static const char *offer_whole(const cvl_problem *problem, const cvl_constraints
 }
 
 /* Measured nanoseconds for each complex number in single precision. */
-static const double LEVEL_NS = 0.17, ROUGH_LEVEL_NS = 1.5, MOVE_NS = 0.5, PRODUCT_NS = 0.3, UNCACHED_NS = 4;
+static const double LEVEL_NS = 0.08, ROUGH_LEVEL_NS = 1.5, MOVE_NS = 0.35, PRODUCT_NS = 0.2;
+static const double BEYOND_L1_NS = 1.5, BEYOND_L2_NS = 4;
 static const double TRANSFORM_NS = 150;
 
 /* Levels of butterflies, and in *rough those of factors that FFTW has no quick code for. */
@@ -114,6 +115,10 @@ static double levels_of(const cvl_tiling *tiling, double *rough) {
     return log2(tiling->size);
 }
 
+static double share_beyond(size_t cache_bytes, size_t bytes) {
+    return bytes > cache_bytes ? 1 - (double)cache_bytes / (double)bytes : 0;
+}
+
 enum { LEVELS, ROUGH_LEVELS, MOVES, PRODUCTS, UNCACHED, OVERHEAD };
 
 static void estimate(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice,
@@ -127,13 +132,13 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
     double transforms = (double)e->tasks * (in + out), spectra = (double)problem->groups * in * out;
     double numbers = (double)l.frequencies * (cvl_is_double(problem->type) ? 2 : 1), rough;
     double levels = levels_of(&l.tiling, &rough) * (problem->rank > 1 || l.real_transform ? 1.5 : 1);
-    double cached = (double)cvl_this_machine()->l2_bytes / (4 * (double)l.spectrum_bytes);
-    double uncached = cached < 1 ? 1 - cached : 0;
+    double uncached = BEYOND_L1_NS * share_beyond(cvl_this_machine()->l1_bytes, 3 * l.spectrum_bytes) +
+                      BEYOND_L2_NS * share_beyond(cvl_this_machine()->l2_bytes, 3 * l.spectrum_bytes);
     e->work[LEVELS] = transforms * numbers * levels * LEVEL_NS;
     e->work[ROUGH_LEVELS] = transforms * numbers * rough * ROUGH_LEVEL_NS;
     e->work[MOVES] = transforms * numbers * MOVE_NS;
     e->work[PRODUCTS] = (double)e->tasks * in * out * numbers * PRODUCT_NS;
-    e->work[UNCACHED] = transforms * numbers * uncached * UNCACHED_NS;
+    e->work[UNCACHED] = transforms * numbers * uncached;
     e->work[OVERHEAD] = transforms * TRANSFORM_NS;
     e->pack_work =
         spectra / transforms * (e->work[LEVELS] + e->work[ROUGH_LEVELS] + e->work[MOVES] + e->work[UNCACHED]) +
