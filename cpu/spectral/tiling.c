@@ -3,6 +3,8 @@
 
 #include "cpu/plain.h"
 
+#include <assert.h>
+
 static bool is_dense(const cvl_axis *axis) { return axis->stride == 1 && axis->dilation == 1; }
 
 /* The shortest length at which zeros after the input serve as both borders; INT64_MAX if none does. */
@@ -34,6 +36,7 @@ static cvl_axis_tiling tile_axis(const cvl_axis *axis, int64_t length, bool fold
     }
     int64_t common = cvl_gcd(axis->stride, axis->dilation);
     t.output_step = axis->dilation / common;
+    assert(t.output_step > 0);
     t.decimation = axis->stride / common;
     t.phases = cvl_min(t.output_step, axis->out);
     int64_t in_phase = cvl_ceil_div(axis->out, t.output_step);

@@ -189,8 +189,9 @@ CVL_INLINE void join_lanes(cvec v[], const int groups, const cvec *const twiddle
 /* The last stage across vectors, on points that are already in registers. */
 CVL_INLINE void last_stage(cvec v[], const int points, const int radix, const real *const twiddles[],
                            const bool forward) {
+    const int blocks = points / radix;
     UNROLL
-    for (int block = 0; block < points / radix; block++) {
+    for (int block = 0; block < blocks; block++) {
         if (forward && twiddles[0])
             apply_twiddles(v + block * radix, radix, twiddles[block]);
         dft(v + block * radix, radix);
