@@ -2,227 +2,184 @@
 #include "kernels/tile.h"
 
 #include "core/border.h"
-#include "kernels/epilogue.h"
+#include "kernels/plane.h"
 
-/* Strides are in reals, and `width` is the reals in an element. */
-typedef struct plane {
-    int64_t channels, count, width;
-    int64_t to_channel, to_step, from_channel, from_step;
-} plane;
+typedef enum move { ROWS, CHANNELS, TRANSPOSED, SCATTERED, EVEN_ROWS, EVEN_TRANSPOSED, INTERLEAVED } move;
 
-/* A gather passes a constant NULL epilogue, and so compiles to plain copies. */
-CVL_INLINE void put(const epilogue *e, vec value, vec bias, real *to, int64_t count) {
-    if (e)
-        value = epilogue_value(e, value, bias, to, count);
-    if (count == LANES)
-        vec_store(to, value);
-    else
-        vec_store_first(to, value, count);
-}
-
-CVL_INLINE vec splat_element(const real *element, int64_t width) {
-    if (!element)
-        return vec_zero();
-    return width == 1 ? vec_splat(*element) : vec_splat_pair(element[0], element[1]);
-}
-
-CVL_INLINE void move_rows(const epilogue *e, const plane *p, real *to, const real *from, const real *bias) {
-    int64_t reals = p->count * p->width;
-    for (int64_t c = 0; c < p->channels; c++) {
-        const real *source = from + c * p->from_channel;
-        real *target = to + c * p->to_channel;
-        vec row_bias = splat_element(bias ? bias + c * p->width : NULL, p->width);
-        int64_t i = 0;
-        for (; i + LANES <= reals; i += LANES)
-            put(e, vec_load(source + i), row_bias, target + i, LANES);
-        if (i < reals)
-            put(e, vec_load_first(source + i, reals - i), row_bias, target + i, reals - i);
-    }
-}
-
-CVL_INLINE void move_channels(const epilogue *e, const plane *p, real *to, const real *from, const real *bias) {
-    int64_t reals = p->channels * p->width, whole = reals / LANES * LANES, rest = reals - whole;
-    for (int64_t i = 0; i < p->count; i++) {
-        const real *source = from + i * p->from_step;
-        real *target = to + i * p->to_step;
-        for (int64_t c = 0; c < whole; c += LANES)
-            put(e, vec_load(source + c), bias ? vec_load(bias + c) : vec_zero(), target + c, LANES);
-        if (rest > 0)
-            put(e, vec_load_first(source + whole, rest), bias ? vec_load_first(bias + whole, rest) : vec_zero(),
-                target + whole, rest);
-    }
-}
-
-/* block[j][i] = from[i * stride + j], for i < rows and j < columns. */
-CVL_INLINE void load_transposed(vec block[LANES], const real *from, int64_t stride, int64_t rows, int64_t columns) {
-    if (rows == LANES && columns == LANES) {
-        UNROLL
-        for (int i = 0; i < LANES; i++)
-            block[i] = vec_load(from + i * stride);
-    } else {
-        UNROLL
-        for (int i = 0; i < LANES; i++)
-            block[i] = i < rows ? vec_load_first(from + i * stride, columns) : vec_zero();
-    }
-    vec_transpose(block);
-}
-
-/* For real elements, where one side is contiguous along positions and the other along channels. */
-CVL_INLINE void move_transposed(const epilogue *e, const plane *p, real *to, const real *from, const real *bias) {
-    bool to_rows = p->from_channel == 1;
-    int64_t to_stride = to_rows ? p->to_channel : p->to_step, from_stride = to_rows ? p->from_step : p->from_channel;
-    for (int64_t c = 0; c < p->channels; c += LANES)
-        for (int64_t i = 0; i < p->count; i += LANES) {
-            int64_t channels = cvl_min(LANES, p->channels - c), count = cvl_min(LANES, p->count - i);
-            int64_t rows = to_rows ? channels : count, columns = to_rows ? count : channels;
-            vec block[LANES];
-            load_transposed(block, from + c * p->from_channel + i * p->from_step, from_stride, columns, rows);
-            real *target = to + c * p->to_channel + i * p->to_step;
-            if (!bias && (!e || e->only_bias) && rows == LANES && columns == LANES) {
-                UNROLL
-                for (int row = 0; row < LANES; row++)
-                    vec_store(target + row * to_stride, block[row]);
-                continue;
-            }
-            vec stored[LANES], across = bias && !to_rows ? vec_load_first(bias + c, channels) : vec_zero();
-            UNROLL
-            for (int row = 0; row < LANES; row++)
-                stored[row] = block[row];
-            for (int64_t row = 0; row < rows; row++)
-                put(e, stored[row], bias && to_rows ? vec_splat(bias[c + row]) : across, target + row * to_stride,
-                    columns);
-        }
-}
-
-/* Any strides: elements go through a vector one at a time, so that they meet the same epilogue. */
-static void finish_scattered_row(const epilogue *e, const plane *p, real *to, const real *from, vec bias) {
-    int64_t width = p->width, each = LANES / width;
-    for (int64_t first = 0; first < p->count; first += each) {
-        int64_t count = cvl_min(each, p->count - first);
-        real sums[LANES] = {0}, values[LANES] = {0};
-        for (int64_t i = 0; i < count; i++)
-            for (int64_t part = 0; part < width; part++) {
-                sums[i * width + part] = from[(first + i) * p->from_step + part];
-                values[i * width + part] = e->reads_output ? to[(first + i) * p->to_step + part] : 0;
-            }
-        epilogue_store(e, vec_load(sums), bias, values);
-        for (int64_t i = 0; i < count; i++)
-            for (int64_t part = 0; part < width; part++)
-                to[(first + i) * p->to_step + part] = values[i * width + part];
-    }
-}
-
-CVL_INLINE void move_scattered(const epilogue *e, const plane *p, real *to, const real *from, const real *bias) {
-    for (int64_t c = 0; c < p->channels; c++) {
-        const real *source = from + c * p->from_channel;
-        real *target = to + c * p->to_channel;
-        if (e && !e->only_bias) {
-            finish_scattered_row(e, p, target, source, splat_element(bias ? bias + c * p->width : NULL, p->width));
-            continue;
-        }
-        for (int64_t part = 0; part < p->width; part++) {
-            real offset = bias ? bias[c * p->width + part] : 0;
-            for (int64_t i = 0; i < p->count; i++) {
-                real value = source[i * p->from_step + part];
-                target[i * p->to_step + part] = e ? value + offset : value;
-            }
-        }
-    }
-}
-
-CVL_INLINE void move_plane(const epilogue *e, const plane *p, real *to, const real *from, const real *bias) {
-    int64_t width = p->width;
+/* The last three are for plain copies alone. Dense pixels on both sides become one row, unless there is a bias. */
+CVL_INLINE move choose_move(plane *p, bool copies, bool has_bias) {
+    int64_t width = p->width, pixel = p->channels * width;
     bool to_rows = p->to_step == width, from_rows = p->from_step == width;
     bool to_channels = p->to_channel == width, from_channels = p->from_channel == width;
-    /* A transpose costs as much as moving a quarter of its block one by one. */
-    bool fills_block =
-        width == 1 && cvl_min(p->channels, LANES) * cvl_min(p->count, LANES) * 4 >= (int64_t)LANES * LANES;
-    if (to_channels && from_channels && p->channels > 1)
-        move_channels(e, p, to, from, bias);
-    else if (to_rows && from_rows)
-        move_rows(e, p, to, from, bias);
-    else if (fills_block && (from_channels ? to_rows : to_channels && from_rows))
-        move_transposed(e, p, to, from, bias);
-    else
-        move_scattered(e, p, to, from, bias);
-}
-
-static void clear_reals(real *to, int64_t reals) {
-    for (int64_t i = 0; i < reals; i += LANES)
-        put(NULL, vec_zero(), vec_zero(), to + i, cvl_min(LANES, reals - i));
-}
-
-static void clear_plane(const plane *p, real *to) {
-    if (p->to_channel == p->width && p->channels > 1) {
-        for (int64_t i = 0; i < p->count; i++)
-            clear_reals(to + i * p->to_step, p->channels * p->width);
-        return;
+    if (to_channels && from_channels && p->channels > 1) {
+        if (has_bias || p->to_step != pixel || p->from_step != pixel)
+            return CHANNELS;
+        p->count *= p->channels;
+        p->channels = 1;
+        return ROWS;
     }
-    int64_t run = p->to_step == p->width ? p->count : 1;
-    for (int64_t c = 0; c < p->channels; c++)
-        for (int64_t i = 0; i < p->count; i += run)
-            clear_reals(to + c * p->to_channel + i * p->to_step, run * p->width);
+    if (to_rows && from_rows)
+        return ROWS;
+    if (width != 1)
+        return SCATTERED;
+    if (copies && to_channels && from_rows && p->to_step == pixel && pixel < LANES &&
+        (pixel == 2 || pixel == 4 || pixel == 8))
+        return INTERLEAVED;
+    /* A transpose costs as much as moving a quarter of its block one by one, or as starting half its rows. */
+    bool fills_block = 2 * pixel >= LANES || pixel * cvl_min(p->count, LANES) * 4 >= (int64_t)LANES * LANES;
+    if (fills_block && (from_channels ? to_rows : to_channels && from_rows))
+        return TRANSPOSED;
+    if (copies && p->from_step == 2 && (to_rows || (to_channels && fills_block)))
+        return to_rows ? EVEN_ROWS : EVEN_TRANSPOSED;
+    return SCATTERED;
+}
+
+CVL_INLINE void move_planes(const epilogue *e, plane p, real *to, const real *from, const real *bias) {
+    move how = choose_move(&p, !e, bias != NULL);
+    if (how == ROWS)
+        for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)
+            move_rows(e, &p, to, from, bias, 1);
+    else if (how == CHANNELS)
+        for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)
+            move_channels(e, &p, to, from, bias);
+    else if (how == TRANSPOSED)
+        for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)
+            move_transposed(e, &p, to, from, bias, 1);
+    else if (e || how == SCATTERED)
+        for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)
+            move_scattered(e, &p, to, from, bias);
+    else if (how == EVEN_ROWS)
+        for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)
+            move_rows(NULL, &p, to, from, NULL, 2);
+    else if (how == EVEN_TRANSPOSED)
+        for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)
+            move_transposed(NULL, &p, to, from, NULL, 2);
+    else
+        for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)
+            p.channels == 2   ? interleave(&p, to, from, 2)
+            : p.channels == 4 ? interleave(&p, to, from, 4)
+                              : interleave(&p, to, from, 8);
+}
+
+static __attribute__((noinline)) void copy_planes(const plane *p, real *to, const real *from) {
+    move_planes(NULL, *p, to, from, NULL);
+}
+
+static void clear_planes(const plane *p, real *to) {
+    int64_t reals = p->width, count[2] = {p->channels, p->count}, stride[2] = {p->to_channel, p->to_step};
+    for (int i = 0; i < 3; i++)
+        if (stride[i % 2] == reals) {
+            reals *= count[i % 2];
+            count[i % 2] = 1;
+        }
+    int64_t whole = reals / LANES * LANES, rows = p->rows, to_row = p->to_row;
+    for (int64_t c = 0; c < count[0]; c++)
+        for (int64_t i = 0; i < count[1]; i++) {
+            real *target = to + c * stride[0] + i * stride[1];
+            for (int64_t row = 0; row < rows && whole > 0; row++)
+                for (int64_t at = 0; at < whole; at += LANES)
+                    vec_store(target + row * to_row + at, vec_zero());
+            for (int64_t row = 0; row < rows && whole < reals; row++)
+                vec_store_first(target + row * to_row + whole, vec_zero(), reals - whole);
+        }
+}
+
+/* Fills the planes `p` of one depth. `from` is in the input's row 0, or NULL outside the input. */
+static void gather_rows(const cvl_axis *a, const cvl_tile *tile, plane p, real *to, const real *from) {
+    for (int64_t done = 0; done < tile->count[1]; done += p.rows) {
+        cvl_border_run run = {CVL_OUTSIDE, 0, tile->count[1]};
+        if (from)
+            run = cvl_border_run_from(a->mode, a->n, tile->first[1] + done * tile->step[1], tile->step[1],
+                                      tile->count[1] - done);
+        p.rows = run.count;
+        p.from_row = run.count > 1 ? run.step * a->x_stride * p.width : 0;
+        if (run.index == CVL_OUTSIDE)
+            clear_planes(&p, to + done * p.to_row);
+        else
+            copy_planes(&p, to + done * p.to_row, from + run.index * a->x_stride * p.width);
+    }
+}
+
+/* Gathers the tile's columns from `first` up to `end`. Those that repeat the columns known[0] up to known[1], which lie
+   inside the input and are gathered already, are copied within the buffer. */
+static void gather_columns(const cvl_problem *problem, const cvl_tile *tile, const real *item, real *buffer,
+                           int64_t first, int64_t end, const int64_t known[2]) {
+    const cvl_axis *a = problem->axis;
+    int64_t width = cvl_is_complex(problem->type) ? 2 : 1;
+    plane p = {.channels = tile->channels,
+               .width = width,
+               .to_channel = tile->channel_stride * width,
+               .to_step = tile->stride[2] * width,
+               .rows = tile->count[1],
+               .to_row = tile->stride[1] * width,
+               .from_row = tile->stride[1] * width};
+    for (; first < end; first += p.count) {
+        cvl_border_run run =
+            cvl_border_run_from(a[2].mode, a[2].n, tile->first[2] + first * tile->step[2], tile->step[2], end - first);
+        int64_t source = run.index - tile->first[2], last_source = source + (run.count - 1) * run.step;
+        bool repeats = run.index != CVL_OUTSIDE && cvl_min(source, last_source) >= known[0] &&
+                       cvl_max(source, last_source) < known[1];
+        p.count = run.count;
+        p.from_channel = repeats ? p.to_channel : problem->x_channel_stride * width;
+        p.from_step = run.count == 1 ? width : run.step * (repeats ? p.to_step : a[2].x_stride * width);
+        for (int64_t i = 0; i < tile->count[0]; i++) {
+            int64_t depth = cvl_border_index(a[0].mode, tile->first[0] + i * tile->step[0], a[0].n);
+            real *layer = buffer + i * tile->stride[0] * width;
+            bool outside = depth == CVL_OUTSIDE || run.index == CVL_OUTSIDE;
+            if (repeats)
+                copy_planes(&p, layer + first * p.to_step, layer + source * p.to_step);
+            else
+                gather_rows(&a[1], tile, p, layer + first * p.to_step,
+                            outside ? NULL : item + (depth * a[0].x_stride + run.index * a[2].x_stride) * width);
+        }
+    }
 }
 
 static void gather(const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer) {
-    const cvl_axis *a = problem->axis;
-    int64_t width = cvl_is_complex(problem->type) ? 2 : 1;
+    int64_t width = cvl_is_complex(problem->type) ? 2 : 1, count = tile->count[2], none[2] = {0, 0}, inside[2] = {0, 0};
     const real *item = (const real *)x +
                        (tile->item * problem->x_batch_stride + tile->first_channel * problem->x_channel_stride) * width;
-    for (int64_t done = 0; done < tile->count[2];) {
-        cvl_border_run run = cvl_border_run_from(a[2].mode, a[2].n, tile->first[2] + done * tile->step[2],
-                                                 tile->step[2], tile->count[2] - done);
-        const plane p = {tile->channels,
-                         run.count,
-                         width,
-                         tile->channel_stride * width,
-                         tile->stride[2] * width,
-                         problem->x_channel_stride * width,
-                         (run.count > 1 ? run.step * a[2].x_stride : 1) * width};
-        for (int64_t i = 0; i < tile->count[0]; i++) {
-            int64_t depth = cvl_border_index(a[0].mode, tile->first[0] + i * tile->step[0], a[0].n);
-            for (int64_t j = 0; j < tile->count[1]; j++) {
-                int64_t row = cvl_border_index(a[1].mode, tile->first[1] + j * tile->step[1], a[1].n);
-                real *to =
-                    (real *)buffer + (i * tile->stride[0] + j * tile->stride[1] + done * tile->stride[2]) * width;
-                if (depth == CVL_OUTSIDE || row == CVL_OUTSIDE || run.index == CVL_OUTSIDE)
-                    clear_plane(&p, to);
-                else
-                    move_plane(NULL, &p, to,
-                               item + (depth * a[0].x_stride + row * a[1].x_stride + run.index * a[2].x_stride) * width,
-                               NULL);
-            }
-        }
-        done += run.count;
+    /* A narrow border costs a whole transpose, so it is better copied from columns that are transposed already. */
+    if (tile->step[2] == 1 && tile->channels > 1 && tile->channel_stride == 1 && problem->x_channel_stride != 1) {
+        inside[0] = cvl_clamp(-tile->first[2], 0, count);
+        inside[1] = cvl_clamp(problem->axis[2].n - tile->first[2], inside[0], count);
+        gather_columns(problem, tile, item, buffer, inside[0], inside[1], none);
+        gather_columns(problem, tile, item, buffer, 0, inside[0], inside);
     }
+    gather_columns(problem, tile, item, buffer, inside[1], count, inside);
 }
 
 static void finish(const cvl_problem *problem, const cvl_tile *tile, const void *sums, const void *bias, void *y) {
     const cvl_axis *a = problem->axis;
     const epilogue e = epilogue_of(problem);
-    int64_t width = e.is_complex ? 2 : 1, rows = tile->count[1];
-    int64_t offset = tile->item * problem->y_batch_stride + tile->first_channel * problem->y_channel_stride,
-            step[CVL_AXES];
+    int64_t width = e.is_complex ? 2 : 1, step[CVL_AXES];
+    int64_t offset = tile->item * problem->y_batch_stride + tile->first_channel * problem->y_channel_stride;
     for (int i = 0; i < CVL_AXES; i++) {
         offset += tile->first[i] * a[i].y_stride;
         step[i] = tile->count[i] > 1 ? tile->step[i] * a[i].y_stride : 1;
     }
-    plane p = {tile->channels,
-               tile->count[2],
-               width,
-               problem->y_channel_stride * width,
-               step[2] * width,
-               tile->channel_stride * width,
-               tile->stride[2] * width};
-    if (step[1] == p.count * step[2] && tile->stride[1] == p.count * tile->stride[2]) {
-        p.count *= rows;
-        rows = 1;
+    plane p = {.channels = tile->channels,
+               .count = tile->count[2],
+               .width = width,
+               .to_channel = problem->y_channel_stride * width,
+               .to_step = step[2] * width,
+               .from_channel = tile->channel_stride * width,
+               .from_step = tile->stride[2] * width,
+               .rows = tile->count[1],
+               .to_row = step[1] * width,
+               .from_row = tile->stride[1] * width};
+    if (p.to_row == p.count * p.to_step && p.from_row == p.count * p.from_step) {
+        p.count *= p.rows;
+        p.rows = 1;
     }
-    const real *first_bias = bias ? (const real *)bias + tile->first_channel * width : NULL;
-    for (int64_t i = 0; i < tile->count[0]; i++)
-        for (int64_t j = 0; j < rows; j++)
-            move_plane(&e, &p, (real *)y + (offset + i * step[0] + j * step[1]) * width,
-                       (const real *)sums + (i * tile->stride[0] + j * tile->stride[1]) * width, first_bias);
+    for (int64_t i = 0; i < tile->count[0]; i++) {
+        real *to = (real *)y + (offset + i * step[0]) * width;
+        const real *from = (const real *)sums + i * tile->stride[0] * width;
+        if (e.only_bias && !bias)
+            copy_planes(&p, to, from);
+        else
+            move_planes(&e, p, to, from, bias ? (const real *)bias + tile->first_channel * width : NULL);
+    }
 }
 
 static bool all_finite(const void *values, int64_t reals) {
@@ -238,9 +195,12 @@ static bool all_finite(const void *values, int64_t reals) {
     for (; i < reals; i += LANES)
         probes[0] = vec_probe(probes[0], vec_load_first(from + i, cvl_min(LANES, reals - i)));
     UNROLL
-    for (int chain = 1; chain < CHAINS; chain++)
-        probes[0] += probes[chain];
-    return vec_probe_is_finite(probes[0]);
+    for (int chain = CHAINS - 1; chain > 0; chain--)
+        probes[(chain - 1) / 2] += probes[chain];
+    UNROLL
+    for (int lanes = LANES; lanes > 1; lanes /= 2)
+        probes[0] = vec_evens(probes[0], probes[0]) + vec_odds(probes[0], probes[0]);
+    return probes[0][0] == 0;
 }
 
 const cvl_tile_kernels CVL_VARIANT(cvl_tile_kernels) = {gather, finish, all_finite};

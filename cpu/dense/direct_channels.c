@@ -242,6 +242,7 @@ static void multiply_box(const geometry *g, const box_arrays *b, cvl_gemm *gemm,
         count[d] = d == g->along ? 1 : b->count[d];
     const int64_t *c_step = gemm->finish ? b->y_step : b->sum_step;
     gemm->c_row = c_step[g->along];
+    gemm->c_ahead = gemm->finish ? gemm->c_row * bytes * CVL_GEMM_MAX_ROWS : 0;
     for (i[0] = 0; i[0] < count[0]; i[0]++)
         for (i[1] = 0; i[1] < count[1]; i[1]++)
             for (i[2] = 0; i[2] < count[2]; i[2]++)

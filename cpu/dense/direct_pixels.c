@@ -15,6 +15,8 @@ enum { PIXELS, SLICES };
    time goes into stores, which want few streams. */
 #define BLOCK_OUTPUTS 96
 #define SHORT_SUM_TERMS 32
+/* How far along each row y is prefetched. */
+#define STORE_LEAD_BYTES 512
 
 typedef struct geometry {
     cvl_boxing boxing;
@@ -41,9 +43,15 @@ static int64_t flat_length(const cvl_boxing *b, const int64_t count[CVL_AXES]) {
     return (count[0] - 1) * b->axis[0].stride + (count[1] - 1) * b->axis[1].stride + count[2];
 }
 
+static int64_t block_outputs(const cvl_problem *p) {
+    const cvl_gemm_kernels *kernels = cvl_gemm_kernels_for(p->type);
+    return p->group_in * cvl_taps(p) <= SHORT_SUM_TERMS ? kernels->of_vectors[kernels->max_vectors].max_rows
+                                                        : BLOCK_OUTPUTS;
+}
+
 /* Inputs are [channel][copy][position]. */
 static geometry geometry_of(const cvl_problem *p, const cvl_choice *choice) {
-    const cvl_gemm_kernels *kernels = cvl_gemm_kernels_for(p->type);
+
     geometry g = {.boxing = cvl_cut_boxes(p, choice->parameters.value[PIXELS], true),
                   .lanes = cvl_lanes(p->type),
                   .real_bytes = (int64_t)cvl_real_bytes(p->type),
@@ -51,9 +59,7 @@ static geometry geometry_of(const cvl_problem *p, const cvl_choice *choice) {
                   .stores_directly = true};
     cvl_boxing *b = &g.boxing;
     g.slices = cvl_ceil_div(p->group_out, g.slice_outputs);
-    bool short_sum = p->group_in * cvl_taps(p) <= SHORT_SUM_TERMS;
-    g.block_outputs =
-        cvl_min(g.slice_outputs, short_sum ? kernels->of_vectors[kernels->max_vectors].max_rows : BLOCK_OUTPUTS);
+    g.block_outputs = cvl_min(g.slice_outputs, block_outputs(p));
     int64_t stride = 1, copy_stride = cvl_round_up(b->volume, g.lanes);
     for (int a = CVL_AXES - 1; a >= 0; a--) {
         b->axis[a].stride = stride;
@@ -80,7 +86,7 @@ static const char *candidates(const cvl_problem *p, const cvl_constraints *const
         return "it needs a real type";
     if (p->group_in == 1 && p->group_out == 1)
         return "each group has a single channel";
-    int64_t channels = cvl_max(p->group_in, cvl_min(p->group_out, BLOCK_OUTPUTS));
+    int64_t channels = cvl_max(p->group_in, cvl_min(p->group_out, block_outputs(p)));
     cvl_offer_boxes(p, constraints, channels * (int64_t)cvl_real_bytes(p->type),
                     cvl_ceil_div(p->group_out, CVL_GEMM_MAX_ROWS), list);
     return NULL;
@@ -172,6 +178,7 @@ static void run_block(const job *j, const cvl_tile *outputs, const char *inputs,
         gemm.run_count = end - run;
         gemm.finish = g->stores_directly && end == j->plan->run_count ? &finish : NULL;
         gemm.c_row = gemm.finish ? p->y_channel_stride : g->length;
+        gemm.c_ahead = gemm.finish ? STORE_LEAD_BYTES : 0;
         char *results = gemm.finish ? cvl_at(j->call->y, y_at * g->real_bytes) : sums;
         for (int64_t at = 0; at < length; at += widest * g->lanes) {
             finish.columns = length - at;

@@ -1,7 +1,7 @@
 /* Slices of channels, and where their weights lie. */
 #include "cpu/dense/slices.h"
 
-/* Vectors in a slice of bundled groups: more make longer runs of x and y, fewer make more tasks. */
+/* Vectors in a slice of bundled groups, for channels last: more make longer runs of x and y, fewer make more tasks. */
 #define BUNDLED_VECTORS 4
 
 bool cvl_can_bundle_groups(const cvl_problem *p) {
@@ -16,7 +16,7 @@ cvl_slicing cvl_slice_channels(const cvl_problem *p, int64_t parts, bool bundle)
                      .reals = cvl_is_complex(p->type) ? 2 : 1};
     if (bundle) {
         int64_t vectors = cvl_in_channels(p) / s.lanes;
-        for (s.panels = BUNDLED_VECTORS; vectors % s.panels;)
+        for (s.panels = p->x_channel_stride == 1 ? BUNDLED_VECTORS : 1; vectors % s.panels;)
             s.panels--;
         s.count = vectors / s.panels;
         s.parts = s.panel_vectors = 1;

@@ -29,6 +29,11 @@ typedef struct cvl_slice {
 bool cvl_can_bundle_groups(const cvl_problem *problem);
 /* Cuts each group's outputs into about `parts` slices, unless groups are bundled. */
 cvl_slicing cvl_slice_channels(const cvl_problem *problem, int64_t parts, bool bundle);
+/* Makes the panels this wide instead. */
+static inline void cvl_narrow_panels(cvl_slicing *s, int64_t vectors) {
+    s->panel_vectors = vectors;
+    s->panels = cvl_ceil_div(s->outputs, vectors * s->lanes);
+}
 cvl_slice cvl_slice_at(const cvl_problem *problem, const cvl_slicing *slicing, int64_t index);
 
 static inline int64_t cvl_panel_width(const cvl_slicing *s) { return s->panel_vectors * s->lanes; }

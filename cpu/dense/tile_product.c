@@ -5,6 +5,10 @@
 
 /* How far ahead weights are prefetched, at least: far enough to cover the memory's latency. */
 #define STREAM_LEAD_BYTES 8192
+/* More prefetches at once than this fill the queue of misses, and stall the product. */
+#define MOST_FETCHES_AT_ONCE 6
+/* Weights that one call of a narrow kernel passes over; the rest of the batch then finds them in cache. */
+#define NARROW_CALL_BYTES (32 << 10)
 
 typedef struct product {
     const cvl_tile_batch *batch;
@@ -14,6 +18,16 @@ typedef struct product {
     int64_t runs_per_sum, stream_lead;
     const char *weights; /* the next plane */
 } product;
+
+/* Paces the list to end with the product, which takes `runs` runs in all, and returns the first point that should take
+   from it: what comes much earlier is pushed out again by the weights. */
+static int64_t pace_fetches(const cvl_tiling *t, cvl_fetch_list *list, int64_t runs) {
+    int64_t count = list->end - list->next;
+    int64_t passes =
+        cvl_ceil_div(t->layout.planes * (int64_t)t->plane_bytes, (int64_t)cvl_this_machine()->l2_bytes / 2);
+    list->each = cvl_min(cvl_ceil_div(count * passes, runs), MOST_FETCHES_AT_ONCE);
+    return count ? t->layout.points - cvl_ceil_div(t->layout.points * count, runs * list->each) : t->layout.points;
+}
 
 static product start_product(const cvl_tile_batch *batch) {
     const cvl_tiling *t = &batch->plan->tiling;
@@ -72,12 +86,67 @@ static void multiply_plane(product *job, int64_t inputs, int64_t results, int64_
     job->weights += plan->tiling.plane_bytes;
 }
 
-void cvl_multiply_batch(const cvl_tile_batch *batch) {
+/* Multiplies `count` points of one kind, and returns the weights that follow theirs. */
+static const char *multiply_narrow_points(cvl_narrow_product *narrow, const cvl_tile_batch *batch) {
+    const cvl_slicing *s = &batch->plan->tiling.slicing;
+    bool is_complex = narrow->points->imaginary_part != 0;
+    const cvl_narrow_kernels *kernels = cvl_narrow_kernels_for(batch->problem->type);
+    if (s->bundled) {
+        kernels->groups(narrow, batch->tiles);
+    } else {
+        const cvl_narrow_family *family = &kernels->of_points[is_complex][s->panel_vectors];
+        cvl_row_split rows = cvl_split_rows(batch->tiles, family->max_rows);
+        family->of_rows[rows.height](narrow, 0, rows.tall_tiles);
+        if (rows.low_tiles)
+            family->of_rows[rows.height - 1](narrow, rows.tall_tiles * rows.height, rows.low_tiles);
+    }
+    return cvl_at(narrow->weights, narrow->count * (is_complex ? 3 : 1) * (int64_t)batch->plan->tiling.plane_bytes);
+}
+
+static void multiply_narrow_batch(const cvl_tile_batch *batch) {
+    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_slicing *s = &t->slicing;
+    cvl_narrow_product narrow = {.inputs = batch->blocks + t->shift * s->lanes * s->real_bytes,
+                                 .weights = batch->planes,
+                                 .results = batch->blocks,
+                                 .points = batch->plan->points,
+                                 .depth = t->weight_rows,
+                                 .panels = s->panels,
+                                 .tile_stride = t->tile_vectors * t->block_slots * s->lanes,
+                                 .vector_stride = t->block_slots * s->lanes,
+                                 .plane_stride = (int64_t)t->plane_bytes / s->real_bytes,
+                                 .prefetches = !t->whole_images,
+                                 .stream_step = cvl_ceil_div(3 * cvl_panel_width(s) * s->real_bytes, batch->tiles)};
+    const cvl_tile_point *end = narrow.points + t->layout.points;
+    int64_t most = cvl_ceil_div(NARROW_CALL_BYTES, (int64_t)t->plane_bytes);
+    int64_t max_rows =
+        cvl_narrow_kernels_for(batch->problem->type)->of_points[t->shape.fourier][s->panel_vectors].max_rows;
+    cvl_fetch_list fetches = cvl_list_fetches(batch);
+    const cvl_tile_point *fetching =
+        narrow.points + pace_fetches(t, &fetches,
+                                     t->layout.points * s->panels *
+                                         (s->bundled ? 1 : t->input_vectors * cvl_ceil_div(batch->tiles, max_rows)));
+    for (; narrow.points < end; narrow.points += narrow.count) {
+        int64_t limit = cvl_min(most, end - narrow.points);
+        narrow.count = t->shape.fourier ? 1 : limit;
+        while (narrow.count < limit && !narrow.points[narrow.count].imaginary_part == !narrow.points->imaginary_part)
+            narrow.count++;
+        narrow.fetches = narrow.points + narrow.count > fetching ? &fetches : NULL;
+        narrow.weights = multiply_narrow_points(&narrow, batch);
+    }
+}
+
+static void multiply_wide_batch(const cvl_tile_batch *batch) {
     const cvl_tiling *t = &batch->plan->tiling;
     const cvl_gemm_kernels *kernels = cvl_gemm_kernels_for(batch->problem->type);
     product job = start_product(batch);
     int64_t spare = t->block_slots - 1, block_bytes = t->block_slots * job.slot_bytes;
+    cvl_fetch_list fetches = cvl_list_fetches(batch);
+    int64_t fetching = pace_fetches(t, &fetches,
+                                    t->layout.planes * batch->slice.panels * batch->plan->run_count *
+                                        (job.full.tall_tiles + job.full.low_tiles));
     for (int64_t i = 0; i < t->layout.points; i++) {
+        job.gemm.fetches = i >= fetching ? &fetches : NULL;
         int64_t re = batch->plan->points[i].real_part, im = batch->plan->points[i].imaginary_part;
         if (!im) {
             multiply_plane(&job, t->shift + re, re, -1, 1);
@@ -95,6 +164,13 @@ void cvl_multiply_batch(const cvl_tile_batch *batch) {
     }
 }
 
+void cvl_multiply_batch(const cvl_tile_batch *batch) {
+    if (batch->plan->tiling.narrow)
+        multiply_narrow_batch(batch);
+    else
+        multiply_wide_batch(batch);
+}
+
 static void run_batch(const void *shared, int64_t task, int worker) {
     const cvl_job *job = shared;
     const cvl_tile_plan *plan = job->instance->state;
@@ -110,8 +186,13 @@ static void run_batch(const void *shared, int64_t task, int worker) {
         .tiles = cvl_min(t->batch_tiles, t->tiles - first_tile),
         .blocks = blocks,
         .staging = blocks + t->batch_bytes,
+        .fetches = cvl_at(blocks, (int64_t)t->fetches_offset),
         .planes =
             cvl_at(job->call->packed, (int64_t)t->planes_offset + slice * t->layout.planes * (int64_t)t->plane_bytes)};
+    if (t->whole_images) {
+        cvl_run_small_image(&batch);
+        return;
+    }
     cvl_transform_batch(&batch);
     cvl_multiply_batch(&batch);
     cvl_finish_batch(&batch);

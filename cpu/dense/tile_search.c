@@ -69,7 +69,8 @@ static void estimate_tiling(const cvl_problem *p, const cvl_tiling *t, int threa
     e->work[CVL_DENSE_TRANSFORMS] = tiles * ((double)t->input_vectors * transform_time(t, false) +
                                              (double)t->output_vectors * transform_time(t, true));
     e->work[CVL_DENSE_MOVES] = tiles * moving_time(p, t);
-    e->work[CVL_DENSE_WEIGHT_TRAFFIC] = tasks * cvl_weight_traffic_time(slice_bytes, (double)t->packed_bytes);
+    e->work[CVL_DENSE_WEIGHT_TRAFFIC] =
+        tasks * cvl_weight_traffic_time(slice_bytes, slice_bytes * (double)(t->batches > 1 ? 1 : s->count));
     /* Weights that stream through the second cache push the batch out of it. */
     double spilled = fmin(1, fmax(0, (batch_bytes + fmin(slice_bytes, l2 / 2)) / l2 - 0.7));
     e->work[CVL_DENSE_ARRAY_TRAFFIC] =

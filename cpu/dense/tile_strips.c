@@ -45,18 +45,13 @@ static side start_side(const cvl_tile_batch *batch, cvl_tile_role role) {
     return s;
 }
 
-static int64_t tile_origin(const cvl_tiled_axis *a, int64_t tile) {
-    return a->output_step == 1 ? tile * a->outputs
-                               : tile / a->output_step * a->output_step * a->outputs + tile % a->output_step;
-}
-
 static strip strip_at(const side *s, int64_t index) {
     const cvl_tiling *t = &s->batch->plan->tiling;
     const cvl_tiled_axis *last = &t->axis[LAST];
     strip st = {.index = index, .item = s->batch->first_tile + index, .comb = !t->whole_bunches};
     int64_t column = st.item % last->tiles;
     for (int a = LAST; a >= 0; a--) {
-        st.origin[a] = tile_origin(&t->axis[a], st.item % t->axis[a].tiles);
+        st.origin[a] = cvl_tile_origin(&t->axis[a], st.item % t->axis[a].tiles);
         st.item /= t->axis[a].tiles;
     }
     int64_t end = column < s->inside[0] ? s->inside[0] : column < s->inside[1] ? s->inside[1] : last->tiles;
@@ -140,11 +135,9 @@ static void gather_strip(side *s, const strip *st, int64_t first_vector, int64_t
 /* The first and the last output at which a tile may start and still lie inside x, for all folds. */
 static void inner_origins(const cvl_tile_batch *batch, int axis, int64_t range[2]) {
     const cvl_axis *a = &batch->problem->axis[axis];
-    const cvl_tiling *t = &batch->plan->tiling;
-    int64_t span =
-        batch->plan->first_tap[t->folds - 1][axis] * a->dilation + (t->axis[axis].size - 1) * t->axis[axis].input_step;
+
     range[0] = cvl_ceil_div(cvl_max(a->before, 0), a->stride);
-    range[1] = cvl_floor_div(a->n - 1 + a->before - span, a->stride);
+    range[1] = cvl_floor_div(a->n - 1 + a->before - cvl_tile_span(batch, axis), a->stride);
 }
 
 static void read_strip_in_place(side *s, const strip *st) {
@@ -181,7 +174,7 @@ void cvl_transform_batch(const cvl_tile_batch *batch) {
     }
     /* Lanes past the last channel are transformed too, and rubbish in them could be slow subnormals. */
     if (t->depth % t->slicing.lanes)
-        memset(batch->staging, 0, t->worker_bytes - t->batch_bytes);
+        memset(batch->staging, 0, t->fetches_offset - t->batch_bytes);
 
     for (int64_t index = 0; index < batch->tiles;) {
         strip st = strip_at(&s, index);
@@ -224,17 +217,28 @@ static bool clip_to_output(const cvl_problem *p, cvl_tile *box) {
     return true;
 }
 
+bool cvl_results_are_sound(const cvl_tile_batch *batch, const void *sums, int64_t reals) {
+    const cvl_tile_weights_header *header = batch->call->packed;
+    return header->suits_transforms && cvl_tile_kernels_for(batch->problem->type)->all_finite(sums, reals);
+}
+
+void cvl_finish_or_redo(const cvl_tile_batch *batch, const cvl_tile *outputs, const void *sums, bool sound) {
+    const cvl_call *call = batch->call;
+    if (sound)
+        cvl_tile_kernels_for(batch->problem->type)->finish(batch->problem, outputs, sums, call->bias, call->y);
+    else
+        cvl_direct_tile(batch->problem, outputs, cvl_at(call->packed, CVL_ALIGNMENT), call);
+}
+
 static void finish_strip(side *s, const strip *st, int64_t first_vector, int64_t vectors) {
     const cvl_tile_batch *batch = s->batch;
     const cvl_problem *p = batch->problem;
     const cvl_tiling *t = &batch->plan->tiling;
     const cvl_slicing *slicing = &t->slicing;
-    const cvl_tile_kernels *kernels = cvl_tile_kernels_for(p->type);
-    const cvl_tile_weights_header *header = batch->call->packed;
+
     cvl_tile box = staged_box(s, st, vectors, CVL_TILE_OUTPUT);
     invert_strip(s, st, first_vector, vectors);
-    bool sound =
-        header->suits_transforms && kernels->all_finite(batch->staging, box.count[0] * box.stride[0] * slicing->reals);
+    bool sound = cvl_results_are_sound(batch, batch->staging, box.count[0] * box.stride[0] * slicing->reals);
 
     int64_t first = first_vector * slicing->lanes;
     box.first_channel = (batch->slice.first_output + first) >> (slicing->reals - 1);
@@ -245,10 +249,7 @@ static void finish_strip(side *s, const strip *st, int64_t first_vector, int64_t
     }
     for (int64_t tooth = 0; tooth < (st->comb ? s->extent[LAST] : 1) && clip_to_output(p, &box); tooth++) {
         const char *sums = batch->staging + tooth * st->phases * vectors * slicing->lanes * slicing->real_bytes;
-        if (sound)
-            kernels->finish(p, &box, sums, batch->call->bias, batch->call->y);
-        else
-            cvl_direct_tile(p, &box, cvl_at(header, CVL_ALIGNMENT), batch->call);
+        cvl_finish_or_redo(batch, &box, sums, sound);
         box.first[LAST] += t->axis[LAST].output_step;
     }
 }

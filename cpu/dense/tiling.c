@@ -9,6 +9,12 @@
 #define WIDEST_WHOLE_BUNCH 8
 /* Room for a strip of samples: longer strips share more of their overlaps, shorter ones stay in the first cache. */
 #define STAGING_BYTES (24 << 10)
+/* The least length of a strip in vectors: channels-first rows are read poorly in shorter pieces. */
+#define STRIP_VECTORS 4
+/* Complex products of up to this many terms are quicker in narrow panels, however many outputs there are. */
+#define SHALLOW_DEPTH 32
+/* Vectors of channels in an image that is transformed whole; past this, its passes leave the first cache. */
+#define SMALL_IMAGE_VECTORS 640
 
 cvl_tiled_axis cvl_tile_axis(const cvl_axis *a, int64_t size, int64_t taps) {
     cvl_tiled_axis t = {.size = size, .taps = taps, .outputs = size - taps + 1};
@@ -29,6 +35,32 @@ cvl_tiled_axis cvl_tile_axis(const cvl_axis *a, int64_t size, int64_t taps) {
     return t;
 }
 
+static void choose_products(const cvl_problem *p, cvl_tiling *t) {
+    cvl_slicing *s = &t->slicing;
+    if (s->bundled) {
+        t->narrow = t->folds == 1 && !t->shape.fourier;
+        return;
+    }
+    int64_t vectors = t->output_vectors % CVL_NARROW_VECTORS ? 1 : CVL_NARROW_VECTORS;
+    const cvl_narrow_family *families = cvl_narrow_kernels_for(p->type)->of_points[t->shape.fourier];
+    bool shallow = t->shape.fourier && t->depth <= SHALLOW_DEPTH;
+    if (shallow && !families[vectors].max_rows)
+        vectors = 1;
+    bool even_slices = s->parts * s->outputs == p->group_out * s->reals;
+    t->narrow = even_slices && t->depth <= (t->shape.fourier ? CVL_TILE_SUM_TERMS : CVL_FEWEST_SUM_TERMS) &&
+                (shallow || t->output_vectors == vectors) && families[vectors].max_rows;
+    if (t->narrow)
+        cvl_narrow_panels(s, vectors);
+}
+
+static bool is_small_image(const cvl_problem *p, int64_t most_tiles, const cvl_tiling *t) {
+    const cvl_tiled_axis *a = t->axis;
+    return !t->shape.fourier && t->slicing.reals == 1 && t->folds == 1 && a[0].size == 1 && a[0].tiles == 1 &&
+           a[1].size > 1 && a[2].size > 1 && a[1].input_step == 1 && a[2].input_step == 1 &&
+           a[1].tiles * a[2].tiles <= most_tiles &&
+           cvl_outputs(p) * cvl_max(t->input_vectors, t->output_vectors) <= SMALL_IMAGE_VECTORS;
+}
+
 static void share_tiles(const cvl_problem *p, int64_t most, int threads, cvl_tiling *t) {
     cvl_tiled_axis *last = &t->axis[CVL_AXES - 1];
     t->whole_bunches = last->output_step <= cvl_min(cvl_min(most, WIDEST_WHOLE_BUNCH), last->tiles);
@@ -39,6 +71,10 @@ static void share_tiles(const cvl_problem *p, int64_t most, int threads, cvl_til
     if (t->slicing.count % threads)
         batches = cvl_round_up(batches, threads);
     t->batch_tiles = cvl_ceil_div(units, batches) * unit;
+    t->whole_images =
+        is_small_image(p, most, t) && (p->batch == 1 || t->axis[1].tiles * last->tiles >= CVL_GEMM_MAX_ROWS);
+    if (t->whole_images)
+        t->batch_tiles = t->tiles / p->batch;
     t->batches = cvl_ceil_div(t->tiles, t->batch_tiles);
 }
 
@@ -52,9 +88,19 @@ static void lay_out_memory(const cvl_problem *p, int64_t most_tiles, cvl_tiling 
     t->batch_bytes = cvl_bytes((double)most_tiles * (double)t->tile_vectors * (double)t->block_slots, vector_bytes);
 
     /* A strip holds a bunch at least, and enough columns for a transposing gather to fill its vectors. */
-    int64_t columns = cvl_max(last->size * (t->whole_bunches ? last->output_step : 1), s->lanes + last->taps - 1);
+    int64_t columns =
+        cvl_max(last->size * (t->whole_bunches ? last->output_step : 1), STRIP_VECTORS * s->lanes + last->taps - 1);
     t->staging_vectors = cvl_max(STAGING_BYTES / (int64_t)vector_bytes, t->axis[0].size * t->axis[1].size * columns);
-    t->worker_bytes = t->batch_bytes + cvl_bytes((double)t->staging_vectors, vector_bytes);
+    if (t->whole_images)
+        t->staging_vectors = cvl_small_image_vectors(t);
+    t->fetches_offset = t->batch_bytes + cvl_bytes((double)t->staging_vectors, vector_bytes);
+    double arrays =
+        (double)cvl_samples(p) * (double)cvl_in_channels(p) + (double)cvl_outputs(p) * (double)cvl_out_channels(p);
+    size_t l2_bytes = cvl_this_machine()->l2_bytes;
+    if (t->whole_bunches && !t->whole_images &&
+        arrays * (double)p->batch * (double)cvl_element_bytes(p->type) > (double)l2_bytes / 2)
+        t->most_fetches = (int64_t)(l2_bytes / 2 / CVL_FETCH_BYTES);
+    t->worker_bytes = t->fetches_offset + cvl_bytes((double)t->most_fetches, sizeof(uintptr_t));
 
     t->weight_rows = t->folds * s->depth;
     t->planes_offset = CVL_ALIGNMENT + cvl_bytes((double)cvl_plain_weight_bytes(p), 1);
@@ -77,6 +123,7 @@ cvl_tiling cvl_tiling_of(const cvl_problem *p, bool fourier, const cvl_parameter
     t.depth = t.folds * t.slicing.inputs;
     t.input_vectors = cvl_ceil_div(t.depth, t.slicing.lanes);
     t.output_vectors = cvl_ceil_div(t.slicing.outputs, t.slicing.lanes);
+    choose_products(p, &t);
     share_tiles(p, value[CVL_TILE_BATCH], threads, &t);
     lay_out_memory(p, value[CVL_TILE_BATCH], &t);
     return t;

@@ -10,6 +10,8 @@
 #include "core/algorithm.h"
 #include "cpu/dense/slices.h"
 #include "cpu/dense/tile_transform.h"
+#include "kernels/dense/narrow.h"
+#include "kernels/tile.h"
 
 /* A candidate's parameters: the shape's sizes and taps, the most tiles in a batch, and the slices of each group. */
 enum { CVL_TILE_SIZE = 0, CVL_TILE_TAPS = CVL_AXES, CVL_TILE_BATCH = 2 * CVL_AXES, CVL_TILE_PARTS };
@@ -31,14 +33,16 @@ typedef struct cvl_tiling {
     int64_t folds;
     int64_t depth, input_vectors; /* the product's input channels, over all folds */
     int64_t output_vectors;
+    bool narrow;        /* the products are cvl_narrow_kernels' */
+    bool whole_images;  /* a batch is one small image */
     bool whole_bunches; /* batches never cut a bunch of the last axis */
     int64_t tiles, batch_tiles, batches;
 
     /* A batch is [tile][vector][slot]. Inputs lie `shift` slots into their block and results at its start, so that
        each point's results replace inputs that are already spent. The block's last slot is spare. */
     int64_t shift, block_slots, tile_vectors;
-    int64_t staging_vectors;
-    size_t batch_bytes, worker_bytes;
+    int64_t staging_vectors, most_fetches;
+    size_t batch_bytes, fetches_offset, worker_bytes; /* a worker has a batch, its staging and its fetch list */
 
     /* Packed weights are a header, the plain weights, then [slice][plane][panel][row][lane]. */
     int64_t weight_rows;
@@ -61,6 +65,12 @@ typedef struct cvl_tile_plan {
 } cvl_tile_plan;
 
 cvl_tiled_axis cvl_tile_axis(const cvl_axis *axis, int64_t size, int64_t taps);
+/* A tile's first output. */
+static inline int64_t cvl_tile_origin(const cvl_tiled_axis *a, int64_t tile) {
+    return a->output_step == 1 ? tile * a->outputs
+                               : tile / a->output_step * a->output_step * a->outputs + tile % a->output_step;
+}
+
 /* `threads` changes only how the tiles are shared among batches. */
 cvl_tiling cvl_tiling_of(const cvl_problem *problem, bool fourier, const cvl_parameters *parameters, int threads);
 
@@ -76,11 +86,28 @@ typedef struct cvl_tile_batch {
     cvl_slice slice;
     int64_t first_tile, tiles;
     char *blocks, *staging;
+    uintptr_t *fetches;
     const char *planes; /* the slice's */
 } cvl_tile_batch;
 
+/* From a tile's first input to its last, over all folds. */
+static inline int64_t cvl_tile_span(const cvl_tile_batch *batch, int axis) {
+    const cvl_tiling *t = &batch->plan->tiling;
+    return batch->plan->first_tap[t->folds - 1][axis] * batch->problem->axis[axis].dilation +
+           (t->axis[axis].size - 1) * t->axis[axis].input_step;
+}
+
+cvl_fetch_list cvl_list_fetches(const cvl_tile_batch *batch);
 void cvl_transform_batch(const cvl_tile_batch *batch);
 void cvl_multiply_batch(const cvl_tile_batch *batch);
 void cvl_finish_batch(const cvl_tile_batch *batch);
+
+/* The guard: results that are not finite are computed again directly. */
+bool cvl_results_are_sound(const cvl_tile_batch *batch, const void *sums, int64_t reals);
+void cvl_finish_or_redo(const cvl_tile_batch *batch, const cvl_tile *outputs, const void *sums, bool sound);
+
+/* All three steps, where batches are whole images; and the staging that they need. */
+void cvl_run_small_image(const cvl_tile_batch *batch);
+int64_t cvl_small_image_vectors(const cvl_tiling *tiling);
 
 #endif

@@ -3,6 +3,8 @@
 
 #include "kernels/dense/gemm.h"
 
+#include <math.h>
+
 /* Multiply-adds in flight that fill the pipelines. */
 #define PIPELINE_DEPTH 6.
 /* Starting and storing a vector of sums, and starting a register tile, in multiply-adds. */
@@ -10,7 +12,7 @@
 #define TILE_TERMS 20.
 /* Nanoseconds for a byte from the last cache, and from memory. */
 #define CACHE_BYTE_TIME 0.012
-#define MEMORY_BYTE_TIME 0.04
+#define MEMORY_BYTE_TIME 0.05
 
 double cvl_multiply_add_time(void) { return cvl_this_machine()->vector_bytes == 64 ? 0.28 : 0.15; }
 
@@ -33,7 +35,7 @@ static double byte_time(double footprint) {
     const cvl_machine *m = cvl_this_machine();
     if (footprint <= (double)m->l2_bytes * 0.6)
         return 0;
-    double missed = 1 - (double)m->l3_bytes * 0.5 / footprint;
+    double missed = fmin(1, footprint / (double)m->l3_bytes * 2.5 - 1.7);
     return CACHE_BYTE_TIME + (missed > 0 ? missed * MEMORY_BYTE_TIME : 0);
 }
 

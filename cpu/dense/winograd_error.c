@@ -8,8 +8,7 @@
 
 /* The share of the bound that a tile's worst output may be expected to take. Whole arrays then take under half. */
 #define ERROR_SHARE 0.78
-/* Shorter sums than this would spend too long on storing their results. */
-#define FEWEST_SUM_TERMS 32
+
 /* The variance of a product in squared unit round-offs, as measured: from the transforms, and from each term. */
 #define TRANSFORM_VARIANCE 1.5
 #define TERM_VARIANCE 0.09
@@ -42,7 +41,7 @@ double cvl_winograd_magnification(int size, int taps) {
 
 int64_t cvl_winograd_sum_terms(convolo_type type, double magnification, int64_t terms) {
     double allowed = ERROR_SHARE * cvl_tolerance(type) / (cvl_is_double(type) ? 0x1p-53 : 0x1p-24) / magnification;
-    for (int64_t length = CVL_TILE_SUM_TERMS; length >= FEWEST_SUM_TERMS; length /= 2) {
+    for (int64_t length = CVL_TILE_SUM_TERMS; length >= CVL_FEWEST_SUM_TERMS; length /= 2) {
         int64_t chain = cvl_min(terms, length) + (terms - 1) / length;
         if (TRANSFORM_VARIANCE + TERM_VARIANCE * (double)chain <= allowed * allowed)
             return length;

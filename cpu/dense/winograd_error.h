@@ -4,8 +4,10 @@
 
 #include "core/problem.h"
 
-/* Terms of a tile's product that are summed in one sequence, at most. */
+/* Terms of a tile's product that are summed in one sequence. Shorter sums err less, and store their results more often.
+ */
 #define CVL_TILE_SUM_TERMS 128
+#define CVL_FEWEST_SUM_TERMS 32
 
 /* How much a line of `size` points magnifies the product's round-off, at its worst output. A tile's axes multiply. */
 double cvl_winograd_magnification(int size, int taps);

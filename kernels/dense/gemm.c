@@ -1,11 +1,11 @@
 /* Register tiles of rows x vectors: a's elements are broadcast, and each meets a row of b's vectors. */
 #include "kernels/dense/gemm.h"
 
+#include "kernels/dense/register_tile.h"
 #include "kernels/epilogue.h"
 
 #define MAX_ROWS CVL_GEMM_MAX_ROWS
 #define MAX_VECTORS CVL_GEMM_MAX_VECTORS
-#define LINE_BYTES 64
 
 /* The rare epilogues (alpha, beta, a partial vector) stay out of the unrolled code. */
 static __attribute__((noinline)) void finish_slowly(const cvl_gemm *g, int64_t first_row, int rows, int vectors,
@@ -76,11 +76,6 @@ CVL_INLINE void store_sums(const cvl_gemm *g, int64_t first_row, int rows, int v
     }
 }
 
-/* Addresses to prefetch are integers, since they may lie outside any array. */
-CVL_INLINE void prefetch(uintptr_t address) {
-    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
-}
-
 CVL_INLINE void prefetch_results(const cvl_gemm *g, int64_t first_row, int rows, int vectors) {
     uintptr_t c = (uintptr_t)g->c + (uintptr_t)(first_row * g->c_row * REAL_BYTES + g->c_ahead);
     for (int r = 0; r < rows; r++, c += (uintptr_t)(g->c_row * REAL_BYTES)) {
@@ -88,12 +83,6 @@ CVL_INLINE void prefetch_results(const cvl_gemm *g, int64_t first_row, int rows,
         for (int v = 0; v < vectors; v++)
             prefetch(c + (uintptr_t)(v * g->c_vector * REAL_BYTES));
     }
-}
-
-/* Hides a pointer's history, or the compiler keeps one pointer for each row and runs out of registers. */
-CVL_INLINE const real *opaque(const real *pointer) {
-    __asm__("" : "+r"(pointer));
-    return pointer;
 }
 
 CVL_INLINE void multiply_tile(const cvl_gemm *g, int64_t first_row, int rows, int vectors) {
@@ -116,6 +105,8 @@ CVL_INLINE void multiply_tile(const cvl_gemm *g, int64_t first_row, int rows, in
             for (int r = 0; r < rows; r++)
                 prefetch(next + (uintptr_t)(r * a_row * REAL_BYTES));
         }
+        if (g->fetches)
+            fetch_some(g->fetches);
         int64_t depth = run->depth;
         do {
             vec row[MAX_VECTORS];
@@ -142,13 +133,6 @@ CVL_INLINE void multiply_tile(const cvl_gemm *g, int64_t first_row, int rows, in
     store_sums(g, first_row, rows, vectors, sums);
 }
 
-CVL_INLINE vec swap_lanes(vec value, int distance) {
-    if (distance == 1)
-        return VEC_SHUFFLE(value, value, LANE_XOR, 1);
-    return distance == 2 ? VEC_SHUFFLE(value, value, LANE_XOR, 2 % LANES)
-                         : VEC_SHUFFLE(value, value, LANE_XOR, 4 % LANES);
-}
-
 /* Each row keeps one sum for each distance between an input lane and an output lane of a group, so that the lanes
    move only once, at the end. */
 CVL_INLINE void multiply_groups(const cvl_gemm *g, int64_t first_row, int rows, int group) {
@@ -159,6 +143,8 @@ CVL_INLINE void multiply_groups(const cvl_gemm *g, int64_t first_row, int rows, 
     const real *first_a = (const real *)g->a + first_row * g->a_row;
     const cvl_gemm_run *run = g->runs, *end = run + g->run_count;
     do {
+        if (g->fetches)
+            fetch_some(g->fetches);
         vec inputs[MAX_ROWS];
         UNROLL
         for (int r = 0; r < rows; r++)
@@ -195,12 +181,6 @@ CVL_INLINE void multiply_groups(const cvl_gemm *g, int64_t first_row, int rows, 
 #define DEFINE_GROUPS(rows, group) DEFINE_TILE(multiply_groups, rows, group, 1)
 #define NAME_DENSE(rows, vectors) multiply_tile_##rows##x##vectors,
 #define NAME_GROUPS(rows, group) multiply_groups_##rows##x##group,
-
-#define UP_TO_1(f, width) f(1, width)
-#define UP_TO_3(f, width) UP_TO_1(f, width) f(2, width) f(3, width)
-#define UP_TO_4(f, width) UP_TO_3(f, width) f(4, width)
-#define UP_TO_6(f, width) UP_TO_4(f, width) f(5, width) f(6, width)
-#define UP_TO_8(f, width) UP_TO_6(f, width) f(7, width) f(8, width)
 
 /* The tallest tile of each width that the registers hold, as f(rows, width). */
 #if VECTOR_REGISTERS == 32

@@ -2,6 +2,7 @@
 #ifndef CVL_KERNELS_DENSE_GEMM_H
 #define CVL_KERNELS_DENSE_GEMM_H
 
+#include "kernels/dense/fetch_list.h"
 #include "kernels/dispatch.h"
 
 #define CVL_GEMM_MAX_ROWS 8
@@ -44,6 +45,7 @@ typedef struct cvl_gemm {
     int64_t a_ahead, c_ahead;
     const void *stream;
     int64_t stream_row, stream_step;
+    cvl_fetch_list *fetches; /* or NULL */
 } cvl_gemm;
 
 /* Computes `tiles` register tiles, one below the other. */
@@ -69,19 +71,27 @@ CVL_DECLARE_KERNELS(cvl_gemm_kernels)
 
 /* Rows shared among register tiles whose heights differ by at most one, so that none is too small to fill the
    pipelines. It costs divisions: make it outside the hot loop. */
+typedef struct cvl_row_split {
+    int64_t height, tall_tiles, low_tiles; /* the low ones have one row less */
+} cvl_row_split;
+
+static inline cvl_row_split cvl_split_rows(int64_t rows, int64_t max_rows) {
+    int64_t tiles = cvl_ceil_div(rows, max_rows), height = cvl_ceil_div(rows, tiles), low_tiles = tiles * height - rows;
+    return (cvl_row_split){height, tiles - low_tiles, low_tiles};
+}
+
 typedef struct cvl_gemm_split {
     cvl_gemm_tile tall, low;
     int64_t tall_tiles, low_tiles, tall_rows;
 } cvl_gemm_split;
 
 static inline cvl_gemm_split cvl_gemm_split_rows(const cvl_gemm_family *family, int64_t rows) {
-    int64_t tiles = cvl_ceil_div(rows, family->max_rows), height = cvl_ceil_div(rows, tiles);
-    int64_t low_tiles = tiles * height - rows;
-    return (cvl_gemm_split){.tall = family->of_rows[height],
-                            .low = family->of_rows[height - 1],
-                            .tall_tiles = tiles - low_tiles,
-                            .low_tiles = low_tiles,
-                            .tall_rows = (tiles - low_tiles) * height};
+    cvl_row_split split = cvl_split_rows(rows, family->max_rows);
+    return (cvl_gemm_split){.tall = family->of_rows[split.height],
+                            .low = family->of_rows[split.height - 1],
+                            .tall_tiles = split.tall_tiles,
+                            .low_tiles = split.low_tiles,
+                            .tall_rows = split.tall_tiles * split.height};
 }
 
 static inline void cvl_gemm_multiply(const cvl_gemm *gemm, const cvl_gemm_split *split) {

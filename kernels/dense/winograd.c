@@ -6,34 +6,48 @@
 
 CVL_INLINE vec splat(double value) { return vec_splat((real)value); }
 
-/* The sum of coefficient[j] * x[2 j] up to `degree`, whose own coefficient is 1. */
-CVL_INLINE vec apply_monic(const double *coefficient, int degree, const vec *x) {
-    vec sum = x[2 * (int64_t)degree];
+/* Applies to a sequence the polynomial whose roots are a pair and its reciprocal pair: x^4 - s x^2 + 1, or x^2 - 1 for
+   the pair that is its own. What no row needs is dropped by the compiler. */
+CVL_INLINE void apply_roots(int n, int pair, const vec *x, vec *applied) {
+    double square = cvl_winograd_point(n, pair) * cvl_winograd_point(n, pair);
     UNROLL
-    for (int64_t j = 0; j < degree; j++)
-        sum = vec_fma(splat(coefficient[j]), x[2 * j], sum);
-    return sum;
+    for (int i = 0; i < MAX_LINE; i++) {
+        if (square == 1)
+            applied[i] = i + 2 < n ? x[i + 2] - x[i] : vec_zero();
+        else
+            applied[i] = i + 4 < n ? vec_fnma(splat(square + 1 / square), x[i + 2], x[i] + x[i + 4]) : vec_zero();
+    }
 }
 
+/* Each row is a product of such factors, and rows share them. */
 CVL_INLINE void transform_input(int n, const cvl_lines *lines, const real *from, real *to) {
     const int zeros = cvl_winograd_zeros(n), pairs = cvl_winograd_pairs(n);
-    vec x[MAX_LINE];
+    vec x[MAX_LINE], others[2][MAX_LINE], ends[MAX_LINE];
     UNROLL
     for (int i = 0; i < n; i++)
-        x[i] = load_next(&from, lines->from_stride);
-    double all[MAX_PAIRS + 1], others[MAX_PAIRS + 1];
-    cvl_winograd_product(n, -1, all);
+        x[i] = others[0][i] = load_next(&from, lines->from_stride);
+    if (pairs > 2) {
+        apply_roots(n, 2, x, others[0]);
+        apply_roots(n, 0, x, others[1]);
+    }
+    apply_roots(n, 0, others[0], ends);
     if (zeros)
-        store_next(&to, lines->to_stride, apply_monic(all, pairs, x));
+        store_next(&to, lines->to_stride, ends[0]);
     UNROLL
     for (int pair = 0; pair < pairs; pair++) {
-        cvl_winograd_product(n, pair, others);
-        vec lower = apply_monic(others, pairs - 1, x + zeros), upper = apply_monic(others, pairs - 1, x + zeros + 1);
-        vec point = splat(cvl_winograd_point(n, pair));
-        store_next(&to, lines->to_stride, vec_fma(point, lower, upper));
-        store_next(&to, lines->to_stride, vec_fnma(point, lower, upper));
+        const vec *rest = others[pair / 2] + zeros;
+        double point = cvl_winograd_point(n, pair);
+        if (point == 1) {
+            store_next(&to, lines->to_stride, rest[1] + rest[0]);
+            store_next(&to, lines->to_stride, rest[1] - rest[0]);
+            continue;
+        }
+        vec reciprocal = splat(1 / (point * point));
+        vec lower = vec_fnma(reciprocal, rest[0], rest[2]), upper = vec_fnma(reciprocal, rest[1], rest[3]);
+        store_next(&to, lines->to_stride, vec_fma(splat(point), lower, upper));
+        store_next(&to, lines->to_stride, vec_fnma(splat(point), lower, upper));
     }
-    vec_store(to, apply_monic(all, pairs, x + zeros));
+    vec_store(to, ends[zeros]);
 }
 
 CVL_INLINE void transform_weights(int n, const cvl_lines *lines, const real *from, real *to) {
@@ -82,10 +96,11 @@ CVL_INLINE void transform_output(int n, const cvl_lines *lines, const real *from
     vec at_infinity = vec_load(from);
     UNROLL
     for (int j = 0; j < n - 1; j++) {
-        vec sum = splat(power[0]) * parts[0][j % 2];
+        /* The last pair's powers are often 1. */
+        vec sum = splat(power[pairs - 1]) * parts[pairs - 1][j % 2];
         UNROLL
         for (int pair = 0; pair < pairs; pair++) {
-            if (pair > 0)
+            if (pair < pairs - 1)
                 sum = j ? vec_fma(splat(power[pair]), parts[pair][j % 2], sum) : sum + parts[pair][0];
             power[pair] *= cvl_winograd_point(n, pair);
         }

@@ -1,0 +1,198 @@
+/* Moves a plane of channels by positions between two layouts, through the epilogue if there is one. */
+#ifndef CVL_KERNELS_PLANE_H
+#define CVL_KERNELS_PLANE_H
+
+#include "kernels/epilogue.h"
+
+/* `rows` planes. Strides are in reals, and `width` is the reals in an element. */
+typedef struct plane {
+    int64_t channels, count, width;
+    int64_t to_channel, to_step, from_channel, from_step;
+    int64_t rows, to_row, from_row;
+} plane;
+
+/* A gather passes a constant NULL epilogue, and so compiles to plain copies. */
+CVL_INLINE void put(const epilogue *e, vec value, vec bias, real *to, int64_t count) {
+    if (e)
+        value = epilogue_value(e, value, bias, to, count);
+    if (count == LANES)
+        vec_store(to, value);
+    else
+        vec_store_first(to, value, count);
+}
+
+CVL_INLINE vec splat_element(const real *element, int64_t width) {
+    if (!element)
+        return vec_zero();
+    return width == 1 ? vec_splat(*element) : vec_splat_pair(element[0], element[1]);
+}
+
+/* `count` reals, `step` (1 or 2) apart. Nothing past the last is read. */
+CVL_INLINE vec load_spaced(const real *from, int64_t step, int64_t count) {
+    if (step == 1)
+        return count == LANES ? vec_load(from) : vec_load_first(from, count);
+    int64_t span = 2 * count - 1;
+    if (span <= LANES)
+        return vec_evens(vec_load_first(from, span), vec_zero());
+    return vec_evens(vec_load(from), vec_load_first(from + LANES, span - LANES));
+}
+
+CVL_INLINE void move_rows(const epilogue *e, const plane *p, real *to, const real *from, const real *bias,
+                          int64_t step) {
+    int64_t reals = p->count * p->width;
+    for (int64_t c = 0; c < p->channels; c++) {
+        const real *source = from + c * p->from_channel;
+        real *target = to + c * p->to_channel;
+        vec row_bias = splat_element(bias ? bias + c * p->width : NULL, p->width);
+        int64_t i = 0;
+        for (; i + LANES <= reals; i += LANES)
+            put(e, load_spaced(source + i * step, step, LANES), row_bias, target + i, LANES);
+        if (i < reals)
+            put(e, load_spaced(source + i * step, step, reals - i), row_bias, target + i, reals - i);
+    }
+}
+
+CVL_INLINE void move_channels(const epilogue *e, const plane *p, real *to, const real *from, const real *bias) {
+    int64_t reals = p->channels * p->width, whole = reals / LANES * LANES, rest = reals - whole;
+    if (reals == LANES) {
+        vec lane_bias = bias ? vec_load(bias) : vec_zero();
+        for (int64_t i = 0; i < p->count; i++)
+            put(e, vec_load(from + i * p->from_step), lane_bias, to + i * p->to_step, LANES);
+        return;
+    }
+    for (int64_t i = 0; i < p->count; i++) {
+        const real *source = from + i * p->from_step;
+        real *target = to + i * p->to_step;
+        for (int64_t c = 0; c < whole; c += LANES)
+            put(e, vec_load(source + c), bias ? vec_load(bias + c) : vec_zero(), target + c, LANES);
+        if (rest > 0)
+            put(e, vec_load_first(source + whole, rest), bias ? vec_load_first(bias + whole, rest) : vec_zero(),
+                target + whole, rest);
+    }
+}
+
+/* block[i] = `columns` reals from from[i * stride] on, `step` apart, for i < rows. */
+CVL_INLINE void load_block(vec block[LANES], const real *from, int64_t stride, int64_t step, int64_t rows,
+                           int64_t columns) {
+    if (rows == LANES && columns == LANES) {
+        UNROLL
+        for (int i = 0; i < LANES; i++, from += stride)
+            block[i] = load_spaced(from, step, LANES);
+    } else {
+        UNROLL
+        for (int i = 0; i < LANES; i++)
+            block[i] = i < rows ? load_spaced(from + i * stride, step, columns) : vec_zero();
+    }
+}
+
+CVL_INLINE void store_block(const vec block[LANES], real *to, int64_t stride, int64_t rows, int64_t columns) {
+    if (rows == LANES && columns == LANES) {
+        UNROLL
+        for (int i = 0; i < LANES; i++)
+            vec_store(to + i * stride, block[i]);
+    } else {
+        UNROLL
+        for (int i = 0; i < LANES; i++)
+            if (i < rows)
+                vec_store_first(to + i * stride, block[i], columns);
+    }
+}
+
+/* For real elements, where one side runs along positions (`step` apart, if it is the source) and the other along
+   channels. */
+CVL_INLINE void move_transposed(const epilogue *e, const plane *p, real *to, const real *from, const real *bias,
+                                int64_t step) {
+    bool to_rows = step == 1 && p->from_channel == 1 && p->to_step == 1;
+    int64_t to_stride = to_rows ? p->to_channel : p->to_step, from_stride = to_rows ? p->from_step : p->from_channel;
+    for (int64_t c = 0; c < p->channels; c += LANES)
+        for (int64_t i = 0; i < p->count; i += LANES) {
+            int64_t channels = cvl_min(LANES, p->channels - c), count = cvl_min(LANES, p->count - i);
+            int64_t rows = to_rows ? channels : count, columns = to_rows ? count : channels;
+            vec block[LANES], across = bias ? vec_load_first(bias + c, channels) : vec_zero();
+            load_block(block, from + c * p->from_channel + i * p->from_step, from_stride, step, columns, rows);
+            /* Unless it reads y, the epilogue can come first, while the lanes are channels. */
+            bool finished = !e || (to_rows && !e->reads_output);
+            if (e && finished) {
+                UNROLL
+                for (int row = 0; row < LANES; row++)
+                    block[row] = epilogue_value(e, block[row], across, to, 0);
+            }
+            vec_transpose(block);
+            real *target = to + c * p->to_channel + i * p->to_step;
+            if (finished) {
+                store_block(block, target, to_stride, rows, columns);
+                continue;
+            }
+            vec stored[LANES];
+            UNROLL
+            for (int row = 0; row < LANES; row++)
+                stored[row] = block[row];
+            for (int64_t row = 0; row < rows; row++)
+                put(e, stored[row], bias && to_rows ? vec_splat(bias[c + row]) : across, target + row * to_stride,
+                    columns);
+        }
+}
+
+/* Rows of 2, 4 or 8 real channels into dense pixels: the first rounds of a transpose. */
+CVL_INLINE void interleave(const plane *p, real *to, const real *from, int channels) {
+    for (int64_t i = 0; i < p->count; i += LANES) {
+        int64_t count = cvl_min(LANES, p->count - i);
+        vec rows[8], zipped[8];
+        UNROLL
+        for (int c = 0; c < channels; c++)
+            rows[c] = vec_load_first(from + c * p->from_channel + i, count);
+        UNROLL
+        for (int round = 1; round < channels; round *= 2) {
+            UNROLL
+            for (int c = 0; c < channels; c++)
+                zipped[c] = c % 2 ? vec_zip_high(rows[c / 2], rows[(c + channels) / 2])
+                                  : vec_zip_low(rows[c / 2], rows[(c + channels) / 2]);
+            UNROLL
+            for (int c = 0; c < channels; c++)
+                rows[c] = zipped[c];
+        }
+        UNROLL
+        for (int64_t c = 0; c < channels; c++)
+            if (c * LANES < count * channels)
+                put(NULL, rows[c], vec_zero(), to + i * channels + c * LANES,
+                    cvl_min(LANES, count * channels - c * LANES));
+    }
+}
+
+/* Any strides: elements go through a vector one at a time, so that they meet the same epilogue. */
+static inline void finish_scattered_row(const epilogue *e, const plane *p, real *to, const real *from, vec bias) {
+    int64_t width = p->width, each = LANES / width;
+    for (int64_t first = 0; first < p->count; first += each) {
+        int64_t count = cvl_min(each, p->count - first);
+        real sums[LANES] = {0}, values[LANES] = {0};
+        for (int64_t i = 0; i < count; i++)
+            for (int64_t part = 0; part < width; part++) {
+                sums[i * width + part] = from[(first + i) * p->from_step + part];
+                values[i * width + part] = e->reads_output ? to[(first + i) * p->to_step + part] : 0;
+            }
+        epilogue_store(e, vec_load(sums), bias, values);
+        for (int64_t i = 0; i < count; i++)
+            for (int64_t part = 0; part < width; part++)
+                to[(first + i) * p->to_step + part] = values[i * width + part];
+    }
+}
+
+CVL_INLINE void move_scattered(const epilogue *e, const plane *p, real *to, const real *from, const real *bias) {
+    for (int64_t c = 0; c < p->channels; c++) {
+        const real *source = from + c * p->from_channel;
+        real *target = to + c * p->to_channel;
+        if (e && !e->only_bias) {
+            finish_scattered_row(e, p, target, source, splat_element(bias ? bias + c * p->width : NULL, p->width));
+            continue;
+        }
+        for (int64_t part = 0; part < p->width; part++) {
+            real offset = bias ? bias[c * p->width + part] : 0;
+            for (int64_t i = 0; i < p->count; i++) {
+                real value = source[i * p->from_step + part];
+                target[i * p->to_step + part] = e ? value + offset : value;
+            }
+        }
+    }
+}
+
+#endif
