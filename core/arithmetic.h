@@ -4,7 +4,13 @@
 
 #include <stdint.h>
 
+/* Inlining and unrolling make a kernel's variants, and change only its speed. Sanitized builds define CVL_QUICK_BUILD
+   to do without both, since instrumenting every variant takes many minutes. */
+#ifdef CVL_QUICK_BUILD
+#define CVL_INLINE static inline
+#else
 #define CVL_INLINE static inline __attribute__((always_inline))
+#endif
 #define CVL_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 static inline int64_t cvl_min(int64_t a, int64_t b) { return a < b ? a : b; }

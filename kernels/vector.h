@@ -48,7 +48,9 @@ typedef int32_t lane_bits;
 #define CVL_VARIANT(name) CVL_JOIN(name, ISA_NAME, PRECISION_NAME)
 
 /* Unrolls the next loop completely, so that its accumulators stay in registers. */
-#ifdef __clang__
+#if defined(CVL_QUICK_BUILD)
+#define UNROLL
+#elif defined(__clang__)
 #define UNROLL _Pragma("unroll")
 #else
 #define UNROLL _Pragma("GCC unroll 64")
