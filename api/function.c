@@ -7,6 +7,7 @@
 #include "core/memory.h"
 #include "core/status.h"
 #include "core/view.h"
+#include "cpu/filter/separable.h"
 
 #include <stdio.h>
 
@@ -165,7 +166,11 @@ const convolo_problem *convolo_function_problem(const convolo_function *function
 }
 
 const char *convolo_function_algorithm(const convolo_function *function) {
-    return function ? cvl_program_choice(&function->program)->algorithm->name : NULL;
+    if (!function)
+        return NULL;
+    const cvl_ready_step *step = &function->program.ready[function->program.lowering.principal];
+    const char *packed = function->packed[CONVOLO_MEMORY_HOST];
+    return cvl_packed_algorithm(step->instance, packed ? packed + step->packed_offset : NULL);
 }
 
 int convolo_function_threads(const convolo_function *function) {

@@ -7,6 +7,9 @@
 #include "core/reference.h"
 #include "core/status.h"
 #include "core/view.h"
+#include "cpu/filter/separable.h"
+
+#include <string.h>
 
 static cvl_caller_array caller_array(const char *name, cvl_view view, convolo_type type) {
     cvl_caller_array array = {name, view, 0, 0};
@@ -73,7 +76,12 @@ static convolo_status choose_for_step(const cvl_program *program, int index, con
     }
     options.time_limit = cvl_time_limit(&options) * time_share(&program->lowering, index);
     bool principal = index == program->lowering.principal;
+    bool insists = options.algorithm && strcmp(options.algorithm, CVL_SEPARABLE_NAME) == 0;
+    if (insists)
+        options.algorithm = "direct";
     convolo_status status = cvl_choose(&step->problem, &options, &constraints, principal ? hint : NULL, instance);
+    if (status == CONVOLO_OK && step->kind == CVL_STEP_SUMS && (insists || !options.algorithm))
+        return cvl_add_separable_path(instance, insists);
     if (principal || !options.algorithm || (status != CONVOLO_UNSUPPORTED && status != CONVOLO_INVALID_ARGUMENT))
         return status;
     options.algorithm = NULL;

@@ -11,6 +11,8 @@
 
 static double ns_per_vector_operation(void) { return NS_PER_CYCLE * (cvl_this_machine()->vector_bytes < 64 ? 0.5 : 1); }
 
+double cvl_shared_cache_bytes(void) { return fmin((double)cvl_this_machine()->l3_bytes, 32 << 20); }
+
 double cvl_array_bytes(const cvl_problem *problem) {
     double per_group = (double)cvl_samples(problem) + (double)cvl_outputs(problem) * (double)problem->group_out;
     return (double)problem->batch * (double)problem->groups * per_group * (double)cvl_element_bytes(problem->type);
@@ -47,7 +49,7 @@ void cvl_add_memory_cost(cvl_estimate *estimate, const cvl_problem *problem, boo
     double bytes = cvl_array_bytes(problem);
     if (bytes <= (double)machine->l2_bytes)
         return;
-    bool cached = bytes <= (double)machine->l3_bytes / 2;
+    bool cached = bytes <= cvl_shared_cache_bytes() / 2;
     double bytes_per_ns = cached ? (bypasses ? 30 : 45) : (bypasses ? 25 : 17);
     double traffic = bytes / bytes_per_ns, busy = estimate->work[CVL_COST_ARITHMETIC];
     estimate->work[CVL_COST_MEMORY] += traffic - fmin(traffic, busy) * (prefetches ? 0.85 : 0.5);

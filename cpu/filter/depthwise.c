@@ -24,7 +24,7 @@ typedef struct depthwise {
     int64_t channels, channel_tiles, tasks; /* of the output */
     int64_t parts, lanes, lines;
     int64_t pixel_reals; /* of a tile's channels, in whole vectors */
-    bool in_place, buffers_sums, prefetches;
+    bool in_place, buffers_sums, prefetches, is_stencil;
     size_t table_at, offsets_at, staged_at, sums_at, worker_bytes;
     cvl_passes passes;
     const void *zeros;
@@ -154,6 +154,7 @@ static convolo_status create(cvl_instance *instance) {
     void *memory = d + 1;
     *d = layout;
     d->passes = cvl_list_passes(problem, &passes, &memory);
+    d->is_stencil = cvl_suits_stencil(problem, &passes);
     d->zeros = cvl_at(d, (int64_t)zeros_at);
     instance->state = d;
     return CONVOLO_OK;
@@ -176,7 +177,7 @@ static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
     return CONVOLO_OK;
 }
 
-/* Rows of zeros are marked by NULL, which makes the kernel skip their passes. */
+/* Rows of zeros are marked by NULL, which makes the slide kernel skip their passes. */
 static void point_into_x(const depthwise_tile *tile, const void **table) {
     const cvl_problem *p = tile->problem;
     const depthwise *d = tile->layout;
@@ -190,10 +191,11 @@ static void point_into_x(const depthwise_tile *tile, const void **table) {
     const void *x = cvl_at(tile->call->x, (tile->item * p->x_batch_stride + tile->first_channel) * real_bytes);
     for (int64_t z = 0; z < count[0]; z++)
         for (int64_t y = 0; y < count[1]; y++, table += count[2]) {
-            if (offsets[0][z] == CVL_ZERO_LINE || offsets[1][y] == CVL_ZERO_LINE)
-                memset((void *)table, 0, (size_t)count[2] * sizeof *table);
-            else
+            if (offsets[0][z] != CVL_ZERO_LINE && offsets[1][y] != CVL_ZERO_LINE)
                 staging->point_lines(table, count[2], cvl_at(x, offsets[0][z] + offsets[1][y]), offsets[2], d->zeros);
+            else
+                for (int64_t i = 0; i < count[2]; i++)
+                    table[i] = d->is_stencil ? d->zeros : NULL;
         }
 }
 
@@ -295,7 +297,11 @@ static void filter_tile(const depthwise_tile *tile, const void *const *table) {
         aim_prefetch(tile, ahead);
         job.filter.ahead = ahead;
     }
-    cvl_slide_kernels_for(p->type)->slide(&job);
+    bool fills_vectors = d->in_place ? job.filter.width >= d->lanes : job.filter.width % d->lanes == 0;
+    if (d->is_stencil && fills_vectors && job.outputs >= d->passes.count - 1)
+        cvl_stencil_kernels_for(p->type)->slide(&job);
+    else
+        cvl_slide_kernels_for(p->type)->slide(&job);
     if (d->buffers_sums)
         cvl_tile_kernels_for(p->type)->finish(p, &sums, job.filter.y, call->bias, call->y);
 }

@@ -63,6 +63,14 @@ int64_t cvl_count_passes(const cvl_problem *problem, const cvl_pass_layout *layo
     return in_run * (cvl_taps(problem) / taps) * (cvl_is_complex(problem->type) ? 2 : 1);
 }
 
+bool cvl_suits_stencil(const cvl_problem *problem, const cvl_pass_layout *layout) {
+    int64_t side = problem->axis[layout->running_axis].taps;
+    return cvl_stencil_has_side(side, cvl_this_machine()->vector_registers) && layout->max_taps >= side &&
+           layout->map[layout->running_axis].phases == 1 && cvl_count_passes(problem, layout) == side &&
+           problem->axis[1].stride == 1 && problem->axis[2].stride == 1 && !cvl_scales_sum(&problem->epilogue) &&
+           !cvl_reads_output(&problem->epilogue);
+}
+
 static void add_pass(cvl_passes *list, const cvl_problem *problem, const cvl_pass_layout *layout,
                      const int64_t tap[CVL_AXES], int64_t taps) {
     int64_t parts = cvl_is_complex(problem->type) ? 2 : 1, line = 0, offset = 0, source = 0;
@@ -128,7 +136,8 @@ void cvl_pack_passes(const cvl_problem *problem, const cvl_passes *passes, const
 
 static cvl_prefetch spread(const void *array, int64_t offset, int64_t bytes, int64_t passes) {
     const char *first = (const char *)array + offset;
-    return (cvl_prefetch){first, first + bytes, cvl_ceil_div(bytes, cvl_max(passes, 1))};
+    return (cvl_prefetch){first, first + bytes,
+                          cvl_ceil_div(bytes, cvl_max(passes, 1) * CVL_CACHE_LINE) * CVL_CACHE_LINE};
 }
 
 void cvl_prefetch_next_tile(const cvl_problem *problem, const cvl_call *call, int64_t item, int64_t group,

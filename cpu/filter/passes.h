@@ -71,6 +71,9 @@ static inline size_t cvl_passes_bytes(int64_t count) {
     return (size_t)count * (sizeof(cvl_pass) + sizeof(cvl_pass_source));
 }
 
+/* Whether the passes and the epilogue suit the stencil kernel. */
+bool cvl_suits_stencil(const cvl_problem *problem, const cvl_pass_layout *layout);
+
 /* The list lives in the cvl_passes_bytes at *memory, which moves past them. */
 cvl_passes cvl_list_passes(const cvl_problem *problem, const cvl_pass_layout *layout, void **memory);
 

@@ -28,6 +28,29 @@ static const void *channel_of_x(const planar_run *run, int64_t item, int64_t cha
     return cvl_at(run->call->x, (item * p->x_batch_stride + channel * p->x_channel_stride) * run->element_bytes);
 }
 
+/* Reals by which to shift a row that starts at this position, so that x's first sample starts a vector. */
+static int64_t alignment_shift(const cvl_planar *planar, int64_t position) {
+    return position < 0 ? position * planar->parts & (planar->lanes - 1) : 0;
+}
+
+static void clear_ends(const planar_run *run, const cvl_tile *box, void *to, int64_t first, int64_t end) {
+    int64_t parts = run->planar->parts;
+    for (int64_t c = 0; c < box->channels; c++)
+        for (int64_t z = 0; z < box->count[0]; z++)
+            run->staging->clear_ends(cvl_at(to, (c * box->channel_stride + z * box->stride[0]) * run->element_bytes),
+                                     box->count[1], box->stride[1] * parts, first, end);
+}
+
+/* Fills each row from `shift` reals on, and zeroes the rest of the `end` reals after those. */
+static void gather(const planar_run *run, const cvl_tile *box, void *to, int64_t shift, int64_t end) {
+    void *shifted = cvl_at(to, shift * run->real_bytes);
+    if (shift == alignment_shift(run->planar, box->first[2]) &&
+        run->staging->gather_rows(run->problem, box, run->call->x, shifted, end))
+        return;
+    clear_ends(run, box, to, shift + box->count[2] * run->planar->parts, shift + end);
+    run->tiles->gather(run->problem, box, run->call->x, shifted);
+}
+
 /* The row at which a box starts, if the box is that one row and x holds `count` dense elements of it; else NULL. */
 static const void *row_within_x(const planar_run *run, const cvl_tile *box, int64_t count) {
     const cvl_axis *axis = run->problem->axis;
@@ -53,9 +76,9 @@ static void deinterleave_plane(const planar_run *run, cvl_tile plane, void *raw,
     plane.stride[1] = pitch * planar->phases;
     const void *from = row_within_x(run, &plane, whole + planar->lanes);
     if (!from) {
-        kernels->clear_ends(raw, plane.count[1], plane.stride[1], plane.count[2], whole);
-        run->tiles->gather(run->problem, &plane, run->call->x, raw);
-        from = raw;
+        int64_t shift = alignment_shift(planar, plane.first[2]);
+        gather(run, &plane, raw, shift, whole * planar->parts);
+        from = cvl_at(raw, shift * run->real_bytes);
     }
     for (int64_t row = 0; row < plane.count[1]; row++)
         kernels->deinterleave(cvl_at(from, row * plane.stride[1] * run->element_bytes), planar->phases, count,
@@ -63,15 +86,18 @@ static void deinterleave_plane(const planar_run *run, cvl_tile plane, void *raw,
 }
 
 /* `box` is of the last axis's first phase. */
-static void stage_phases(const planar_run *run, cvl_tile *box, void *workspace, void *to) {
+static void stage_phases(const planar_run *run, cvl_tile *box, void *workspace, void *to, int64_t shift, int64_t end) {
     const cvl_planar *planar = run->planar;
     if (!planar->deinterleaves) {
         int64_t first = box->first[2];
         for (int64_t phase = 0; phase < planar->phases; phase++, box->first[2] += run->problem->axis[2].dilation)
-            run->tiles->gather(run->problem, box, run->call->x, cvl_at(to, phase * planar->pitch * run->real_bytes));
+            gather(run, box, cvl_at(to, phase * planar->pitch * run->real_bytes), shift, end);
         box->first[2] = first;
         return;
     }
+    for (int64_t phase = 0; phase < planar->phases; phase++)
+        clear_ends(run, box, cvl_at(to, phase * planar->pitch * run->real_bytes),
+                   cvl_round_up(box->count[2] * planar->parts, planar->lanes), end);
     cvl_tile plane = *box;
     plane.channels = plane.count[0] = 1;
     for (int64_t c = 0; c < box->channels; c++)
@@ -83,15 +109,14 @@ static void stage_phases(const planar_run *run, cvl_tile *box, void *workspace, 
         }
 }
 
-static void stage(const planar_run *run, const planar_tile *tile, int64_t first_column, int64_t columns, void *staged) {
+/* Returns the shift of the staged rows. */
+static int64_t stage(const planar_run *run, const planar_tile *tile, int64_t first_column, int64_t columns,
+                     void *staged) {
     const cvl_planar *planar = run->planar;
     const cvl_axis *axis = run->problem->axis;
     int64_t rows = tile->channels * planar->lines, row_bytes = planar->row_reals * run->real_bytes;
     int64_t used = columns * planar->parts + planar->halo, row = planar->row_reals >> (planar->parts - 1);
     int64_t read = ((columns * planar->parts + planar->lanes - 1) & -planar->lanes) + planar->halo + planar->overread;
-    for (int64_t phase = 0; phase < planar->phases; phase++)
-        run->staging->clear_ends(cvl_at(staged, phase * planar->pitch * run->real_bytes), rows, planar->row_reals, used,
-                                 read);
 
     cvl_tile box = {.item = tile->item,
                     .first_channel = tile->first_channel,
@@ -101,18 +126,20 @@ static void stage(const planar_run *run, const planar_tile *tile, int64_t first_
                     .count = {tile->depth.lines, tile->rows.lines, used >> (planar->parts - 1)},
                     .channel_stride = planar->lines * row,
                     .stride = {cvl_split_lines(&planar->rows) * row, row, 1}};
+    int64_t shift = planar->deinterleaves ? 0 : alignment_shift(planar, box.first[2]);
     for (int64_t z = 0; z < planar->depth.phases; z++)
         for (int64_t y = 0; y < planar->rows.phases; y++) {
             box.first[0] = tile->depth.position + z * axis[0].dilation;
             box.first[1] = tile->rows.position + y * axis[1].dilation;
             int64_t line = z * planar->depth.span * cvl_split_lines(&planar->rows) + y * planar->rows.span;
-            stage_phases(run, &box, tile->workspace, cvl_at(staged, line * row_bytes));
+            stage_phases(run, &box, tile->workspace, cvl_at(staged, line * row_bytes), shift, read);
         }
 
     int64_t half = planar->phases * planar->pitch;
     for (int64_t r = 0; planar->parts == 2 && r < rows; r++)
-        run->staging->times_i(cvl_at(staged, r * row_bytes), half - planar->pitch + read,
+        run->staging->times_i(cvl_at(staged, r * row_bytes), half - planar->pitch + shift + read,
                               cvl_at(staged, r * row_bytes + half * run->real_bytes));
+    return shift;
 }
 
 /* Fills the table with one channel's rows in x, from this position on. */
@@ -201,13 +228,13 @@ static void filter_staged(const planar_run *run, const planar_tile *tile, int64_
             row_bytes = planar->row_reals * run->real_bytes;
     for (; first < end; first += planar->staged_columns) {
         int64_t columns = cvl_min(planar->staged_columns, end - first);
-        stage(run, tile, first, columns, staged);
+        int64_t shift = stage(run, tile, first, columns, staged);
         for (int64_t line = 0; line < lines; line++)
             table[line] = cvl_at(staged, line * row_bytes);
         for (int64_t c = 0; c < tile->channels; c++)
             for (int64_t m = 0; m < multiplier; m++)
-                filter_channel(run, tile, (tile->first_channel + c) * multiplier + m, c * lines * planar->row_reals,
-                               first, columns);
+                filter_channel(run, tile, (tile->first_channel + c) * multiplier + m,
+                               shift + c * lines * planar->row_reals, first, columns);
     }
 }
 

@@ -78,7 +78,7 @@ static void place_buffers(cvl_planar *planar, const cvl_problem *problem) {
     planar->staged_at = cvl_reserve(total, rows * (double)planar->row_reals, real_bytes);
     if (planar->deinterleaves)
         planar->raw_at = cvl_reserve(
-            total, ((double)planar->rows.span * (double)planar->phases + 1) * (double)planar->pitch, real_bytes);
+            total, ((double)planar->rows.span * (double)planar->phases + 2) * (double)planar->pitch, real_bytes);
     if (planar->buffers_sums)
         planar->sums_at = cvl_reserve(total, outputs, real_bytes);
     if (planar->in_place) {
@@ -115,8 +115,9 @@ cvl_planar cvl_planar_layout(const cvl_problem *problem, const cvl_choice *choic
     split_columns(&planar, row, planar.columns);
     planar.pitch = cvl_round_up(
         cvl_round_up(planar.staged_columns * planar.parts, planar.lanes) + planar.halo + planar.overread, planar.lanes);
-    /* An odd number of vectors keeps rows from crowding into a few sets of the cache. */
-    planar.pitch |= planar.lanes;
+    /* One more vector lets rows shift into alignment with x. An odd number keeps them from crowding into a few sets
+ of the cache. */
+    planar.pitch = (planar.pitch + planar.lanes) | planar.lanes;
     planar.row_reals = (planar.phases * planar.parts * planar.pitch) | planar.lanes;
     planar.lines = cvl_split_lines(&planar.depth) * cvl_split_lines(&planar.rows);
     planar.prefetches = planar.memory != CVL_NO_PREFETCH && row->x_stride == 1 && tiles_are_contiguous(&planar);
@@ -142,8 +143,8 @@ void cvl_planar_offer(const cvl_problem *problem, const cvl_constraints *constra
     int32_t small = (int32_t)cvl_min((int64_t)machine->l1_bytes / 2048, most_kib);
     int32_t large = (int32_t)cvl_min((int64_t)machine->l2_bytes / 4096, most_kib);
     bool beyond_l2 = bytes > (double)machine->l2_bytes;
-    bool may_bypass = bytes > (double)machine->l3_bytes / 8 && problem->axis[2].y_stride == 1 &&
-                      !cvl_reads_output(&problem->epilogue);
+    bool may_bypass =
+        bytes > cvl_shared_cache_bytes() / 2 && problem->axis[2].y_stride == 1 && !cvl_reads_output(&problem->epilogue);
     for (int memory = CVL_NO_PREFETCH; memory <= beyond_l2 + (beyond_l2 && may_bypass); memory++) {
         cvl_offer(list, (cvl_parameters){{height, small, false, memory}});
         if (bytes > 2048.0 * small)

@@ -12,6 +12,7 @@ typedef struct row_filter {
     cvl_planar_engine engine;
     const cvl_fir_kernels *fir;
     const cvl_slide_kernels *slide;
+    const cvl_stencil_kernels *stencil; /* or NULL */
 } row_filter;
 
 /* direct_image's parameters have a height, and direct_fir's have none. */
@@ -60,7 +61,7 @@ static void estimate_rows(const cvl_problem *problem, const cvl_constraints *con
     if (slides(choice)) {
         double vectors = cvl_planar_vectors(problem, &planar, 0);
         cvl_add_slide_cost(estimate, vectors, taps, passes, planar.rows.height, true);
-        if (planar.in_place)
+        if (planar.in_place && !cvl_suits_stencil(problem, &layout))
             cvl_add_crowding_cost(estimate, vectors / planar.rows.height * (double)passes,
                                   planar.rows.height + cvl_min(planar.rows.phase_taps, CVL_SLIDE_TAPS) - 1,
                                   planar.rows.line_step * problem->axis[1].x_stride *
@@ -89,7 +90,10 @@ static void filter_by_slide(const void *state, const cvl_planar_block *block) {
                              .height = filter->planar.rows.height,
                              .outputs = block->rows,
                              .y_pitch = block->y_pitch};
-        filter->slide->slide(&job);
+        if (filter->stencil && job.outputs >= filter->passes.count - 1 && block->width >= filter->planar.lanes)
+            filter->stencil->slide(&job);
+        else
+            filter->slide->slide(&job);
     }
 }
 
@@ -105,6 +109,8 @@ static convolo_status create(cvl_instance *instance) {
     filter->passes = cvl_list_passes(problem, &layout, &memory);
     filter->fir = cvl_fir_kernels_for(problem->type);
     filter->slide = cvl_slide_kernels_for(problem->type);
+    filter->stencil =
+        planar.rows.height && cvl_suits_stencil(problem, &layout) ? cvl_stencil_kernels_for(problem->type) : NULL;
     int64_t register_tile = planar.rows.height ? planar.rows.height : CVL_FIR_BLOCK;
     filter->engine = (cvl_planar_engine){.filter = planar.rows.height ? filter_by_slide : filter_by_fir,
                                          .state = filter,

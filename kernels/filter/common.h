@@ -31,12 +31,11 @@ CVL_INLINE void prefetch_burst(cvl_prefetch *range) {
     const char *next = range->next;
     if (next >= range->end)
         return;
-    const char *stop = next + range->burst;
+    const char *stop = range->next = next + range->burst;
     do {
         __builtin_prefetch(next, 0, 2);
         next += CVL_CACHE_LINE;
     } while (next < stop);
-    range->next = next;
 }
 
 /* `to` is aligned to a vector. */

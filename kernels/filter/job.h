@@ -19,7 +19,7 @@ typedef struct cvl_pass {
 /* Memory that the next job will want. Kernels ask for `burst` bytes of it with each pass, and advance `next`. */
 typedef struct cvl_prefetch {
     const char *next, *end;
-    int64_t burst;
+    int64_t burst; /* whole cache lines */
 } cvl_prefetch;
 
 typedef struct cvl_filter_job {

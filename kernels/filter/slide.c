@@ -134,17 +134,21 @@ CVL_INLINE void slide_tiles(int height, const cvl_slide_job *job, const epilogue
     bool bypass_cache = f->bypass_cache && is_vector_aligned(f->y, job->y_pitch | f->repeat_y);
     vec lane_bias = job->lane_weights ? vec_zero() : splat_bias(e, bias);
     for (int64_t position = 0; position < f->width; position += LANES, weights += job->lane_weights) {
-        int64_t count = cvl_min(LANES, f->width - position), back = job->ends_at_width ? LANES - count : 0;
-        bool whole = from_registers && count == LANES;
+        int64_t count = cvl_min(LANES, f->width - position);
+        /* A partial vector that can move back is stored whole, over results that it repeats. */
+        bool moves_back = job->lane_weights ? job->ends_at_width : from_registers && position > 0;
+        int64_t back = moves_back ? LANES - count : 0;
+        bool whole = from_registers && (count == LANES || (moves_back && position > 0));
+        int64_t stored = whole ? position - back : position;
         if (job->lane_weights && bias)
-            lane_bias = vec_load_first(bias + position, count);
+            lane_bias = vec_load_first(bias + stored, whole ? LANES : count);
         tile_place at = {(const real *const *)f->lines + first, f->origin + position - back, weights};
-        real *y = (real *)f->y + first * job->y_pitch + position;
+        real *y = (real *)f->y + first * job->y_pitch + stored;
         for (int64_t repeat = 0; repeat < f->repeats; repeat++, at.lines += f->repeat_lines, y += f->repeat_y) {
             vec sums[MAX_HEIGHT];
             sum_tile(height, sums, whole ? lane_bias : vec_zero(), job, at);
             if (whole) {
-                store_tile(height, sums, e, y, job->y_pitch, bypass_cache);
+                store_tile(height, sums, e, y, job->y_pitch, bypass_cache && back == 0);
                 continue;
             }
             vec spilled[MAX_HEIGHT + 1];

@@ -45,4 +45,16 @@ typedef struct cvl_slide_kernels {
 
 CVL_DECLARE_KERNELS(cvl_slide_kernels)
 
+/* The same job, faster, where it has `side` passes of `side` taps, no NULL lines, and neither alpha nor beta. It needs
+   side - 1 outputs, and a vector of width; lanes with their own weights fill whole vectors or end at the width. */
+static inline bool cvl_stencil_has_side(int64_t side, int vector_registers) {
+    return side == 3 || (side == 5 && vector_registers >= 32);
+}
+
+typedef struct cvl_stencil_kernels {
+    void (*slide)(const cvl_slide_job *job);
+} cvl_stencil_kernels;
+
+CVL_DECLARE_KERNELS(cvl_stencil_kernels)
+
 #endif

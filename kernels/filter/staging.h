@@ -2,12 +2,16 @@
 #ifndef CVL_KERNELS_FILTER_STAGING_H
 #define CVL_KERNELS_FILTER_STAGING_H
 
-#include "kernels/dispatch.h"
+#include "kernels/tile.h"
 
 #define CVL_ZERO_LINE INT64_MIN
 
 /* Counts and strides are in reals. Buffers are processed in whole vectors. */
 typedef struct cvl_staging_kernels {
+    /* The tile gather for dense rows, which is several times faster on short ones: it maps the ends once for all rows,
+       and writes whole vectors. It zeroes each row on to `end`, and may do so for under a vector before and after.
+       False, with nothing done, for strided rows and wide borders. */
+    bool (*gather_rows)(const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer, int64_t end);
     /* to[phase * phase_stride + i] = from[i * phases + phase], for i < count. Reads up to a vector further. */
     void (*deinterleave)(const void *from, int64_t phases, int64_t count, void *to, int64_t phase_stride);
     /* to = i * from, on (real, imaginary) pairs. Then w * x is re(w) * from + im(w) * to. */

@@ -1,0 +1,128 @@
+/* The slide kernel's job for small square kernels, with all weights in registers. Each step loads one line of every
+   pass, adds it to a rolling window of sums, and stores the oldest. No line is visited twice for one vector, so rows
+   that crowd into a few sets of the cache, as power-of-two widths do, can be read in place. */
+#include "kernels/filter/common.h"
+#include "kernels/filter/slide.h"
+
+enum { MAX_SIDE = 5 };
+
+typedef struct sweep {
+    vec weights[MAX_SIDE][MAX_SIDE], sums[MAX_SIDE], bias;
+    real low, high;
+    const real *const *lines[MAX_SIDE];
+    int64_t offset[MAX_SIDE];
+    real *y;
+    int64_t y_pitch;
+    const char *next_x, *next_y; /* to prefetch */
+    int64_t x_burst, y_burst;
+    bool clamps, bypass_cache;
+} sweep;
+
+/* Line i meets taps [first, last]. sums[k] is the output that takes tap k next. */
+CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i) {
+    s->sums[0] = s->bias;
+    UNROLL
+    for (int pass = 0; pass < side; pass++) {
+        vec x = load_once(s->lines[pass][i] + s->offset[pass]);
+        UNROLL
+        for (int k = last; k >= first; k--)
+            s->sums[k] = vec_fma(s->weights[pass][k], x, s->sums[k]);
+    }
+    if (last == side - 1) {
+        vec result = s->sums[last];
+        if (__builtin_expect(s->clamps, 0))
+            result = vec_min(vec_splat(s->high), vec_max(vec_splat(s->low), result));
+        if (s->bypass_cache)
+            store_past_cache(s->y, result);
+        else
+            vec_store(s->y, result);
+        s->y += s->y_pitch;
+        if (s->x_burst) {
+            __builtin_prefetch(s->next_x, 0, 2);
+            __builtin_prefetch(s->next_y, 0, 2);
+            s->next_x += s->x_burst;
+            s->next_y += s->y_burst;
+        }
+    }
+    UNROLL
+    for (int k = side - 1; k > 0; k--)
+        s->sums[k] = s->sums[k - 1];
+}
+
+/* At least side - 1 outputs. */
+CVL_INLINE void sweep_lines(int side, sweep *s, int64_t outputs) {
+    UNROLL
+    for (int i = 0; i < side - 1; i++)
+        step(side, 0, i, s, i);
+    for (int64_t i = side - 1; i < outputs; i++)
+        step(side, 0, side - 1, s, i);
+    UNROLL
+    for (int i = 0; i < side - 1; i++)
+        step(side, i + 1, side - 1, s, outputs + i);
+}
+
+CVL_INLINE void load_weights(int side, sweep *s, const real *weights, bool per_lane) {
+    UNROLL
+    for (int i = 0; i < side * side; i++)
+        s->weights[i / side][i % side] = per_lane ? vec_load(weights + (ptrdiff_t)i * LANES) : vec_splat(weights[i]);
+}
+
+/* A last, partial vector moves back, and repeats some of its neighbour's work. */
+CVL_INLINE void sweep_width(int side, sweep *s, const cvl_slide_job *job, int64_t first, int64_t outputs) {
+    const cvl_filter_job *f = &job->filter;
+    for (int64_t vector = 0; vector * LANES < f->width; vector++) {
+        int64_t position = cvl_min(vector * LANES, f->width - LANES);
+        if (job->lane_weights) {
+            load_weights(side, s, (const real *)f->weights + vector * job->lane_weights, true);
+            s->bias = f->bias ? vec_load((const real *)f->bias + position) : vec_zero();
+        }
+        for (int64_t repeat = 0; repeat < f->repeats; repeat++) {
+            UNROLL
+            for (int pass = 0; pass < side; pass++) {
+                s->lines[pass] =
+                    (const real *const *)f->lines + repeat * f->repeat_lines + first + f->passes[pass].line;
+                s->offset[pass] = f->origin + position + f->passes[pass].offset;
+            }
+            s->y = (real *)f->y + repeat * f->repeat_y + first * job->y_pitch + position;
+            s->bypass_cache = f->bypass_cache && is_vector_aligned(s->y, job->y_pitch);
+            sweep_lines(side, s, outputs);
+        }
+    }
+}
+
+CVL_INLINE void stencil_of_side(int side, const cvl_slide_job *job) {
+    const cvl_filter_job *f = &job->filter;
+    epilogue e = epilogue_of_job(f);
+    sweep s = {.low = e.low, .high = e.high, .y_pitch = job->y_pitch, .clamps = !e.only_bias};
+    if (!job->lane_weights) {
+        load_weights(side, &s, f->weights, false);
+        s.bias = splat_bias(&e, f->bias);
+    }
+    if (f->ahead) {
+        s.next_x = f->ahead[0].next;
+        s.next_y = f->ahead[1].next;
+        s.x_burst = VECTOR_BYTES;
+        s.y_burst = f->ahead[1].next < f->ahead[1].end ? VECTOR_BYTES : 0;
+        s.next_y = s.y_burst ? s.next_y : (const char *)job;
+    }
+    for (int64_t first = 0, outputs; first < job->outputs; first += outputs) {
+        int64_t rest = job->outputs - first;
+        outputs = rest < job->height + side - 1 ? rest : job->height;
+        sweep_width(side, &s, job, first, outputs);
+    }
+    if (f->ahead) {
+        f->ahead[0].next = s.next_x;
+        f->ahead[1].next = s.y_burst ? s.next_y : f->ahead[1].next;
+    }
+}
+
+static void stencil(const cvl_slide_job *job) {
+    if (job->filter.pass_count == 3)
+        stencil_of_side(3, job);
+#if VECTOR_REGISTERS >= 32
+    else
+        stencil_of_side(MAX_SIDE, job);
+#endif
+}
+
+const cvl_stencil_kernels CVL_VARIANT(cvl_stencil_kernels) = {stencil};
