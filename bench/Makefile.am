@@ -1,0 +1,20 @@
+bench_sources += bench/bounds.c bench/bounds.h bench/demonstrations.c bench/harness.c bench/harness.h bench/ipp.c \
+    bench/main.c bench/onednn.c bench/peers.h bench/rows.c bench/shim.cc bench/subject.c bench/subject.h
+EXTRA_DIST += bench/workloads.tsv
+EXTRA_PROGRAMS += convolo-bench
+CLEANFILES += convolo-bench$(EXEEXT)
+
+convolo_bench_SOURCES = $(bench_sources)
+convolo_bench_CXXFLAGS = -Wall -Wextra $(BENCHMARK_CFLAGS) $(OPENMP_CFLAGS)
+convolo_bench_LDADD = libformats.la libconvolo.la $(BENCHMARK_LIBS) $(ONEDNN_LIBS) $(ZITA_LIBS) $(FFTW_LIBS) -ldl -lm
+
+# BENCH_FLAGS go to the program: make bench BENCH_FLAGS='--threads 2 --benchmark_filter=^image/'
+.PHONY: bench
+if HAVE_BENCHMARK
+bench: convolo-bench$(EXEEXT)
+	OPENBLAS_NUM_THREADS=$${OPENBLAS_NUM_THREADS:-1} ./convolo-bench --table '$(srcdir)/bench/workloads.tsv' \
+	    --benchmark_counters_tabular=true $(BENCH_FLAGS)
+else
+bench:
+	@echo 'The benchmark needs Google Benchmark: install the package libbenchmark-dev, and configure again.' >&2; exit 1
+endif

@@ -1,0 +1,16 @@
+/* Other libraries' times for a subject's problem, in seconds: NAN where one is absent or cannot run it. Peers pad with
+   zeros whatever the row's mode, and their weights are prepared beforehand. */
+#ifndef CVL_BENCH_PEERS_H
+#define CVL_BENCH_PEERS_H
+
+#include "bench/subject.h"
+
+/* In the layouts that it prefers. */
+double bench_onednn_seconds(const bench_subject *subject, int threads);
+
+/* Loads Intel IPP from this directory, or for NULL from the loader's path. Returns why it could not, or NULL. */
+const char *bench_load_ipp(const char *directory);
+/* The fastest of its filters for one channel or depthwise rows, with channels first. It has one thread. */
+double bench_ipp_seconds(const bench_subject *subject);
+
+#endif
