@@ -15,10 +15,13 @@ from setuptools.errors import ExecError
 
 ROOT = Path(__file__).resolve().parent
 PACKAGES = "build-essential autoconf automake libtool pkg-config libfftw3-dev libopenblas-dev libjansson-dev"
-# Whatever an earlier build left in the tree must not reach this one.
-LEFT_OUT = shutil.ignore_patterns(
-    ".*", "build", "build-[!a]*", "dist", "*venv", "autom4te.cache", "config.status", "config.h", "*.o", "*.lo", "*.la"
-)
+GENERATED = shutil.ignore_patterns(".*", "autom4te.cache", "config.status", "config.h", "*.o", "*.lo", "*.la")
+
+
+def left_out(folder: str, names: list[str]) -> set[str]:
+    """What earlier builds left in the tree must not reach this one; their folders and environments are large."""
+    marks = "config.status", "pyvenv.cfg"
+    return GENERATED(folder, names) | {name for name in names for mark in marks if Path(folder, name, mark).exists()}
 
 
 def run(command: list[str], folder: Path) -> None:
@@ -31,7 +34,7 @@ def run(command: list[str], folder: Path) -> None:
 class BuildLibrary(build_ext):
     def run(self) -> None:
         with tempfile.TemporaryDirectory() as scratch:
-            tree = shutil.copytree(ROOT, Path(scratch, "convolo"), symlinks=True, ignore=LEFT_OUT)
+            tree = shutil.copytree(ROOT, Path(scratch, "convolo"), symlinks=True, ignore=left_out)
             is_release = (tree / "configure").exists() and not (ROOT / ".git").exists()
             if not is_release:
                 run(["autoreconf", "--install", "--force"], tree)

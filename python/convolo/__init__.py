@@ -6,6 +6,7 @@
 import importlib
 from ctypes import c_char_p
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from ._cache import clear_cache
 from ._conv import algorithms, conv, conv_backward, conv_transpose
@@ -14,6 +15,12 @@ from ._library import NotFoundError
 from ._library import declare as _declare
 from ._options import load_tuning, save_tuning
 from ._stream import Stream
+
+if TYPE_CHECKING:
+    from . import dask as dask
+    from . import ndimage as ndimage
+    from . import signal as signal
+    from . import torch as torch
 
 __all__ = [
     "Function",

@@ -9,6 +9,7 @@ from support import DTYPES, assert_close, draw
 
 import convolo
 
+pytest.importorskip("scipy", minversion="1.15")  # the first whose ndimage.convolve takes `axes`
 signal = pytest.importorskip("scipy.signal")
 ndimage = pytest.importorskip("scipy.ndimage")
 
