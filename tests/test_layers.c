@@ -114,6 +114,19 @@ TEST(any_box_is_right_on_any_layer) {
     }
 }
 
+TEST(sums_between_rows_stay_out_of_y) {
+    test_random random = test_seed(8);
+    /* The gathered rows have the very pitch of y's, whose gaps belong to the other channel. */
+    for (int64_t rows = 1; rows <= 2; rows++) {
+        convolo_problem stated = layer(CONVOLO_F32, 3, 1, 1, 4, 2);
+        stated.groups = 2;
+        stated.axis[0].n = 3;
+        stated.axis[1].n = rows;
+        stated.axis[2].taps = 2;
+        check_both_layouts(stated, "direct_pixels", &random);
+    }
+}
+
 TEST(strides_and_dilations_split_into_phases) {
     test_random random = test_seed(4);
     const int64_t steps[][2] = {{1, 3}, {1, 11}, {2, 1}, {2, 2}, {2, 3}, {3, 2}, {4, 6}};
@@ -198,6 +211,7 @@ int main(void) {
         cmocka_unit_test(every_line_length_is_right_on_every_axis),
         cmocka_unit_test(any_tiling_is_right_on_any_layer),
         cmocka_unit_test(any_box_is_right_on_any_layer),
+        cmocka_unit_test(sums_between_rows_stay_out_of_y),
         cmocka_unit_test(strides_and_dilations_split_into_phases),
         cmocka_unit_test(small_groups_share_vectors),
         cmocka_unit_test(long_sums_keep_the_error_bound),

@@ -19,7 +19,7 @@ enum {
 
 /* All times are in nanoseconds. These two: to set up a gather or a panel, and to fetch one weight while packing. */
 #define CVL_DENSE_CALL_TIME 40.
-#define CVL_DENSE_PICK_TIME 0.4
+#define CVL_DENSE_PICK_TIME 0.25
 
 /* Of one vector multiply-add at the processor's peak. */
 double cvl_multiply_add_time(void);
@@ -27,8 +27,12 @@ double cvl_multiply_add_time(void);
 double cvl_product_time(convolo_type type, int64_t rows, int64_t vectors, int64_t terms);
 /* To gather or finish one vector: as it lies, or transposed; in whole vectors, or in pieces. */
 double cvl_move_time(bool as_it_lies, bool in_pieces);
-/* To read `bytes` of weights once more, out of `all_bytes`. */
-double cvl_weight_traffic_time(double bytes, double all_bytes);
+/* Of one byte, out of a working set of `footprint` bytes; 0 where that fits the second cache. */
+double cvl_byte_time(double footprint);
+/* The wait for `bytes` of weights, beyond the arithmetic that hides it. Each of their `slices` is read `passes` times,
+   while `other_bytes` compete for the cache. */
+double cvl_weight_traffic_time(double bytes, int64_t slices, double passes, double other_bytes, double arithmetic_time);
+double cvl_packing_traffic_time(const cvl_problem *problem, size_t packed_bytes);
 double cvl_array_traffic_time(const cvl_problem *problem);
 
 #endif

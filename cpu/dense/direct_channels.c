@@ -10,6 +10,8 @@
 enum { PIXELS, SLICES };
 /* A box's dimensions are its batch items, then the axes. */
 #define DIMS (CVL_AXES + 1)
+/* Input channels that are packed for a whole panel before the next ones, so that its rows fill while in cache. */
+#define PACKED_TOGETHER 32
 
 typedef struct geometry {
     cvl_slicing slicing;
@@ -123,11 +125,11 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     e->work[CVL_DENSE_MOVES] = gathered * cvl_move_time(p->x_channel_stride == 1, s->inputs < s->lanes) +
                                (p->y_channel_stride == 1 ? 0 : pixels * vectors * cvl_move_time(false, false));
     e->work[CVL_DENSE_WEIGHT_TRAFFIC] =
-        boxes * (double)s->count *
-        cvl_weight_traffic_time((double)s->panels * (double)g.panel_bytes, (double)e->packed_bytes);
+        cvl_weight_traffic_time((double)e->packed_bytes, s->count, boxes, 0, e->work[CVL_DENSE_PRODUCTS] / 2);
     e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p);
     e->work[CVL_DENSE_CALLS] = (double)e->tasks * (double)(g.boxing.copies + s->panels) * CVL_DENSE_CALL_TIME;
-    e->pack_work = vectors * (double)g.weight_rows * (double)s->lanes * CVL_DENSE_PICK_TIME;
+    e->pack_work = vectors * (double)g.weight_rows * (double)s->lanes * CVL_DENSE_PICK_TIME +
+                   cvl_packing_traffic_time(p, e->packed_bytes);
 }
 
 static convolo_status create(cvl_instance *instance) {
@@ -158,36 +160,36 @@ static convolo_status create(cvl_instance *instance) {
 }
 
 /* Packed weights are [slice][panel][tap][channel][lane]. */
-static void pack_vector(const void *shared, int64_t task, int worker) {
+static void pack_panel(const void *shared, int64_t task, int worker) {
     (void)worker;
     const job *j = shared;
     const cvl_problem *p = j->problem;
     const cvl_slicing *s = &j->plan->geometry.slicing;
-    int64_t vector = task % (s->panels * s->panel_vectors), period = cvl_weight_period(s), width = cvl_panel_width(s);
-    cvl_slice slice = cvl_slice_at(p, s, task / (s->panels * s->panel_vectors));
-    if (vector >= slice.vectors)
-        return;
-    cvl_weight_loops loops = {
-        .count = {s->depth / period}, .from_step = {p->w_in_stride * s->reals}, .to_step = {period * width}};
-    int64_t step = s->depth * width;
+    cvl_weight_lanes lanes[CVL_MAX_PANEL_LANES];
+    int64_t vectors = cvl_panel_weight_lanes(p, s, task / s->panels, task % s->panels, lanes);
+    int64_t period = cvl_weight_period(s), width = cvl_panel_width(s), step = s->depth * width;
+    cvl_weight_loops loops = {.from_step = {p->w_in_stride * s->reals}, .to_step = {period * width}};
     for (int a = CVL_AXES - 1; a >= 0; a--) {
         loops.count[a + 1] = p->axis[a].taps;
         loops.from_step[a + 1] = p->axis[a].w_stride * s->reals;
         loops.to_step[a + 1] = step;
         step *= p->axis[a].taps;
     }
-    char *panel = cvl_at(j->call->packed, task / s->panel_vectors * (int64_t)j->plan->geometry.panel_bytes);
-    for (int64_t phase = 0; phase < period; phase++) {
-        cvl_weight_lanes lanes = cvl_weight_lanes_of(p, s, &slice, vector, phase);
-        char *to = panel + (phase * width + task % s->panel_vectors * s->lanes) * s->real_bytes;
-        cvl_weight_kernels_for(p->type)->pick(&lanes, &loops, j->call->w, to);
+    char *panel = cvl_at(j->call->packed, task * (int64_t)j->plan->geometry.panel_bytes);
+    for (int64_t channel = 0; channel < s->depth / period; channel += PACKED_TOGETHER) {
+        loops.count[0] = cvl_min(PACKED_TOGETHER, s->depth / period - channel);
+        const void *w = cvl_at(j->call->w, channel * loops.from_step[0] * s->real_bytes);
+        for (int64_t i = 0; i < vectors * period; i++) {
+            int64_t at = (channel * period + i % period) * width + i / period * s->lanes;
+            cvl_weight_kernels_for(p->type)->pick(&lanes[i], &loops, w, panel + at * s->real_bytes);
+        }
     }
 }
 
 static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
     job j = {&instance->problem, instance->state, call};
     const cvl_slicing *s = &j.plan->geometry.slicing;
-    cvl_parallel_for(&call->team, s->count * s->panels * s->panel_vectors, pack_vector, &j);
+    cvl_parallel_for(&call->team, s->count * s->panels, pack_panel, &j);
     return CONVOLO_OK;
 }
 

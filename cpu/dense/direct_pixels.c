@@ -61,12 +61,13 @@ static geometry geometry_of(const cvl_problem *p, const cvl_choice *choice) {
     g.slices = cvl_ceil_div(p->group_out, g.slice_outputs);
     g.block_outputs = cvl_min(g.slice_outputs, block_outputs(p));
     int64_t stride = 1, copy_stride = cvl_round_up(b->volume, g.lanes);
+    bool has_gaps = false; /* sums between the rows, which are no outputs */
     for (int a = CVL_AXES - 1; a >= 0; a--) {
         b->axis[a].stride = stride;
         b->axis[a].copy_stride = copy_stride;
-        if (b->axis[a].outputs > 1 && (p->axis[a].y_stride != stride ||
-                                       stride != (a == CVL_AXES - 1 ? 1 : b->axis[a + 1].stride * p->axis[a + 1].out)))
+        if (b->axis[a].outputs > 1 && (has_gaps || p->axis[a].y_stride != stride))
             g.stores_directly = false;
+        has_gaps = has_gaps || b->axis[a].span != p->axis[a].out;
         stride *= b->axis[a].span;
         copy_stride *= b->axis[a].copies;
     }
@@ -117,13 +118,15 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
         gathered * cvl_move_time(x_in_rows, strided || (!x_in_rows && p->group_in < g.lanes)) +
         (g.stores_directly
              ? 0
-             : sums * cvl_move_time(p->axis[2].y_stride == 1, p->axis[2].y_stride != 1 && g.slice_outputs < g.lanes));
+             : sums * cvl_move_time(p->axis[2].y_stride == 1, p->axis[2].y_stride != 1 && g.block_outputs < g.lanes));
     e->work[CVL_DENSE_WEIGHT_TRAFFIC] =
-        tasks *
-        cvl_weight_traffic_time((double)e->packed_bytes / (double)(p->groups * g.slices), (double)e->packed_bytes);
+        cvl_weight_traffic_time((double)e->packed_bytes, p->groups * g.slices, (double)(p->batch * b->boxes), 0,
+                                e->work[CVL_DENSE_PRODUCTS] / 2);
     e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p);
-    e->work[CVL_DENSE_CALLS] = tasks * (double)(b->copies + 1) * CVL_DENSE_CALL_TIME;
-    e->pack_work = (double)cvl_weight_count(p) * CVL_DENSE_PICK_TIME;
+    e->work[CVL_DENSE_CALLS] =
+        tasks * (double)(b->copies + 2 * cvl_ceil_div(g.slice_outputs, g.block_outputs)) * CVL_DENSE_CALL_TIME;
+    e->pack_work = (double)cvl_weight_count(p) * (p->axis[2].w_stride == 1 ? 0.2 : 2) * CVL_DENSE_PICK_TIME +
+                   cvl_packing_traffic_time(p, e->packed_bytes);
 }
 
 static convolo_status create(cvl_instance *instance) {

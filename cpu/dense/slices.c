@@ -46,7 +46,7 @@ cvl_slice cvl_slice_at(const cvl_problem *p, const cvl_slicing *s, int64_t index
     return slice;
 }
 
-cvl_weight_lanes cvl_weight_lanes_of(const cvl_problem *p, const cvl_slicing *s, const cvl_slice *slice, int64_t vector,
+static cvl_weight_lanes weight_lanes(const cvl_problem *p, const cvl_slicing *s, const cvl_slice *slice, int64_t vector,
                                      int64_t phase) {
     cvl_weight_lanes lanes = {0};
     int64_t first = slice->first_output + vector * s->lanes;
@@ -68,4 +68,13 @@ cvl_weight_lanes cvl_weight_lanes_of(const cvl_problem *p, const cvl_slicing *s,
     for (int64_t lane = count; lane < s->lanes; lane++)
         lanes.offset[lane] = lanes.offset[0];
     return lanes;
+}
+
+int64_t cvl_panel_weight_lanes(const cvl_problem *p, const cvl_slicing *s, int64_t index, int64_t panel,
+                               cvl_weight_lanes lanes[CVL_MAX_PANEL_LANES]) {
+    cvl_slice slice = cvl_slice_at(p, s, index);
+    int64_t vectors = cvl_vectors_in_panel(s, &slice, panel), period = cvl_weight_period(s);
+    for (int64_t i = 0; i < vectors * period; i++)
+        lanes[i] = weight_lanes(p, s, &slice, panel * s->panel_vectors + i / period, i % period);
+    return vectors;
 }

@@ -47,7 +47,10 @@ static inline const cvl_gemm_family *cvl_gemm_family_for(const cvl_gemm_kernels 
 
 /* Row `row` of a vector's weights is lanes(row % period) at (row / period) * w_in_stride elements. */
 static inline int64_t cvl_weight_period(const cvl_slicing *s) { return s->bundled ? s->bundled : s->reals; }
-cvl_weight_lanes cvl_weight_lanes_of(const cvl_problem *problem, const cvl_slicing *slicing, const cvl_slice *slice,
-                                     int64_t vector, int64_t phase);
+
+/* The lanes of each vector of a panel, and within it of each phase. Returns the vectors. */
+#define CVL_MAX_PANEL_LANES 8
+int64_t cvl_panel_weight_lanes(const cvl_problem *problem, const cvl_slicing *slicing, int64_t slice, int64_t panel,
+                               cvl_weight_lanes lanes[CVL_MAX_PANEL_LANES]);
 
 #endif

@@ -9,7 +9,7 @@
 #define MAX_AXIS_OPTIONS 10
 #define SHAPES_OFFERED 6
 /* The batch at which shapes are first compared. */
-#define USUAL_BATCH 18
+#define USUAL_BATCH 24
 /* Shapes whose estimate is this many times the best one's are not worth timing. */
 #define PLAUSIBLE_RATIO 1.5
 /* Limits on a tile's samples, its product's depth and its axes' steps, past which tiles cannot pay. */
@@ -34,13 +34,13 @@ static double transform_time(const cvl_tiling *t, bool inverse) {
         double size = (double)t->axis[a].size;
         if (size == 1)
             continue;
-        steps += 20 + samples * (t->shape.fourier ? 2.6 + size / 16 : 1.4 + size / 5);
+        steps += 20 + samples * (t->shape.fourier ? 2.8 + size / 12 : 1.8 + size / 8);
         if (inverse)
             samples *= (double)t->axis[a].outputs / size;
     }
     bool leaves_first_cache =
         t->layout.slots * t->slicing.lanes * t->slicing.real_bytes > (int64_t)cvl_this_machine()->l1_bytes;
-    return steps * cvl_multiply_add_time() * (leaves_first_cache ? 1.3 : 1);
+    return steps * cvl_multiply_add_time() * (leaves_first_cache ? 1.6 : 1);
 }
 
 static double moving_time(const cvl_problem *p, const cvl_tiling *t) {
@@ -49,9 +49,25 @@ static double moving_time(const cvl_problem *p, const cvl_tiling *t) {
     double outputs = (double)(t->axis[0].outputs * t->axis[1].outputs * last->outputs) * (double)t->output_vectors;
     bool x_last = p->x_channel_stride == 1, y_last = p->y_channel_stride == 1,
          narrow = t->slicing.inputs < t->slicing.lanes;
+    if (t->whole_images)
+        return ((double)cvl_samples(p) / (double)t->axis[1].tiles / (double)last->tiles * (double)t->slicing.inputs /
+                    (double)t->slicing.lanes +
+                outputs) *
+               cvl_move_time(x_last && y_last, false);
     inputs *= x_last ? (double)last->size : (double)(last->outputs + last->size) / 2;
     return inputs * cvl_move_time(x_last, narrow || (!x_last && p->axis[CVL_AXES - 1].stride > 1)) +
            outputs * cvl_move_time(y_last, false);
+}
+
+/* Of one vector of one plane. */
+static double product_time(const cvl_problem *p, const cvl_tiling *t) {
+    const cvl_slicing *s = &t->slicing;
+    if (s->bundled)
+        return (double)t->weight_rows * (t->narrow ? 1.4 : 2.2) * cvl_multiply_add_time();
+    /* A narrow complex product has three sums for each load. */
+    int64_t vectors = t->narrow && t->shape.fourier ? 3 * s->panel_vectors : s->panel_vectors;
+    return cvl_product_time(p->type, t->batch_tiles, vectors, t->weight_rows) -
+           (t->narrow ? 2 * cvl_multiply_add_time() : 0);
 }
 
 static void estimate_tiling(const cvl_problem *p, const cvl_tiling *t, int threads, cvl_estimate *e) {
@@ -64,23 +80,24 @@ static void estimate_tiling(const cvl_problem *p, const cvl_tiling *t, int threa
     e->workspace_bytes = cvl_bytes(threads, t->worker_bytes > t->packing_bytes ? t->worker_bytes : t->packing_bytes);
     double tasks = (double)e->tasks, l2 = (double)cvl_this_machine()->l2_bytes;
 
-    e->work[CVL_DENSE_PRODUCTS] = tiles * planes * (double)t->output_vectors *
-                                  cvl_product_time(p->type, t->batch_tiles, s->panel_vectors, t->weight_rows);
+    e->work[CVL_DENSE_PRODUCTS] = tiles * planes * (double)t->output_vectors * product_time(p, t);
     e->work[CVL_DENSE_TRANSFORMS] = tiles * ((double)t->input_vectors * transform_time(t, false) +
                                              (double)t->output_vectors * transform_time(t, true));
     e->work[CVL_DENSE_MOVES] = tiles * moving_time(p, t);
-    e->work[CVL_DENSE_WEIGHT_TRAFFIC] =
-        tasks * cvl_weight_traffic_time(slice_bytes, slice_bytes * (double)(t->batches > 1 ? 1 : s->count));
-    /* Weights that stream through the second cache push the batch out of it. */
-    double spilled = fmin(1, fmax(0, (batch_bytes + fmin(slice_bytes, l2 / 2)) / l2 - 0.7));
+    e->work[CVL_DENSE_WEIGHT_TRAFFIC] = cvl_weight_traffic_time(
+        slice_bytes * (double)s->count, s->count, (double)t->batches, batch_bytes, e->work[CVL_DENSE_PRODUCTS]);
+    /* Weights that stream through the second cache help to push the batch out of it. */
+    double spilled = fmin(1, fmax(0, (batch_bytes + fmin(slice_bytes, l2 / 4)) / l2 - 0.45));
+    double transformed_bytes =
+        tiles * (double)((t->input_vectors + t->output_vectors) * t->layout.slots) * vector_bytes;
     e->work[CVL_DENSE_ARRAY_TRAFFIC] =
-        cvl_array_traffic_time(p) + tiles * (double)(t->input_vectors + t->output_vectors) * (double)t->layout.slots *
-                                        vector_bytes * spilled * 0.02;
-    e->work[CVL_DENSE_CALLS] = tasks * (planes * (double)s->panels / 8 + 8) * CVL_DENSE_CALL_TIME;
+        cvl_array_traffic_time(p) + 1.5 * spilled * transformed_bytes * cvl_byte_time(l2 + batch_bytes + slice_bytes);
+    e->work[CVL_DENSE_CALLS] = tasks * (planes * (double)s->panels / (t->narrow ? 30 : 8) + 6) * CVL_DENSE_CALL_TIME;
 
     double vectors = (double)s->count * (double)t->weight_rows * (double)t->output_vectors;
     e->pack_work = (double)cvl_weight_count(p) * 2 * CVL_DENSE_PICK_TIME +
-                   vectors * (transform_time(t, false) * 8 / (double)s->real_bytes + planes * vector_bytes * 0.03);
+                   vectors * (transform_time(t, false) * 8 / (double)s->real_bytes + planes * vector_bytes * 0.02) +
+                   cvl_packing_traffic_time(p, t->packed_bytes);
 }
 
 static double total_time(const cvl_problem *p, const cvl_constraints *constraints, const cvl_tiling *t) {
@@ -146,7 +163,7 @@ static bool can_transform(const cvl_problem *p, bool fourier, const int32_t *val
     return samples > 1 && samples <= MOST_TILE_SAMPLES && depth <= MOST_DEPTH;
 }
 
-static const int32_t batch_sizes[] = {1, 6, 12, 18, 24, 36, 48, 72};
+static const int32_t batch_sizes[] = {1, 4, 6, 8, 12, 16, 18, 24, 36, 48};
 
 /* Puts the quickest batch size into the parameters, and returns its time. */
 static double choose_batch(const cvl_problem *p, const cvl_constraints *constraints, bool fourier,
@@ -200,7 +217,7 @@ static void rank_shapes(const cvl_problem *p, const cvl_constraints *constraints
         if (!cvl_winograd_sum_terms(p->type, magnification, t.weight_rows))
             continue;
         double time = total_time(p, constraints, &t);
-        if (!isfinite(time))
+        if (!isfinite(time) || t.batch_bytes > 2 * cvl_this_machine()->l2_bytes)
             time = choose_batch(p, constraints, fourier, &parameters);
         rank(best, count, (ranked_shape){parameters, time});
     }
@@ -242,8 +259,8 @@ static const char *tile_candidates(const cvl_problem *p, const cvl_constraints *
         parameters.value[CVL_TILE_BATCH] = 2 * tiles;
         if (cvl_tiling_of(p, fourier, &parameters, 1).tiles > tiles)
             offer(p, constraints, fourier, parameters, list);
-        parameters.value[CVL_TILE_BATCH] = (int32_t)cvl_round_up(tiles / 2, 6);
-        if (tiles > 6)
+        parameters.value[CVL_TILE_BATCH] = tiles / 2;
+        if (tiles >= CVL_GEMM_MAX_ROWS)
             offer(p, constraints, fourier, parameters, list);
     }
     return NULL;

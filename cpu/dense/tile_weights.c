@@ -45,12 +45,8 @@ static void pack_rows(const packing *job, int64_t task, double *tile) {
     const cvl_slicing *s = &t->slicing;
     int64_t first_row = task % job->row_tasks * TASK_ROWS, end_row = cvl_min(first_row + TASK_ROWS, t->weight_rows);
     int64_t panel = task / job->row_tasks % s->panels, index = task / job->row_tasks / s->panels;
-    cvl_slice slice = cvl_slice_at(p, s, index);
-    int64_t vectors = cvl_vectors_in_panel(s, &slice, panel), period = cvl_weight_period(s);
-
-    cvl_weight_lanes lanes[CVL_GEMM_MAX_GROUP];
-    for (int64_t i = 0; i < vectors * period; i++)
-        lanes[i] = cvl_weight_lanes_of(p, s, &slice, panel * s->panel_vectors + i / period, i % period);
+    cvl_weight_lanes lanes[CVL_MAX_PANEL_LANES];
+    int64_t vectors = cvl_panel_weight_lanes(p, s, index, panel, lanes), period = cvl_weight_period(s);
     const cvl_weight_kernels *kernels = cvl_weight_kernels_for(p->type);
     double scale = t->shape.fourier ? 1. / (t->shape.size[0] * t->shape.size[1] * t->shape.size[2]) : 1;
     int64_t wide_lanes = cvl_lanes(CONVOLO_F64), plane_reals = (int64_t)t->plane_bytes / s->real_bytes;

@@ -11,8 +11,8 @@
 #define RESULT_TERMS 2.
 #define TILE_TERMS 20.
 /* Nanoseconds for a byte from the last cache, and from memory. */
-#define CACHE_BYTE_TIME 0.012
-#define MEMORY_BYTE_TIME 0.05
+#define CACHE_BYTE_TIME 0.016
+#define MEMORY_BYTE_TIME 0.06
 
 double cvl_multiply_add_time(void) { return cvl_this_machine()->vector_bytes == 64 ? 0.28 : 0.15; }
 
@@ -31,21 +31,35 @@ double cvl_move_time(bool as_it_lies, bool in_pieces) {
     return (in_pieces ? 5 : as_it_lies ? 1 : 2.5) * vector;
 }
 
-static double byte_time(double footprint) {
+/* The last cache is shared, so a working set starts to miss it long before it is full. */
+double cvl_byte_time(double footprint) {
     const cvl_machine *m = cvl_this_machine();
     if (footprint <= (double)m->l2_bytes * 0.6)
         return 0;
-    double missed = fmin(1, footprint / (double)m->l3_bytes * 2.5 - 1.7);
-    return CACHE_BYTE_TIME + (missed > 0 ? missed * MEMORY_BYTE_TIME : 0);
+    double missed = fmin(1, fmax(0, footprint / (double)m->l3_bytes - 0.15));
+    return CACHE_BYTE_TIME + missed * (MEMORY_BYTE_TIME - CACHE_BYTE_TIME);
 }
 
-double cvl_weight_traffic_time(double bytes, double all_bytes) {
-    return byte_time(bytes) > 0 ? bytes * byte_time(all_bytes) : 0;
+static double wait_beyond(double traffic_time, double arithmetic_time) {
+    return sqrt(traffic_time * traffic_time + arithmetic_time * arithmetic_time) - arithmetic_time;
+}
+
+/* The first pass finds large weights in memory, since a model's other layers have run since the last call. */
+double cvl_weight_traffic_time(double bytes, int64_t slices, double passes, double other_bytes,
+                               double arithmetic_time) {
+    double first = cvl_byte_time(bytes) > 0 ? bytes * MEMORY_BYTE_TIME : 0;
+    double later = bytes * cvl_byte_time(bytes / (double)slices + other_bytes);
+    return wait_beyond(first, arithmetic_time / passes) + (passes - 1) * wait_beyond(later, arithmetic_time / passes);
+}
+
+double cvl_packing_traffic_time(const cvl_problem *p, size_t packed_bytes) {
+    double moved = (double)cvl_weight_count(p) * (double)cvl_element_bytes(p->type) + 2 * (double)packed_bytes;
+    return moved * cvl_byte_time(moved);
 }
 
 double cvl_array_traffic_time(const cvl_problem *p) {
     double elements =
         (double)cvl_samples(p) * (double)cvl_in_channels(p) + (double)cvl_outputs(p) * (double)cvl_out_channels(p);
     double bytes = elements * (double)p->batch * (double)cvl_element_bytes(p->type);
-    return bytes * byte_time(bytes);
+    return bytes * cvl_byte_time(bytes);
 }

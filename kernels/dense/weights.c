@@ -7,10 +7,62 @@ typedef double wide __attribute__((vector_size(LANES * sizeof(double)), aligned(
 
 #define LANE_PICKED(i, from) (from)[offset[i]]
 
+/* Fewer neighbours than this are quicker to pick one by one than to transpose. */
+#define FEWEST_TRANSPOSED (LANES / 4 + 1)
+
+/* How many vectors in a row are neighbours in w; negative if they run backwards. */
+static int64_t neighbours(const cvl_weight_loops *loops) {
+    int64_t run = 1;
+    for (int loop = 3; loop >= 0; loop--) {
+        if (loops->count[loop] == 1)
+            continue;
+        if (run == 1 && loops->from_step[loop] == -1)
+            run = -1;
+        if (loops->from_step[loop] != run)
+            break;
+        run *= loops->count[loop];
+    }
+    return run;
+}
+
+static __attribute__((noinline)) void pick_block(const int64_t *offset, const real *w, int64_t count, vec *picked) {
+    vec block[LANES];
+    UNROLL
+    for (int lane = 0; lane < LANES; lane++)
+        block[lane] = vec_load_first(w + offset[lane], count);
+    vec_transpose(block);
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+        picked[i] = block[i];
+}
+
+/* Reads a run of neighbours a block at a time. */
+typedef struct reader {
+    int64_t run, left, ready; /* vectors in a run, not yet loaded of this one, and waiting in the block */
+    int64_t first;            /* the block's place in w */
+    vec block[LANES];
+} reader;
+
+CVL_INLINE vec next_vector(reader *r, const int64_t *offset, const real *w, int64_t from) {
+    if (cvl_abs(r->run) < FEWEST_TRANSPOSED)
+        return (vec){EACH_LANE(LANE_PICKED, w + from)};
+    if (r->ready == 0) {
+        r->left = r->left ? r->left : cvl_abs(r->run);
+        r->ready = cvl_min(r->left, LANES);
+        r->left -= r->ready;
+        r->first = r->run > 0 ? from : from - r->ready + 1;
+        pick_block(offset, w + r->first, r->ready, r->block);
+    }
+    r->ready--;
+    return r->block[from - r->first];
+}
+
 CVL_INLINE void pick_as(bool widened, const cvl_weight_lanes *lanes, const cvl_weight_loops *shared, const real *w,
                         void *to) {
     const cvl_weight_loops loops = *shared;
-    const int64_t *offset = lanes->offset;
+    reader r;
+    r.run = neighbours(&loops);
+    r.left = r.ready = r.first = 0;
     const vec sign = __builtin_convertvector(*(const wide *)lanes->sign, vec);
     for (int64_t i = 0; i < loops.count[0]; i++)
         for (int64_t j = 0; j < loops.count[1]; j++)
@@ -18,7 +70,7 @@ CVL_INLINE void pick_as(bool widened, const cvl_weight_lanes *lanes, const cvl_w
                 int64_t from = i * loops.from_step[0] + j * loops.from_step[1] + k * loops.from_step[2];
                 int64_t at = i * loops.to_step[0] + j * loops.to_step[1] + k * loops.to_step[2];
                 for (int64_t l = 0; l < loops.count[3]; l++, from += loops.from_step[3], at += loops.to_step[3]) {
-                    vec value = (vec){EACH_LANE(LANE_PICKED, w + from)} * sign;
+                    vec value = next_vector(&r, lanes->offset, w, from) * sign;
                     if (widened)
                         *(wide *)((double *)to + at) = __builtin_convertvector(value, wide);
                     else
