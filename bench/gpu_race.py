@@ -6,6 +6,7 @@ layout and transform length, a cached spectrum, and zero padding whatever the ro
 
 from __future__ import annotations
 
+import itertools
 import math
 import statistics
 import sys
@@ -133,7 +134,7 @@ def microseconds(call: Call) -> float:
         graph.replay()
         mark.record()
     torch.cuda.synchronize()
-    times = [float(start.elapsed_time(end)) for start, end in zip(marks, marks[1:], strict=False)]
+    times = [float(start.elapsed_time(end)) for start, end in itertools.pairwise(marks)]
     return statistics.median(times) * 1000 / CALLS_IN_GRAPH
 
 

@@ -61,6 +61,7 @@ static inline int64_t cvl_gpu_even_part(int64_t total, int64_t most) {
 convolo_status cvl_gpu_finish_sums(const cvl_gpu_job *job, const cvl_gpu_sums *sums);
 
 extern const cvl_gpu_algorithm cvl_gpu_direct_plain, cvl_gpu_direct_tiled, cvl_gpu_gemm_implicit, cvl_gpu_gemm_cublas,
-    cvl_gpu_winograd_cublas, cvl_gpu_fft_shared, cvl_gpu_fft_cufft, cvl_gpu_fft_cufftw, cvl_gpu_direct_gradient;
+    cvl_gpu_winograd_cublas, cvl_gpu_fft_shared, cvl_gpu_fft_four_step, cvl_gpu_fft_cufft, cvl_gpu_fft_cufftw,
+    cvl_gpu_direct_gradient;
 
 #endif

@@ -8,10 +8,10 @@
 #include <cufftXt.h>
 #include <pthread.h>
 
-#define FUNCTIONS(F)                                                                                      \
-    F(cufftCreate)                                                                                        \
-    F(cufftSetAutoAllocation) F(cufftMakePlanMany64) F(cufftSetStream) F(cufftSetWorkArea) F(cufftXtExec) \
-        F(cufftDestroy)
+#define FUNCTIONS(F)          \
+    F(cufftCreate)            \
+    F(cufftSetAutoAllocation) \
+    F(cufftMakePlanMany64) F(cufftSetStream) F(cufftSetWorkArea) F(cufftXtExec) F(cufftDestroy)
 
 #define MOST_RANK 3
 

@@ -104,11 +104,13 @@ typedef struct cvl_gpu_pass {
     int radix, distance, inner;
 } cvl_gpu_pass;
 
+/* A block holds a piece of a tile: the points whose indices agree in `fixed_bits` bits from bit `low_bits` up. */
 typedef struct cvl_gpu_shared_fft {
     cvl_gpu_problem problem;
     cvl_gpu_tiling tiling;
-    void *spectra;
-    cvl_gpu_divisor loads;
+    void *spectra, *buffer; /* `buffer` is [channel][load][point], between the kernels of a long transform */
+    cvl_gpu_divisor loads;  /* from `first` */
+    int first, low_bits, fixed_bits;
     int passes; /* before the innermost, which always has the largest radix and adjacent points */
     cvl_gpu_pass pass[CVL_GPU_MAX_PASSES];
 } cvl_gpu_shared_fft;

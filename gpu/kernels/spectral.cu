@@ -118,8 +118,13 @@ template <typename R> DEVICE void multiply_spectra(const Spectral &a) {
 template <typename T> DEVICE void crop_tiles(const Spectral &a) {
     Span span = find_span(a);
     const Point<T> *tile = static_cast<const Point<T> *>(a.out) + span.tile;
-    crop<T>(a.problem, a.tiling, a.first + span.load, span.channel, span.begin,
-            min(span.begin + CVL_GPU_SPAN, a.tiling.outputs), [=](int point) { return load_aligned(tile + point); });
+    Sink<T> sink(a.problem, a.tiling, a.first + span.load, span.channel);
+    int end = min(span.begin + CVL_GPU_SPAN, a.tiling.outputs);
+    NO_UNROLL
+    for (int i = span.begin + (int)threadIdx.x; i < end; i += CVL_GPU_THREADS) {
+        Place at = place_in(a.tiling.step, i);
+        sink.write(a.problem, at, load_aligned(tile + point_of_output(a.problem, a.tiling, at)));
+    }
 }
 
 } // namespace

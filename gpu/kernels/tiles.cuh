@@ -29,8 +29,6 @@ DEVICE Place place_in(const cvl_gpu_divisor (&lengths)[3], int index) {
     return {index, y, x};
 }
 
-DEVICE int point_at(const Tiling &t, Place at) { return (at.z * t.size[1].value + at.y) * t.size[2].value + at.x; }
-
 template <typename T> struct Source {
     const T *x[tiles_in_load<T>];
     Place origin[tiles_in_load<T>];
@@ -66,35 +64,45 @@ template <typename T> DEVICE Point<T> kernel_point(const Problem &p, const Tilin
     return convert<Point<T>>(read_weight<T>(p, out, in, {tap[0], tap[1], tap[2]}));
 }
 
-/* Finishes outputs [begin, end) of a load, with all threads of the block. read(point) gives the inverse transform.
-   A sum that is not finite is done again directly, which confines a NaN or an Inf to the windows that hold it. */
-template <typename T, typename Read>
-DEVICE void crop(const Problem &p, const Tiling &t, int load, int channel, int begin, int end, Read read) {
-    Real<T> scale = (Real<T>)t.scale * p.gain[channel];
-    T bias = read_bias<T>(p, channel);
-    NO_UNROLL
-    for (int half = 0; half < tiles_in_load<T>; half++) {
-        Tile tile = find_tile(t, load * tiles_in_load<T> + half);
-        if (!tile.exists)
-            return;
-        T *y = output_channel<T>(p, tile.item, channel);
-        NO_UNROLL
-        for (int i = begin + (int)threadIdx.x; i < end; i += (int)blockDim.x) {
-            Place at = place_in(t.step, i), output = tile.first + at;
-            if (!is_output(p, output))
+template <typename T> struct Sink {
+    Tile tiles[tiles_in_load<T>];
+    T *y[tiles_in_load<T>], bias;
+    Real<T> scale;
+    int channel;
+
+    DEVICE Sink(const Problem &p, const Tiling &t, int load, int out_channel)
+        : bias(read_bias<T>(p, out_channel)), scale((Real<T>)t.scale * p.gain[out_channel]), channel(out_channel) {
+        UNROLL
+        for (int i = 0; i < tiles_in_load<T>; i++) {
+            tiles[i] = find_tile(t, load * tiles_in_load<T> + i);
+            y[i] = output_channel<T>(p, tiles[i].item, channel);
+        }
+    }
+
+    /* Finishes output `at` of each tile, given that point of the inverse transform. A sum that is not finite is done
+       again directly, which confines a NaN or an Inf to the windows that hold it. */
+    DEVICE void write(const Problem &p, Place at, Point<T> point) const {
+        UNROLL
+        for (int i = 0; i < tiles_in_load<T>; i++) {
+            Place output = tiles[i].first + at;
+            if (!tiles[i].exists || !is_output(p, output))
                 continue;
-            Point<T> point =
-                read(point_at(t, {at.z * p.axis[0].stride, at.y * p.axis[1].stride, at.x * p.axis[2].stride}));
             T sum;
             if constexpr (is_complex<T>)
                 sum = point * scale;
             else
-                sum = (half ? point.im : point.re) * scale;
-            if (!is_finite(sum))
-                sum = plain_sum<T>(p, tile.item, channel, output);
-            finish(p, y + output_offset(p, output), sum, bias);
+                sum = (i ? point.im : point.re) * scale;
+            if (__builtin_expect(!is_finite(sum), 0))
+                sum = plain_sum<T>(p, tiles[i].item, channel, output);
+            finish(p, y[i] + output_offset(p, output), sum, bias);
         }
     }
+};
+
+/* The point of a tile that holds its output `at`. */
+DEVICE int point_of_output(const Problem &p, const Tiling &t, Place at) {
+    return (at.z * p.axis[0].stride * t.size[1].value + at.y * p.axis[1].stride) * t.size[2].value +
+           at.x * p.axis[2].stride;
 }
 
 #endif

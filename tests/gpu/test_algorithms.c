@@ -50,6 +50,8 @@ TEST(every_tile_variant_matches_the_reference) {
         {"shared", {CONVOLO_F32, 1, 1, 1, 1, {1500}, {3000}, 1, 3}},
         {"shared", {CONVOLO_F64, 1, 1, 2, 1, {70, 90}, {9, 12}, 1, 1}},
         {"shared", {CONVOLO_C64, 1, 1, 1, 1, {7, 20, 32}, {3, 4, 5}, 1, 1}},
+        {"four_step", {CONVOLO_F32, 3, 1, 2, 1, {9000}, {70}, 1, 40}},
+        {"four_step", {CONVOLO_C128, 1, 1, 1, 1, {9, 30, 50}, {3, 4, 2}, 1, 1}},
         {"cufft", {CONVOLO_F32, 3, 3, 18, 1, {300}, {9}, 1, 1}},
     };
     test_random random = test_seed(300);

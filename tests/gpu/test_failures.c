@@ -9,8 +9,9 @@
 static long (*fail_call)(long n);
 static long (*resources)(void);
 
-static const test_layer layer = {CONVOLO_F32, 1, 1, 2, 1, {4, 5}, {3, 3}, 1, 1};
-static float x[20], w[18], bias[2], y[40];
+/* Every algorithm serves it. */
+static const test_layer layer = {CONVOLO_F32, 1, 1, 2, 1, {33, 34}, {3, 3}, 1, 1};
+static float x[33 * 34], w[2 * 3 * 3], bias[2], y[2 * 33 * 34];
 
 static convolo_status plan_and_run(const convolo_problem *problem, const char *algorithm) {
     convolo_plan *plan = NULL;
