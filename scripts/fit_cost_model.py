@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 import time
 from collections import defaultdict
@@ -87,6 +88,7 @@ def gather(found: list[tuple[Json, float, int]]) -> Samples:
     seconds = np.array([c["seconds"] or PRUNED_RATIO * best for c, best, _ in found])
     ratio = seconds / np.array([best for _, best, _ in found])
     siblings = np.array([count for _, _, count in found])
+    cold = np.array([c["samples"] == 1 for c, _, _ in found])
     packs = [
         1e9 * c["pack_seconds"] / c["features"][PACK_WORK]
         for c, _, _ in found
@@ -96,7 +98,7 @@ def gather(found: list[tuple[Json, float, int]]) -> Samples:
         features=np.array([c["features"] for c, _, _ in found]),
         nanoseconds=1e9 * seconds,
         timed=np.array([c["seconds"] is not None for c, _, _ in found]),
-        weight=np.maximum(ratio, 1) ** -0.7 * siblings**-0.25,
+        weight=np.maximum(ratio, 1) ** -0.7 * siblings**-0.25 * np.where(cold, 0.5, 1),
         pack_factor=float(np.median(packs)) if packs else 1.0,
     )
 
@@ -150,6 +152,8 @@ def table_row(name: str, samples: Samples, unknowns: Array) -> str:
 
 def measure(options: argparse.Namespace) -> list[Json]:
     rows: list[Json] = []
+    # OpenBLAS's idle threads would otherwise spin through much of the next problem's short search.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     deadline = time.monotonic() + options.seconds
     flags = ["--features", "--effort", "exhaustive", "--time-limit", str(options.seconds_each)]
     for table in generate(options.seed):
@@ -165,7 +169,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", default="build/convolo", help="the convolo program (default: %(default)s)")
     parser.add_argument("--seconds", type=float, default=240, help="for measuring, in all (default: %(default)s)")
-    parser.add_argument("--seconds-each", type=float, default=0.35, help="for one problem (default: %(default)s)")
+    parser.add_argument("--seconds-each", type=float, default=0.45, help="for one problem (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=1, help="of the generated problems (default: %(default)s)")
     parser.add_argument("--data", type=Path, help="add the measurements to this file, and fit all that it holds")
     parser.add_argument("--output", type=Path, default=Path(__file__).parents[1] / "tune" / "cost_table.inc")

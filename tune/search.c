@@ -14,7 +14,8 @@
 #define SCREENING_SHARE 0.7 /* of the budget: more finds more contenders, less ranks them more surely */
 #define EARLY_SHARE 0.35    /* until then, time is plentiful */
 #define CHEAP_SHARE 0.002   /* a run this short is worth trying on little hope */
-#define LONG_SHARE 0.01     /* a run this long hides cold caches, so one sample serves for a visit */
+#define LONG_SHARE 0.01     /* a run this costly gets one sample a visit, */
+#define LONG_SECONDS 8e-3   /* if it is also long enough to hide cold caches */
 #define SAMPLE_SECONDS 1e-4 /* shorter runs are repeated up to this, far above the clock's own cost */
 #define APPEALS_SHARE 0.8   /* of the budget, screening included */
 #define SLOW_SPELL 1.8      /* what a neighbour on the same core can do to a time */
@@ -137,7 +138,7 @@ static convolo_status time_preparation(const cvl_contest *contest, int index) {
 /* The first sample of a visit finds another entrant's data in the caches. */
 static int samples_per_visit(const search *s, const cvl_entrant *e) {
     double share = e->seconds / s->contest->seconds;
-    return share > LONG_SHARE ? 1 : share > CHEAP_SHARE / 2 ? 2 : 3;
+    return share > LONG_SHARE && e->seconds > LONG_SECONDS ? 1 : share > CHEAP_SHARE / 2 ? 2 : 3;
 }
 
 static double visit_cost(const search *s, const cvl_entrant *e) {
