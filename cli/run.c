@@ -3,6 +3,7 @@
 
 #include "cli/tuning_file.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -14,11 +15,13 @@ static const sample_code raw_codes[] = {{'i', 2}, {'i', 4}, {'f', 4}, {'f', 8}, 
 static const char *const bit_names[] = {"8", "16", "24", "32", NULL};
 static const char *const layout_names[] = {"plain", "channels_first", "channels_last", NULL};
 
+enum { MAX_BLOCK = 1 << 20 };
+
 /* The flags that only this file needs. */
 typedef struct file_flags {
     int raw, bits; /* indices, or NOT_GIVEN */
     int channels;
-    bool no_stream;
+    bool no_stream, normalize;
 } file_flags;
 
 static bool parse_real(const cli_flag *flag, const char *text) {
@@ -46,6 +49,8 @@ static int parse_flags(int argc, char **argv, run_job *job, file_flags *files) {
         {"layout", "LAYOUT", "whether arrays have batch and channel axes", cli_choice, &job->layout, layout_names},
         {"type", "TYPE", "compute in this type", cli_choice, &job->type, cli_type_names},
         {"scale", "X", "multiply the sum by this", parse_real, &job->scale},
+        {"normalize", NULL, "divide by the kernel's sum, so that a blur keeps the level", cli_switch,
+         &files->normalize},
         {"bias", "X|FILE", "add this number, or a .npy file's value for each channel", cli_text, &job->bias_text},
         {"clamp", "LOW:HIGH", "limit the result; 0: is a ReLU", parse_range, job->clamp},
         {"size", "N,...", "for input_gradient: the size of the forward input", cli_per_axis, &job->size},
@@ -89,6 +94,10 @@ static bool flags_agree(const run_job *job, const file_flags *files) {
         return cli_fail("a gradient takes neither --bias nor --clamp");
     if (of_weights && job->function_path)
         return cli_fail("a weight gradient has no weights for --save-function to keep");
+    if (files->normalize && (job->layout != LAYOUT_PLAIN || operation != CONVOLO_FORWARD))
+        return cli_fail("--normalize is for a forward convolution without --layout");
+    if (job->block > MAX_BLOCK)
+        return cli_fail("--block is %d, and the limit is %d", job->block, MAX_BLOCK);
     if (job->layout == LAYOUT_PLAIN && job->geometry.groups != 1)
         return cli_fail("--groups needs channel axes: give --layout channels_first or channels_last");
     return !files->channels || files->raw != NOT_GIVEN || cli_fail("--channels needs --raw");
@@ -185,7 +194,7 @@ static void report_clipping(const sink *s) {
     cli_say("warning: %" PRId64 " of %" PRId64 " samples in %s %s [%g, %g]; they reach %g. Use --scale%s", c->count,
             c->total, s->output.path, c->kept ? "are stored intact, but a player will clip them to" : "were clipped to",
             c->low, c->high, c->highest - c->high > c->low - c->lowest ? c->highest : c->lowest,
-            c->kept ? "." : " and --bias, or write a .npy file.");
+            c->kept ? "." : " or --normalize, or write a .npy file.");
 }
 
 static bool measures(const cli_planning *planning) {
@@ -201,7 +210,27 @@ static bool save_tuning(const cli_planning *planning) {
     return !planning->tuning_path || !measures(planning) || cli_tuning_save(planning);
 }
 
+/* One factor serves all of a kernel's channels, which keeps their balance. */
+static bool normalize(run_job *job) {
+    array *w = &job->kernel.values;
+    run_shapes shapes;
+    if (job->kernel.format == FORMAT_FUNCTION || type_is_complex(w->type))
+        return cli_fail("--normalize needs a real kernel, which %s is not", job->kernel.name);
+    if (!run_match_shapes(job, &shapes) || !run_check(array_pack(w, w->type)))
+        return false;
+    double sum = 0, magnitude = 0;
+    for (int64_t i = 0, count = array_elements(w); i < count; i++) {
+        sum += array_real(w, i);
+        magnitude += fabs(array_real(w, i));
+    }
+    job->scale *= (double)shapes.kernel_channels / sum;
+    return fabs(sum) > FLT_EPSILON * magnitude ||
+           cli_fail("%s sums to %g, so --normalize cannot divide by that", job->kernel.name, sum);
+}
+
 static bool compute(run_job *job, const file_flags *files) {
+    if (files->normalize && !normalize(job))
+        return false;
     if (job->kernel.format == FORMAT_FUNCTION)
         return run_check(source_read_rest(&job->input)) && run_function(job);
     const char *obstacle = files->no_stream ? "--no-stream is given" : run_stream_obstacle(job);

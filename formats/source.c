@@ -6,6 +6,7 @@
 #include "formats/npy.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,10 +41,9 @@ static bool open_raw(source *s, const raw_layout *raw) {
 }
 
 static bool open_audio(source *s) {
-    if (lseek(fileno(s->file), 0, SEEK_SET) != 0)
-        return format_fail("a pipe must carry a .npy file, a PNG image, or samples that --raw describes");
+    bool can_seek = lseek(fileno(s->file), 0, SEEK_SET) == 0;
     if (!audio_open_reader(&s->audio, fileno(s->file)))
-        return false;
+        return can_seek ? false : format_fail("%s; samples without a header need --raw", format_error());
     s->format = FORMAT_AUDIO;
     s->code = (sample_code){'f', (int)type_bytes(s->audio.type), HOST_IS_BIG_ENDIAN};
     s->channels = s->audio.channels;
@@ -51,8 +51,21 @@ static bool open_audio(source *s) {
     return true;
 }
 
+/* libsndfile reads the descriptor, so a pipe's first byte must stay in the pipe: tee(2) copies without taking. */
+static int peek(FILE *file) {
+    int copy[2];
+    uint8_t byte;
+    bool copied = false;
+    if (pipe(copy) == 0) {
+        copied = tee(fileno(file), copy[1], 1, 0) == 1 && read(copy[0], &byte, 1) == 1;
+        close(copy[0]);
+        close(copy[1]);
+    }
+    return copied ? byte : ungetc(getc(file), file);
+}
+
 static bool open_by_content(source *s) {
-    switch (ungetc(getc(s->file), s->file)) {
+    switch (peek(s->file)) {
     case EOF:
         return ferror(s->file) ? system_failed() : format_fail("it is empty");
     case NPY_FIRST_BYTE:

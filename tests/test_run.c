@@ -24,6 +24,8 @@ TEST(each_geometry_flag_has_its_effect) {
     assert_array("y.npy", CONVOLO_F32, SHAPE(5), VALUES(30, 41, 52, 3, 4));
     shell_ok(RUN "x.npy w.npy --scale -1 --bias 50 --clamp 0:20");
     assert_array("y.npy", CONVOLO_F32, SHAPE(4), VALUES(20, 18, 7, 0));
+    shell_ok(RUN "x.npy w.npy --normalize --scale 22");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(4), VALUES(42, 64, 86, 108));
     shell_ok(RUN "x2.npy w2.npy --padding valid,1 --mode zeros,circular");
     assert_array("y.npy", CONVOLO_F32, SHAPE(1, 4), VALUES(39, 37, 47, 39));
 }
@@ -131,6 +133,8 @@ TEST(a_mistake_is_named_and_leaves_the_output_alone) {
         {2, "x.npy w.npy --clamp 2:1", "rising order"},
         {2, "x.npy w.npy --groups 2", "--layout"},
         {2, "x.npy w.npy --operation input_gradient", "--size"},
+        {2, "x.npy w.npy --block 2000000000", "the limit is"},
+        {1, "x.npy edge.npy --normalize", "sums to 0"},
         {1, "x.npy w.npy --stride 1,2", "--stride has 2 values"},
         {1, "x.npy w.npy --algorithm magic", "magic"},
         {1, "x.npy w.npy --bias x.npy", "has 1 channels"},
@@ -143,6 +147,7 @@ TEST(a_mistake_is_named_and_leaves_the_output_alone) {
         {1, "y.npy w.npy", "it is not a .npy file"},
     };
     save_small_files();
+    save_array("edge.npy", CONVOLO_F32, SHAPE(2), VALUES(1, -1));
     shell_ok("echo 'these are the old contents' >y.npy && cp y.npy old");
     for (size_t i = 0; i < sizeof mistakes / sizeof *mistakes; i++)
         shell_expect(mistakes[i].status, mistakes[i].words, RUN "%s", mistakes[i].arguments);

@@ -30,7 +30,7 @@ TEST(sound_channels_are_filtered_one_by_one) {
         const char *way = whole ? "--no-stream" : "";
         shell_ok("convolo run x.wav w.npy --flip --padding causal -o y.wav %s", way);
         assert_array("y.wav", CONVOLO_F32, SHAPE(3, 2), VALUES(0.5, -1, 0.5, -0.5, 0.125, 0.125));
-        shell_ok("convolo run x.wav pair.npy -o y.npy %s", way);
+        shell_ok("cat x.wav | convolo run - pair.npy -o y.npy %s", way);
         assert_array("y.npy", CONVOLO_F32, SHAPE(3, 2), VALUES(0.5, 0.5, 0.25, 0, 0, -0.0625));
         shell_ok("convolo run mono.flac pair.aiff -o y.npy %s", way);
         assert_array("y.npy", CONVOLO_F32, SHAPE(2, 2), VALUES(0.5, -0.25, 0.25, -0.125));

@@ -8,3 +8,8 @@ tests_fuzz_npy_LDADD = $(fuzz_libraries)
 tests_fuzz_problem_LDADD = $(fuzz_libraries)
 tests_fuzz_table_LDADD = $(fuzz_libraries)
 tests_fuzz_tuning_LDADD = $(fuzz_libraries)
+tests_fuzz_function_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_npy_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_problem_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_table_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_tuning_LDFLAGS = -fsanitize=fuzzer
