@@ -1,6 +1,7 @@
 /* convolo tune and convolo explain: both plan each problem in turn, and differ in what they keep and show. */
 #include "cli/problems.h"
 #include "cli/report.h"
+#include "cli/tune_fft.h"
 #include "cli/tuning_file.h"
 
 #include <stdlib.h>
@@ -103,13 +104,22 @@ static int run_job(job *j, const char *table_path) {
         "report", "FILE", "write an HTML page with charts", cli_text, &(j).page_path            \
     }
 
+/* Only an abbreviation gets here, when the other flags have been read as a convolution's. */
+static bool refuse_short_fft(const cli_flag *flag, const char *text) {
+    (void)text;
+    return cli_fail("--%s must be written in full", flag->name);
+}
+
 int cli_tune(int argc, char **argv) {
+    if (cli_asks_for_fft(argc, argv))
+        return cli_tune_fft(argc, argv);
     job j = {0};
     bool force = false, no_save = false, verbose = false;
     const cli_flag flags[] = {OUTPUT_FLAGS(j),
                               {"force", NULL, "measure what is stored too", cli_switch, &force},
                               {"no-save", NULL, "leave the tuning file as it is", cli_switch, &no_save},
                               {"verbose", NULL, "show each algorithm's time for a table too", cli_switch, &verbose},
+                              {"fft", NULL, "tune a transform instead; see --fft --help", refuse_short_fft},
                               {0}};
     const char *path = cli_problems_parse(&j.problems, argc, argv,
                                           "Measures the problems of a table, one problem, or a built-in set, and "

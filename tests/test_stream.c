@@ -7,7 +7,23 @@
 #include <complex.h>
 #include <inttypes.h>
 #include <math.h>
+#include <pthread.h>
 #include <string.h>
+
+/* The linker routes these through here, for all of the library and its FFTW. */
+static int forbidden_calls;
+#define COUNT_CALLS(type, name, parameters, arguments) \
+    type __real_##name parameters;                     \
+    type __wrap_##name parameters;                     \
+    type __wrap_##name parameters {                    \
+        forbidden_calls++;                             \
+        return __real_##name arguments;                \
+    }
+COUNT_CALLS(void *, malloc, (size_t bytes), (bytes))
+COUNT_CALLS(void *, calloc, (size_t count, size_t bytes), (count, bytes))
+COUNT_CALLS(void *, memalign, (size_t alignment, size_t bytes), (alignment, bytes))
+COUNT_CALLS(int, posix_memalign, (void **block, size_t alignment, size_t bytes), (block, alignment, bytes))
+COUNT_CALLS(int, pthread_mutex_lock, (pthread_mutex_t * mutex), (mutex))
 
 typedef struct signals {
     convolo_stream_config config;
@@ -155,6 +171,22 @@ TEST(a_long_level_spreads_its_steps_over_its_period) {
     signals_destroy(&s);
 }
 
+TEST(only_creation_allocates_or_locks) {
+    test_random random = test_seed(17);
+    convolo_stream_config c = mono(CONVOLO_C64, 96000, 64);
+    c.out_channels = c.decimation = 2;
+    signals s = signals_create(c, 50000, &random);
+    forbidden_calls = 0;
+    convolo_stream *stream = create(&s, NULL);
+    assert_true(forbidden_calls > 0);
+    forbidden_calls = 0;
+    feed(stream, &s, 200, &random);
+    convolo_stream_reset(stream);
+    assert_int_equal(forbidden_calls, 0);
+    convolo_stream_destroy(stream);
+    signals_destroy(&s);
+}
+
 TEST(the_last_partition_is_flushed_and_a_reset_forgets) {
     const float h[] = {1, 0, 0, 0, 0, 0, 0, 0, 5}, x[] = {1, 2, 3}, right[] = {1, 2, 3, 0, 0, 0, 0, 0, 5, 10, 15};
     convolo_stream *stream = NULL;
@@ -265,6 +297,7 @@ int main(void) {
         cmocka_unit_test(any_chunking_gives_the_one_shot_result_bit_for_bit_alike),
         cmocka_unit_test(every_arrangement_of_levels_is_right),
         cmocka_unit_test(a_long_level_spreads_its_steps_over_its_period),
+        cmocka_unit_test(only_creation_allocates_or_locks),
         cmocka_unit_test(the_last_partition_is_flushed_and_a_reset_forgets),
         cmocka_unit_test(a_chunk_may_be_filtered_in_place),
         cmocka_unit_test(a_nan_passes_out_of_the_stream),

@@ -10,14 +10,16 @@
 #define TASKS_FOR_EACH_THREAD 8
 /* With fewer of its lanes in use than this, the lane FFT is no faster than FFTW. */
 #define USEFUL_LANES 0.55
+#define SHORTEST_PAYING_ROW 24 /* of those that leave the registers; below it FFTW has one codelet for the whole */
+#define NARROW_ROW_BYTES 512   /* rows shorter than this spend most of their time on shuffles */
 
 typedef enum array_name { INPUT, OUTPUT, SPECTRUM } array_name;
 
+typedef enum variant { ACROSS, IN_ROWS, NARROW } variant;
+
 typedef struct step {
-    convolo_fft_kind kind;
-    int axis; /* among the transform's */
+    cvl_line_request line;
     array_name from, to;
-    cvl_line_method method;
     cvl_sweep sweep;
 } step;
 
@@ -31,57 +33,87 @@ typedef struct lane_plan {
 
 /* ---- Planning ---- */
 
-static step step_of(const cvl_transform *t, int index, bool along_rows) {
-    step s = {.kind = t->kind, .axis = t->rank - 1 - index, .from = index == 0 ? INPUT : OUTPUT, .to = OUTPUT};
+static step step_of(const cvl_transform *t, int index, variant v) {
+    int axis = t->rank - 1 - index;
+    step s = {{.kind = t->kind, .type = t->type}, index == 0 ? INPUT : OUTPUT, OUTPUT};
     if (t->kind == CONVOLO_FFT_R2C && index > 0)
-        s.kind = CONVOLO_FFT_FORWARD;
+        s.line.kind = CONVOLO_FFT_FORWARD;
     if (t->kind == CONVOLO_FFT_C2R) {
         array_name between = t->in_place || t->may_destroy_input ? INPUT : SPECTRUM;
-        bool last = index == t->rank - 1;
-        s = (step){last ? t->kind : CONVOLO_FFT_BACKWARD, index, index == 0 ? INPUT : between, last ? OUTPUT : between};
+        axis = index;
+        s.from = index == 0 ? INPUT : between;
+        if (index < t->rank - 1)
+            s.line.kind = CONVOLO_FFT_BACKWARD, s.to = between;
     }
+    s.line.n = t->dim[axis].n;
+    s.line.isa = v == NARROW ? CVL_ISA_AVX2 : cvl_this_machine()->isa;
+
     cvl_transform_array arrays[] = {cvl_transform_side(t, CVL_INPUT), cvl_transform_side(t, CVL_OUTPUT), {0}};
     arrays[SPECTRUM] = cvl_transform_array_dense(&arrays[INPUT]);
-    int axis = t->batch_rank + s.axis;
-    if (along_rows && arrays[s.from].stride[axis] == 1 && arrays[s.to].stride[axis] == 1 &&
-        !cvl_line_decline(s.kind, t->type, t->dim[s.axis].n, CVL_ALONG_ROWS))
-        s.method = CVL_ALONG_ROWS;
-    s.sweep = cvl_sweep_along(&arrays[s.from], &arrays[s.to], axis, t->type, s.method);
+    axis += t->batch_rank;
+    s.line.method = CVL_ALONG_ROWS;
+    if (v == ACROSS || (v == NARROW && cvl_line_short_rows(&s.line)) || arrays[s.from].stride[axis] != 1 ||
+        arrays[s.to].stride[axis] != 1 || cvl_line_decline(&s.line))
+        s.line.method = CVL_ACROSS_TRANSFORMS;
+    s.sweep = cvl_sweep_along(&arrays[s.from], &arrays[s.to], axis, &s.line);
     return s;
 }
 
 /* Why not, or NULL; and the smallest fraction of the lanes that any sweep uses. */
-static const char *assess(const cvl_transform *t, bool along_rows, double *lanes_used) {
+static const char *assess(const cvl_transform *t, variant v, double *lanes_used) {
+    if (v == NARROW && (cvl_this_machine()->isa != CVL_ISA_AVX512 || !cvl_pass_kernels_on(CVL_ISA_AVX2, t->type)))
+        return "it is an alternative to AVX-512, in a build that has AVX2 too";
     if (t->in_place && !cvl_transform_stays_put(t))
         return "in place, it needs each transform's output to lie over its own input";
     bool has_rows = false;
     *lanes_used = 1;
     for (int index = 0; index < t->rank; index++) {
-        step s = step_of(t, index, along_rows);
-        const char *reason = cvl_line_decline(s.kind, t->type, t->dim[s.axis].n, s.method);
+        step s = step_of(t, index, v);
+        const char *reason = cvl_line_decline(&s.line);
         if (reason)
             return reason;
-        has_rows |= s.method == CVL_ALONG_ROWS;
+        has_rows |= s.line.method == CVL_ALONG_ROWS;
         *lanes_used = s.sweep.lanes_used < *lanes_used ? s.sweep.lanes_used : *lanes_used;
     }
-    if (along_rows)
-        return has_rows ? NULL : "no axis is dense, with a length that splits into whole vectors";
-    return t->rank > 1 || t->batch_rank > 0 ? NULL : "there is no batch to fill the lanes";
+    if (v == IN_ROWS && !has_rows)
+        return "no axis is dense, with a length that divides into whole vectors";
+    return has_rows || t->rank > 1 || t->batch_rank > 0 ? NULL : "there is no batch to fill the lanes";
 }
 
-static const char *decline_across(const cvl_transform *t) { return assess(t, false, &(double){0}); }
-static const char *decline_along(const cvl_transform *t) { return assess(t, true, &(double){0}); }
+static bool serves_well(const cvl_transform *t, variant v) {
+    double lanes_used = 0;
+    return !assess(t, v, &lanes_used) && lanes_used >= USEFUL_LANES;
+}
 
+/* Zen 4 splits 512-bit operations in two, and shuffles across the halves on one pipe only. */
+static bool splits_wide_vectors(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_is("amdfam19h");
+#else
+    return false;
+#endif
+}
+
+/* These rules follow timings of some 200 lengths and kinds beside FFTW. */
 const cvl_transform_provider *cvl_promising_lanes(const cvl_transform *t) {
-    double along = 0, across = 0;
-    bool rows_serve = !assess(t, true, &along) && along >= USEFUL_LANES;
-    bool lanes_serve = !assess(t, false, &across) && across >= USEFUL_LANES;
-    bool fits_registers = t->dim[t->rank - 1].n <= CVL_MAX_RADIX * (cvl_transform_is_real(t) ? 4 : 1);
-    if (cvl_this_machine()->isa == CVL_ISA_GENERIC)
+    convolo_iodim row = t->dim[t->rank - 1];
+    cvl_line_request wide = {t->kind, t->type, row.n, CVL_ALONG_ROWS, cvl_this_machine()->isa}, narrow = wide;
+    if (wide.isa == CVL_ISA_GENERIC)
         return NULL;
-    if (lanes_serve && (fits_registers || !rows_serve))
-        return &cvl_lanes_provider;
-    return rows_serve ? &cvl_row_lanes_provider : NULL;
+    bool across = serves_well(t, ACROSS);
+    if (row.is == 1 && row.os == 1) {
+        int64_t row_bytes = row.n * (int64_t)cvl_real_bytes(t->type) * (cvl_transform_is_real(t) ? 1 : 2);
+        narrow.isa = CVL_ISA_AVX2;
+        bool may_narrow = splits_wide_vectors() && row_bytes < NARROW_ROW_BYTES && serves_well(t, NARROW);
+        if (may_narrow &&
+            (cvl_line_short_rows(&narrow) || (row.n >= SHORTEST_PAYING_ROW && !cvl_line_decline(&narrow))))
+            return &cvl_narrow_lanes_provider;
+        if (across && cvl_line_short_rows(&wide))
+            return &cvl_lanes_provider;
+        if (row.n < SHORTEST_PAYING_ROW)
+            return NULL;
+    }
+    return serves_well(t, IN_ROWS) ? &cvl_row_lanes_provider : across ? &cvl_lanes_provider : NULL;
 }
 
 /* How much of the outermost batch dimension goes in a slab. */
@@ -106,7 +138,7 @@ static void destroy(void *data) {
     cvl_free(plan);
 }
 
-static convolo_status plan_sweeps(const cvl_transform *t, const cvl_team *team, bool along_rows, void **result) {
+static convolo_status plan_sweeps(const cvl_transform *t, const cvl_team *team, variant v, void **result) {
     lane_plan *plan = cvl_allocate_zeroed(sizeof *plan + (size_t)t->rank * sizeof plan->step[0]);
     if (!plan)
         return CONVOLO_OUT_OF_MEMORY;
@@ -121,9 +153,9 @@ static convolo_status plan_sweeps(const cvl_transform *t, const cvl_team *team, 
     }
     for (int index = 0; index < t->rank; index++) {
         step *s = plan->step[index];
-        s[0] = step_of(&slab[0], index, along_rows);
-        s[1] = step_of(&slab[1], index, along_rows);
-        const cvl_line *line = cvl_line_create(s->kind, t->type, t->dim[s->axis].n, s->method);
+        s[0] = step_of(&slab[0], index, v);
+        s[1] = step_of(&slab[1], index, v);
+        const cvl_line *line = cvl_line_create(&s->line);
         if (!line) {
             destroy(plan);
             return CONVOLO_OUT_OF_MEMORY;
@@ -137,13 +169,6 @@ static convolo_status plan_sweeps(const cvl_transform *t, const cvl_team *team, 
     }
     *result = plan;
     return CONVOLO_OK;
-}
-
-static convolo_status plan_across(const cvl_transform *t, const cvl_team *team, void **result) {
-    return plan_sweeps(t, team, false, result);
-}
-static convolo_status plan_along(const cvl_transform *t, const cvl_team *team, void **result) {
-    return plan_sweeps(t, team, true, result);
 }
 
 /* ---- Execution ---- */
@@ -200,26 +225,21 @@ static convolo_status execute(void *data, const cvl_transform_call *call) {
     return CONVOLO_OK;
 }
 
-const cvl_transform_provider cvl_lanes_provider = {
-    .name = "lanes",
-    .device = CONVOLO_DEVICE_CPU,
-    .memory = CONVOLO_MEMORY_HOST,
-    .uses_threads = true,
-    .decline = decline_across,
-    .plan = plan_across,
-    .workspace_bytes = workspace_bytes,
-    .execute = execute,
-    .destroy = destroy,
-};
+#define DEFINE_PROVIDER(provider, its_name, v)                                                    \
+    static const char *decline_##v(const cvl_transform *t) { return assess(t, v, &(double){0}); } \
+    static convolo_status plan_##v(const cvl_transform *t, const cvl_team *team, void **plan) {   \
+        return plan_sweeps(t, team, v, plan);                                                     \
+    }                                                                                             \
+    const cvl_transform_provider provider = {.name = (its_name),                                  \
+                                             .device = CONVOLO_DEVICE_CPU,                        \
+                                             .memory = CONVOLO_MEMORY_HOST,                       \
+                                             .uses_threads = true,                                \
+                                             .decline = decline_##v,                              \
+                                             .plan = plan_##v,                                    \
+                                             .workspace_bytes = workspace_bytes,                  \
+                                             .execute = execute,                                  \
+                                             .destroy = destroy}
 
-const cvl_transform_provider cvl_row_lanes_provider = {
-    .name = "lanes_in_rows",
-    .device = CONVOLO_DEVICE_CPU,
-    .memory = CONVOLO_MEMORY_HOST,
-    .uses_threads = true,
-    .decline = decline_along,
-    .plan = plan_along,
-    .workspace_bytes = workspace_bytes,
-    .execute = execute,
-    .destroy = destroy,
-};
+DEFINE_PROVIDER(cvl_lanes_provider, "lanes", ACROSS);
+DEFINE_PROVIDER(cvl_row_lanes_provider, "lanes_in_rows", IN_ROWS);
+DEFINE_PROVIDER(cvl_narrow_lanes_provider, "lanes_narrow", NARROW);

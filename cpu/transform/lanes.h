@@ -4,11 +4,14 @@
 
 #include "core/transform.h"
 
-/* The first gives each transform a pair of lanes. The second differs on axes that are dense, whose rows get them all.
- */
-extern const cvl_transform_provider cvl_lanes_provider, cvl_row_lanes_provider;
+/* Gives each transform a pair of lanes. */
+extern const cvl_transform_provider cvl_lanes_provider;
+/* Differs on axes that are dense, whose rows get all the lanes. */
+extern const cvl_transform_provider cvl_row_lanes_provider;
+/* Either, as suits each axis, in 256-bit vectors on a processor that has 512: short rows need fewer shuffles. */
+extern const cvl_transform_provider cvl_narrow_lanes_provider;
 
-/* The one of those two that is likely to beat FFTW here, or NULL. */
+/* The one that is likely to beat FFTW here, or NULL. */
 const cvl_transform_provider *cvl_promising_lanes(const cvl_transform *transform);
 
 #endif

@@ -3,9 +3,9 @@
 
 #include "core/memory.h"
 
-/* Real rows go through each step this many bytes at a time: a step that follows its input's stores too closely, at
-   another alignment, waits for them. */
-#define ROW_GROUP_BYTES 4096
+/* Rows take each step this many bytes at a time, so that no step waits for the stores of the one before. */
+#define ROW_GROUP_BYTES 8192
+#define LONGEST_FETCHED_ROW_BYTES 8192 /* longer ones would push each other out of the first cache */
 
 /* An array of points for the passes; the stride counts reals. */
 typedef struct points {
@@ -14,13 +14,19 @@ typedef struct points {
 } points;
 
 /* The passes work in the buffer. The first reads `from`, and the last sorts into `to` unless that is the buffer. */
-CVL_INLINE void run_passes(const cvl_line *line, int64_t width, points from, points buffer, points to) {
-    for (int p = 0; p < line->passes; p++, from = buffer) {
-        bool sorts = p == line->passes - 1 && to.data != buffer.data;
-        points target = sorts ? to : buffer;
-        cvl_pass_sides sides = {from.stride, target.stride, width, sorts ? line->order : NULL};
-        line->run_pass[p](&line->pass[p], &sides, from.data, target.data);
-    }
+CVL_INLINE void run_passes(const cvl_line *line, int64_t width, points from, points buffer, points to,
+                           const char *ahead) {
+    if (line->passes == 0)
+        return;
+    const cvl_pass *last = &line->pass[line->passes - 1];
+    for (int p = 0; p < line->passes - 1; p++, from = buffer)
+        line->run_pass[p](&line->pass[p], &(cvl_pass_sides){from.stride, buffer.stride, width}, from.data, buffer.data);
+    int64_t from_block = last->radix * from.stride;
+    cvl_pass_sides sides = {from.stride, last->blocks * to.stride, width, line->order, from_block, to.stride, ahead};
+    if (to.data == buffer.data)
+        sides =
+            (cvl_pass_sides){from.stride, to.stride, width, line->in_order, from_block, last->radix * to.stride, ahead};
+    line->run_pass[line->passes - 1](last, &sides, from.data, to.data);
 }
 
 /* Reals in an element of the input, and of the output. */
@@ -31,44 +37,65 @@ static bool is_real(const cvl_line *line) { return in_parts(line) != out_parts(l
 /* ---- Along rows ---- */
 
 static int64_t row_bytes(const cvl_line *line) { return 2 * line->points * line->real_bytes; }
-static int64_t rows_in_group(const cvl_line *line) { return cvl_ceil_div(ROW_GROUP_BYTES, row_bytes(line)); }
-
-static void transform_rows(const cvl_line *line, int64_t count, const char *in, int64_t in_bytes, char *out,
-                           int64_t out_bytes, void *columns) {
-    int64_t radix = line->split.radix, width = radix / line->pairs;
-    cvl_split_kernel split = line->kernels->split[radix];
-    points buffer = {columns, 2 * radix};
-    for (int64_t row = 0; row < count; row++) {
-        split(&line->split, in + row * in_bytes, columns);
-        run_passes(line, width, buffer, buffer, (points){out + row * out_bytes, 2 * radix});
-    }
+static int64_t rows_in_group(const cvl_line *line) {
+    return cvl_clamp(ROW_GROUP_BYTES / row_bytes(line), 1, CVL_LINE_MAX_GROUP);
 }
 
-static void run_rows(const cvl_line *line, const cvl_line_layout *layout, int64_t count, const char *in, char *out,
-                     char *workspace) {
-    int64_t in_bytes = layout->in_distance * in_parts(line) * line->real_bytes;
-    int64_t out_bytes = layout->out_distance * out_parts(line) * line->real_bytes;
-    if (!is_real(line)) {
-        transform_rows(line, count, in, in_bytes, out, out_bytes, workspace);
+/* Dense rows; the distance between them counts reals. */
+typedef struct rows {
+    char *data;
+    int64_t distance;
+} rows;
+
+static rows rows_from(const cvl_line *line, rows all, int64_t first) {
+    return (rows){all.data + first * all.distance * line->real_bytes, all.distance};
+}
+
+/* Where the last step will write, and what the next group will read, are fetched meanwhile. */
+static void transform_rows(const cvl_line *line, int64_t count, rows in, rows out, char *columns,
+                           const char *ahead[2]) {
+    if (line->whole_rows) {
+        line->whole_rows(&line->join, count, in.data, in.distance, out.data, out.distance);
         return;
     }
-    int64_t bytes = row_bytes(line), group = rows_in_group(line);
-    char *paired = workspace + bytes;
+    int64_t stride = 2 * (int64_t)line->join.radix, width = line->join.radix / line->pairs;
+    if (line->passes == 1) {
+        cvl_pass pass = line->pass[0];
+        pass.blocks = count;
+        cvl_pass_sides sides = {stride, stride, width, line->in_order, in.distance, 2 * line->points, ahead[0]};
+        line->run_pass[0](&pass, &sides, in.data, columns);
+    }
+    for (int64_t row = 0; row < count && line->passes > 1; row++) {
+        points buffer = {columns + row * row_bytes(line), stride};
+        run_passes(line, width, (points){rows_from(line, in, row).data, stride}, buffer, buffer,
+                   ahead[0] + row * row_bytes(line));
+    }
+    cvl_pass join = line->join;
+    join.blocks = count;
+    line->kernels->join[join.radix](&join, columns, line->slot, out.data, out.distance, ahead[1]);
+}
+
+static void untangle_rows(const cvl_line *line, int64_t count, rows in, rows out) {
+    for (int64_t row = 0; row < count; row++)
+        line->moves->untangle_row(line->sign, line->points, line->untangling, rows_from(line, in, row).data,
+                                  rows_from(line, out, row).data);
+}
+
+static void run_rows(const cvl_line *line, int64_t count, rows in, rows out, char *workspace) {
+    int64_t group = line->whole_rows && !is_real(line) ? count : rows_in_group(line);
+    rows paired = {workspace + rows_in_group(line) * row_bytes(line), 2 * line->points};
     for (int64_t first = 0; first < count; first += group) {
-        int64_t rows = cvl_min(group, count - first);
-        const char *from = in + first * in_bytes;
-        char *to = out + first * out_bytes;
-        if (line->kind == CONVOLO_FFT_R2C) {
-            transform_rows(line, rows, from, in_bytes, paired, bytes, workspace);
-            for (int64_t row = 0; row < rows; row++)
-                line->moves->untangle_row(-1, line->points, line->untangling, paired + row * bytes,
-                                          to + row * out_bytes);
-        } else {
-            for (int64_t row = 0; row < rows; row++)
-                line->moves->untangle_row(1, line->points, line->untangling, from + row * in_bytes,
-                                          paired + row * bytes);
-            transform_rows(line, rows, paired, bytes, to, out_bytes, workspace);
-        }
+        int64_t taken = cvl_min(group, count - first);
+        rows from = rows_from(line, in, first), to = rows_from(line, out, first);
+        const char *ahead[] = {to.data, rows_from(line, from, taken).data};
+        if (row_bytes(line) > LONGEST_FETCHED_ROW_BYTES)
+            ahead[0] = ahead[1] = workspace;
+        if (line->kind == CONVOLO_FFT_C2R)
+            untangle_rows(line, taken, from, paired);
+        transform_rows(line, taken, line->kind == CONVOLO_FFT_C2R ? paired : from,
+                       line->kind == CONVOLO_FFT_R2C ? paired : to, workspace, ahead);
+        if (line->kind == CONVOLO_FFT_R2C)
+            untangle_rows(line, taken, paired, to);
     }
 }
 
@@ -101,7 +128,7 @@ static void run_group(const cvl_line *line, const cvl_lane_view *in_view, const 
     }
     points buffer = {workspace, stride};
     run_passes(line, width, reads_in_place ? (points){(void *)in, in_view->point_stride} : buffer, buffer,
-               writes_in_place ? (points){out, out_view->point_stride} : buffer);
+               writes_in_place ? (points){out, out_view->point_stride} : buffer, workspace);
     for (int64_t first = 0; first < count && !writes_in_place; first += line->pairs) {
         cvl_lane_buffer column = {workspace + 2 * first * line->real_bytes, stride, line->slot};
         if (line->kind == CONVOLO_FFT_R2C && line->untangling)
@@ -116,10 +143,8 @@ static void run_across(const cvl_line *line, const cvl_line_layout *layout, int6
     cvl_lane_view in_view = view_of(line, in_parts(line), layout->in_stride, layout->in_distance);
     cvl_lane_view out_view = view_of(line, out_parts(line), layout->out_stride, layout->out_distance);
     int64_t whole = count - count % line->pairs, done = 0;
-    bool dense_rows = !is_real(line) && layout->in_stride == 1 && layout->out_stride == 1;
-    if (dense_rows && line->n <= CVL_MAX_RADIX && line->kernels->short_rows[line->n]) {
-        line->kernels->short_rows[line->n](line->sign, whole / line->pairs, in, in_view.lane_stride, out,
-                                           out_view.lane_stride);
+    if (line->short_rows && layout->in_stride == 1 && layout->out_stride == 1) {
+        line->short_rows(line->sign, whole / line->pairs, in, in_view.lane_stride, out, out_view.lane_stride);
         done = whole;
     }
     while (done < count) {
@@ -131,15 +156,16 @@ static void run_across(const cvl_line *line, const cvl_line_layout *layout, int6
 }
 
 size_t cvl_line_workspace_bytes(const cvl_line *line, int64_t width) {
-    if (line->split.radix)
-        return cvl_bytes((double)(1 + (is_real(line) ? rows_in_group(line) : 0)), (size_t)row_bytes(line));
+    if (line->join.radix)
+        return cvl_bytes((double)((is_real(line) ? 2 : 1) * rows_in_group(line)), (size_t)row_bytes(line));
     return cvl_bytes((double)((line->points + 1) * width * 2 * line->pairs), (size_t)line->real_bytes);
 }
 
 void cvl_line_run(const cvl_line *line, const cvl_line_layout *layout, int64_t count, const void *in, void *out,
                   void *workspace) {
-    if (line->split.radix)
-        run_rows(line, layout, count, in, out, workspace);
+    if (line->join.radix)
+        run_rows(line, count, (rows){(char *)in, layout->in_distance * in_parts(line)},
+                 (rows){out, layout->out_distance * out_parts(line)}, workspace);
     else
         run_across(line, layout, count, in, out, workspace);
 }

@@ -4,14 +4,24 @@
 
 #include "kernels/transform/moves.h"
 #include "kernels/transform/passes.h"
+#include "kernels/transform/short_rows.h"
 
 #define CVL_LINE_MAX_POINTS (1 << 22)
 #define CVL_LINE_MAX_PASSES 22
+#define CVL_LINE_MAX_GROUP 32 /* rows that take a pass together */
 
 typedef enum cvl_line_method {
     CVL_ACROSS_TRANSFORMS, /* each pair of lanes has a transform of its own */
     CVL_ALONG_ROWS         /* the lanes share one dense row */
 } cvl_line_method;
+
+typedef struct cvl_line_request {
+    convolo_fft_kind kind;
+    convolo_type type;
+    int64_t n;
+    cvl_line_method method;
+    cvl_isa isa;
+} cvl_line_request;
 
 typedef struct cvl_line {
     convolo_fft_kind kind;
@@ -23,7 +33,9 @@ typedef struct cvl_line {
     const cvl_pass_kernels *kernels;
     const cvl_move_kernels *moves;
 
-    cvl_pass split; /* along rows only; it leaves shorter transforms to the passes */
+    cvl_pass join;               /* along rows only; it follows the passes, whose transforms are shorter */
+    cvl_whole_kernel whole_rows; /* does the pass and the join at once; may be NULL */
+    cvl_short_kernel short_rows; /* does everything, across dense rows; may be NULL */
     int passes;
     cvl_pass pass[CVL_LINE_MAX_PASSES];
     cvl_pass_kernel run_pass[CVL_LINE_MAX_PASSES];
@@ -34,9 +46,11 @@ typedef struct cvl_line {
 } cvl_line;
 
 /* Why the method cannot transform this length, or NULL. */
-const char *cvl_line_decline(convolo_fft_kind kind, convolo_type type, int64_t n, cvl_line_method method);
+const char *cvl_line_decline(const cvl_line_request *request);
+/* The kernel for dense rows of this length, or NULL. */
+cvl_short_kernel cvl_line_short_rows(const cvl_line_request *request);
 /* One allocation, for cvl_free. NULL if there is no memory. */
-cvl_line *cvl_line_create(convolo_fft_kind kind, convolo_type type, int64_t n, cvl_line_method method);
+cvl_line *cvl_line_create(const cvl_line_request *request);
 
 /* Strides count each array's own elements. Input and output may be the same, transform for transform. */
 typedef struct cvl_line_layout {

@@ -5,9 +5,6 @@
 
 #include <math.h>
 
-/* The longest radix whose butterfly stays in 16 registers. */
-#define SHORT_RADIX 10
-
 typedef struct factors {
     int count;
     int radix[CVL_LINE_MAX_PASSES];
@@ -16,8 +13,6 @@ typedef struct factors {
 static bool pairs_reals(convolo_fft_kind kind, int64_t n) {
     return (kind == CONVOLO_FFT_R2C || kind == CONVOLO_FFT_C2R) && n % 2 == 0;
 }
-
-static int longest_radix(void) { return cvl_this_machine()->vector_registers > 16 ? CVL_MAX_RADIX : SHORT_RADIX; }
 
 /* Finds radices of at most `limit`, in falling order and as even as can be, for exactly `count` passes. */
 static bool factor_evenly(const cvl_pass_kernels *kernels, int64_t n, int count, int limit, int *radix) {
@@ -38,7 +33,7 @@ static bool factor(const cvl_pass_kernels *kernels, int64_t n, factors *result) 
             rough /= prime;
     int64_t smooth = n / rough;
     result->count = 0;
-    while (!factor_evenly(kernels, smooth, result->count, longest_radix(), result->radix))
+    while (!factor_evenly(kernels, smooth, result->count, CVL_MAX_RADIX, result->radix))
         result->count++;
     for (int prime = 11; prime <= CVL_MAX_PRIME_RADIX && rough > 1; prime += 2)
         for (; rough % prime == 0; rough /= prime)
@@ -46,24 +41,28 @@ static bool factor(const cvl_pass_kernels *kernels, int64_t n, factors *result) 
     return rough == 1;
 }
 
-/* The radix that leaves the fewest passes, then the fewest idle lanes; 0 if none fills the lanes. */
-static int split_radix(const cvl_pass_kernels *kernels, int64_t points, int64_t pairs) {
+/* The radix that leaves the fewest passes, then the fewest idle lanes, then the most even radices; 0 if none fills the
+ * lanes. */
+static int join_radix(const cvl_pass_kernels *kernels, int64_t points) {
+    int64_t pairs = kernels->pairs;
     int best = 0;
     double least = INFINITY;
-    for (int radix = 4; radix <= longest_radix(); radix += 4) {
+    for (int radix = 4; radix <= CVL_MAX_RADIX; radix += 4) {
         int64_t span = points / radix;
         factors rest;
-        if (!kernels->split[radix] || points % radix != 0 || span < cvl_max(pairs, 2) || !factor(kernels, span, &rest))
+        if (!kernels->join[radix] || points % radix != 0 || span < cvl_max(pairs, 2) || !factor(kernels, span, &rest))
             continue;
         double cost = rest.count + (double)cvl_round_up(span, pairs) / (double)span;
-        if (cost < least || (cost == least && radix <= span))
+        if (cost < least || (cost == least && radix * pow(radix, rest.count) <= (double)points))
             least = cost, best = radix;
     }
     return best;
 }
 
-const char *cvl_line_decline(convolo_fft_kind kind, convolo_type type, int64_t n, cvl_line_method method) {
-    const cvl_pass_kernels *kernels = cvl_pass_kernels_for(type);
+const char *cvl_line_decline(const cvl_line_request *request) {
+    convolo_fft_kind kind = request->kind;
+    int64_t n = request->n;
+    const cvl_pass_kernels *kernels = cvl_pass_kernels_on(request->isa, request->type);
     int64_t points = pairs_reals(kind, n) ? n / 2 : n;
     factors unused;
     if (points > CVL_LINE_MAX_POINTS)
@@ -71,9 +70,18 @@ const char *cvl_line_decline(convolo_fft_kind kind, convolo_type type, int64_t n
     if (!factor(kernels, points, &unused))
         return "a length has a prime factor over 251";
     bool odd_reals = (kind == CONVOLO_FFT_R2C || kind == CONVOLO_FFT_C2R) && n % 2 != 0;
-    if (method == CVL_ALONG_ROWS && (odd_reals || !split_radix(kernels, points, cvl_lanes(type) / 2)))
-        return "the rows' length does not split into whole vectors";
+    if (request->method == CVL_ALONG_ROWS && (odd_reals || !join_radix(kernels, points)))
+        return "the rows' length does not divide into whole vectors";
     return NULL;
+}
+
+cvl_short_kernel cvl_line_short_rows(const cvl_line_request *request) {
+    const cvl_short_kernels *kernels = cvl_short_kernels_on(request->isa, request->type);
+    if (request->n > CVL_MAX_SHORT_ROW)
+        return NULL;
+    if (request->kind == CONVOLO_FFT_R2C)
+        return kernels->r2c[request->n];
+    return request->kind == CONVOLO_FFT_C2R ? kernels->c2r[request->n] : kernels->c2c[request->n];
 }
 
 /* ---- Tables ---- */
@@ -105,7 +113,7 @@ static void set_root(const cvl_line *line, const void *table, int64_t index, int
             ((float *)table)[2 * index + part] = (float)turns[quarters / n][part];
 }
 
-/* With one lane, for a pass; with a vector's, for a split. */
+/* With one lane, for a pass; with a vector's, for a join. */
 static void add_twiddles(cvl_line *line, cvl_pass *pass, int64_t lanes, table_space *space) {
     int64_t index = 0;
     pass->twiddles = take_complex(space, line, cvl_round_up(pass->span, lanes) * (pass->radix - 1));
@@ -131,30 +139,32 @@ static void add_orders(cvl_line *line, int64_t length, table_space *space) {
     int64_t last_radix = line->passes > 0 ? line->pass[line->passes - 1].radix : 1;
     line->order = take(space, length / last_radix, sizeof(int32_t));
     line->slot = take(space, length + 1, sizeof(int32_t));
-    line->in_order = take(space, length + 1, sizeof(int32_t));
+    int64_t counted = cvl_max(length + 1, CVL_LINE_MAX_GROUP);
+    line->in_order = take(space, counted, sizeof(int32_t));
     if (!space->base)
         return;
+    for (int32_t i = 0; i < counted; i++)
+        line->in_order[i] = i;
     for (int32_t k = 0; k < length; k++) {
         int64_t slot = 0, digits = k;
         for (int p = 0; p < line->passes; digits /= line->pass[p++].radix)
             slot += digits % line->pass[p].radix * line->pass[p].span;
         line->slot[k] = (int32_t)slot;
-        line->in_order[k] = k;
         if (slot % last_radix == 0)
             line->order[slot / last_radix] = k;
     }
-    line->slot[length] = line->in_order[length] = (int32_t)length;
+    line->slot[length] = (int32_t)length;
 }
 
 static void add_tables(cvl_line *line, table_space *space) {
-    if (line->split.radix)
-        add_twiddles(line, &line->split, line->pairs, space);
+    if (line->join.radix)
+        add_twiddles(line, &line->join, line->pairs, space);
     for (int p = 0; p < line->passes; p++) {
         add_twiddles(line, &line->pass[p], 1, space);
         if (line->run_pass[p] == line->kernels->prime)
             add_prime_roots(line, &line->pass[p], space);
     }
-    add_orders(line, line->split.radix ? line->split.span : line->points, space);
+    add_orders(line, line->join.radix ? line->join.span : line->points, space);
     if (line->points == line->n)
         return;
     line->untangling = take_complex(space, line, line->points / 2 + 1);
@@ -162,20 +172,26 @@ static void add_tables(cvl_line *line, table_space *space) {
         set_root(line, line->untangling, k, line->sign * (4 * k + line->n), 4 * line->n, line->sign < 0 ? 0.5 : 1);
 }
 
-cvl_line *cvl_line_create(convolo_fft_kind kind, convolo_type type, int64_t n, cvl_line_method method) {
+cvl_line *cvl_line_create(const cvl_line_request *request) {
+    convolo_fft_kind kind = request->kind;
+    int64_t n = request->n;
+    const cvl_pass_kernels *kernels = cvl_pass_kernels_on(request->isa, request->type);
     cvl_line line = {.kind = kind,
                      .sign = kind == CONVOLO_FFT_FORWARD || kind == CONVOLO_FFT_R2C ? -1 : 1,
                      .n = n,
                      .points = pairs_reals(kind, n) ? n / 2 : n,
-                     .pairs = cvl_lanes(type) / 2,
-                     .real_bytes = (int64_t)cvl_real_bytes(type),
-                     .kernels = cvl_pass_kernels_for(type),
-                     .moves = cvl_move_kernels_for(type)};
+                     .pairs = kernels->pairs,
+                     .real_bytes = kernels->real_bytes,
+                     .kernels = kernels,
+                     .short_rows = cvl_line_short_rows(request),
+                     .moves = cvl_move_kernels_on(request->isa, request->type)};
     int64_t span = line.points, blocks = 1;
-    int first = method == CVL_ALONG_ROWS ? split_radix(line.kernels, span, line.pairs) : 0;
+    int first = request->method == CVL_ALONG_ROWS ? join_radix(kernels, span) : 0;
     if (first) {
         span /= first;
-        line.split = (cvl_pass){.radix = first, .sign = line.sign, .blocks = 1, .span = span};
+        line.join = (cvl_pass){.radix = first, .sign = line.sign, .blocks = 1, .span = span};
+        if (span <= CVL_MAX_RADIX && span % 4 == 0)
+            line.whole_rows = kernels->whole_rows[span / 4][first / 4];
     }
     factors rest;
     factor(line.kernels, span, &rest);
@@ -184,7 +200,8 @@ cvl_line *cvl_line_create(convolo_fft_kind kind, convolo_type type, int64_t n, c
         bool unrolled = radix <= CVL_MAX_RADIX && line.kernels->pass[radix];
         span /= radix;
         line.pass[line.passes] = (cvl_pass){.radix = radix, .sign = line.sign, .blocks = blocks, .span = span};
-        line.run_pass[line.passes] = unrolled ? line.kernels->pass[radix] : line.kernels->prime;
+        line.run_pass[line.passes] =
+            unrolled ? (span == 1 ? line.kernels->last : line.kernels->pass)[radix] : line.kernels->prime;
         blocks *= radix;
     }
 

@@ -19,16 +19,15 @@ static double lane_cost(convolo_iodim dim, int64_t pairs) {
     return (2.0 + (dim.is != 1) + (dim.os != 1)) / fraction_used(dim.n, pairs);
 }
 
-static int64_t width_for(int64_t n, const cvl_line_layout *layout) {
+static int64_t width_for(int64_t n, int64_t vector, const cvl_line_layout *layout) {
     if (layout->in_distance != 1 && layout->out_distance != 1)
         return 1;
-    int64_t vector = cvl_this_machine()->vector_bytes;
     int64_t wide = cvl_min(WIDE_ROW_BYTES / vector, WIDE_BUFFER_BYTES / (n * vector));
     return cvl_clamp(cvl_max(wide, NARROW_BUFFER_BYTES / (n * vector)), 1, MAX_ROW_BYTES / vector);
 }
 
-cvl_sweep cvl_sweep_along(const cvl_transform_array *from, const cvl_transform_array *to, int axis, convolo_type type,
-                          cvl_line_method method) {
+cvl_sweep cvl_sweep_along(const cvl_transform_array *from, const cvl_transform_array *to, int axis,
+                          const cvl_line_request *line) {
     cvl_sweep sweep = {.in_element_bytes = (int64_t)from->element_bytes,
                        .out_element_bytes = (int64_t)to->element_bytes};
     int rank = 0;
@@ -37,7 +36,8 @@ cvl_sweep cvl_sweep_along(const cvl_transform_array *from, const cvl_transform_a
             sweep.outer[rank++] = (convolo_iodim){from->n[d], from->stride[d], to->stride[d]};
     rank = cvl_merge_iodims(rank, sweep.outer);
 
-    int64_t pairs = method == CVL_ALONG_ROWS ? 1 : cvl_lanes(type) / 2, n = cvl_max(from->n[axis], to->n[axis]);
+    const cvl_pass_kernels *kernels = cvl_pass_kernels_on(line->isa, line->type);
+    int64_t pairs = line->method == CVL_ALONG_ROWS ? 1 : kernels->pairs, n = line->n;
     convolo_iodim lanes = {1, 0, 0};
     if (rank > 0) {
         int best = --rank;
@@ -50,8 +50,9 @@ cvl_sweep cvl_sweep_along(const cvl_transform_array *from, const cvl_transform_a
     }
     sweep.outer_rank = rank;
     sweep.layout = (cvl_line_layout){from->stride[axis], to->stride[axis], lanes.is, lanes.os, 1};
-    if (method == CVL_ACROSS_TRANSFORMS)
-        sweep.layout.width = cvl_min(width_for(n, &sweep.layout), cvl_ceil_div(lanes.n, pairs));
+    if (line->method == CVL_ACROSS_TRANSFORMS)
+        sweep.layout.width =
+            cvl_min(width_for(n, 2 * pairs * kernels->real_bytes, &sweep.layout), cvl_ceil_div(lanes.n, pairs));
     sweep.count = lanes.n;
     sweep.chunk = cvl_round_up(cvl_ceil_div(PIECE_POINTS, n), pairs * sweep.layout.width);
     sweep.lanes_used = fraction_used(lanes.n, pairs);

@@ -17,8 +17,8 @@ typedef struct cvl_sweep {
 } cvl_sweep;
 
 /* The arrays' lengths agree except along the axis. The line is left for the caller to set. */
-cvl_sweep cvl_sweep_along(const cvl_transform_array *from, const cvl_transform_array *to, int axis, convolo_type type,
-                          cvl_line_method method);
+cvl_sweep cvl_sweep_along(const cvl_transform_array *from, const cvl_transform_array *to, int axis,
+                          const cvl_line_request *line);
 void cvl_sweep_run(const cvl_sweep *sweep, int64_t first_piece, int64_t end_piece, const void *from, void *to,
                    void *workspace);
 

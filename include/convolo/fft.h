@@ -30,16 +30,5 @@ CONVOLO_API const char *convolo_fft_algorithm(const convolo_fft *fft);
 CONVOLO_API int convolo_fft_threads(const convolo_fft *fft);
 CONVOLO_API size_t convolo_fft_workspace_bytes(const convolo_fft *fft);
 
-/* One line of the comparison behind a plan. Later versions only append fields. */
-typedef struct convolo_fft_candidate {
-    const char *algorithm;
-    const char *declined; /* why it did not compete, or NULL */
-    int threads;
-    int chosen;
-    double seconds; /* for one run, transfers included; 0 if it was not timed */
-    double error;   /* relative L2 distance from the reference, if it was timed */
-    size_t workspace_bytes;
-} convolo_fft_candidate;
-
-/* Owned by the plan; NULL past the last. A plan that followed a stored choice lists that choice alone. */
-CONVOLO_API const convolo_fft_candidate *convolo_fft_candidate_at(const convolo_fft *fft, int index);
+/* The comparison behind a plan, which owns it: the chosen candidate first, and NULL past the last. */
+CONVOLO_API const struct convolo_candidate *convolo_fft_candidate(const convolo_fft *fft, int index);

@@ -21,12 +21,23 @@ CVL_INLINE void find_rows(int64_t offset[PAIRS], int64_t lanes, int64_t stride) 
         offset[lane] = cvl_min(lane, lanes - 1) * stride;
 }
 
-CVL_INLINE void gather_tile(const real *from, const int64_t *offset, int64_t points, real *to, int64_t stride) {
-    vec tile[PAIRS];
+/* The rows of the next vector of transforms: too many streams for the processor to follow by itself. */
+CVL_INLINE void fetch_next_rows(const real *tile, const int64_t *offset, int64_t lane_stride) {
     UNROLL
     for (int lane = 0; lane < PAIRS; lane++)
-        tile[lane] = points == PAIRS ? vec_load(from + offset[lane]) : vec_load_first(from + offset[lane], 2 * points);
-    pairs_transpose(tile);
+        __builtin_prefetch(tile + PAIRS * lane_stride + offset[lane]);
+}
+
+CVL_INLINE void gather_tile(const real *from, const int64_t *offset, int64_t points, real *to, int64_t stride) {
+    vec tile[PAIRS];
+    if (points == PAIRS) {
+        pairs_load_transposed(tile, from, offset);
+    } else {
+        UNROLL
+        for (int lane = 0; lane < PAIRS; lane++)
+            tile[lane] = vec_load_first(from + offset[lane], 2 * points);
+        pairs_transpose(tile);
+    }
     UNROLL
     for (int i = 0; i < PAIRS; i++, to += stride)
         if (i < points)
@@ -41,8 +52,10 @@ static void gather(const cvl_lane_view *given, const void *data, int64_t lanes, 
     find_rows(offset, lanes, view.lane_stride);
 
     if (has_dense_rows(&view)) {
-        for (; point + PAIRS <= view.points; point += PAIRS)
+        for (; point + PAIRS <= view.points; point += PAIRS) {
+            fetch_next_rows(from + 2 * point, offset, view.lane_stride);
             gather_tile(from + 2 * point, offset, PAIRS, to + point * stride, stride);
+        }
         if (view.points - point > LOOSE_POINTS) {
             gather_tile(from + 2 * point, offset, view.points - point, to + point * stride, stride);
             return;
@@ -93,8 +106,10 @@ static void scatter(const cvl_lane_view *given, void *data, int64_t lanes, const
     find_rows(offset, lanes, view.lane_stride);
 
     if (has_dense_rows(&view)) {
-        for (; point + PAIRS <= view.points; point += PAIRS)
+        for (; point + PAIRS <= view.points; point += PAIRS) {
+            fetch_next_rows(to + 2 * point, offset, view.lane_stride);
             scatter_tile(to + 2 * point, offset, PAIRS, &buffer, point);
+        }
         if (view.points - point > LOOSE_POINTS) {
             scatter_tile(to + 2 * point, offset, view.points - point, &buffer, point);
             return;
@@ -124,23 +139,10 @@ static void scatter(const cvl_lane_view *given, void *data, int64_t lanes, const
 
 /* ---- Real transforms ---- */
 
-CVL_INLINE vec real_parts(vec a) { return vec_select(pairs_turn(1) < 0, a, vec_zero()); }
-
-/* With E and D the sum and difference of `low` and the conjugate of `high`, they become scale * (E + twiddle * D) and
-   the conjugate of scale * (E - twiddle * D). The twiddle has the scale in it. */
-CVL_INLINE void untangle_pair(vec *low, vec *high, vec re, vec im, vec scale) {
-    vec conjugating = pairs_turn(-1);
-    vec sum = vec_fma(*high, conjugating, *low), turned = pairs_multiply(vec_fnma(*high, conjugating, *low), re, im);
-    *low = vec_fma(sum, scale, turned);
-    *high = vec_fma(sum, scale, -turned) * conjugating;
-}
-
-CVL_INLINE vec untangling_scale(int sign) { return vec_splat(sign < 0 ? (real)0.5 : 1); }
-
 static void untangle(int sign, int64_t half, const void *table, const cvl_lane_buffer *given) {
     const cvl_lane_buffer buffer = *given;
     const real *twiddles = table;
-    vec scale = untangling_scale(sign);
+    vec scale = vec_splat(untangling_scale(sign));
     for (int64_t k = 0; k <= half / 2; k++) {
         real *low_slot = slot_of(&buffer, k), *high_slot = slot_of(&buffer, half - k);
         vec low = vec_load(low_slot), high = k == 0 && sign < 0 ? low : vec_load(high_slot);
@@ -155,7 +157,7 @@ static void untangle(int sign, int64_t half, const void *table, const cvl_lane_b
 static void untangle_row(int sign, int64_t half, const void *table, const void *source, void *target) {
     const real *twiddles = table, *from = source;
     real *to = target;
-    vec scale = untangling_scale(sign);
+    vec scale = vec_splat(untangling_scale(sign));
     for (int64_t next = 1; next <= half / 2; next += PAIRS) {
         int64_t k = cvl_min(next, half / 2 + 1 - PAIRS), mirrored = half - k - (PAIRS - 1);
         vec low = vec_load(from + 2 * k), high = pairs_reverse(vec_load(from + 2 * mirrored));

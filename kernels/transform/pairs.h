@@ -5,6 +5,7 @@
 #include "kernels/vector.h"
 
 #define PAIRS (LANES / 2)
+#define CACHE_LINE 64
 
 #define LANE_EVEN(i, unused) ((i) & ~1)
 #define LANE_ALTERNATING(i, value) ((i) % 2 ? (value) : -(value))
@@ -19,7 +20,13 @@ CVL_INLINE vec pairs_reverse(vec a) { return VEC_SHUFFLE(a, a, LANE_XOR, LANES -
 /* Every other real from here, twice each: one load. Reads LANES reals, so imaginary parts need one real of padding. */
 CVL_INLINE vec pairs_load_parts(const real *from) {
     vec a = vec_load(from);
+#if VECTOR_BYTES > 16 && REAL_BYTES == 8 /* the compiler would spend a shuffle */
+    return INTRINSIC(movedup)(a);
+#elif VECTOR_BYTES > 16
+    return INTRINSIC(moveldup)(a);
+#else
     return VEC_SHUFFLE(a, a, LANE_EVEN, 0);
+#endif
 }
 
 /* a * (re + i im), where each part fills both lanes of its pair. */
@@ -56,11 +63,86 @@ CVL_INLINE void pairs_transpose(vec rows[PAIRS]) {
 #endif
 }
 
+#if VECTOR_BYTES > 16
+CVL_INLINE vec load_halves(const real *low, const real *high) {
+#if VECTOR_BYTES == 64
+    __m512d first = _mm512_castpd256_pd512(_mm256_loadu_pd((const void *)low));
+    return (vec)_mm512_insertf64x4(first, _mm256_loadu_pd((const void *)high), 1);
+#else
+    return (vec)_mm256_loadu2_m128d((const void *)high, (const void *)low);
+#endif
+}
+#endif
+
+/* The transposition of the tile whose rows start at these offsets. The loads do the widest exchange, since shuffles
+   across a vector's halves are the scarcest operation. */
+CVL_INLINE void pairs_load_transposed(vec tile[PAIRS], const real *from, const int64_t offset[PAIRS]) {
+#if VECTOR_BYTES > 16
+    UNROLL
+    for (int row = 0; row < PAIRS / 2; row++) {
+        const real *low = from + offset[row], *high = from + offset[row + PAIRS / 2];
+        tile[row] = load_halves(low, high);
+        tile[row + PAIRS / 2] = load_halves(low + PAIRS, high + PAIRS);
+    }
+#if PAIRS >= 8
+    EXCHANGE_BIT(tile, 4);
+#endif
+#if PAIRS >= 4
+    EXCHANGE_BIT(tile, 2);
+#endif
+#else
+    UNROLL
+    for (int row = 0; row < PAIRS; row++)
+        tile[row] = vec_load(from + offset[row]);
+    pairs_transpose(tile);
+#endif
+}
+
 /* Steps a pointer in a way that the compiler cannot see through: it would keep one pointer a row, on the stack. */
-#define WALK(pointer, stride)        \
-    do {                             \
-        (pointer) += (stride);       \
-        __asm__("" : "+r"(pointer)); \
+#define WALK(pointer, stride)              \
+    do {                                   \
+        (pointer) += (stride);             \
+        if (!__builtin_constant_p(stride)) \
+            __asm__("" : "+r"(pointer));   \
     } while (0)
+
+CVL_INLINE void load_legs(int count, vec *v, const real *from, int64_t stride) {
+    UNROLL
+    for (int leg = 0; leg < count; leg++) {
+        v[leg] = vec_load(from);
+        WALK(from, stride);
+    }
+}
+
+CVL_INLINE void store_legs(int count, const vec *v, real *to, int64_t stride) {
+    UNROLL
+    for (int leg = 0; leg < count; leg++) {
+        vec_store(to, v[leg]);
+        WALK(to, stride);
+    }
+}
+
+/* Spreads reading and writing memory over the arithmetic, which halves the time of batches beyond the caches. */
+CVL_INLINE void fetch_ahead(int vectors, const char **ahead) {
+    UNROLL
+    for (int64_t byte = 0; byte < (int64_t)vectors * VECTOR_BYTES; byte += CACHE_LINE)
+        __builtin_prefetch(*ahead + byte);
+    *ahead += (int64_t)vectors * VECTOR_BYTES;
+}
+
+/* ---- Between the spectrum of paired reals and their own ---- */
+
+CVL_INLINE vec real_parts(vec a) { return vec_select(pairs_turn(1) < 0, a, vec_zero()); }
+
+/* With E and D the sum and difference of `low` and the conjugate of `high`, they become scale * (E + twiddle * D) and
+   the conjugate of scale * (E - twiddle * D). The twiddle has the scale in it. */
+CVL_INLINE void untangle_pair(vec *low, vec *high, vec re, vec im, vec scale) {
+    vec conjugating = pairs_turn(-1);
+    vec sum = vec_fma(*high, conjugating, *low), turned = pairs_multiply(vec_fnma(*high, conjugating, *low), re, im);
+    *low = vec_fma(sum, scale, turned);
+    *high = vec_fma(sum, scale, -turned) * conjugating;
+}
+
+CVL_INLINE real untangling_scale(int sign) { return sign < 0 ? (real)0.5 : 1; }
 
 #endif

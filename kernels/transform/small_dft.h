@@ -1,10 +1,8 @@
-/* Transforms of up to 16 points in registers, one in each pair of lanes. `turn` is pairs_turn(the exponent's sign). */
+/* Transforms of up to 32 points in registers, one in each pair of lanes. `turn` is pairs_turn(the exponent's sign). */
 #ifndef CVL_KERNELS_TRANSFORM_SMALL_DFT_H
 #define CVL_KERNELS_TRANSFORM_SMALL_DFT_H
 
 #include "kernels/transform/pairs.h"
-
-#define MAX_RADIX 16
 
 /* The arguments are constants once loops are unrolled, so the compiler evaluates these. */
 CVL_INLINE real root_cos(int k, int n) { return (real)__builtin_cos(6.28318530717958647692 * (k % n) / n); }
@@ -25,9 +23,9 @@ CVL_INLINE void dft_4(vec *v, vec turn) {
     v[3] = vec_fnma(odd_difference, turn, even_difference);
 }
 
-/* 3, 5 or 7 points, from the sums and differences of mirrored inputs. */
+/* An odd number of points up to 13, from the sums and differences of mirrored inputs. */
 CVL_INLINE void dft_odd(int n, vec *v, vec turn) {
-    vec first = v[0], sum[4], difference[4];
+    vec first = v[0], sum[7], difference[7];
     UNROLL
     for (int j = 1; j <= n / 2; j++) {
         sum[j] = v[j] + v[n - j];
@@ -59,7 +57,7 @@ CVL_INLINE void dft_base(int n, vec *v, vec turn) {
 
 /* Coprime factors need no twiddles (Good and Thomas). */
 CVL_INLINE void dft_coprime(int rows, int columns, vec *v, vec turn) {
-    vec grid[4][5];
+    vec grid[4][7];
     UNROLL
     for (int c = 0; c < columns; c++) {
         vec column[4];
@@ -151,8 +149,29 @@ CVL_INLINE void dft_16(vec *v, vec turn) {
     }
 }
 
+CVL_INLINE void dft_32(vec *v, vec turn) {
+    vec half[2][16];
+    UNROLL
+    for (int parity = 0; parity < 2; parity++) {
+        UNROLL
+        for (int j = 0; j < 16; j++)
+            half[parity][j] = v[2 * j + parity];
+        dft_16(half[parity], turn);
+    }
+    UNROLL
+    for (int k = 0; k < 16; k++) {
+        vec odd = half[1][k], factor = k == 8 ? turn : vec_splat(root_cos(k, 32));
+        if (k > 0)
+            odd = k == 8 ? vec_swap_pairs(odd) : shear(odd, turn * (root_sin(k, 32) / root_cos(k, 32)));
+        v[k] = vec_fma(odd, factor, half[0][k]);
+        v[k + 16] = vec_fnma(odd, factor, half[0][k]);
+    }
+}
+
 CVL_INLINE void small_dft(int n, vec *v, vec turn) {
-    if (n == 16)
+    if (n == 32)
+        dft_32(v, turn);
+    else if (n == 16)
         dft_16(v, turn);
     else if (n == 9)
         dft_9(v, turn);
@@ -162,6 +181,8 @@ CVL_INLINE void small_dft(int n, vec *v, vec turn) {
         dft_coprime(n / 3, 3, v, turn);
     else if (n == 10 || n == 15)
         dft_coprime(n / 5, 5, v, turn);
+    else if (n == 14)
+        dft_coprime(2, 7, v, turn);
     else
         dft_base(n, v, turn);
 }

@@ -8,6 +8,7 @@ from ctypes import c_char_p
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from . import fft
 from ._cache import clear_cache
 from ._conv import algorithms, conv, conv_backward, conv_transpose
 from ._function import Function, Port
@@ -32,6 +33,7 @@ __all__ = [
     "conv",
     "conv_backward",
     "conv_transpose",
+    "fft",
     "load_tuning",
     "save_tuning",
 ]

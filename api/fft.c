@@ -1,0 +1,96 @@
+/* The public functions on transforms. */
+#include "api/fft_choose.h"
+#include "api/fft_layout.h"
+#include "api/options.h"
+#include "api/tuning.h"
+#include "api/workspace.h"
+#include "core/memory.h"
+#include "core/status.h"
+
+struct convolo_fft {
+    cvl_transform transform;
+    cvl_transform_array sides[2];
+    bool empty;
+    cvl_fft_runner runner;
+    cvl_workspace_pool pool;
+    cvl_fft_comparison comparison;
+};
+
+static convolo_status plan(convolo_fft *fft, const convolo_options *given) {
+    convolo_options options;
+    CVL_TRY(cvl_read_options(given, &options));
+    if (fft->empty) /* there is nothing to choose */
+        options = (convolo_options){.struct_size = sizeof options, .threads = 1};
+    cvl_fft_request request = {&fft->transform, &options, cvl_constraints_of(&options, false)};
+    request.constraints.direct_only = false;
+    CVL_TRY(cvl_fft_choose(&request, &fft->comparison, &fft->runner));
+    for (cvl_side side = CVL_INPUT; side <= CVL_OUTPUT; side++)
+        fft->sides[side] = cvl_transform_side(&fft->transform, side);
+    fft->pool.backend = cvl_backends[options.memory == CONVOLO_MEMORY_GPU];
+    fft->pool.bytes = fft->runner.workspace_bytes;
+    return CONVOLO_OK;
+}
+
+convolo_status convolo_fft_create(convolo_fft **fft, convolo_fft_kind kind, convolo_type type, int rank,
+                                  const convolo_iodim *dims, int batch_rank, const convolo_iodim *batch_dims,
+                                  unsigned flags, const convolo_options *options) {
+    CVL_REQUIRE(fft);
+    *fft = NULL;
+    convolo_fft *made = cvl_allocate_zeroed(sizeof *made);
+    if (!made)
+        return CONVOLO_OUT_OF_MEMORY;
+    convolo_status status =
+        cvl_read_transform(&made->transform, &made->empty, kind, type, rank, dims, batch_rank, batch_dims, flags);
+    if (status == CONVOLO_OK)
+        status = plan(made, options);
+    if (status == CONVOLO_OK)
+        *fft = made;
+    else
+        convolo_fft_destroy(made);
+    return status;
+}
+
+void convolo_fft_destroy(convolo_fft *fft) {
+    if (!fft)
+        return;
+    cvl_workspace_pool_clear(&fft->pool);
+    cvl_fft_runner_destroy(&fft->runner);
+    cvl_free(fft);
+}
+
+convolo_status convolo_fft_run(const convolo_fft *fft, const void *in, void *out, const convolo_context *context) {
+    CVL_REQUIRE(fft);
+    convolo_context full = {0};
+    if (context)
+        CVL_TRY(cvl_read_sized("context", context, &full, sizeof full));
+    if (fft->empty)
+        return CONVOLO_OK;
+    CVL_TRY(cvl_check_transform_arrays(&fft->transform, fft->sides, in, out));
+    if (fft->pool.bytes == 0)
+        return cvl_fft_runner_run(&fft->runner, in, out, NULL, full.gpu_stream);
+    if (full.workspace) {
+        if (full.workspace_bytes < convolo_fft_workspace_bytes(fft))
+            return cvl_invalid("workspace_bytes is %zu, but this call needs %zu", full.workspace_bytes,
+                               convolo_fft_workspace_bytes(fft));
+        char *aligned = (char *)full.workspace + -(uintptr_t)full.workspace % CVL_ALIGNMENT;
+        return cvl_fft_runner_run(&fft->runner, in, out, aligned, full.gpu_stream);
+    }
+    cvl_workspace_pool *pool = (cvl_workspace_pool *)&fft->pool; /* safe across threads */
+    cvl_workspace *workspace = NULL;
+    CVL_TRY(cvl_workspace_take(pool, full.gpu_stream, &workspace));
+    convolo_status status = cvl_fft_runner_run(&fft->runner, in, out, workspace->data, full.gpu_stream);
+    cvl_workspace_give_back(pool, workspace);
+    return status;
+}
+
+const char *convolo_fft_algorithm(const convolo_fft *fft) { return fft ? fft->runner.method->name : NULL; }
+
+int convolo_fft_threads(const convolo_fft *fft) { return fft ? fft->runner.team.threads : 0; }
+
+size_t convolo_fft_workspace_bytes(const convolo_fft *fft) {
+    return fft ? fft->comparison.entries[0].shown.workspace_bytes : 0;
+}
+
+const convolo_candidate *convolo_fft_candidate(const convolo_fft *fft, int index) {
+    return fft && index >= 0 && index < fft->comparison.count ? &fft->comparison.entries[index].shown : NULL;
+}

@@ -1,0 +1,42 @@
+/* The ways to compute a transform: each provider on the layout as it is, and some on a repacked copy. */
+#ifndef CVL_API_FFT_METHOD_H
+#define CVL_API_FFT_METHOD_H
+
+#include "core/algorithm.h"
+#include "core/transform.h"
+
+#define CVL_FFT_METHODS 8
+
+typedef struct cvl_fft_method {
+    const char *name; /* stable: tuning files hold it */
+    const cvl_transform_provider *provider;
+    bool repacks;
+} cvl_fft_method;
+
+extern const cvl_fft_method cvl_fft_methods[CVL_FFT_METHODS];
+
+typedef struct cvl_fft_request {
+    const cvl_transform *transform;
+    const convolo_options *options;
+    cvl_constraints constraints;
+} cvl_fft_request;
+
+/* Why the method cannot serve the request, or NULL. May load the GPU's libraries. */
+const char *cvl_fft_objection(const cvl_fft_request *request, const cvl_fft_method *method);
+
+/* A method, planned. */
+typedef struct cvl_fft_runner {
+    const cvl_fft_method *method;
+    void *plan;
+    cvl_team team;
+    size_t workspace_bytes;
+} cvl_fft_runner;
+
+/* Fails if it would exceed the workspace limit, and then leaves the runner zeroed. */
+convolo_status cvl_fft_runner_create(cvl_fft_runner *runner, const cvl_fft_request *request,
+                                     const cvl_fft_method *method, int threads);
+convolo_status cvl_fft_runner_run(const cvl_fft_runner *runner, const void *in, void *out, void *workspace,
+                                  void *gpu_stream);
+void cvl_fft_runner_destroy(cvl_fft_runner *runner);
+
+#endif

@@ -1,0 +1,103 @@
+"""convolo.fft against scipy.fft."""
+
+import numpy as np
+import pytest
+import scipy.fft
+
+import convolo
+
+NAMES = ["fftn", "ifftn", "rfftn", "irfftn"]
+
+
+def noise(name, shape, dtype=np.float64):
+    rng = np.random.default_rng(3)
+    x = rng.standard_normal(shape).astype(dtype)
+    return x if name == "rfftn" else x + 1j * rng.standard_normal(shape).astype(dtype)
+
+
+def assert_as_scipy(name, x, *arguments, options=None, **keywords):
+    before = np.array(x)
+    got = getattr(convolo.fft, name)(x, *arguments, **keywords, **(options or {}))
+    right = getattr(scipy.fft, name)(x, *arguments, **keywords)
+    assert (got.shape, got.dtype) == (right.shape, right.dtype)
+    assert np.linalg.norm(got - right) <= 20 * np.finfo(got.dtype).eps * np.linalg.norm(right)
+    np.testing.assert_array_equal(x, before)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {},
+        {"axes": 1},
+        {"axes": (-1, 0)},
+        {"axes": (2, 1), "s": (7, 20)},
+        {"s": (-1, 128)},
+        {"s": 1, "axes": 0},
+        {"s": (4, 1)},
+        {"norm": "ortho"},
+        {"norm": "forward", "axes": [2]},
+        {"workers": -1, "overwrite_x": False},
+    ],
+)
+def test_arguments_mean_what_they_do_in_scipy(name, dtype, keywords):
+    assert_as_scipy(name, noise(name, (6, 15, 64), dtype), **keywords)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_views_of_any_strides_are_transformed(name):
+    x = noise(name, (12, 9, 40))
+    swapped = x.astype(x.dtype.newbyteorder())
+    for view in x.T, x[::-2, :, 1::3], np.broadcast_to(x[:1, :, :1], x.shape), x.real, swapped, x[:, None, 3]:
+        assert_as_scipy(name, view)
+        assert_as_scipy(name, view, axes=0)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_integers_halves_lists_and_empty_batches_are_taken(name):
+    for x in [[1, 2, 3], [4, 5, 7]], np.arange(8, dtype=np.float16), np.ones((3, 4), bool):
+        assert_as_scipy(name, x)
+    assert_as_scipy(name, np.ones((0, 8)), axes=1)
+
+
+def test_no_axes_leave_the_values_alone():
+    assert convolo.fft.fftn(np.float32(3)) == 3
+    np.testing.assert_array_equal(convolo.fft.ifftn([1, 2], axes=()), [1, 2])
+
+
+@pytest.mark.parametrize("algorithm", ["fftw", "fftw_repacked", "lanes", "lanes_in_rows"])
+def test_each_cpu_algorithm_can_be_asked_for(algorithm):
+    assert_as_scipy("rfftn", noise("rfftn", (10, 256)), options={"algorithm": algorithm})
+
+
+def test_a_measured_choice_is_found_in_its_tuning_file(tmp_path):
+    x, tuning = noise("fftn", (40, 32)), tmp_path / "tuning.json"
+    assert_as_scipy("fftn", x, axes=0, options={"effort": "measure", "time_limit": 0.2, "tuning": tuning})
+    assert "fft forward f64 dims=40:32:32" in tuning.read_text()
+    assert_as_scipy("fftn", x, axes=0, options={"effort": "stored_only", "tuning": tuning})
+    with pytest.raises(convolo.NotFoundError):
+        convolo.fft.fftn(x, axes=1, effort="stored_only", tuning=tuning)
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "keywords", "words"),
+    [
+        ("fftn", np.ones((2, 3)), {"axes": (0, -2)}, "axes is"),
+        ("fftn", np.ones((2, 3)), {"axes": 2}, "axes is 2"),
+        ("fftn", np.ones((2, 3)), {"s": (1, 2, 3)}, "only 2 axes"),
+        ("fftn", np.ones((2, 3)), {"s": (1, 2), "axes": 0}, "one length"),
+        ("fftn", np.ones(3), {"s": 2.5}, "integer"),
+        ("fftn", np.ones(0), {}, "at least 1"),
+        ("fftn", np.ones(3), {"norm": "unit"}, "norm is 'unit'"),
+        ("fftn", np.ones(3), {"workers": 0}, "workers is 0"),
+        ("fftn", np.ones(3), {"algorithm": "gemm"}, "one of fftw"),
+        ("fftn", np.ones(3), {"algorithm": "lanes"}, "no batch"),
+        ("fftn", ["a"], {}, "numbers"),
+        ("rfftn", np.ones(3, complex), {}, "must be real"),
+        ("rfftn", np.ones(3), {"axes": ()}, "at least one axis"),
+    ],
+)
+def test_bad_arguments_are_named(name, x, keywords, words):
+    with pytest.raises(ValueError, match=words):
+        getattr(convolo.fft, name)(x, **keywords)
