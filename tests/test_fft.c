@@ -212,8 +212,8 @@ static cvl_transform random_transform(test_random *random) {
     lay_out(&t, CVL_OUTPUT, random);
     if (t.in_place && test_chance(random, 70))
         lay_out_in_place(&t);
-    else if (!t.in_place && test_chance(random, 10))
-        dim_at(&t, 0)->is = 0;
+    else if (!t.in_place && test_chance(random, 20))
+        dim_at(&t, (int)test_between(random, 0, t.rank + t.batch_rank - 1))->is = 0;
     return t;
 }
 

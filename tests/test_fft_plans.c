@@ -229,6 +229,10 @@ TEST(bad_layouts_are_named_and_an_empty_batch_is_not_one) {
                  CONVOLO_INVALID_ARGUMENT, "rank of 17");
     assert_fails(convolo_fft_create(&fft, CONVOLO_FFT_R2C, CONVOLO_F32, 1, &rows, 1, NULL, 0, NULL),
                  CONVOLO_INVALID_ARGUMENT, "batch_dims is NULL");
+#ifndef __SANITIZE_ADDRESS__ /* which ends the process on so large a request */
+    assert_fails(plan_1d(&fft, (convolo_iodim){INT64_C(1) << 47, 1, 1}, (convolo_iodim){1, 0, 0}, NULL),
+                 CONVOLO_OUT_OF_MEMORY, "memory");
+#endif
     assert_null(fft);
     assert_ok(plan_1d(&fft, rows, (convolo_iodim){0, N, N}, NULL));
     assert_ok(convolo_fft_run(fft, NULL, NULL, NULL));

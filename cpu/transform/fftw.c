@@ -13,6 +13,10 @@
 /* Calls the function of the wanted precision. */
 #define FFTW(is_double, name, ...) ((is_double) ? fftw_##name(__VA_ARGS__) : fftwf_##name(__VA_ARGS__))
 
+#define LARGEST_CODELET_PRIME 13
+#define TABLES_OF_ROUGH_LENGTH 8
+#define FEWEST_PROBED_ELEMENTS 1e6
+
 typedef struct plan_pair {
     convolo_fft_kind kind;
     bool is_double;
@@ -211,7 +215,28 @@ static void destroy(void *plan) {
     cvl_free(pair);
 }
 
+/* FFTW ends the process if it cannot allocate its tables, so make sure that there is room for them. A length with a
+   large prime factor becomes a convolution of twice its size, with several tables. */
+static bool has_room_for_tables(const cvl_transform *t) {
+    double elements = 0;
+    for (int d = 0; d < t->rank; d++) {
+        int64_t rough = t->dim[d].n;
+        for (int factor = 2; factor <= LARGEST_CODELET_PRIME; factor++)
+            while (rough % factor == 0)
+                rough /= factor;
+        elements += (double)t->dim[d].n + TABLES_OF_ROUGH_LENGTH * (double)rough;
+    }
+    if (elements < FEWEST_PROBED_ELEMENTS)
+        return true;
+    void *probe = cvl_allocate(cvl_bytes(elements, cvl_element_bytes(t->type)));
+    bool has_room = probe != NULL;
+    cvl_free(probe);
+    return has_room;
+}
+
 static convolo_status plan(const cvl_transform *t, const cvl_team *team, void **result) {
+    if (!has_room_for_tables(t))
+        return CONVOLO_OUT_OF_MEMORY;
     plan_pair *pair = cvl_allocate_zeroed(sizeof *pair);
     if (!pair)
         return CONVOLO_OUT_OF_MEMORY;

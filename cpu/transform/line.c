@@ -106,7 +106,7 @@ static cvl_lane_view view_of(const cvl_line *line, int64_t parts, int64_t stride
         return (cvl_lane_view){is_real(line) ? line->n / 2 + 1 : line->n, 2 * stride, 2 * distance, 1};
     if (line->untangling)
         return (cvl_lane_view){line->points, 2 * stride, distance, stride};
-    return (cvl_lane_view){line->n, stride, distance, 0};
+    return (cvl_lane_view){line->n, stride, distance, .only_real = true};
 }
 
 /* Takes `count` transforms through the passes together. Dense lanes of complex data need no gather or scatter. */

@@ -66,7 +66,7 @@ static void gather(const cvl_lane_view *given, const void *data, int64_t lanes, 
         if (view.lane_stride == 2 && view.imaginary == 1) {
             vec_store(to, vec_load_first(from, 2 * lanes));
         } else if (view.lane_stride == 1) {
-            vec imaginary = view.imaginary ? vec_load_first(from + view.imaginary, lanes) : vec_zero();
+            vec imaginary = view.only_real ? vec_zero() : vec_load_first(from + view.imaginary, lanes);
             vec_store(to, vec_zip_low(vec_load_first(from, lanes), imaginary));
         } else if (view.imaginary == 1) {
             UNROLL
@@ -76,7 +76,7 @@ static void gather(const cvl_lane_view *given, const void *data, int64_t lanes, 
             UNROLL
             for (int lane = 0; lane < PAIRS; lane++) {
                 to[2 * lane] = from[offset[lane]];
-                to[2 * lane + 1] = view.imaginary ? from[offset[lane] + view.imaginary] : 0;
+                to[2 * lane + 1] = view.only_real ? 0 : from[offset[lane] + view.imaginary];
             }
         }
     }
@@ -122,7 +122,7 @@ static void scatter(const cvl_lane_view *given, void *data, int64_t lanes, const
             vec_store_first(to, value, 2 * lanes);
         } else if (view.lane_stride == 1) {
             vec_store_first(to, vec_evens(value, value), lanes);
-            if (view.imaginary)
+            if (!view.only_real)
                 vec_store_first(to + view.imaginary, vec_odds(value, value), lanes);
         } else if (view.imaginary == 1) {
             UNROLL

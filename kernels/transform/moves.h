@@ -7,7 +7,8 @@
 /* A caller's array as complex points in lanes. Strides count reals. A real array's neighbours pair up as points. */
 typedef struct cvl_lane_view {
     int64_t points, point_stride, lane_stride;
-    int64_t imaginary; /* from a point's real part to its other; 0 if it has none */
+    int64_t imaginary; /* from a point's real part to its other */
+    bool only_real;    /* the points have no other; `imaginary` is then 0 */
 } cvl_lane_view;
 
 /* The buffer has one vector for each point, `stride` reals apart, and point i is the slot[i]-th. */

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._arrays import HOST, computing_type
 from ._library import TYPES, checked, declare, integer
-from ._native import Handle
+from ._native import Handle, Sizes
 from ._options import OptionKeywords, Options
 
 if TYPE_CHECKING:
@@ -76,7 +76,8 @@ class Stream:
         inputs = integer("h's input channels times groups", group_inputs * _positive("groups", groups))
         rates = _positive("decimation", decimation), _positive("block", block)
         self._counts = (taps.shape[-1], inputs, outputs, groups, *rates)
-        self._frame_in, self._frame_out = ((inputs,), (outputs,)) if taps.ndim == 3 else ((), ())
+        self._frame_in: Sizes = (inputs,) if taps.ndim == 3 else ()
+        self._frame_out: Sizes = (outputs,) if taps.ndim == 3 else ()
         self._lock, self._started = threading.Lock(), False
 
         taps_type = computing_type(taps.dtype)
