@@ -38,18 +38,7 @@ typedef int transform_run(const void *x, int x_pitch, ipp_size x_size, const voi
 
 static bool loaded;
 
-const char *bench_load_ipp(const char *directory) {
-    static const char *const libraries[] = {"ippcore", "ippvm", "ipps", "ippi"};
-    for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
-        char path[PATH_MAX];
-        (void)snprintf(path, sizeof path, "%s%slib%s.so.12", directory ? directory : "", directory ? "/" : "",
-                       libraries[i]);
-        if (!dlopen(path, RTLD_NOW | RTLD_GLOBAL))
-            return dlerror();
-    }
-    loaded = true;
-    return NULL;
-}
+void bench_load_ipp(void) { loaded = dlopen("libipps.so.12", RTLD_NOW | RTLD_GLOBAL) && dlopen("libippi.so.12", RTLD_NOW | RTLD_GLOBAL); }
 
 /* One plane's filter stands for all of a row's planes: they differ only in their weights. */
 typedef struct ipp_filter {

@@ -8,7 +8,7 @@
 
 enum { BAD_USAGE = 2, MOST_THREADS = 256, MOST_SECONDS = 3600 };
 
-static const char *table_path = "bench/workloads.tsv", *ipp_directory;
+static const char *table_path = "bench/workloads.tsv";
 
 static void print_help(void) {
     puts("usage: convolo-bench [FLAGS]\n\n"
@@ -16,8 +16,8 @@ static void print_help(void) {
          "  --threads N         for the library and its peers (default: 1)\n"
          "  --effort EFFORT     estimate, measure (the default) or exhaustive\n"
          "  --algorithm NAME    only this algorithm or family\n"
-         "  --seconds S         that each timing lasts (default: 0.2)\n"
-         "  --ipp DIRECTORY     where Intel IPP's libraries are, if not on the loader's path\n\n"
+         "  --seconds S         that each timing lasts (default: 0.2)\n\n"
+ "Intel IPP is timed too if its libraries are on LD_LIBRARY_PATH.\n"
          "Google Benchmark's flags apply too, among them --benchmark_filter=REGEX, --benchmark_list_tests,\n"
          "--benchmark_repetitions=N, --benchmark_counters_tabular and --benchmark_out=FILE.");
 }
@@ -57,9 +57,7 @@ static bool read_flag(int flag, const char *text) {
         bench.seconds = strtod(text, &end);
         return (!*end && bench.seconds > 0 && bench.seconds <= MOST_SECONDS) ||
                refuse("seconds", text, "above 0 and at most 3600");
-    case 'i':
-        ipp_directory = text;
-        return true;
+    
     default:
         return false; /* getopt_long has said why */
     }
@@ -71,7 +69,7 @@ static bool read_flags(int argc, char **argv) {
                                           {"effort", required_argument, NULL, 'e'},
                                           {"algorithm", required_argument, NULL, 'a'},
                                           {"seconds", required_argument, NULL, 's'},
-                                          {"ipp", required_argument, NULL, 'i'},
+                                          
                                           {0}};
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;)
         if (!read_flag(flag, optarg))
@@ -86,11 +84,7 @@ int main(int argc, char **argv) {
     bench_take_flags(&argc, argv, print_help);
     if (!read_flags(argc, argv))
         return BAD_USAGE;
-    const char *no_ipp = bench_load_ipp(ipp_directory);
-    if (no_ipp && ipp_directory) {
-        (void)fprintf(stderr, "convolo-bench: cannot load Intel IPP: %s\n", no_ipp);
-        return EXIT_FAILURE;
-    }
+    bench_load_ipp();
     static workloads table;
     if (!workloads_read(&table, table_path, &bench.options) || !bench_register_rows(&table) ||
         !bench_register_demonstrations()) {

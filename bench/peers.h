@@ -8,8 +8,8 @@
 /* In the layouts that it prefers. */
 double bench_onednn_seconds(const bench_subject *subject, int threads);
 
-/* Loads Intel IPP from this directory, or for NULL from the loader's path. Returns why it could not, or NULL. */
-const char *bench_load_ipp(const char *directory);
+/* Loads Intel IPP if it is on the loader's path, where it also looks for its own kernels. */
+void bench_load_ipp(void);
 /* The fastest of its filters for one channel or depthwise rows, with channels first. It has one thread. */
 double bench_ipp_seconds(const bench_subject *subject);
 
