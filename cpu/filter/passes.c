@@ -2,6 +2,7 @@
 #include "cpu/filter/passes.h"
 
 #include "core/border.h"
+#include "kernels/filter/fir.h"
 #include "kernels/filter/slide.h"
 #include "kernels/filter/staging.h"
 
@@ -26,16 +27,6 @@ cvl_split cvl_split_axis(const cvl_axis *axis, int64_t tile, int height) {
     split.tiles = cvl_ceil_div(class_outputs, split.tile) * split.output_step;
     split.span = (height ? cvl_slide_cover(split.tile, height) : split.tile) + split.phase_taps - 1;
     return split;
-}
-
-cvl_stretch cvl_split_stretch(const cvl_split *split, const cvl_axis *axis, int64_t tile) {
-    if (split->tiles == 1)
-        return (cvl_stretch){0, axis->out, -axis->before, split->span};
-    int64_t first = cvl_next_digit(&tile, split->output_step);
-    first += tile * split->tile * split->output_step;
-    int64_t outputs = cvl_min(split->tile, cvl_ceil_div(cvl_max(axis->out - first, 0), split->output_step));
-    int64_t covered = split->height ? cvl_slide_cover(outputs, split->height) : outputs;
-    return (cvl_stretch){first, outputs, first * axis->stride - axis->before, covered + split->phase_taps - 1};
 }
 
 void cvl_line_offsets(const cvl_split *split, const cvl_axis *axis, const cvl_stretch *stretch, int64_t element_bytes,
@@ -69,6 +60,13 @@ bool cvl_suits_stencil(const cvl_problem *problem, const cvl_pass_layout *layout
            layout->map[layout->running_axis].phases == 1 && cvl_count_passes(problem, layout) == side &&
            problem->axis[1].stride == 1 && problem->axis[2].stride == 1 && !cvl_scales_sum(&problem->epilogue) &&
            !cvl_reads_output(&problem->epilogue);
+}
+
+bool cvl_suits_short_fir(const cvl_problem *problem, const cvl_pass_layout *layout) {
+    const cvl_epilogue *e = &problem->epilogue;
+    return problem->axis[2].taps <= CVL_SHORT_FIR_TAPS(cvl_this_machine()->vector_registers) &&
+           layout->running_axis == 2 && layout->map[2].tap_step == 1 && cvl_count_passes(problem, layout) == 1 &&
+           !cvl_scales_sum(e) && !cvl_reads_output(e) && !cvl_clamps(e);
 }
 
 static void add_pass(cvl_passes *list, const cvl_problem *problem, const cvl_pass_layout *layout,

@@ -3,7 +3,7 @@
 #define CVL_CPU_FILTER_PASSES_H
 
 #include "core/algorithm.h"
-#include "kernels/filter/job.h"
+#include "kernels/filter/slide.h"
 #include "kernels/tile.h"
 
 /* An axis with any stride and dilation, recast as dense ones. Outputs `output_step` apart form a class, and taps
@@ -28,7 +28,15 @@ typedef struct cvl_stretch {
     int64_t lines;          /* that a phase needs */
 } cvl_stretch;
 
-cvl_stretch cvl_split_stretch(const cvl_split *split, const cvl_axis *axis, int64_t tile);
+static inline cvl_stretch cvl_split_stretch(const cvl_split *split, const cvl_axis *axis, int64_t tile) {
+    if (split->tiles == 1)
+        return (cvl_stretch){0, axis->out, -axis->before, split->span};
+    int64_t first = cvl_next_digit(&tile, split->output_step);
+    first += tile * split->tile * split->output_step;
+    int64_t outputs = cvl_min(split->tile, cvl_ceil_div(cvl_max(axis->out - first, 0), split->output_step));
+    int64_t covered = split->height ? cvl_slide_cover(outputs, split->height) : outputs;
+    return (cvl_stretch){first, outputs, first * axis->stride - axis->before, covered + split->phase_taps - 1};
+}
 
 /* Writes cvl_split_lines byte offsets into x, with CVL_ZERO_LINE for zeros and for lines that the stretch leaves out.
  */
@@ -73,6 +81,9 @@ static inline size_t cvl_passes_bytes(int64_t count) {
 
 /* Whether the passes and the epilogue suit the stencil kernel. */
 bool cvl_suits_stencil(const cvl_problem *problem, const cvl_pass_layout *layout);
+
+/* Likewise for the short FIR kernel. */
+bool cvl_suits_short_fir(const cvl_problem *problem, const cvl_pass_layout *layout);
 
 /* The list lives in the cvl_passes_bytes at *memory, which moves past them. */
 cvl_passes cvl_list_passes(const cvl_problem *problem, const cvl_pass_layout *layout, void **memory);

@@ -118,14 +118,15 @@ static int64_t stage(const planar_run *run, const planar_tile *tile, int64_t fir
     int64_t used = columns * planar->parts + planar->halo, row = planar->row_reals >> (planar->parts - 1);
     int64_t read = ((columns * planar->parts + planar->lanes - 1) & -planar->lanes) + planar->halo + planar->overread;
 
-    cvl_tile box = {.item = tile->item,
-                    .first_channel = tile->first_channel,
-                    .channels = tile->channels,
-                    .first = {0, 0, first_column * axis[2].stride - axis[2].before},
-                    .step = {planar->depth.line_step, planar->rows.line_step, axis[2].stride},
-                    .count = {tile->depth.lines, tile->rows.lines, used >> (planar->parts - 1)},
-                    .channel_stride = planar->lines * row,
-                    .stride = {cvl_split_lines(&planar->rows) * row, row, 1}};
+    cvl_tile box = {
+        .item = tile->item,
+        .first_channel = tile->first_channel,
+        .channels = tile->channels,
+        .first = {tile->depth.position, tile->rows.position, first_column * axis[2].stride - axis[2].before},
+        .step = {planar->depth.line_step, planar->rows.line_step, axis[2].stride},
+        .count = {tile->depth.lines, tile->rows.lines, used >> (planar->parts - 1)},
+        .channel_stride = planar->lines * row,
+        .stride = {cvl_split_lines(&planar->rows) * row, row, 1}};
     int64_t shift = planar->deinterleaves ? 0 : alignment_shift(planar, box.first[2]);
     for (int64_t z = 0; z < planar->depth.phases; z++)
         for (int64_t y = 0; y < planar->rows.phases; y++) {

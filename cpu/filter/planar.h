@@ -53,20 +53,24 @@ typedef struct cvl_planar_block {
     void *scratch;
 } cvl_planar_block;
 
-/* The job for the first row of plane z. */
-static inline cvl_filter_job cvl_planar_job(const cvl_planar *planar, const cvl_planar_block *block,
-                                            const cvl_passes *passes, int64_t z) {
-    cvl_filter_job job = cvl_job_of(passes);
-    job.lines = block->lines + z * cvl_split_lines(&planar->rows);
-    job.origin = block->origin;
-    job.weights = block->weights;
-    job.width = block->width;
-    job.problem = block->problem;
-    job.bias = block->bias;
-    job.y = (char *)block->y + z * block->y_plane * (int64_t)cvl_real_bytes(planar->type);
-    job.bypass_cache = block->bypass_cache;
-    job.ahead = block->ahead;
-    return job;
+/* The job for plane z, repeated down its rows. */
+CVL_INLINE cvl_filter_job cvl_planar_job(const cvl_planar *planar, const cvl_planar_block *block,
+                                         const cvl_passes *passes, int64_t z, int64_t repeats) {
+    return (cvl_filter_job){.passes = passes->pass,
+                            .pass_count = passes->count,
+                            .passes_per_sum = passes->per_sum,
+                            .lines = block->lines + z * cvl_split_lines(&planar->rows),
+                            .origin = block->origin,
+                            .weights = block->weights,
+                            .width = block->width,
+                            .repeats = repeats,
+                            .repeat_lines = 1,
+                            .repeat_y = block->y_pitch,
+                            .problem = block->problem,
+                            .bias = block->bias,
+                            .y = (char *)block->y + z * block->y_plane * (int64_t)cvl_real_bytes(planar->type),
+                            .bypass_cache = block->bypass_cache,
+                            .ahead = block->ahead};
 }
 
 typedef struct cvl_planar_engine {

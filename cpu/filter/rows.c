@@ -11,6 +11,7 @@ typedef struct row_filter {
     cvl_passes passes;
     cvl_planar_engine engine;
     const cvl_fir_kernels *fir;
+    const cvl_short_fir_kernels *short_fir; /* or NULL */
     const cvl_slide_kernels *slide;
     const cvl_stencil_kernels *stencil; /* or NULL */
 } row_filter;
@@ -75,21 +76,23 @@ static void estimate_rows(const cvl_problem *problem, const cvl_constraints *con
 static void filter_by_fir(const void *state, const cvl_planar_block *block) {
     const row_filter *filter = state;
     for (int64_t z = 0; z < block->depth; z++) {
-        cvl_filter_job job = cvl_planar_job(&filter->planar, block, &filter->passes, z);
-        job.repeats = block->rows;
-        job.repeat_lines = 1;
-        job.repeat_y = block->y_pitch;
-        filter->fir->filter(&job, filter->planar.spacing);
+        cvl_filter_job job = cvl_planar_job(&filter->planar, block, &filter->passes, z, block->rows);
+        if (filter->short_fir)
+            filter->short_fir->filter(&job);
+        else
+            filter->fir->filter(&job, filter->planar.spacing);
     }
 }
 
 static void filter_by_slide(const void *state, const cvl_planar_block *block) {
     const row_filter *filter = state;
     for (int64_t z = 0; z < block->depth; z++) {
-        cvl_slide_job job = {.filter = cvl_planar_job(&filter->planar, block, &filter->passes, z),
+        cvl_slide_job job = {.filter = cvl_planar_job(&filter->planar, block, &filter->passes, z, 1),
                              .height = filter->planar.rows.height,
                              .outputs = block->rows,
-                             .y_pitch = block->y_pitch};
+                             .y_pitch = block->y_pitch,
+                             .lane_weights = 0,
+                             .ends_at_width = false};
         if (filter->stencil && job.outputs >= filter->passes.count - 1 && block->width >= filter->planar.lanes)
             filter->stencil->slide(&job);
         else
@@ -108,6 +111,7 @@ static convolo_status create(cvl_instance *instance) {
     filter->planar = planar;
     filter->passes = cvl_list_passes(problem, &layout, &memory);
     filter->fir = cvl_fir_kernels_for(problem->type);
+    filter->short_fir = cvl_suits_short_fir(problem, &layout) ? cvl_short_fir_kernels_for(problem->type) : NULL;
     filter->slide = cvl_slide_kernels_for(problem->type);
     filter->stencil =
         planar.rows.height && cvl_suits_stencil(problem, &layout) ? cvl_stencil_kernels_for(problem->type) : NULL;

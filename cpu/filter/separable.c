@@ -32,6 +32,7 @@ typedef struct separable {
     separable_layout layout;
     cvl_passes passes[CVL_AXES];
     cvl_planar_engine engine;
+    bool ends_in_short_fir;
 } separable;
 
 static void place_intermediates(separable_layout *l, const cvl_problem *problem) {
@@ -104,7 +105,7 @@ static void filter_into_rows(const separable *s, cvl_slide_job job, bool slides,
     job.filter.width =
         cvl_round_up(cvl_round_up(job.filter.width, planar->lanes) + planar->halo, planar->lanes) + planar->lanes;
     job.filter.repeats = slides ? 1 : count;
-    job.filter.repeat_lines = 1;
+
     job.filter.repeat_y = job.y_pitch = s->layout.row_reals;
     job.height = HEIGHT;
     job.outputs = count;
@@ -120,7 +121,7 @@ static void filter_into_rows(const separable *s, cvl_slide_job job, bool slides,
 }
 
 static cvl_filter_job job_along(const separable *s, const cvl_planar_block *block, int axis, int64_t z) {
-    cvl_filter_job job = cvl_planar_job(&s->layout.planar, block, &s->passes[axis], z);
+    cvl_filter_job job = cvl_planar_job(&s->layout.planar, block, &s->passes[axis], z, 1);
     for (int a = 0; a < axis; a++)
         job.weights = cvl_at(job.weights, s->passes[a].weights * (int64_t)cvl_real_bytes(s->layout.planar.type));
     return job;
@@ -151,12 +152,14 @@ static void filter(const void *state, const cvl_planar_block *block) {
         cvl_filter_job along = job_along(s, block, 2, z);
         along.lines = band;
         along.origin = 0;
-        along.repeat_lines = 1;
-        along.repeat_y = block->y_pitch;
+
         for (int64_t row = 0; row < block->rows; row += HEIGHT, down.filter.lines += HEIGHT) {
             along.repeats = cvl_min(HEIGHT, block->rows - row);
             filter_into_rows(s, down, true, band, along.repeats);
-            cvl_fir_kernels_for(planar->type)->filter(&along, planar->spacing);
+            if (s->ends_in_short_fir)
+                cvl_short_fir_kernels_for(planar->type)->filter(&along);
+            else
+                cvl_fir_kernels_for(planar->type)->filter(&along, planar->spacing);
             along.y = cvl_at(along.y, HEIGHT * block->y_pitch * (int64_t)cvl_real_bytes(planar->type));
         }
     }
@@ -274,6 +277,7 @@ convolo_status cvl_add_separable_path(cvl_instance **instance, bool insist) {
     s->descriptor.pack = pack;
     s->descriptor.run = run;
     s->descriptor.destroy = destroy;
+    s->ends_in_short_fir = cvl_suits_short_fir(&layout.of_axis[2], &layout.pass_layout[2]);
     void *memory = s + 1;
     for (int a = 0; a < CVL_AXES; a++)
         s->passes[a] = cvl_list_passes(&layout.of_axis[a], &layout.pass_layout[a], &memory);

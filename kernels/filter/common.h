@@ -38,6 +38,36 @@ CVL_INLINE void prefetch_burst(cvl_prefetch *range) {
     } while (next < stop);
 }
 
+/* For kernels that read about as much as they write: a vector of each range is asked for with each vector of output. */
+typedef struct paced_prefetch {
+    const char *x, *y; /* NULL: none */
+} paced_prefetch;
+
+CVL_INLINE paced_prefetch start_prefetch(const cvl_filter_job *job) {
+    const cvl_prefetch *ahead = job->ahead;
+    if (!ahead)
+        return (paced_prefetch){NULL, NULL};
+    return (paced_prefetch){ahead[0].next, ahead[1].next < ahead[1].end ? ahead[1].next : NULL};
+}
+
+CVL_INLINE void prefetch_vector(paced_prefetch *ahead) {
+    if (!ahead->x)
+        return;
+    __builtin_prefetch(ahead->x, 0, 2);
+    ahead->x += VECTOR_BYTES;
+    if (ahead->y) {
+        __builtin_prefetch(ahead->y, 0, 2);
+        ahead->y += VECTOR_BYTES;
+    }
+}
+
+CVL_INLINE void stop_prefetch(const cvl_filter_job *job, const paced_prefetch *ahead) {
+    if (ahead->x)
+        job->ahead[0].next = ahead->x;
+    if (ahead->y)
+        job->ahead[1].next = ahead->y;
+}
+
 /* `to` is aligned to a vector. */
 CVL_INLINE void store_past_cache(real *to, vec value) {
 #if defined(CVL_FOR_AVX512) || defined(CVL_FOR_AVX2)

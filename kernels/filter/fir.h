@@ -18,4 +18,14 @@ typedef struct cvl_fir_kernels {
 
 CVL_DECLARE_KERNELS(cvl_fir_kernels)
 
+/* The same job, faster, where it is one pass of so many taps at most, with a spacing of 1 and no epilogue but a bias.
+ */
+#define CVL_SHORT_FIR_TAPS(vector_registers) ((vector_registers) >= 32 ? 20 : 10)
+
+typedef struct cvl_short_fir_kernels {
+    void (*filter)(const cvl_filter_job *job);
+} cvl_short_fir_kernels;
+
+CVL_DECLARE_KERNELS(cvl_short_fir_kernels)
+
 #endif

@@ -13,8 +13,7 @@ typedef struct sweep {
     int64_t offset[MAX_SIDE];
     real *y;
     int64_t y_pitch;
-    const char *next_x, *next_y; /* to prefetch */
-    int64_t x_burst, y_burst;
+    paced_prefetch ahead;
     bool clamps, bypass_cache;
 } sweep;
 
@@ -37,12 +36,7 @@ CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i) {
         else
             vec_store(s->y, result);
         s->y += s->y_pitch;
-        if (s->x_burst) {
-            __builtin_prefetch(s->next_x, 0, 2);
-            __builtin_prefetch(s->next_y, 0, 2);
-            s->next_x += s->x_burst;
-            s->next_y += s->y_burst;
-        }
+        prefetch_vector(&s->ahead);
     }
     UNROLL
     for (int k = side - 1; k > 0; k--)
@@ -98,22 +92,13 @@ CVL_INLINE void stencil_of_side(int side, const cvl_slide_job *job) {
         load_weights(side, &s, f->weights, false);
         s.bias = splat_bias(&e, f->bias);
     }
-    if (f->ahead) {
-        s.next_x = f->ahead[0].next;
-        s.next_y = f->ahead[1].next;
-        s.x_burst = VECTOR_BYTES;
-        s.y_burst = f->ahead[1].next < f->ahead[1].end ? VECTOR_BYTES : 0;
-        s.next_y = s.y_burst ? s.next_y : (const char *)job;
-    }
+    s.ahead = start_prefetch(f);
     for (int64_t first = 0, outputs; first < job->outputs; first += outputs) {
         int64_t rest = job->outputs - first;
         outputs = rest < job->height + side - 1 ? rest : job->height;
         sweep_width(side, &s, job, first, outputs);
     }
-    if (f->ahead) {
-        f->ahead[0].next = s.next_x;
-        f->ahead[1].next = s.y_burst ? s.next_y : f->ahead[1].next;
-    }
+    stop_prefetch(f, &s.ahead);
 }
 
 static void stencil(const cvl_slide_job *job) {
