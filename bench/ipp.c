@@ -38,7 +38,9 @@ typedef int transform_run(const void *x, int x_pitch, ipp_size x_size, const voi
 
 static bool loaded;
 
-void bench_load_ipp(void) { loaded = dlopen("libipps.so.12", RTLD_NOW | RTLD_GLOBAL) && dlopen("libippi.so.12", RTLD_NOW | RTLD_GLOBAL); }
+void bench_load_ipp(void) {
+    loaded = dlopen("libipps.so.12", RTLD_NOW | RTLD_GLOBAL) && dlopen("libippi.so.12", RTLD_NOW | RTLD_GLOBAL);
+}
 
 /* One plane's filter stands for all of a row's planes: they differ only in their weights. */
 typedef struct ipp_filter {

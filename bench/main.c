@@ -17,7 +17,7 @@ static void print_help(void) {
          "  --effort EFFORT     estimate, measure (the default) or exhaustive\n"
          "  --algorithm NAME    only this algorithm or family\n"
          "  --seconds S         that each timing lasts (default: 0.2)\n\n"
- "Intel IPP is timed too if its libraries are on LD_LIBRARY_PATH.\n"
+         "Intel IPP is timed too if its libraries are on LD_LIBRARY_PATH.\n"
          "Google Benchmark's flags apply too, among them --benchmark_filter=REGEX, --benchmark_list_tests,\n"
          "--benchmark_repetitions=N, --benchmark_counters_tabular and --benchmark_out=FILE.");
 }
@@ -57,7 +57,7 @@ static bool read_flag(int flag, const char *text) {
         bench.seconds = strtod(text, &end);
         return (!*end && bench.seconds > 0 && bench.seconds <= MOST_SECONDS) ||
                refuse("seconds", text, "above 0 and at most 3600");
-    
+
     default:
         return false; /* getopt_long has said why */
     }
@@ -69,7 +69,7 @@ static bool read_flags(int argc, char **argv) {
                                           {"effort", required_argument, NULL, 'e'},
                                           {"algorithm", required_argument, NULL, 'a'},
                                           {"seconds", required_argument, NULL, 's'},
-                                          
+
                                           {0}};
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;)
         if (!read_flag(flag, optarg))
