@@ -127,6 +127,23 @@ TEST(sums_between_rows_stay_out_of_y) {
     }
 }
 
+TEST(small_images_are_right_with_any_epilogue) {
+    test_random random = test_seed(9);
+    for (int i = 0; i < 48; i++) {
+        convolo_problem stated = layer(i % 5 ? CONVOLO_F32 : CONVOLO_F64, 2, test_between(&random, 9, 14), 3,
+                                       test_between(&random, 1, 18), 16 * test_between(&random, 1, 2));
+        stated.layout = i % 8 ? CONVOLO_CHANNELS_LAST : CONVOLO_CHANNELS_FIRST;
+        stated.batch = test_between(&random, 1, 2);
+        stated.axis[0].mode = (convolo_mode)test_between(&random, 0, 4);
+        stated.epilogue.alpha[0] = test_chance(&random, 25) ? 0.5 : 1;
+        stated.epilogue.beta[0] = test_chance(&random, 25);
+        stated.epilogue.low = test_chance(&random, 25) ? 0 : -INFINITY;
+        cvl_problem p = resolved(&stated);
+        cvl_parameters parameters = {{1, i % 2 ? 9 : 5, 6, 1, 3, 3, 24, (int32_t)test_between(&random, 1, 2)}};
+        assert_int_equal(check_forced(&p, &cvl_winograd_layer, parameters, &random), 1);
+    }
+}
+
 TEST(strides_and_dilations_split_into_phases) {
     test_random random = test_seed(4);
     const int64_t steps[][2] = {{1, 3}, {1, 11}, {2, 1}, {2, 2}, {2, 3}, {3, 2}, {4, 6}};
@@ -212,6 +229,7 @@ int main(void) {
         cmocka_unit_test(any_tiling_is_right_on_any_layer),
         cmocka_unit_test(any_box_is_right_on_any_layer),
         cmocka_unit_test(sums_between_rows_stay_out_of_y),
+        cmocka_unit_test(small_images_are_right_with_any_epilogue),
         cmocka_unit_test(strides_and_dilations_split_into_phases),
         cmocka_unit_test(small_groups_share_vectors),
         cmocka_unit_test(long_sums_keep_the_error_bound),

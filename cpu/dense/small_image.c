@@ -63,6 +63,13 @@ static void transform_image(const cvl_tile_batch *batch, int64_t item) {
     }
 }
 
+/* Whether the last pass can write y itself: its rows lie as the results do, and its old values are not needed. */
+static bool suits_results(const cvl_problem *p, int64_t pixel) {
+    const cvl_axis *columns = &p->axis[COLUMNS];
+    return p->y_channel_stride == 1 && columns->y_stride == pixel && p->group_out == pixel &&
+           p->axis[ROWS].y_stride == columns->out * pixel && !cvl_reads_output(&p->epilogue);
+}
+
 static void finish_image(const cvl_tile_batch *batch, int64_t item) {
     const cvl_problem *p = batch->problem;
     const cvl_tiling *t = &batch->plan->tiling;
@@ -92,11 +99,16 @@ static void finish_image(const cvl_tile_batch *batch, int64_t item) {
         for (int64_t v = 0; v < batch->slice.vectors; v++)
             kernels->output[columns->size](&across, blocks + v * block * s->real_bytes,
                                            batch->staging + v * s->lanes * s->real_bytes);
-        /* These blocks are spent, and larger than their outputs. */
-        kernels->output[rows->size](&down, batch->staging, blocks);
         box.first[ROWS] = row * rows->outputs;
         box.count[ROWS] = cvl_min(rows->outputs, p->axis[ROWS].out - box.first[ROWS]);
-        cvl_finish_or_redo(batch, &box, blocks, cvl_results_are_sound(batch, blocks, box.count[ROWS] * width * pixel));
+        /* Otherwise the results go to these blocks, which are spent, and larger. */
+        bool in_y = box.count[ROWS] == rows->outputs && box.channels == pixel && suits_results(p, pixel);
+        int64_t at = item * p->y_batch_stride + box.first_channel + box.first[ROWS] * width * pixel;
+        char *results = in_y ? (char *)batch->call->y + at * s->real_bytes : blocks;
+        kernels->output[rows->size](&down, batch->staging, results);
+        bool sound = cvl_results_are_sound(batch, results, box.count[ROWS] * width * pixel);
+        if (!sound || !in_y || batch->call->bias || cvl_scales_sum(&p->epilogue) || cvl_clamps(&p->epilogue))
+            cvl_finish_or_redo(batch, &box, results, sound);
     }
 }
 
