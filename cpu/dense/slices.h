@@ -48,9 +48,9 @@ static inline const cvl_gemm_family *cvl_gemm_family_for(const cvl_gemm_kernels 
 /* Row `row` of a vector's weights is lanes(row % period) at (row / period) * w_in_stride elements. */
 static inline int64_t cvl_weight_period(const cvl_slicing *s) { return s->bundled ? s->bundled : s->reals; }
 
-/* The lanes of each vector of a panel, and within it of each phase. Returns the vectors. */
+/* The lanes of each vector in a panel of the index-th slice, and within it of each phase. Returns the vectors. */
 #define CVL_MAX_PANEL_LANES 8
-int64_t cvl_panel_weight_lanes(const cvl_problem *problem, const cvl_slicing *slicing, int64_t slice, int64_t panel,
+int64_t cvl_panel_weight_lanes(const cvl_problem *problem, const cvl_slicing *slicing, int64_t index, int64_t panel,
                                cvl_weight_lanes lanes[CVL_MAX_PANEL_LANES]);
 
 #endif

@@ -5,6 +5,8 @@
 #include "cpu/dense/winograd_error.h"
 #include "cpu/plain.h"
 
+#include <assert.h>
+
 /* Bunches up to this many tiles are gathered as one dense strip; wider ones would force batches too large. */
 #define WIDEST_WHOLE_BUNCH 8
 /* Room for a strip of samples: longer strips share more of their overlaps, shorter ones stay in the first cache. */
@@ -30,6 +32,7 @@ cvl_tiled_axis cvl_tile_axis(const cvl_axis *a, int64_t size, int64_t taps) {
     t.tap_step = a->stride / common;
     t.input_step = a->stride * t.output_step;
     int64_t tap_span = t.tap_step * taps, output_span = t.output_step * t.outputs;
+    assert(tap_span > 0 && output_span > 0);
     t.folds = a->taps / tap_span * t.tap_step + cvl_min(t.tap_step, a->taps % tap_span);
     t.tiles = a->out / output_span * t.output_step + cvl_min(t.output_step, a->out % output_span);
     return t;
