@@ -104,11 +104,18 @@ static void disqualify(const search *s, int index) {
     retire(s, index);
 }
 
-static void drop_losers(search *s, double margin) {
+/* A best time may come from a quiet moment that the others missed. So after a round, whoever kept up in it stays. */
+static void drop_losers(search *s, double margin, bool after_round) {
+    const cvl_contest *contest = s->contest;
+    double pace = INFINITY;
     find_winners(s);
-    for (int i = 0; i < s->contest->count; i++) {
-        const cvl_entrant *e = &s->contest->entrants[i];
-        if (e->racing && standing(s, e, e->seconds, e->preparation) > margin)
+    for (const cvl_entrant *e = contest->entrants; e < contest->entrants + contest->count; e++)
+        if (e->racing)
+            pace = fmin(pace, score(e, contest->use, e->latest, e->preparation));
+    for (int i = 0; i < contest->count; i++) {
+        const cvl_entrant *e = &contest->entrants[i];
+        bool kept_up = after_round && score(e, contest->use, e->latest, e->preparation) <= margin * pace;
+        if (e->racing && !kept_up && standing(s, e, e->seconds, e->preparation) > margin)
             retire(s, i);
     }
 }
@@ -122,6 +129,7 @@ static convolo_status take_sample(const cvl_contest *contest, int index) {
     CVL_TRY(contest->run(contest->data, index, repeats, &seconds));
     seconds = fmax(seconds / repeats, SHORTEST_SECONDS);
     e->seconds = e->samples ? fmin(e->seconds, seconds) : seconds;
+    e->latest = fmin(e->latest, seconds);
     e->sample[e->samples++ % CVL_MAX_SAMPLES] = (float)seconds;
     return CONVOLO_OK;
 }
@@ -146,6 +154,7 @@ static double visit_cost(const search *s, const cvl_entrant *e) {
 }
 
 static convolo_status take_samples(const search *s, int index) {
+    s->contest->entrants[index].latest = INFINITY;
     for (int n = samples_per_visit(s, &s->contest->entrants[index]); n > 0; n--)
         CVL_TRY(take_sample(s->contest, index));
     return CONVOLO_OK;
@@ -155,6 +164,7 @@ static convolo_status first_visit(const search *s, int index) {
     const cvl_contest *contest = s->contest;
     cvl_entrant *e = &contest->entrants[index];
     e->tried = e->racing = true;
+    e->latest = INFINITY;
     CVL_TRY(contest->open(contest->data, index));
     CVL_TRY(time_preparation(contest, index));
     CVL_TRY(take_sample(contest, index));
@@ -258,7 +268,7 @@ static convolo_status screen(search *s) {
             disqualify(s, index);
         } else {
             learn(s, e->family);
-            drop_losers(s, margins[0]);
+            drop_losers(s, margins[0], false);
         }
     }
     return CONVOLO_OK;
@@ -286,7 +296,7 @@ static convolo_status hear_appeals(search *s) {
         if (contest->open(contest->data, r->entrant) != CONVOLO_OK ||
             time_preparation(contest, r->entrant) != CONVOLO_OK || take_samples(s, r->entrant) != CONVOLO_OK)
             disqualify(s, r->entrant);
-        drop_losers(s, margins[0]);
+        drop_losers(s, margins[0], false);
     }
     return CONVOLO_OK;
 }
@@ -327,7 +337,7 @@ static convolo_status run_round(const search *s, int count) {
 static convolo_status run_finals(search *s) {
     int most_rounds = s->contest->exhaustive ? 2 * ROUNDS_PER_CUT : ROUNDS_PER_CUT;
     for (int cut = 0; cut < CVL_COUNT(margins); cut++) {
-        drop_losers(s, margins[cut]);
+        drop_losers(s, margins[cut], cut > 0);
         int count = line_up(s);
         if (count < (cut == 0 ? 1 : 2))
             break;

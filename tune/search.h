@@ -31,6 +31,7 @@ typedef struct cvl_entrant {
     int samples;
 
     bool tried, racing;
+    double latest; /* the best of its last visit */
     int family_tried;
     double family_error; /* measured over predicted */
     float sample[CVL_MAX_SAMPLES];
