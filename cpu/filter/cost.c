@@ -23,20 +23,21 @@ void cvl_add_slide_cost(cvl_estimate *estimate, double vectors, int64_t taps, in
     double lines = (double)passes + (double)(taps - passes) / height;
     double loads = lines * (straddles ? 2 : 1) + (double)taps / height;
     estimate->work[CVL_COST_ARITHMETIC] += vectors * fmax((double)taps, loads) * ns_per_vector_operation();
-    estimate->work[CVL_COST_OVERHEAD] += vectors * (1 + (8 + 2 * (double)passes) / height) * NS_PER_CYCLE;
+    estimate->work[CVL_COST_OVERHEAD] += vectors * (0.5 + (16 + 6 * (double)passes) / height) * NS_PER_CYCLE;
 }
 
 void cvl_add_fir_cost(cvl_estimate *estimate, double vectors, int64_t taps, int64_t passes, int64_t spacing) {
     double operations = (double)taps * (spacing > CVL_FIR_SHARED_SPACING ? 2 : 1);
+    bool is_short = passes == 1 && spacing == 1 && taps <= CVL_SHORT_FIR_TAPS(cvl_this_machine()->vector_registers);
     estimate->work[CVL_COST_ARITHMETIC] += vectors * operations * ns_per_vector_operation();
-    estimate->work[CVL_COST_OVERHEAD] += vectors * (2 + (double)passes) * NS_PER_CYCLE;
+    estimate->work[CVL_COST_OVERHEAD] += vectors * (is_short ? 1.5 : 4 + 1.5 * (double)passes) * NS_PER_CYCLE;
 }
 
 void cvl_add_crowding_cost(cvl_estimate *estimate, double passes, int64_t lines, int64_t pitch) {
     enum { PAGE = 4096 }; /* the cache's sets repeat at this distance */
     int64_t sets = PAGE / cvl_gcd(PAGE, cvl_abs(pitch)), ways = (int64_t)cvl_this_machine()->l1_bytes / PAGE;
-    if (lines > sets * ways)
-        estimate->work[CVL_COST_RELOADS] += passes * (double)lines * 3 * NS_PER_CYCLE;
+    if (2 * lines > sets * ways) /* the output's lines crowd too */
+        estimate->work[CVL_COST_RELOADS] += passes * (double)lines * 8 * NS_PER_CYCLE;
 }
 
 void cvl_add_copy_cost(cvl_estimate *estimate, const cvl_problem *problem, double elements, double rows, bool dense) {
@@ -50,9 +51,10 @@ void cvl_add_memory_cost(cvl_estimate *estimate, const cvl_problem *problem, boo
     if (bytes <= (double)machine->l2_bytes)
         return;
     bool cached = bytes <= cvl_shared_cache_bytes() / 2;
-    double bytes_per_ns = cached ? (bypasses ? 30 : 45) : (bypasses ? 25 : 17);
-    double traffic = bytes / bytes_per_ns, busy = estimate->work[CVL_COST_ARITHMETIC];
-    estimate->work[CVL_COST_MEMORY] += traffic - fmin(traffic, busy) * (prefetches ? 0.85 : 0.5);
+    double traffic = bytes / (cached ? 90 : bypasses ? 25 : 20), busy = estimate->work[CVL_COST_ARITHMETIC];
+    /* The processor's own prefetchers keep up with the last-level cache. */
+    double hidden = cached ? (prefetches ? 0.7 : 0.8) : (prefetches ? 0.9 : 0.5);
+    estimate->work[CVL_COST_MEMORY] += traffic - fmin(traffic, busy) * hidden;
 }
 
 static double planar_rows(const cvl_problem *problem, const cvl_planar *planar) {
@@ -88,7 +90,8 @@ void cvl_planar_estimate(const cvl_problem *problem, const cvl_planar *planar, i
         estimate->work[CVL_COST_RELOADS] +=
             elements * (double)planar->parts * real_bytes / CVL_CACHE_LINE * NS_PER_CYCLE;
     double blocks = (double)(planar->channels * problem->group_out) * (double)planar->depth.tile;
-    estimate->work[CVL_COST_OVERHEAD] += tasks * (200 + 60 * blocks) * NS_PER_CYCLE;
+    estimate->work[CVL_COST_OVERHEAD] +=
+        tasks * (200 + 80 * blocks * (planar->in_place ? 1 + 4 / (double)planar->column_tiles : 1)) * NS_PER_CYCLE;
     cvl_add_memory_cost(estimate, problem, planar->prefetches, planar->memory == CVL_PREFETCH_AND_BYPASS);
 
     double weights = (double)cvl_out_channels(problem) * (double)channel_weights;

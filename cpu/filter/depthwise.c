@@ -7,15 +7,13 @@
 #include "kernels/filter/slide.h"
 #include "kernels/filter/staging.h"
 
-#include <string.h>
-
 enum { HEIGHT, BAND, PREFETCH };
 
 enum {
     /* A tile's sides. Larger ones repeat less of the set-up and the halo, and need more of the cache. */
     TILE_PIXELS = 128,
     IN_PLACE_BYTES = 4096, /* of a pixel */
-    STAGED_BYTES = 64,
+    STAGED_BYTES = CVL_CACHE_LINE,
     MIN_CHANNELS = 3
 };
 
@@ -72,6 +70,8 @@ static depthwise layout_of(const cvl_problem *problem, const cvl_choice *choice)
     d.channels = cvl_min(cvl_out_channels(problem), pixel_bytes / (int64_t)cvl_element_bytes(problem->type));
     d.channel_tiles = cvl_ceil_div(cvl_out_channels(problem), d.channels);
     d.pixel_reals = cvl_round_up(d.channels * d.parts, d.lanes);
+    if (problem->group_out > 1) /* repeat_channels works on whole cache lines */
+        d.pixel_reals = STAGED_BYTES / (int64_t)cvl_real_bytes(problem->type);
     d.lines = cvl_split_lines(&d.split[0]) * cvl_split_lines(&d.split[1]) * cvl_split_lines(&d.split[2]);
     d.tasks = problem->batch * d.channel_tiles * d.split[0].tiles * d.split[1].tiles * d.split[2].tiles;
     d.prefetches = parameter[PREFETCH] && d.channel_tiles == 1 && (d.split[2].tiles == 1 || d.split[1].tile == 1) &&
@@ -101,7 +101,7 @@ static const char *candidates(const cvl_problem *problem, const cvl_constraints 
     int heights[CVL_OFFERED_HEIGHTS];
     int count = cvl_choose_heights(&problem->axis[2], heights);
     for (int i = 0; i < count; i++)
-        for (int band = 1; band <= (in_place ? 8 : 16); band *= in_place ? 2 : 4)
+        for (int band = 1; band <= 16; band *= in_place ? 2 : 4)
             for (int prefetch = 0; prefetch <= may_prefetch; prefetch++)
                 cvl_offer(list, (cvl_parameters){
                                     {heights[i],
@@ -125,13 +125,13 @@ static void estimate_depthwise(const cvl_problem *problem, const cvl_constraints
     cvl_add_slide_cost(estimate, vectors, taps, passes, row->height, d.in_place && problem->groups % d.lanes != 0);
     estimate->work[CVL_COST_OVERHEAD] += 80 * tasks + 0.1 * lines;
     estimate->work[CVL_COST_RELOADS] +=
-        0.1 * lines * (double)cvl_bytes((double)d.pixel_reals, cvl_real_bytes(problem->type)) / CVL_CACHE_LINE;
-    /* A transposing copy costs about three dense ones. */
+        0.3 * lines * (double)cvl_bytes((double)d.pixel_reals, cvl_real_bytes(problem->type)) / CVL_CACHE_LINE;
+    /* A transposing copy costs about two dense ones. */
     if (!d.in_place)
-        cvl_add_copy_cost(estimate, problem, lines * (double)d.pixel_reals * (problem->x_channel_stride == 1 ? 1 : 3),
-                          lines / 4, problem->group_out == 1);
+        cvl_add_copy_cost(estimate, problem, lines * (double)d.pixel_reals * (problem->x_channel_stride == 1 ? 1 : 2),
+                          lines / 16, true);
     if (d.buffers_sums)
-        cvl_add_copy_cost(estimate, problem, 3 * vectors * (double)d.lanes, vectors / 4, true);
+        cvl_add_copy_cost(estimate, problem, 2 * vectors * (double)d.lanes, vectors / 16, true);
     cvl_add_memory_cost(estimate, problem, d.prefetches, false);
 
     double weights = pixel_vectors * (double)d.lanes * (double)taps;
@@ -199,16 +199,15 @@ static void point_into_x(const depthwise_tile *tile, const void **table) {
         }
 }
 
-/* Spreads each pixel's input channels over the lanes of their outputs: backwards, so that none is lost first. */
-CVL_INLINE void repeat_channels(const depthwise_tile *tile, void *staged, size_t element_bytes) {
+/* Spreads each pixel's input channels over the lanes of their outputs. */
+static void repeat_channels(const depthwise_tile *tile, void *staged) {
+    const depthwise *d = tile->layout;
     int64_t multiplier = tile->problem->group_out, skipped = tile->first_channel % multiplier;
-    size_t pixel_bytes = (size_t)(tile->layout->pixel_reals / tile->layout->parts) * element_bytes;
-    for (int64_t to = tile->channels - 1; to > 0; to--) {
-        size_t from = (size_t)((to + skipped) / multiplier);
-        char *pixel = staged;
-        for (int64_t line = 0; line < tile->layout->lines; line++, pixel += pixel_bytes)
-            memmove(pixel + (size_t)to * element_bytes, pixel + from * element_bytes, element_bytes);
-    }
+    int32_t source[CVL_CACHE_LINE / sizeof(float)];
+    for (int64_t i = 0; i < d->pixel_reals; i++)
+        source[i] =
+            (int32_t)((cvl_min(i / d->parts, tile->channels - 1) + skipped) / multiplier * d->parts + i % d->parts);
+    cvl_staging_kernels_for(tile->problem->type)->permute_lines(staged, d->lines, source);
 }
 
 static void stage(const depthwise_tile *tile, const void **table) {
@@ -236,10 +235,8 @@ static void stage(const depthwise_tile *tile, const void **table) {
         }
         cvl_tile_kernels_for(p->type)->gather(p, &box, tile->call->x, cvl_at(staged, line * pixel_bytes));
     }
-    if (p->group_out > 1 && p->type == CONVOLO_F32)
-        repeat_channels(tile, staged, sizeof(float));
-    else if (p->group_out > 1)
-        repeat_channels(tile, staged, p->type == CONVOLO_C128 ? 2 * sizeof(double) : sizeof(double));
+    if (p->group_out > 1)
+        repeat_channels(tile, staged);
     if (d->parts == 2)
         staging->times_i(staged, d->lines * d->pixel_reals, cvl_at(staged, d->lines * pixel_bytes));
     for (int64_t line = 0; line < d->lines; line++)

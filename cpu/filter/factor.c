@@ -8,6 +8,8 @@
 
 /* A product of rounded factors misses a rounded weight by a few epsilons. This is a tenth of the error bound. */
 #define EPSILONS 8
+/* A squared minor, beside its entries, that no rounding explains. */
+#define CLEARLY_NOT_ZERO 1e-6L
 
 static long double norm(cvl_wide value) { return creall(value) * creall(value) + cimagl(value) * cimagl(value); }
 
@@ -22,6 +24,22 @@ static bool next_tap(const cvl_problem *problem, int64_t tap[CVL_AXES]) {
         tap[a] = 0;
     }
     return false;
+}
+
+/* Every 2x2 minor of an outer product is zero. The middle one turns most other kernels away at once, which matters to
+   plans: they pack at every call. */
+static bool middle_might_factor(const cvl_problem *problem, const void *w) {
+    const cvl_axis *axis = problem->axis;
+    int64_t middle[CVL_AXES] = {(axis[0].taps - 1) / 2, (axis[1].taps - 1) / 2, (axis[2].taps - 1) / 2};
+    const cvl_axis *down = &axis[axis[0].taps > 1 ? 0 : 1], *along = &axis[axis[2].taps > 1 ? 2 : 1];
+    cvl_wide corner[4];
+    long double size = 0;
+    for (int i = 0; i < 4; i++) {
+        corner[i] = cvl_load_wide(problem->type, w,
+                                  offset_of(problem, middle) + i / 2 * down->w_stride + i % 2 * along->w_stride);
+        size += norm(corner[i]);
+    }
+    return norm(corner[0] * corner[3] - corner[1] * corner[2]) <= CLEARLY_NOT_ZERO * size * size;
 }
 
 /* Returns the kernel's squared norm. */
@@ -63,6 +81,8 @@ static void write_factors(const cvl_problem *problem, const void *w, const int64
 }
 
 bool cvl_factor_kernel(const cvl_problem *problem, const void *w, bool tap_by_tap, void *factors) {
+    if (!middle_might_factor(problem, w))
+        return false;
     convolo_type type = problem->type;
     int64_t largest[CVL_AXES] = {0}, tap[CVL_AXES] = {0};
     long double total = find_largest(problem, w, largest), missed = 0;

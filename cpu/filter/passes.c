@@ -15,7 +15,8 @@ enum {
 
 cvl_split cvl_split_axis(const cvl_axis *axis, int64_t tile, int height) {
     int64_t divisor = cvl_gcd(axis->stride, axis->dilation);
-    cvl_split split = {.output_step = axis->dilation / divisor, .phases = axis->stride / divisor, .height = height};
+    cvl_split split = {
+        .output_step = cvl_max(axis->dilation / divisor, 1), .phases = axis->stride / divisor, .height = height};
     if (split.phases >= axis->taps || (split.output_step > 1 && axis->out < MIN_CLASS_OUTPUTS * split.output_step)) {
         split.output_step = 1;
         split.phases = axis->taps;
@@ -23,7 +24,10 @@ cvl_split cvl_split_axis(const cvl_axis *axis, int64_t tile, int height) {
     split.phase_taps = cvl_ceil_div(axis->taps, split.phases);
     split.line_step = split.output_step * axis->stride;
     int64_t class_outputs = cvl_ceil_div(axis->out, split.output_step);
-    split.tile = cvl_min(class_outputs, cvl_round_up(tile, height ? height : 1));
+    /* Tiles are evened out, and grow by a quarter sooner than leave a sliver. */
+    int64_t unit = height ? height : 1, wanted = cvl_round_up(tile, unit);
+    int64_t count = cvl_max(1, cvl_ceil_div(class_outputs - wanted / 4 + wanted, wanted) - 1);
+    split.tile = cvl_min(class_outputs, cvl_round_up(cvl_ceil_div(class_outputs, count), unit));
     split.tiles = cvl_ceil_div(class_outputs, split.tile) * split.output_step;
     split.span = (height ? cvl_slide_cover(split.tile, height) : split.tile) + split.phase_taps - 1;
     return split;

@@ -62,8 +62,10 @@ static void estimate_rows(const cvl_problem *problem, const cvl_constraints *con
     if (slides(choice)) {
         double vectors = cvl_planar_vectors(problem, &planar, 0);
         cvl_add_slide_cost(estimate, vectors, taps, passes, planar.rows.height, true);
-        if (planar.in_place && !cvl_suits_stencil(problem, &layout))
-            cvl_add_crowding_cost(estimate, vectors / planar.rows.height * (double)passes,
+        /* The stencil kernel visits each line once for all its passes. */
+        double visits = cvl_suits_stencil(problem, &layout) ? 1 : (double)passes;
+        if (planar.in_place)
+            cvl_add_crowding_cost(estimate, vectors / planar.rows.height * visits,
                                   planar.rows.height + cvl_min(planar.rows.phase_taps, CVL_SLIDE_TAPS) - 1,
                                   planar.rows.line_step * problem->axis[1].x_stride *
                                       (int64_t)cvl_element_bytes(problem->type));

@@ -8,10 +8,9 @@
 #include "kernels/filter/slide.h"
 #include "kernels/filter/staging.h"
 
-/* Estimates are rough, and testing the weights is not free, so the path must promise this share of the dense time. */
-#define WORTHWHILE_SHARE 0.85
 enum {
     HEIGHT = 8,
+    MAX_TAPS = 1 << 24,        /* keeps the table of rows within 32 bits */
     OVERREAD_VECTORS = 2,      /* the FIR kernel's one, and one to round the halo up */
     FACTORS_AT = CVL_ALIGNMENT /* in the packed weights, after a bool that says whether they are factors */
 };
@@ -238,12 +237,11 @@ static bool choose_layout(const cvl_instance *dense, bool insist, separable_layo
     const cvl_problem *problem = &dense->problem;
     int filtered_axes = (problem->axis[0].taps > 1) + (problem->axis[1].taps > 1) + (problem->axis[2].taps > 1);
     if (problem->operation != CONVOLO_FORWARD || dense->choice.backend->device != CONVOLO_DEVICE_CPU ||
-        problem->group_in != 1 || filtered_axes < 2 ||
-        problem->axis[0].taps + problem->axis[1].taps + problem->axis[2].taps > CVL_FILTER_MAX_TAPS)
+        problem->group_in != 1 || filtered_axes < 2 || cvl_taps(problem) > MAX_TAPS)
         return false;
     cvl_candidates list = {0};
     cvl_planar_offer(problem, &dense->constraints, HEIGHT, &list);
-    double to_beat = insist ? __builtin_inf() : WORTHWHILE_SHARE * nanoseconds(&dense->estimate, &dense->constraints);
+    double to_beat = insist ? __builtin_inf() : nanoseconds(&dense->estimate, &dense->constraints);
     bool found = false;
     for (int i = 0; i < list.count; i++) {
         cvl_choice choice = {.parameters = list.parameters[i], .threads = dense->choice.threads};

@@ -16,7 +16,8 @@ convolo_status cvl_add_separable_path(cvl_instance **instance, bool insist);
 const char *cvl_packed_algorithm(const cvl_instance *instance, const void *packed);
 
 /* Writes the factors of one output channel's weights, one axis after another, in the problem's type. False unless
-   their product is the kernel to rounding level: in norm, or with `tap_by_tap` in every tap. */
+   their product is the kernel to rounding level: in norm, or with `tap_by_tap` in every tap. At least two axes have
+   several taps. */
 bool cvl_factor_kernel(const cvl_problem *problem, const void *w, bool tap_by_tap, void *factors);
 
 #endif

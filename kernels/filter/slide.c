@@ -161,9 +161,10 @@ CVL_INLINE void slide_tiles(int height, const cvl_slide_job *job, const epilogue
     }
 }
 
-#define SLIDE_OF_HEIGHT(height)                                                                               \
-    static void slide_##height(const cvl_slide_job *job, const epilogue *e, int64_t first, int64_t outputs) { \
-        slide_tiles(height, job, e, first, outputs);                                                          \
+#define SLIDE_OF_HEIGHT(height)                                                                                      \
+    static __attribute__((noinline)) void slide_##height(const cvl_slide_job *job, const epilogue *e, int64_t first, \
+                                                         int64_t outputs) {                                          \
+        slide_tiles(height, job, e, first, outputs);                                                                 \
     }
 
 SLIDE_OF_HEIGHT(4)
@@ -175,19 +176,27 @@ SLIDE_OF_HEIGHT(16)
 #endif
 
 static void slide(const cvl_slide_job *job) {
-    static void (*const of_height[MAX_HEIGHT + 1])(const cvl_slide_job *, const epilogue *, int64_t, int64_t) = {
-        [4] = slide_4,
-        [7] = slide_7,
-        [8] = slide_8,
-#if VECTOR_REGISTERS >= 32
-        [14] = slide_14,
-        [16] = slide_16,
-#endif
-    };
     epilogue e = epilogue_of_job(&job->filter);
     for (int64_t first = 0; first < job->outputs; first += job->height) {
         int64_t outputs = cvl_min(job->height, job->outputs - first);
-        of_height[cvl_slide_height_for(outputs)](job, &e, first, outputs);
+        switch (cvl_slide_height_for(outputs)) {
+#if VECTOR_REGISTERS >= 32
+        case 16:
+            slide_16(job, &e, first, outputs);
+            break;
+        case 14:
+            slide_14(job, &e, first, outputs);
+            break;
+#endif
+        case 8:
+            slide_8(job, &e, first, outputs);
+            break;
+        case 7:
+            slide_7(job, &e, first, outputs);
+            break;
+        default:
+            slide_4(job, &e, first, outputs);
+        }
     }
 }
 

@@ -112,6 +112,21 @@ CVL_INLINE void deinterleave_by_halving(int phases, const real *from, int64_t co
     }
 }
 
+/* Three vectors hold three phases: the first two give each phase's early lanes, and the third the rest. */
+#define EARLY_THIRDS(i, phase) ((3 * (i) + (phase)) % (2 * LANES))
+#define LATE_THIRDS(i, phase) (3 * (i) + (phase) < 2 * LANES ? (i) : 3 * (i) + (phase)-LANES)
+#define THIRD(v, phase) VEC_SHUFFLE(VEC_SHUFFLE((v)[0], (v)[1], EARLY_THIRDS, phase), (v)[2], LATE_THIRDS, phase)
+
+static void deinterleave_three(const real *from, int64_t count, real *to, int64_t phase_stride) {
+    for (int64_t i = 0; i < count; i += LANES) {
+        const vec v[3] = {vec_load(from + 3 * i), vec_load(from + 3 * i + LANES),
+                          vec_load(from + 3 * i + (ptrdiff_t)2 * LANES)};
+        vec_store(to + i, THIRD(v, 0));
+        vec_store(to + phase_stride + i, THIRD(v, 1));
+        vec_store(to + 2 * phase_stride + i, THIRD(v, 2));
+    }
+}
+
 /* Keeps the first `kept` rows of a transposed square. Shuffles that feed only the other rows are compiled away. */
 CVL_INLINE void transpose_phases(int kept, const real *from, int64_t phases, int64_t wanted, real *to,
                                  int64_t phase_stride) {
@@ -141,12 +156,32 @@ static void deinterleave_by_transposing(const real *from, int64_t phases, int64_
 static void deinterleave(const void *from, int64_t phases, int64_t count, void *to, int64_t phase_stride) {
     if (phases == 2)
         deinterleave_by_halving(2, from, count, to, phase_stride);
+    else if (phases == 3)
+        deinterleave_three(from, count, to, phase_stride);
     else if (phases == 4)
         deinterleave_by_halving(4, from, count, to, phase_stride);
     else if (phases == MAX_HALVED_PHASES)
         deinterleave_by_halving(MAX_HALVED_PHASES, from, count, to, phase_stride);
     else
         deinterleave_by_transposing(from, phases, count, to, phase_stride);
+}
+
+static void permute_lines(void *lines, int64_t count, const int32_t *source) {
+    enum { REALS = CVL_CACHE_LINE / REAL_BYTES };
+    lane_bits from[REALS];
+    for (int i = 0; i < REALS; i++)
+        from[i] = source[i];
+    for (real *line = lines; count > 0; count--, line += REALS) {
+#ifdef CVL_FOR_AVX512
+        vec_store(line, INTRINSIC(permutexvar)(_mm512_loadu_si512(from), vec_load(line)));
+#else
+        real old[REALS];
+        __builtin_memcpy(old, line, sizeof old);
+        UNROLL
+        for (int i = 0; i < REALS; i++)
+            line[i] = old[from[i]];
+#endif
+    }
 }
 
 static void times_i(const void *from, int64_t count, void *to) {
@@ -181,5 +216,5 @@ static void fence(void) {
 #endif
 }
 
-const cvl_staging_kernels CVL_VARIANT(cvl_staging_kernels) = {gather_rows, deinterleave, times_i,
+const cvl_staging_kernels CVL_VARIANT(cvl_staging_kernels) = {gather_rows, deinterleave, permute_lines, times_i,
                                                               clear_ends,  point_lines,  fence};

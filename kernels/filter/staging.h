@@ -2,6 +2,7 @@
 #ifndef CVL_KERNELS_FILTER_STAGING_H
 #define CVL_KERNELS_FILTER_STAGING_H
 
+#include "kernels/filter/job.h"
 #include "kernels/tile.h"
 
 #define CVL_ZERO_LINE INT64_MIN
@@ -14,6 +15,8 @@ typedef struct cvl_staging_kernels {
     bool (*gather_rows)(const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer, int64_t end);
     /* to[phase * phase_stride + i] = from[i * phases + phase], for i < count. Reads up to a vector further. */
     void (*deinterleave)(const void *from, int64_t phases, int64_t count, void *to, int64_t phase_stride);
+    /* In each of `count` cache lines, real i becomes the one that was at source[i]. */
+    void (*permute_lines)(void *lines, int64_t count, const int32_t *source);
     /* to = i * from, on (real, imaginary) pairs. Then w * x is re(w) * from + im(w) * to. */
     void (*times_i)(const void *from, int64_t count, void *to);
     /* Zeroes each row from the vector that holds `first` to `end`, since rubbish in unused lanes could be subnormal and
