@@ -15,7 +15,7 @@
 /* Enough independent chains to hide the latency, and few enough for 16 registers. */
 enum { CHAINS = 12, ROUNDS = 20000 };
 
-static volatile float unknown = 0.5F; /* keeps the compiler from working the loops out */
+static _Thread_local volatile float unknown = 0.5F; /* keeps the compiler from working the loops out */
 
 /* Each returns the flops that it did. */
 #define PEAK_LOOP(name, bytes, multiply_add)                                                    \
@@ -31,6 +31,7 @@ static volatile float unknown = 0.5F; /* keeps the compiler from working the loo
         volatile vector kept = half;                                                            \
         for (int chain = 0; chain < CHAINS; chain++)                                            \
             kept += sums[chain];                                                                \
+        unknown = kept[0] > 0 ? 0.5F : 0.25F;                                                   \
         return 2.0 * ROUNDS * CHAINS * (bytes) / sizeof(float);                                 \
     }
 

@@ -22,7 +22,7 @@ static void fill_with_outer_products(const test_array *w, test_random *random) {
             int64_t channel = w->view.stride[0] ? index[0] : 0, tap = w->view.stride[d] ? index[d] : 0;
             test_random factor = {(seed + (uint64_t)((channel * 8 + d) * 100003 + tap)) * 0x9E3779B97F4A7C15U};
             double real = test_uniform(&factor), imaginary = cvl_is_complex(w->type) ? test_uniform(&factor) : 0;
-            product *= CMPLX(real, imaginary);
+            product *= real + imaginary * I;
         }
         test_set(w, i, product);
     }
