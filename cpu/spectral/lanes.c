@@ -64,8 +64,10 @@ static const double LANE_STEPS_NS = 3.8, FUSED_SAVING_NS = 0.5, PRODUCT_NS = 1.6
 static const double L2_POINT_NS = 0.6, L3_POINT_NS = 2.5;
 static const double BLOCK_NS = 120, ROW_NS = 2, LEAF_PASS_NS = 10;
 
-/* The last cache also holds x, y and the other cores' data. */
-enum { L3_SHARES = 3 };
+/* The last cache also holds x, y and other cores' data, and the system may report a whole socket's. */
+static size_t share_of_l3(const cvl_machine *machine) {
+    return (size_t)cvl_min((int64_t)machine->l3_bytes / 3, 12 << 20);
+}
 
 /* 0 while the bytes fill under half of a cache, and 1 from twice its size. */
 static double overflow_of(double bytes, size_t cache_bytes) {
@@ -98,7 +100,7 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
     double tables = l.shape.separate_lanes ? 0 : 1.5 * (double)fft.lane_period * 4 / (double)fft.points;
     double beyond_l1 = overflow_of(bytes * (2 + tables), machine->l1_bytes);
     double beyond_l2 = overflow_of(bytes * (2 + tables), machine->l2_bytes) * (1.5 + tables / 2) +
-                       2.5 * overflow_of(bytes * (2 + tables), machine->l3_bytes / L3_SHARES);
+                       2.5 * overflow_of(bytes * (2 + tables), share_of_l3(machine));
     for (int s = 0; s < fft.stage_count; s++) {
         double block_bytes = 2.0 * fft.stage[s].radix * (double)fft.stage[s].span * machine->vector_bytes;
         passes += cvl_lane_pass_ns(fft.stage[s].radix, s == 0 ? l.shape.folded_axis >= 0 : fft.stage[s].period > 1);
