@@ -55,6 +55,8 @@ static double moving_time(const cvl_problem *p, const cvl_tiling *t) {
                 outputs) *
                cvl_move_time(x_last && y_last, false);
     inputs *= x_last ? (double)last->size : (double)(last->outputs + last->size) / 2;
+    if (!x_last && t->batch_tiles < last->tiles)
+        inputs *= 1 + 2 * (double)t->slicing.lanes / (double)(t->batch_tiles * last->outputs);
     return inputs * cvl_move_time(x_last, narrow || (!x_last && p->axis[CVL_AXES - 1].stride > 1)) +
            outputs * cvl_move_time(y_last, false);
 }

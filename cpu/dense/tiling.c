@@ -69,6 +69,9 @@ static void share_tiles(const cvl_problem *p, int64_t most, int threads, cvl_til
     t->whole_bunches = last->output_step <= cvl_min(cvl_min(most, WIDEST_WHOLE_BUNCH), last->tiles);
     int64_t unit = t->whole_bunches ? last->output_step : 1;
     last->tiles = cvl_round_up(last->tiles, unit);
+    /* A cut row of a channels-first input wastes transposes, and has to fetch a circular border from its far end. */
+    if (p->x_channel_stride != 1 && last->tiles <= most)
+        unit = last->tiles;
     t->tiles = p->batch * t->axis[0].tiles * t->axis[1].tiles * last->tiles;
     int64_t units = t->tiles / unit, batches = cvl_ceil_div(units, most / unit);
     if (t->slicing.count % threads)
