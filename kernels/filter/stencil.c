@@ -17,8 +17,9 @@ typedef struct sweep {
     bool clamps, bypass_cache;
 } sweep;
 
-/* Line i meets taps [first, last]. sums[k] is the output that takes tap k next. */
-CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i) {
+/* Line i meets taps [first, last]. sums[k] is the output that takes tap k next. A plain step neither
+ clamps, prefetches nor bypasses the cache. */
+CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i, bool plain) {
     s->sums[0] = s->bias;
     UNROLL
     for (int pass = 0; pass < side; pass++) {
@@ -29,14 +30,15 @@ CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i) {
     }
     if (last == side - 1) {
         vec result = s->sums[last];
-        if (__builtin_expect(s->clamps, 0))
+        if (!plain && s->clamps)
             result = vec_min(vec_splat(s->high), vec_max(vec_splat(s->low), result));
-        if (s->bypass_cache)
+        if (!plain && __builtin_expect(s->bypass_cache, 0))
             store_past_cache(s->y, result);
         else
             vec_store(s->y, result);
         s->y += s->y_pitch;
-        prefetch_vector(&s->ahead);
+        if (!plain)
+            prefetch_vector(&s->ahead);
     }
     UNROLL
     for (int k = side - 1; k > 0; k--)
@@ -44,15 +46,21 @@ CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i) {
 }
 
 /* At least side - 1 outputs. */
-CVL_INLINE void sweep_lines(int side, sweep *s, int64_t outputs) {
+CVL_INLINE void sweep_lines(int side, sweep *s, int64_t outputs, bool plain) {
     UNROLL
     for (int i = 0; i < side - 1; i++)
-        step(side, 0, i, s, i);
-    for (int64_t i = side - 1; i < outputs; i++)
-        step(side, 0, side - 1, s, i);
+        step(side, 0, i, s, i, plain);
+    int64_t line = side - 1;
+    /* Nine multiply-adds are few beside a loop's own instructions. */
+    for (; plain && side == 3 && line + 2 <= outputs; line += 2) {
+        step(side, 0, side - 1, s, line, plain);
+        step(side, 0, side - 1, s, line + 1, plain);
+    }
+    for (; line < outputs; line++)
+        step(side, 0, side - 1, s, line, plain);
     UNROLL
     for (int i = 0; i < side - 1; i++)
-        step(side, i + 1, side - 1, s, outputs + i);
+        step(side, i + 1, side - 1, s, outputs + i, plain);
 }
 
 CVL_INLINE void load_weights(int side, sweep *s, const real *weights, bool per_lane) {
@@ -79,7 +87,10 @@ CVL_INLINE void sweep_width(int side, sweep *s, const cvl_slide_job *job, int64_
             }
             s->y = (real *)f->y + repeat * f->repeat_y + first * job->y_pitch + position;
             s->bypass_cache = f->bypass_cache && is_vector_aligned(s->y, job->y_pitch);
-            sweep_lines(side, s, outputs);
+            if (side == 3 && !s->clamps && !s->bypass_cache && !s->ahead.x)
+                sweep_lines(side, s, outputs, true);
+            else
+                sweep_lines(side, s, outputs, false);
         }
     }
 }
