@@ -274,16 +274,21 @@ static void aim_prefetch(const planar_run *run, const planar_tile *tile, int64_t
         ahead[1].end = ahead[1].next;
 }
 
+/* Most radices are 1, and four divisions are a tenth of a tiny call. */
+static int64_t next_digit(int64_t *task, int64_t radix) {
+    return *task == 0 || radix <= 1 ? 0 : cvl_next_digit(task, radix);
+}
+
 static void run_tile(const void *shared, int64_t task, int worker) {
     const planar_run *run = shared;
     const cvl_planar *planar = run->planar;
     const cvl_axis *axis = run->problem->axis;
-    int64_t first = cvl_next_digit(&task, planar->column_tiles) * planar->columns;
+    int64_t first = next_digit(&task, planar->column_tiles) * planar->columns;
     int64_t end = cvl_min(first + planar->columns, axis[2].out);
     planar_tile tile;
-    tile.rows = cvl_split_stretch(&planar->rows, &axis[1], cvl_next_digit(&task, planar->rows.tiles));
-    tile.depth = cvl_split_stretch(&planar->depth, &axis[0], cvl_next_digit(&task, planar->depth.tiles));
-    tile.first_channel = cvl_next_digit(&task, planar->channel_tiles) * planar->channels;
+    tile.rows = cvl_split_stretch(&planar->rows, &axis[1], next_digit(&task, planar->rows.tiles));
+    tile.depth = cvl_split_stretch(&planar->depth, &axis[0], next_digit(&task, planar->depth.tiles));
+    tile.first_channel = next_digit(&task, planar->channel_tiles) * planar->channels;
     tile.channels = cvl_min(planar->channels, run->problem->groups - tile.first_channel);
     tile.item = task;
     tile.workspace = cvl_at(run->call->workspace, worker * (int64_t)planar->worker_bytes);

@@ -9,7 +9,7 @@
 #include "kernels/filter/staging.h"
 
 enum {
-    HEIGHT = 8,
+
     MAX_TAPS = 1 << 24,        /* keeps the table of rows within 32 bits */
     OVERREAD_VECTORS = 2,      /* the FIR kernel's one, and one to round the halo up */
     FACTORS_AT = CVL_ALIGNMENT /* in the packed weights, after a bool that says whether they are factors */
@@ -45,8 +45,8 @@ static void place_intermediates(separable_layout *l, const cvl_problem *problem)
     double plane_rows = problem->axis[0].taps > 1 ? (double)cvl_split_lines(&planar->rows) : 0;
     l->plane_table_at = cvl_reserve(&bytes, plane_rows, sizeof(void *));
     l->plane_at = cvl_reserve(&bytes, plane_rows * (double)l->row_reals, real_bytes);
-    l->band_table_at = cvl_reserve(&bytes, HEIGHT, sizeof(void *));
-    l->band_at = cvl_reserve(&bytes, HEIGHT * (double)l->row_reals, real_bytes);
+    l->band_table_at = cvl_reserve(&bytes, planar->rows.height, sizeof(void *));
+    l->band_at = cvl_reserve(&bytes, planar->rows.height * (double)l->row_reals, real_bytes);
     planar->worker_bytes += bytes;
 }
 
@@ -63,7 +63,12 @@ static void estimate_work(separable_layout *l, const cvl_problem *problem, int t
     if (problem->axis[0].taps > 1)
         cvl_add_fir_cost(&l->estimate, wide * (double)cvl_split_lines(&planar->rows) / (double)planar->rows.tile,
                          taps[0], passes[0], INT64_MAX);
-    cvl_add_slide_cost(&l->estimate, wide, taps[1], passes[1], HEIGHT, planar->in_place);
+    cvl_add_slide_cost(&l->estimate, wide, taps[1], passes[1], planar->rows.height, planar->in_place);
+    if (planar->in_place && problem->axis[0].taps == 1)
+        cvl_add_crowding_cost(&l->estimate, wide / planar->rows.height * (double)(passes[1] - 1),
+                              planar->rows.height + CVL_SLIDE_TAPS - 1,
+                              planar->rows.line_step * problem->axis[1].x_stride *
+                                  (int64_t)cvl_element_bytes(problem->type));
     cvl_add_fir_cost(&l->estimate, cvl_planar_vectors(problem, planar, 2), taps[2], passes[2], planar->spacing);
     cvl_planar_estimate(problem, planar, threads, l->channel_weights, &l->estimate);
     /* Each weight is tested in wide precision. */
@@ -106,7 +111,7 @@ static void filter_into_rows(const separable *s, cvl_slide_job job, bool slides,
     job.filter.repeats = slides ? 1 : count;
 
     job.filter.repeat_y = job.y_pitch = s->layout.row_reals;
-    job.height = HEIGHT;
+    job.height = planar->rows.height;
     job.outputs = count;
     for (int64_t phase = 0; phase < planar->phases; phase++, job.filter.origin += planar->pitch) {
         job.filter.y = cvl_at(rows[0], phase * s->layout.pitch * real_bytes);
@@ -131,7 +136,7 @@ static const void *const *filter_across_planes(const separable *s, const cvl_pla
     const cvl_split *rows = &s->layout.planar.rows;
     const void **plane =
         point_at_rows(s, block->scratch, s->layout.plane_table_at, s->layout.plane_at, cvl_split_lines(rows));
-    int64_t needed = cvl_slide_cover(block->rows, HEIGHT) + rows->phase_taps - 1;
+    int64_t needed = cvl_slide_cover(block->rows, rows->height) + rows->phase_taps - 1;
     cvl_slide_job job = {.filter = job_along(s, block, 0, z)};
     for (int64_t phase = 0; phase < rows->phases; phase++, job.filter.lines += rows->span)
         filter_into_rows(s, job, false, plane + phase * rows->span, needed);
@@ -141,7 +146,8 @@ static const void *const *filter_across_planes(const separable *s, const cvl_pla
 static void filter(const void *state, const cvl_planar_block *block) {
     const separable *s = state;
     const cvl_planar *planar = &s->layout.planar;
-    const void **band = point_at_rows(s, block->scratch, s->layout.band_table_at, s->layout.band_at, HEIGHT);
+    const void **band =
+        point_at_rows(s, block->scratch, s->layout.band_table_at, s->layout.band_at, planar->rows.height);
     for (int64_t z = 0; z < block->depth; z++) {
         cvl_slide_job down = {.filter = job_along(s, block, 1, z)};
         if (s->layout.of_axis[0].axis[0].taps > 1) {
@@ -152,14 +158,14 @@ static void filter(const void *state, const cvl_planar_block *block) {
         along.lines = band;
         along.origin = 0;
 
-        for (int64_t row = 0; row < block->rows; row += HEIGHT, down.filter.lines += HEIGHT) {
-            along.repeats = cvl_min(HEIGHT, block->rows - row);
+        for (int64_t row = 0; row < block->rows; row += planar->rows.height, down.filter.lines += planar->rows.height) {
+            along.repeats = cvl_min(planar->rows.height, block->rows - row);
             filter_into_rows(s, down, true, band, along.repeats);
             if (s->ends_in_short_fir)
                 cvl_short_fir_kernels_for(planar->type)->filter(&along);
             else
                 cvl_fir_kernels_for(planar->type)->filter(&along, planar->spacing);
-            along.y = cvl_at(along.y, HEIGHT * block->y_pitch * (int64_t)cvl_real_bytes(planar->type));
+            along.y = cvl_at(along.y, planar->rows.height * block->y_pitch * (int64_t)cvl_real_bytes(planar->type));
         }
     }
 }
@@ -240,7 +246,9 @@ static bool choose_layout(const cvl_instance *dense, bool insist, separable_layo
         problem->group_in != 1 || filtered_axes < 2 || cvl_taps(problem) > MAX_TAPS)
         return false;
     cvl_candidates list = {0};
-    cvl_planar_offer(problem, &dense->constraints, HEIGHT, &list);
+    int heights[CVL_OFFERED_HEIGHTS];
+    cvl_choose_heights(&problem->axis[1], heights);
+    cvl_planar_offer(problem, &dense->constraints, heights[0], &list);
     double to_beat = insist ? __builtin_inf() : nanoseconds(&dense->estimate, &dense->constraints);
     bool found = false;
     for (int i = 0; i < list.count; i++) {
@@ -280,9 +288,9 @@ convolo_status cvl_add_separable_path(cvl_instance **instance, bool insist) {
     for (int a = 0; a < CVL_AXES; a++)
         s->passes[a] = cvl_list_passes(&layout.of_axis[a], &layout.pass_layout[a], &memory);
     int64_t vectors = cvl_planar_tile_vectors(&dense->problem, &layout.planar);
-    s->engine =
-        (cvl_planar_engine){filter, s, layout.channel_weights,
-                            vectors / HEIGHT * s->passes[1].count + vectors / CVL_FIR_BLOCK * s->passes[2].count};
+    s->engine = (cvl_planar_engine){filter, s, layout.channel_weights,
+                                    vectors / layout.planar.rows.height * s->passes[1].count +
+                                        vectors / CVL_FIR_BLOCK * s->passes[2].count};
     *both = *dense;
     both->choice.algorithm = &s->descriptor;
     both->estimate = with_both(dense, &layout);
