@@ -3,6 +3,9 @@ EXTRA_DIST += LICENSE packaging/completions.bash packaging/convolo-config.cmake.
     tests/package/CMakeLists.txt tests/package/consumer.c tests/package/consumer.cc tests/test_docs.sh \
     docs scripts .ci/run .clang-format .clang-tidy mypy.ini ruff.toml
 
+# configure leaves this behind when it trips over the folder core/ while looking for core dumps.
+DISTCLEANFILES = confdefs.h
+
 cmakedir = $(libdir)/cmake/convolo
 cmake_DATA = packaging/convolo-config.cmake packaging/convolo-config-version.cmake
 CLEANFILES += $(cmake_DATA) packaging/convolo

@@ -5,6 +5,7 @@ set -euo pipefail
 root=$(realpath "${srcdir:-..}") build=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+export XDG_CACHE_HOME=$scratch/cache # for whatever the blocks or a compiler cache store
 
 # extract LANGUAGE PAGE...: writes each block to $scratch/PAGE-LINE.LANGUAGE.
 extract() {

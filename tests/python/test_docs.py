@@ -22,7 +22,7 @@ def blocks():
             yield pytest.param(block[1], id=f"{page.name}:{line}")
 
 
-@pytest.mark.parametrize("code", blocks())
+@pytest.mark.parametrize("code", list(blocks()))
 def test_the_block_runs(code, tmp_path, monkeypatch):
     for host in re.findall(rf"^(?:import|from) (?:convolo\.)?({HOSTS})\b", code, re.M):
         pytest.importorskip(host)
