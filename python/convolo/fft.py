@@ -47,7 +47,7 @@ class _Request(NamedTuple):
 
 
 def _counted(dims: _Iodims) -> tuple[int, Array[Iodim]]:
-    return len(dims), (Iodim * len(dims))(*dims)
+    return len(dims), (Iodim * len(dims))(*(Iodim(*dim) for dim in dims))
 
 
 def _make_plan(request: _Request) -> Handle:
