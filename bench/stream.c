@@ -69,14 +69,14 @@ static double relative_error(const float *h, const float *x, const float *y) {
     return sqrt(difference / norm);
 }
 
-/* Its error is shown, because Debian's 4.0.3 has given wrong outputs in processes that load OpenBLAS. */
 static void add_zita(bench_run *run, float *h, const float *x, int block, double seconds) {
     bench_zita *zita = bench_zita_create(h, TAPS, block);
     if (!zita)
         return;
     float *theirs = bench_random_array(CONVOLO_F32, FRAMES);
     double peer = best_cpu_seconds(filter_by_zita, zita, x, block, theirs);
-    bench_column(run, "zita_error", relative_error(h, x, theirs));
+    if (!(relative_error(h, x, theirs) <= 1e-5))
+        bench_fail(run, "zita-convolver's result differs from the plain sum");
     bench_column(run, "zita_us", 1e6 * peer * block / FRAMES);
     bench_column(run, "cpu_of_zita", seconds / peer);
     bench_zita_destroy(zita);

@@ -4,10 +4,21 @@
 #include "config.h"
 
 #ifdef CVL_HAVE_ZITA
+#include <algorithm>
 #include <cstring>
+#include <dlfcn.h>
+#include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
 #include <zita-convolver.h>
+
+/* zita-convolver asks for stacks too small for OpenBLAS's thread-local data. Its threads would not start, and it would
+   go on without them and give wrong outputs. So this program's stacks are at least a mebibyte. */
+extern "C" __attribute__((visibility("default"))) int pthread_attr_setstacksize(pthread_attr_t *attributes,
+                                                                                size_t bytes) noexcept {
+    auto set = reinterpret_cast<int (*)(pthread_attr_t *, size_t)>(dlsym(RTLD_NEXT, "pthread_attr_setstacksize"));
+    return set(attributes, std::max(bytes, size_t{1} << 20));
+}
 
 struct bench_zita {
     Convproc processor;
