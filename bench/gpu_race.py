@@ -145,10 +145,11 @@ def race(row: Row, effort: str) -> tuple[float, bool]:
     w = torch.randn(row.cout, row.cin // row.groups, *row.kernel, dtype=dtype, device="cuda")
     geometry = {"stride": row.stride, "dilation": row.dilation, "groups": row.groups, "padding": pads(row)}
     function = convolo.Function(x, w, mode=row.mode, effort=effort, **geometry)  # type: ignore[arg-type]
-    y = function(x)
+    y = torch.as_tensor(function(x))
     ours = microseconds(lambda: function(x, out=y))
     expected = reference(row, x.normal_(), w)
-    error = float((function(x, out=y.fill_(math.nan)) - expected).norm() / expected.norm())
+    function(x, out=y.fill_(math.nan))
+    error = float((y - expected).norm() / expected.norm())
 
     fft = min(map(microseconds, fft_calls(row, x, w)), default=math.inf)
     # With one input channel cuDNN sums directly, which takes seconds for the longest kernels and cannot win there.

@@ -2,18 +2,18 @@ library_sources += gpu/backend.h gpu/transform.h
 
 gpu_kernel_headers = gpu/kernels/arguments.h gpu/kernels/butterflies.cuh gpu/kernels/hardware.cuh \
     gpu/kernels/numbers.cuh gpu/kernels/problem.cuh gpu/kernels/tiles.cuh
-gpu_kernels = gpu/kernels/direct.cu gpu/kernels/gemm.cu gpu/kernels/gradient.cu gpu/kernels/plain.cu \
-    gpu/kernels/shared_fft.cu gpu/kernels/spectral.cu gpu/kernels/winograd.cu
+gpu_kernels = gpu/kernels/channels.cu gpu/kernels/direct.cu gpu/kernels/gemm.cu gpu/kernels/gradient.cu \
+    gpu/kernels/plain.cu gpu/kernels/shared_fft.cu gpu/kernels/spectral.cu gpu/kernels/winograd.cu
 gpu_images = $(gpu_kernels:.cu=.fatbin)
-gpu_scripts = tests/gpu/emulated.sh tests/gpu/no_spills.sh scripts/gpu-check scripts/gpu-pack bench/gpu_race.py
+gpu_scripts = tests/gpu/emulated.sh tests/gpu/no_spills.sh bench/gpu_race.py
 EXTRA_DIST += $(gpu_kernel_headers) $(gpu_kernels) $(gpu_scripts)
 
 if HAVE_CUDA
 extra_cppflags += $(CUDA_CPPFLAGS)
-library_sources += gpu/algorithm.c gpu/algorithm.h gpu/backend.c gpu/blas.c gpu/blas.h gpu/cost.c gpu/cost.h \
-    gpu/cufft.c gpu/cufftw.c gpu/direct.c gpu/driver.c gpu/driver.h gpu/gradient.c gpu/im2col.c gpu/images.c \
-    gpu/images.h gpu/implicit_gemm.c gpu/library.c gpu/library.h gpu/library_fft.c gpu/plain.c gpu/shared_fft.c \
-    gpu/tiling.c gpu/tiling.h gpu/winograd.c
+library_sources += gpu/algorithm.c gpu/algorithm.h gpu/backend.c gpu/blas.c gpu/blas.h gpu/channels.c \
+    gpu/cost.c gpu/cost.h gpu/cufft.c gpu/cufftw.c gpu/direct.c gpu/driver.c gpu/driver.h gpu/gradient.c \
+    gpu/im2col.c gpu/images.c gpu/images.h gpu/implicit_gemm.c gpu/library.c gpu/library.h gpu/library_fft.c \
+    gpu/plain.c gpu/shared_fft.c gpu/tiling.c gpu/tiling.h gpu/winograd.c
 
 # Machine code for Ampere and Hopper, and PTX for later cards. The compiler's report is kept for no_spills.sh.
 gpu_targets = -gencode 'arch=compute_80,code=[sm_80,sm_90,compute_80]'

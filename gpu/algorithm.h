@@ -52,6 +52,10 @@ static inline bool cvl_gpu_sum_too_long(const cvl_problem *p, int64_t terms) {
 
 static inline int64_t cvl_gpu_pixels(const cvl_problem *p) { return p->batch * cvl_outputs(p); }
 
+static inline bool cvl_gpu_channels_last(const cvl_problem *p) {
+    return cvl_out_channels(p) > 1 && cvl_abs(p->y_channel_stride) < cvl_abs(p->axis[2].y_stride);
+}
+
 /* The size of equal parts of `total`, as few as can be with none above `most`. */
 static inline int64_t cvl_gpu_even_part(int64_t total, int64_t most) {
     return cvl_ceil_div(total, cvl_ceil_div(total, cvl_max(most, 1)));
@@ -60,8 +64,8 @@ static inline int64_t cvl_gpu_even_part(int64_t total, int64_t most) {
 /* Adds up the splits and applies the epilogue. */
 convolo_status cvl_gpu_finish_sums(const cvl_gpu_job *job, const cvl_gpu_sums *sums);
 
-extern const cvl_gpu_algorithm cvl_gpu_direct_plain, cvl_gpu_direct_tiled, cvl_gpu_gemm_implicit, cvl_gpu_gemm_cublas,
-    cvl_gpu_winograd_cublas, cvl_gpu_fft_shared, cvl_gpu_fft_four_step, cvl_gpu_fft_cufft, cvl_gpu_fft_cufftw,
-    cvl_gpu_direct_gradient;
+extern const cvl_gpu_algorithm cvl_gpu_direct_plain, cvl_gpu_direct_tiled, cvl_gpu_direct_channels,
+    cvl_gpu_gemm_implicit, cvl_gpu_gemm_cublas, cvl_gpu_winograd_cublas, cvl_gpu_fft_shared, cvl_gpu_fft_four_step,
+    cvl_gpu_fft_cufft, cvl_gpu_fft_cufftw, cvl_gpu_direct_gradient;
 
 #endif

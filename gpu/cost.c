@@ -1,4 +1,4 @@
-/* The constants are an H100's. They only rank candidates, and the tuner's measurements overrule them. */
+/* The constants are modelled on an H100. They only rank candidates, and the tuner's measurements overrule them. */
 #include "gpu/cost.h"
 
 #include <string.h>
@@ -15,6 +15,7 @@ enum { ISSUE, TRAFFIC, LAUNCHES, LIBRARY, TRANSFERS };
 #define TRANSFER_NS 30000.0
 #define TRANSFER_BYTES_PER_NS 10.0 /* from pageable memory */
 #define MOST_RESIDENT_THREADS 1024
+#define SECTOR_BYTES 32
 
 void cvl_gpu_add_kernel(cvl_estimate *estimate, cvl_gpu_grid grid, double instructions, double bytes) {
     const cvl_gpu_card *card = cvl_gpu_this_card();
@@ -54,6 +55,11 @@ double cvl_gpu_arithmetic_cost(convolo_type type) {
 double cvl_gpu_array_bytes(const cvl_problem *p) {
     return (double)p->batch * (double)cvl_element_bytes(p->type) *
            ((double)cvl_in_channels(p) * (double)cvl_samples(p) + (double)cvl_out_channels(p) * (double)cvl_outputs(p));
+}
+
+double cvl_gpu_row_traffic(const cvl_problem *p) {
+    int64_t in_sector = SECTOR_BYTES / (int64_t)cvl_element_bytes(p->type);
+    return cvl_gpu_array_bytes(p) * (double)cvl_clamp(cvl_abs(p->axis[2].y_stride), 1, in_sector);
 }
 
 cvl_gpu_shortlist cvl_gpu_start_shortlist(const cvl_gpu_algorithm *algorithm, const cvl_problem *problem,

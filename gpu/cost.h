@@ -15,6 +15,8 @@ void cvl_gpu_repeat_work(cvl_estimate *estimate, int64_t rounds);
 
 /* Issue slots that one multiply-add of the type takes. */
 double cvl_gpu_arithmetic_cost(convolo_type type);
+/* What lanes along the last axis pay for each element of x and y: a whole sector, unless neighbours share one. */
+double cvl_gpu_row_traffic(const cvl_problem *problem);
 /* Of x and y. */
 double cvl_gpu_array_bytes(const cvl_problem *problem);
 

@@ -10,11 +10,11 @@
 #include <pthread.h>
 #include <string.h>
 
-#define FUNCTIONS_OF(F, prefix)                                                                                     \
-    F(prefix##_plan_guru64_dft)                                                                                     \
-    F(prefix##_plan_guru64_dft_r2c)                                                                                 \
-    F(prefix##_plan_guru64_dft_c2r) F(prefix##_execute_dft) F(prefix##_execute_dft_r2c) F(prefix##_execute_dft_c2r) \
-        F(prefix##_destroy_plan)
+#define FUNCTIONS_OF(F, prefix)     \
+    F(prefix##_plan_guru64_dft)     \
+    F(prefix##_plan_guru64_dft_r2c) \
+    F(prefix##_plan_guru64_dft_c2r) \
+    F(prefix##_execute_dft) F(prefix##_execute_dft_r2c) F(prefix##_execute_dft_c2r) F(prefix##_destroy_plan)
 #define FUNCTIONS(F) FUNCTIONS_OF(F, fftw) FUNCTIONS_OF(F, fftwf)
 
 #define MOST_RANK 3

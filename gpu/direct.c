@@ -91,7 +91,7 @@ static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estima
     double loads = chunks * (parameters[ROWS] + 4) + taps * (1 + parameters[OUTPUTS] / 4.0);
     double staging = (double)at.rows * (double)at.columns / at.grid.threads * (8 + 28 / (double)at.stage_channels);
     double each_plane = taps * sums * cvl_gpu_arithmetic_cost(p->type) + 2 * loads + staging + 20;
-    cvl_gpu_add_kernel(cost, at.grid, 150 + planes * each_plane + 10 * sums, cvl_gpu_array_bytes(p));
+    cvl_gpu_add_kernel(cost, at.grid, 150 + planes * each_plane + 10 * sums, cvl_gpu_row_traffic(p));
     cost->packed_bytes = cvl_bytes((double)at.weights, cvl_element_bytes(p->type));
 }
 

@@ -9,12 +9,13 @@
 
 EMBED(plain);
 EMBED(direct);
+EMBED(channels);
 EMBED(gemm);
 EMBED(winograd);
 EMBED(spectral);
 EMBED(shared_fft);
 EMBED(gradient);
 
-const void *const cvl_gpu_images[CVL_GPU_IMAGES] = {cvl_image_plain,    cvl_image_direct,   cvl_image_gemm,
-                                                    cvl_image_winograd, cvl_image_spectral, cvl_image_shared_fft,
-                                                    cvl_image_gradient};
+const void *const cvl_gpu_images[CVL_GPU_IMAGES] = {cvl_image_plain,      cvl_image_direct,   cvl_image_channels,
+                                                    cvl_image_gemm,       cvl_image_winograd, cvl_image_spectral,
+                                                    cvl_image_shared_fft, cvl_image_gradient};

@@ -154,7 +154,7 @@ static void estimate_whole(const cvl_problem *p, const int32_t *parameters, cvl_
     cvl_gpu_tiling tiling = cvl_gpu_tile(p, parameters);
     cost->packed_bytes = tile_bytes(p, parameters);
     add_step(p, parameters, whole_step(p, parameters), tiling.loads, 2,
-             GATHER_INSTRUCTIONS + crop_instructions(&tiling), cvl_gpu_array_bytes(p) + (double)cost->packed_bytes,
+             GATHER_INSTRUCTIONS + crop_instructions(&tiling), cvl_gpu_row_traffic(p) + (double)cost->packed_bytes,
              cost);
 }
 

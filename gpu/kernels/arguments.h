@@ -58,6 +58,15 @@ typedef struct cvl_gpu_direct {
     int stage_channels, tile_size, weight_size; /* the sizes are one channel's */
 } cvl_gpu_direct;
 
+#define CVL_GPU_CHANNEL_RUN 8
+
+typedef struct cvl_gpu_channels {
+    cvl_gpu_problem problem;
+    void *weights;                          /* [tap][channel] */
+    cvl_gpu_divisor channels, runs, stride; /* the last two are axis 2's */
+    int threads;
+} cvl_gpu_channels;
+
 #define CVL_GPU_GEMM_STAGES 3
 #define CVL_GPU_GEMM_STEP_BYTES 64 /* of the reduction, in one stage */
 

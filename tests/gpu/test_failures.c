@@ -27,6 +27,7 @@ static convolo_status plan_and_run(const convolo_problem *problem, const char *a
 
 TEST(every_failed_call_is_reported_and_leaks_nothing) {
     convolo_problem *problem = test_layer_problem(&layer);
+    assert_ok(convolo_problem_set_layout(problem, CONVOLO_CHANNELS_LAST));
     const cvl_algorithm *algorithm;
     for (int i = 0; (algorithm = cvl_gpu_backend.algorithm(i)); i++) {
         assert_ok(convolo_problem_set_operation(problem, algorithm->operation));

@@ -4,6 +4,9 @@
 #include "gpu/kernels/butterflies.cuh"
 #include "gpu/kernels/tiles.cuh"
 
+namespace channels_file {
+#include "gpu/kernels/channels.cu"
+}
 namespace direct_file {
 #include "gpu/kernels/direct.cu"
 }
