@@ -37,9 +37,6 @@ libconvolo_la_LIBADD = libinternal.la $(kernel_libraries) $(library_dependencies
 libconvolo_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^convolo_'
 
 include_HEADERS = include/convolo.h
-piecesdir = $(includedir)/convolo
-pieces_HEADERS = include/convolo/fft.h include/convolo/function_file.h include/convolo/one_shot.h \
-    include/convolo/stream.h include/convolo/tuner.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = convolo.pc
 

@@ -2,6 +2,7 @@
 #include "core/machine.h"
 
 #include "config.h"
+#include "core/arithmetic.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -14,6 +15,9 @@
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
+
+/* Servers report the last cache of a whole socket, of which one core gets about this much. */
+#define REACHABLE_CACHE_BYTES (32 << 20)
 
 static const struct {
     const char *name;
@@ -94,7 +98,7 @@ static void describe(void) {
     machine.vector_registers = instruction_sets[machine.isa].vector_registers;
     machine.l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
     machine.l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 1 << 20);
-    machine.l3_bytes = cache_bytes(_SC_LEVEL3_CACHE_SIZE, 16 << 20);
+    machine.l3_bytes = (size_t)cvl_min((int64_t)cache_bytes(_SC_LEVEL3_CACHE_SIZE, 16 << 20), REACHABLE_CACHE_BYTES);
     name_processor(machine.name, sizeof machine.name);
     atomic_store(&described, true);
 }

@@ -245,11 +245,284 @@ CONVOLO_API int convolo_function_threads(const convolo_function *function);
 CONVOLO_API size_t convolo_function_workspace_bytes(const convolo_function *function);
 CONVOLO_API size_t convolo_function_packed_bytes(const convolo_function *function);
 
-#include "convolo/fft.h"
-#include "convolo/function_file.h"
-#include "convolo/one_shot.h"
-#include "convolo/stream.h"
-#include "convolo/tuner.h"
+/* ---- A function's ports ------------------------------------------------------------------------------------- */
+
+typedef enum convolo_direction { CONVOLO_PORT_INPUT = 0, CONVOLO_PORT_OUTPUT = 1 } convolo_direction;
+
+/* An array that a function reads or writes: "x" and "y", or for an input gradient "dy" and "dx". Later versions only
+   append fields. */
+typedef struct convolo_port {
+    size_t struct_size; /* the caller sets it to sizeof(convolo_port) */
+    const char *name;   /* static */
+    convolo_direction direction;
+    convolo_type type;
+    int dimensions; /* the rank + 2: the batch, the channels and each axis */
+    int reserved;
+    int64_t shape[CONVOLO_MAX_RANK + 2], strides[CONVOLO_MAX_RANK + 2]; /* strides are in elements */
+} convolo_port;
+
+CONVOLO_API int convolo_function_port_count(const convolo_function *function);
+/* Inputs come first. */
+CONVOLO_API convolo_status convolo_function_port(const convolo_function *function, int index, convolo_port *port);
+/* CONVOLO_NOT_FOUND if there is none of that name. */
+CONVOLO_API convolo_status convolo_function_find_port(const convolo_function *function, const char *name,
+                                                      convolo_port *port);
+/* Binds buffers[i] to the port called names[i]. Every port is bound once, in any order; inputs are only read. */
+CONVOLO_API convolo_status convolo_function_run_named(const convolo_function *function, int count,
+                                                      const char *const *names, void *const *buffers,
+                                                      const convolo_context *context);
+
+/* Writes the settings that shapes do not show, for people to read: "padding=same mode=reflect stride=1 ...". 512 bytes
+   are always enough. */
+CONVOLO_API convolo_status convolo_problem_describe(const convolo_problem *problem, char *text, size_t capacity);
+
+/* ---- Saved functions: docs/function-file.md gives the format ------------------------------------------------ */
+
+/* Atomic: if saving fails, or the process dies, an existing file stays as it was. */
+CONVOLO_API convolo_status convolo_function_save(const convolo_function *function, const char *path);
+/* Sets *size to the bytes needed, and writes them unless `buffer` is NULL. */
+CONVOLO_API convolo_status convolo_function_save_buffer(const convolo_function *function, void *buffer, size_t capacity,
+                                                        size_t *size);
+
+/* The new function has one reference. The saved tuning choice is used if it can run here under the options;
+   otherwise they choose. A function saved as direct_only stays so. */
+CONVOLO_API convolo_status convolo_function_load(convolo_function **function, const char *path,
+                                                 const convolo_options *options);
+CONVOLO_API convolo_status convolo_function_load_buffer(convolo_function **function, const void *buffer, size_t size,
+                                                        const convolo_options *options);
+
+/* ---- One-shot calls ----------------------------------------------------------------------------------------- */
+
+/* y = alpha * (x correlated with w) + beta * y, on one channel in host memory. As in BLAS, s, d, c and z are the four
+   types, and complex scalars go by pointer. Arrays are row-major: inc, ld and plane are the distances in elements
+   between samples, rows and planes. A bounded cache keeps the plans. */
+CONVOLO_API convolo_status convolo_sconv1d(convolo_padding padding, convolo_mode mode, unsigned flags, int64_t n,
+                                           int64_t taps, float alpha, const float *x, int64_t incx, const float *w,
+                                           int64_t incw, float beta, float *y, int64_t incy);
+CONVOLO_API convolo_status convolo_dconv1d(convolo_padding padding, convolo_mode mode, unsigned flags, int64_t n,
+                                           int64_t taps, double alpha, const double *x, int64_t incx, const double *w,
+                                           int64_t incw, double beta, double *y, int64_t incy);
+CONVOLO_API convolo_status convolo_cconv1d(convolo_padding padding, convolo_mode mode, unsigned flags, int64_t n,
+                                           int64_t taps, const void *alpha, const void *x, int64_t incx, const void *w,
+                                           int64_t incw, const void *beta, void *y, int64_t incy);
+CONVOLO_API convolo_status convolo_zconv1d(convolo_padding padding, convolo_mode mode, unsigned flags, int64_t n,
+                                           int64_t taps, const void *alpha, const void *x, int64_t incx, const void *w,
+                                           int64_t incw, const void *beta, void *y, int64_t incy);
+
+CONVOLO_API convolo_status convolo_sconv2d(convolo_padding padding, convolo_mode mode, unsigned flags, int64_t rows,
+                                           int64_t columns, int64_t kernel_rows, int64_t kernel_columns, float alpha,
+                                           const float *x, int64_t ldx, const float *w, int64_t ldw, float beta,
+                                           float *y, int64_t ldy);
+CONVOLO_API convolo_status convolo_dconv2d(convolo_padding padding, convolo_mode mode, unsigned flags, int64_t rows,
+                                           int64_t columns, int64_t kernel_rows, int64_t kernel_columns, double alpha,
+                                           const double *x, int64_t ldx, const double *w, int64_t ldw, double beta,
+                                           double *y, int64_t ldy);
+CONVOLO_API convolo_status convolo_cconv2d(convolo_padding padding, convolo_mode mode, unsigned flags, int64_t rows,
+                                           int64_t columns, int64_t kernel_rows, int64_t kernel_columns,
+                                           const void *alpha, const void *x, int64_t ldx, const void *w, int64_t ldw,
+                                           const void *beta, void *y, int64_t ldy);
+CONVOLO_API convolo_status convolo_zconv2d(convolo_padding padding, convolo_mode mode, unsigned flags, int64_t rows,
+                                           int64_t columns, int64_t kernel_rows, int64_t kernel_columns,
+                                           const void *alpha, const void *x, int64_t ldx, const void *w, int64_t ldw,
+                                           const void *beta, void *y, int64_t ldy);
+
+CONVOLO_API convolo_status convolo_sconv3d(convolo_padding padding, convolo_mode mode, unsigned flags, int64_t planes,
+                                           int64_t rows, int64_t columns, int64_t kernel_planes, int64_t kernel_rows,
+                                           int64_t kernel_columns, float alpha, const float *x, int64_t ldx,
+                                           int64_t planex, const float *w, int64_t ldw, int64_t planew, float beta,
+                                           float *y, int64_t ldy, int64_t planey);
+CONVOLO_API convolo_status convolo_dconv3d(convolo_padding padding, convolo_mode mode, unsigned flags, int64_t planes,
+                                           int64_t rows, int64_t columns, int64_t kernel_planes, int64_t kernel_rows,
+                                           int64_t kernel_columns, double alpha, const double *x, int64_t ldx,
+                                           int64_t planex, const double *w, int64_t ldw, int64_t planew, double beta,
+                                           double *y, int64_t ldy, int64_t planey);
+CONVOLO_API convolo_status convolo_cconv3d(convolo_padding padding, convolo_mode mode, unsigned flags, int64_t planes,
+                                           int64_t rows, int64_t columns, int64_t kernel_planes, int64_t kernel_rows,
+                                           int64_t kernel_columns, const void *alpha, const void *x, int64_t ldx,
+                                           int64_t planex, const void *w, int64_t ldw, int64_t planew, const void *beta,
+                                           void *y, int64_t ldy, int64_t planey);
+CONVOLO_API convolo_status convolo_zconv3d(convolo_padding padding, convolo_mode mode, unsigned flags, int64_t planes,
+                                           int64_t rows, int64_t columns, int64_t kernel_planes, int64_t kernel_rows,
+                                           int64_t kernel_columns, const void *alpha, const void *x, int64_t ldx,
+                                           int64_t planex, const void *w, int64_t ldw, int64_t planew, const void *beta,
+                                           void *y, int64_t ldy, int64_t planey);
+
+/* y's length along an axis of a one-shot call; 0 if the kernel does not fit or an argument is invalid. */
+CONVOLO_API int64_t convolo_output_length(convolo_padding padding, int64_t n, int64_t taps);
+/* Frees the cached plans and their workspaces. */
+CONVOLO_API void convolo_clear_plan_cache(void);
+
+/* ---- Streams ------------------------------------------------------------------------------------------------ */
+
+/* A causal filter, fed in chunks of any size: y[t, o] = sum of h[o, i, k] * x[t * decimation - k, i].
+   One thread at a time may use a stream. */
+typedef struct convolo_stream convolo_stream;
+
+/* Zero is the default of every field after `taps`. Later versions only append fields. */
+typedef struct convolo_stream_config {
+    size_t struct_size; /* sizeof(convolo_stream_config) */
+    convolo_type type;  /* of the samples, in and out */
+    int real_taps;      /* complex samples meet real taps of the same precision */
+    int64_t taps;
+    int64_t in_channels, out_channels; /* 0: 1 */
+    int64_t groups;                    /* channels are mixed within groups; 0: 1, a full matrix */
+    int64_t decimation;                /* keeps outputs 0, decimation, 2 * decimation...; 0: 1 */
+    int64_t block;                     /* the usual number of frames in a chunk, to choose the partitions for; 0: 256 */
+} convolo_stream_config;
+
+/* `h` is dense (out channels, in channels / groups, taps), and is copied. Of the options, the effort, the time limit,
+   direct_only, the workspace limit, the tuning and the cancellation apply. A stream runs on the calling thread. */
+CONVOLO_API convolo_status convolo_stream_create(convolo_stream **stream, const convolo_stream_config *config,
+                                                 const void *h, const convolo_options *options);
+CONVOLO_API void convolo_stream_destroy(convolo_stream *stream);
+
+/* A frame is one sample of each channel, interleaved. Reads `frames` frames, writes the outputs that they complete,
+   and sets *written, unless it is NULL, to their number: at most frames / decimation, rounded up. `y` may be `x` if
+   there are no more output channels than input channels. Never allocates, locks or plans. */
+CONVOLO_API convolo_status convolo_stream_process(convolo_stream *stream, const void *x, int64_t frames, void *y,
+                                                  int64_t *written);
+/* Writes the tail, as for taps - 1 frames of silence, and resets the stream. A stream that got no input has no tail. */
+CONVOLO_API convolo_status convolo_stream_flush(convolo_stream *stream, void *y, int64_t *written);
+/* Forgets all input. */
+CONVOLO_API void convolo_stream_reset(convolo_stream *stream);
+
+/* How many frames the next call will write: process with this many frames, and flush. */
+CONVOLO_API int64_t convolo_stream_output_frames(const convolo_stream *stream, int64_t frames);
+CONVOLO_API int64_t convolo_stream_tail_frames(const convolo_stream *stream);
+/* The frames of delay that the stream adds to the filter's own: 0. */
+CONVOLO_API int64_t convolo_stream_latency(const convolo_stream *stream);
+/* The chosen head and partitions, for people to read, such as "direct 64 + 15x64 + 14x512". */
+CONVOLO_API const char *convolo_stream_algorithm(const convolo_stream *stream);
+
+/* ---- Tunings: measured choices, and their files ------------------------------------------------------------- */
+
+/* Threads may share a tuning. Wherever one is expected, NULL is the process's own: it starts from the file that
+   convolo_tuning_default_path names and from the site's, and nothing is written until it is saved. */
+CONVOLO_API convolo_status convolo_tuning_create(convolo_tuning **tuning);
+CONVOLO_API void convolo_tuning_destroy(convolo_tuning *tuning);
+
+/* CONVOLO_TUNING, else convolo/tuning.json in the user's XDG cache; NULL for a user without a home. */
+CONVOLO_API const char *convolo_tuning_default_path(void);
+/* Adds a file's entries; of two with one key, the later measurement stays. CONVOLO_NOT_FOUND: there is no such file. */
+CONVOLO_API convolo_status convolo_tuning_load(convolo_tuning *tuning, const char *path);
+/* Merges into the file, atomically and under a lock; a damaged or newer one is left as it is. NULL: the default path. */
+CONVOLO_API convolo_status convolo_tuning_save(convolo_tuning *tuning, const char *path);
+
+enum {
+    CONVOLO_ENTRY_STALE = 1,  /* this build lacks its algorithm, or has another revision of it */
+    CONVOLO_ENTRY_FOREIGN = 2 /* measured on another machine or instruction set */
+};
+
+/* Removes from a file the entries that have any of these flags. `removed` may be NULL. */
+CONVOLO_API convolo_status convolo_tuning_prune(const char *path, unsigned flags, int *removed);
+
+/* The library owns this struct and those of reports. Later versions only append fields. */
+typedef struct convolo_tuning_entry {
+    const char *problem, *constraints, *machine; /* the key */
+    const char *function_algorithm, *plan_algorithm;
+    double function_seconds, plan_seconds; /* a plan's call includes packing the weights */
+    int64_t measured_at;                   /* seconds since 1970 */
+    convolo_effort effort;
+    unsigned flags;
+} convolo_tuning_entry;
+
+/* Calls visit(data, entry) for each entry in the order of their keys. An entry is valid during its call. */
+CONVOLO_API convolo_status convolo_tuning_list(convolo_tuning *tuning,
+                                               void (*visit)(void *data, const convolo_tuning_entry *entry),
+                                               void *data);
+
+/* ---- Reports: how a choice was made ------------------------------------------------------------------------- */
+
+typedef enum convolo_verdict {
+    CONVOLO_VERDICT_CHOSEN = 0,
+    CONVOLO_VERDICT_SLOWER = 1,
+    CONVOLO_VERDICT_NOT_TIMED = 2,
+    CONVOLO_VERDICT_FAILED = 3,  /* it could not run, or its result was wrong */
+    CONVOLO_VERDICT_DECLINED = 4 /* the algorithm does not serve this problem under these options */
+} convolo_verdict;
+
+/* An algorithm with its parameters and thread count. Times are of one call, and 0 where nothing was measured. */
+typedef struct convolo_candidate {
+    const char *algorithm;
+    const char *parameters; /* such as "rows=4 tile=256" */
+    const char *reason;     /* why it was not chosen */
+    convolo_verdict verdict;
+    int threads;
+    int samples;       /* how often it was timed */
+    int feature_count; /* of `features` */
+    double seconds;    /* the best sample; without packing, unless the report is of a plan */
+    double spread;     /* the median sample over the best, less 1 */
+    double pack_seconds;
+    double predicted_seconds;
+    double error; /* relative L2, at sampled outputs; negative if not checked */
+    size_t workspace_bytes, packed_bytes;
+    const double *features; /* the cost model's inputs, for fitting it; their meaning may change between versions */
+} convolo_candidate;
+
+typedef enum convolo_source {
+    CONVOLO_SOURCE_ESTIMATED = 0,
+    CONVOLO_SOURCE_MEASURED = 1,
+    CONVOLO_SOURCE_STORED = 2
+} convolo_source;
+
+/* One choice. A forward problem needs one; others may be computed in several parts, and an empty batch in none. */
+typedef struct convolo_decision {
+    const char *problem; /* as the tuning file's keys give it */
+    const char *miss;    /* why no stored choice served; empty if one did */
+    convolo_source source;
+    int candidate_count;
+    double seconds; /* spent on choosing */
+} convolo_decision;
+
+typedef struct convolo_report convolo_report;
+
+enum {
+    CONVOLO_REPORT_PLAN = 1, /* choose for a plan, which packs on every call, instead of for a function */
+    CONVOLO_REPORT_FRESH = 2 /* ignore stored choices */
+};
+
+/* Chooses as planning does, so what it measures is kept in the options' tuning. It needs no arrays. */
+CONVOLO_API convolo_status convolo_report_create(convolo_report **report, const convolo_problem *problem,
+                                                 const convolo_options *options, unsigned flags);
+CONVOLO_API void convolo_report_destroy(convolo_report *report);
+/* Both give NULL past the last. Candidates are in the order of their verdicts and times: the chosen one is first. */
+CONVOLO_API const convolo_decision *convolo_report_decision(const convolo_report *report, int decision);
+CONVOLO_API const convolo_candidate *convolo_report_candidate(const convolo_report *report, int decision, int index);
+
+/* ---- Transforms --------------------------------------------------------------------------------------------- */
+
+#define CONVOLO_FFT_MAX_RANK 16 /* of the transform, and of the batch */
+
+/* None is normalised: a transform and its inverse multiply by the number of points. */
+typedef enum convolo_fft_kind {
+    CONVOLO_FFT_FORWARD = 0,  /* complex to complex, with exp(-2 pi i jk / n) */
+    CONVOLO_FFT_BACKWARD = 1, /* complex to complex, with exp(+2 pi i jk / n) */
+    CONVOLO_FFT_R2C = 2,      /* forward; the last iodim's n reals give n / 2 + 1 complex numbers */
+    CONVOLO_FFT_C2R = 3       /* backward, from those n / 2 + 1 */
+} convolo_fft_kind;
+
+enum { CONVOLO_FFT_IN_PLACE = 1 /* `in` and `out` will be the same pointer */ };
+
+/* Threads may share one. Planning never touches the caller's arrays, and out-of-place transforms keep their input. */
+typedef struct convolo_fft convolo_fft;
+
+/* As FFTW's guru interface. `type` gives the precision alone: CONVOLO_F32 and CONVOLO_C64 mean the same. Strides count
+   each array's own elements, real or complex, and may be negative. `batch_dims` may be NULL if `batch_rank` is 0. */
+CONVOLO_API convolo_status convolo_fft_create(convolo_fft **fft, convolo_fft_kind kind, convolo_type type, int rank,
+                                              const convolo_iodim *dims, int batch_rank,
+                                              const convolo_iodim *batch_dims, unsigned flags,
+                                              const convolo_options *options);
+CONVOLO_API void convolo_fft_destroy(convolo_fft *fft);
+/* Pointers address the element whose indices are all 0. */
+CONVOLO_API convolo_status convolo_fft_run(const convolo_fft *fft, const void *in, void *out,
+                                           const convolo_context *context);
+
+CONVOLO_API const char *convolo_fft_algorithm(const convolo_fft *fft);
+CONVOLO_API int convolo_fft_threads(const convolo_fft *fft);
+CONVOLO_API size_t convolo_fft_workspace_bytes(const convolo_fft *fft);
+
+/* The comparison behind a plan, which owns it: the chosen candidate first, and NULL past the last. */
+CONVOLO_API const convolo_candidate *convolo_fft_candidate(const convolo_fft *fft, int index);
 
 #ifdef __cplusplus
 }

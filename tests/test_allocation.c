@@ -160,6 +160,24 @@ TEST(streams) {
     fail_each_allocation(stream);
 }
 
+static convolo_status transform(void) {
+    convolo_fft *fft;
+    convolo_status status = convolo_fft_create(&fft, CONVOLO_FFT_FORWARD, CONVOLO_C64, 1, &(convolo_iodim){48, 3, 1}, 1,
+                                               &(convolo_iodim){32, 144, 48}, 0, &options);
+    status = status ? status : convolo_fft_run(fft, x, y, NULL);
+    convolo_fft_destroy(fft);
+    return status;
+}
+
+TEST(transforms) {
+    static const char *const methods[] = {"fftw", "lanes", NULL};
+    state_layer(CONVOLO_FORWARD, 1);
+    for (int i = 0; i < CVL_COUNT(methods); i++) {
+        options.algorithm = methods[i];
+        fail_each_allocation(transform);
+    }
+}
+
 TEST(a_limit_holds_while_tuning_and_memory_returns) {
     enum { LIMIT = 64 << 10, ARRAYS_AND_BOOKS = 96 << 10 };
     size_t kept = live_bytes;
@@ -183,6 +201,7 @@ int main(void) {
         cmocka_unit_test(one_shot_calls),
         cmocka_unit_test(measuring_and_tuning_files),
         cmocka_unit_test(streams),
+        cmocka_unit_test(transforms),
         cmocka_unit_test(a_limit_holds_while_tuning_and_memory_returns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

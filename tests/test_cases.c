@@ -254,14 +254,21 @@ TEST(direct_only_keeps_small_samples_beside_a_huge_one) {
                     .expected = VALUES(1e9, 6, 6, 6, 6, 6), .direct_only = true, .single_only = true});
 }
 
+/* Without the sticky flags, of which x86 has one that feclearexcept leaves alone. */
+static femode_t floating_point_mode(void) {
+    femode_t mode = {0};
+    fegetmode(&mode);
+#ifdef __x86_64__
+    mode.__mxcsr &= ~0x3FU;
+#endif
+    return mode;
+}
+
 TEST(subnormal_weights_count_and_the_floating_point_mode_stays) {
-    femode_t before = {0}, after = {0};
-    feclearexcept(FE_ALL_EXCEPT);
-    fegetmode(&before);
+    femode_t before = floating_point_mode();
     check((example){valid_line(4, 2), VALUES(1), VALUES(0x1p-140), .expected = VALUES(0x1p-139, 0x1p-139, 0x1p-139),
                     .single_only = true});
-    feclearexcept(FE_ALL_EXCEPT);
-    fegetmode(&after);
+    femode_t after = floating_point_mode();
     assert_memory_equal(&before, &after, sizeof before);
 }
 

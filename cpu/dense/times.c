@@ -13,8 +13,6 @@
 /* Nanoseconds for a byte from the last cache, and from memory. */
 #define CACHE_BYTE_TIME 0.016
 #define MEMORY_BYTE_TIME 0.06
-/* Servers report the last cache of a whole socket, of which one core gets about this much. */
-#define REACHABLE_CACHE_BYTES 0x1p25
 
 double cvl_multiply_add_time(void) { return cvl_this_machine()->vector_bytes == 64 ? 0.28 : 0.15; }
 
@@ -38,7 +36,7 @@ double cvl_byte_time(double footprint) {
     const cvl_machine *m = cvl_this_machine();
     if (footprint <= (double)m->l2_bytes * 0.6)
         return 0;
-    double missed = fmin(1, fmax(0, footprint / fmin((double)m->l3_bytes, REACHABLE_CACHE_BYTES) - 0.15));
+    double missed = fmin(1, fmax(0, footprint / (double)m->l3_bytes - 0.15));
     return CACHE_BYTE_TIME + missed * (MEMORY_BYTE_TIME - CACHE_BYTE_TIME);
 }
 

@@ -11,8 +11,6 @@
 
 static double ns_per_vector_operation(void) { return NS_PER_CYCLE * (cvl_this_machine()->vector_bytes < 64 ? 0.5 : 1); }
 
-double cvl_shared_cache_bytes(void) { return fmin((double)cvl_this_machine()->l3_bytes, 32 << 20); }
-
 double cvl_array_bytes(const cvl_problem *problem) {
     double per_group = (double)cvl_samples(problem) + (double)cvl_outputs(problem) * (double)problem->group_out;
     return (double)problem->batch * (double)problem->groups * per_group * (double)cvl_element_bytes(problem->type);
@@ -50,7 +48,7 @@ void cvl_add_memory_cost(cvl_estimate *estimate, const cvl_problem *problem, boo
     double bytes = cvl_array_bytes(problem);
     if (bytes <= (double)machine->l2_bytes)
         return;
-    bool cached = bytes <= cvl_shared_cache_bytes() / 2;
+    bool cached = bytes <= (double)machine->l3_bytes / 2;
     double traffic = bytes / (cached ? 90 : bypasses ? 25 : 20), busy = estimate->work[CVL_COST_ARITHMETIC];
     /* The processor's own prefetchers keep up with the last-level cache. */
     double hidden = cached ? (prefetches ? 0.7 : 0.8) : (prefetches ? 0.9 : 0.5);

@@ -13,9 +13,6 @@ enum {
     CVL_COST_MEMORY      /* waiting for x and y beyond that */
 };
 
-/* What one caller can count on of the last-level cache. Servers report the sum of many, or share it widely. */
-double cvl_shared_cache_bytes(void);
-
 /* Of x and y together. */
 double cvl_array_bytes(const cvl_problem *problem);
 

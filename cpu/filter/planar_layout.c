@@ -143,7 +143,7 @@ void cvl_planar_offer(const cvl_problem *problem, const cvl_constraints *constra
     int32_t small = (int32_t)cvl_min((int64_t)machine->l1_bytes / 2048, most_kib);
     int32_t large = (int32_t)cvl_min((int64_t)machine->l2_bytes / 4096, most_kib);
     bool beyond_l2 = bytes > (double)machine->l2_bytes;
-    bool may_bypass = bytes > cvl_shared_cache_bytes() / 2 && problem->axis[2].y_stride == 1 &&
+    bool may_bypass = bytes > (double)cvl_this_machine()->l3_bytes / 2 && problem->axis[2].y_stride == 1 &&
                       problem->axis[2].out >= MIN_TILE_VECTORS * cvl_lanes(problem->type) &&
                       !cvl_reads_output(&problem->epilogue);
     for (int memory = CVL_NO_PREFETCH; memory <= beyond_l2 + (beyond_l2 && may_bypass); memory++) {

@@ -64,10 +64,8 @@ static const double LANE_STEPS_NS = 3.8, FUSED_SAVING_NS = 0.5, PRODUCT_NS = 1.6
 static const double L2_POINT_NS = 0.6, L3_POINT_NS = 2.5;
 static const double BLOCK_NS = 120, ROW_NS = 2, LEAF_PASS_NS = 10;
 
-/* The last cache also holds x, y and other cores' data, and the system may report a whole socket's. */
-static size_t share_of_l3(const cvl_machine *machine) {
-    return (size_t)cvl_min((int64_t)machine->l3_bytes / 3, 12 << 20);
-}
+/* The last cache also holds x, y and other cores' data. */
+static size_t share_of_l3(const cvl_machine *machine) { return machine->l3_bytes / 8 * 3; }
 
 /* 0 while the bytes fill under half of a cache, and 1 from twice its size. */
 static double overflow_of(double bytes, size_t cache_bytes) {

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-import scipy.fft
 
 import convolo
+
+scipy_fft = pytest.importorskip("scipy.fft")
 
 NAMES = ["fftn", "ifftn", "rfftn", "irfftn"]
 
@@ -18,7 +19,7 @@ def noise(name, shape, dtype=np.float64):
 def assert_as_scipy(name, x, *arguments, options=None, **keywords):
     before = np.array(x)
     got = getattr(convolo.fft, name)(x, *arguments, **keywords, **(options or {}))
-    right = getattr(scipy.fft, name)(x, *arguments, **keywords)
+    right = getattr(scipy_fft, name)(x, *arguments, **keywords)
     assert (got.shape, got.dtype) == (right.shape, right.dtype)
     assert np.linalg.norm(got - right) <= 20 * np.finfo(got.dtype).eps * np.linalg.norm(right)
     np.testing.assert_array_equal(x, before)

@@ -41,7 +41,7 @@ static test_array map_guarded(size_t bytes, bool at_start) {
     size_t page = page_bytes(), usable = cvl_round_up((int64_t)bytes, (int64_t)page);
     test_array array = {.mapping_bytes = usable + 2 * page};
     array.mapping = mmap(NULL, array.mapping_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (array.mapping == MAP_FAILED || mprotect(array.mapping + page, usable, PROT_READ | PROT_WRITE) != 0)
+    if (array.mapping == MAP_FAILED || (usable && mprotect(array.mapping + page, usable, PROT_READ | PROT_WRITE) != 0))
         fail_with("cannot map %zu bytes", bytes);
     memset(array.mapping + page, POISON, usable);
     array.data = array.mapping + page + (at_start ? 0 : usable - bytes);
