@@ -1,5 +1,5 @@
-kernel_sources += kernels/dispatch.h kernels/epilogue.h kernels/plain.c kernels/plain.h kernels/tile.c kernels/tile.h \
-    kernels/vector.h kernels/vector_128.h kernels/vector_avx2.h kernels/vector_avx512.h
+kernel_sources += kernels/butterflies.h kernels/dispatch.h kernels/epilogue.h kernels/plain.c kernels/plain.h \
+    kernels/tile.c kernels/tile.h kernels/vector.h kernels/vector_128.h kernels/vector_avx2.h kernels/vector_avx512.h
 
 # The same sources, once for each instruction set and precision.
 generic_flags = $(AM_CFLAGS)

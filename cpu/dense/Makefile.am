@@ -8,5 +8,5 @@ kernel_sources += kernels/dense/fetch_list.h kernels/dense/fourier.c kernels/den
     kernels/dense/register_tile.h kernels/dense/weights.c kernels/dense/weights.h kernels/dense/winograd.c \
     kernels/dense/winograd_points.h
 unit_tests += tests/test_layers
-EXTRA_DIST += bench/ncnn_race.py docs/algorithms-layers.md
+EXTRA_DIST += bench/ncnn_race.py
 kernel_sources += kernels/plane.h

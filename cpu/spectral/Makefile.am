@@ -3,8 +3,7 @@ library_sources += cpu/spectral/algorithms.h cpu/spectral/block_search.c cpu/spe
     cpu/spectral/lanes_run.c cpu/spectral/list.c \
     cpu/spectral/lookahead.c cpu/spectral/lookahead.h cpu/spectral/over_fftw.c cpu/spectral/tiling.c \
     cpu/spectral/tiling.h
-kernel_sources += kernels/spectral/blocks.c kernels/spectral/blocks.h kernels/spectral/butterflies.h \
+kernel_sources += kernels/spectral/blocks.c kernels/spectral/blocks.h \
     kernels/spectral/lane_fft.c kernels/spectral/lane_fft.h kernels/spectral/outer_pass.c \
     kernels/spectral/outer_pass.h kernels/spectral/passes.h
 unit_tests += tests/test_lane_fft tests/test_spectral
-EXTRA_DIST += docs/algorithms-fft.md

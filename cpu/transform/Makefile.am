@@ -20,5 +20,4 @@ kernel_sources += kernels/stream/filter.c kernels/stream/filter.h
 unit_tests += tests/test_stream
 tests_test_stream_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=memalign,--wrap=posix_memalign \
     -Wl,--wrap=pthread_mutex_lock
-EXTRA_DIST += docs/fft.md docs/streams.md
 bench_sources += bench/fft.c bench/stream.c bench/zita.cc bench/zita.h

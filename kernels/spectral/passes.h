@@ -2,7 +2,7 @@
 #ifndef CVL_KERNELS_SPECTRAL_PASSES_H
 #define CVL_KERNELS_SPECTRAL_PASSES_H
 
-#include "kernels/spectral/butterflies.h"
+#include "kernels/butterflies.h"
 #include "kernels/spectral/lane_fft.h"
 
 // clang-format off

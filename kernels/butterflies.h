@@ -1,8 +1,8 @@
 /* Small forward DFTs on complex vectors, one transform in each lane, in natural order on both sides.
 
    The inverse is the same code on exchanged real and imaginary parts: see cvec_exchange. */
-#ifndef CVL_KERNELS_SPECTRAL_BUTTERFLIES_H
-#define CVL_KERNELS_SPECTRAL_BUTTERFLIES_H
+#ifndef CVL_KERNELS_BUTTERFLIES_H
+#define CVL_KERNELS_BUTTERFLIES_H
 
 #include "kernels/vector.h"
 
@@ -69,6 +69,20 @@ CVL_INLINE void dft_4(cvec v[4]) {
     v[3] = (cvec){even.re - odd.im, even.im + odd.re};
 }
 
+CVL_INLINE void dft_8(cvec v[8]) {
+    cvec even[4], odd[4];
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+        even[i] = cvec_add(v[i], v[i + 4]);
+        odd[i] = cvec_rotate(cvec_subtract(v[i], v[i + 4]), i, 8);
+    }
+    dft_4(even);
+    dft_4(odd);
+    UNROLL
+    for (int k = 0; k < 8; k++)
+        v[k] = k % 2 ? odd[k / 2] : even[k / 2];
+}
+
 /* Outputs k and n - k share a cosine sum over the inputs' sums and a sine sum over their differences. */
 CVL_INLINE void dft_odd(cvec v[], const int n) {
     cvec first = v[0], sums[4], differences[4];
@@ -98,6 +112,8 @@ CVL_INLINE void dft_unfactored(cvec v[], const int n) {
         dft_2(v);
     else if (n == 4)
         dft_4(v);
+    else if (n == 8)
+        dft_8(v);
     else
         dft_odd(v, n);
 }
@@ -105,7 +121,7 @@ CVL_INLINE void dft_unfactored(cvec v[], const int n) {
 /* Length rows * columns. Coprime factors take Good's index map, which needs no rotations between the two steps. */
 CVL_INLINE void dft_factored(cvec v[], const int rows, const int columns, const bool coprime) {
     const int n = rows * columns;
-    cvec grid[4][5];
+    cvec grid[4][8];
     UNROLL
     for (int c = 0; c < columns; c++) {
         cvec column[4];
@@ -125,14 +141,18 @@ CVL_INLINE void dft_factored(cvec v[], const int rows, const int columns, const 
         v[k] = grid[k % rows][coprime ? k % columns : k / rows];
 }
 
-/* v[k] = sum of v[j] * exp(-2 pi i j k / n), for a constant n of 2 to 10, 12 or 16. */
+/* v[k] = sum of v[j] * exp(-2 pi i j k / n), for a constant n of 2 to 10, 12, 16, 24 or 32. */
 CVL_INLINE void dft(cvec v[], const int n) {
     if (n == 6 || n == 10)
         dft_factored(v, 2, n / 2, true);
     else if (n == 12)
         dft_factored(v, 4, 3, true);
-    else if (n == 8 || n == 16)
-        dft_factored(v, n / 4, 4, false);
+    else if (n == 24)
+        dft_factored(v, 3, 8, true);
+    else if (n == 16)
+        dft_factored(v, 4, 4, false);
+    else if (n == 32)
+        dft_factored(v, 4, 8, false);
     else if (n == 9)
         dft_factored(v, 3, 3, false);
     else
