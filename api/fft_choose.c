@@ -131,10 +131,14 @@ static void name_device(const cvl_fft_method *method, char name[CVL_MODEL_BYTES]
     cvl_device_name(cvl_backends[method->provider->device == CONVOLO_DEVICE_GPU], name);
 }
 
+bool cvl_fft_winner_is_current(const cvl_winner *winner) {
+    return find_method(winner->algorithm) && winner->revision == REVISION;
+}
+
 static const char *winner_objection(const cvl_fft_request *request, const cvl_winner *winner) {
-    const cvl_fft_method *method = find_method(winner->algorithm);
-    if (!method || winner->revision != REVISION)
+    if (!cvl_fft_winner_is_current(winner))
         return "this build lacks it, or has another revision of it";
+    const cvl_fft_method *method = find_method(winner->algorithm);
     if (winner->threads < 1 || winner->threads > request->constraints.threads)
         return "its thread count is out of range";
     const char *objection = cvl_fft_objection(request, method);

@@ -3,7 +3,7 @@
 #define CVL_API_FFT_CHOOSE_H
 
 #include "api/fft_method.h"
-#include "tune/search.h"
+#include "tune/store.h"
 
 typedef struct cvl_fft_entry {
     convolo_candidate shown; /* its reason is set once the entries have stopped moving */
@@ -19,6 +19,9 @@ typedef struct cvl_fft_comparison {
 
 /* The comparison starts zeroed, and ends with the chosen entry first. Destroy the runner after a failure too. */
 convolo_status cvl_fft_choose(const cvl_fft_request *request, cvl_fft_comparison *comparison, cvl_fft_runner *runner);
+
+/* Whether this build has a stored method, in that revision. */
+bool cvl_fft_winner_is_current(const cvl_winner *winner);
 
 /* Times the entries that are not declined. Gives the winner, and its FFTW wisdom (for cvl_free) or NULL. */
 convolo_status cvl_fft_measure(const cvl_fft_request *request, cvl_fft_comparison *comparison, cvl_fft_runner *winner,

@@ -110,12 +110,16 @@ static cvl_key key_of(const request *r, cvl_key_text *text, char *problem, size_
     return cvl_key_for(problem, &r->constraints, NULL, cvl_backends[CONVOLO_MEMORY_GPU], text);
 }
 
+bool cvl_stream_winner_is_current(const cvl_winner *winner) {
+    return strcmp(winner->algorithm, ALGORITHM) == 0 && winner->revision == REVISION;
+}
+
 static convolo_status recall(const request *r, convolo_tuning *tuning, const cvl_key *key, cvl_partitioning *chosen) {
     cvl_result result;
     CVL_TRY(cvl_tuning_find(tuning, key, r->options->effort, &result));
     const cvl_winner *winner = &result.winner[CVL_USE_FUNCTION];
-    if (strcmp(winner->algorithm, ALGORITHM) != 0 || winner->revision != REVISION ||
-        !cvl_partitioning_of(r->shape, &winner->parameters, chosen) || !fits(r, chosen))
+    if (!cvl_stream_winner_is_current(winner) || !cvl_partitioning_of(r->shape, &winner->parameters, chosen) ||
+        !fits(r, chosen))
         return cvl_fail(CONVOLO_NOT_FOUND, "the stored partitions do not suit this stream in this build");
     return CONVOLO_OK;
 }

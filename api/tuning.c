@@ -1,6 +1,8 @@
 /* The public functions on tunings, and the process's own. */
 #include "api/tuning.h"
 
+#include "api/fft_choose.h"
+#include "api/stream_choose.h"
 #include "core/memory.h"
 #include "core/status.h"
 #include "cpu/transform/fftw.h"
@@ -86,14 +88,23 @@ convolo_status convolo_tuning_save(convolo_tuning *tuning, const char *path) {
     return cvl_tuning_rewrite(path, tuning, NULL, NULL);
 }
 
+/* Kinds of problem that only a later version knows are left alone. */
+static bool is_current(const cvl_key *key, const cvl_winner *winner) {
+    if (cvl_key_is_of_kind(key, "fft"))
+        return cvl_fft_winner_is_current(winner);
+    if (cvl_key_is_of_kind(key, "stream"))
+        return cvl_stream_winner_is_current(winner);
+    if (!cvl_is_convolution_key(key))
+        return true;
+    const cvl_algorithm *algorithm = cvl_find_algorithm(cvl_backends, winner->algorithm, NULL);
+    return algorithm && algorithm->revision == winner->revision;
+}
+
 static unsigned flags_of(const cvl_item *item) {
     unsigned flags = cvl_is_this_machine(item->key.machine) ? 0 : CONVOLO_ENTRY_FOREIGN;
-    for (cvl_use use = 0; use < CVL_USES && cvl_is_convolution_key(&item->key); use++) {
-        const cvl_winner *winner = &item->result.winner[use];
-        const cvl_algorithm *algorithm = cvl_find_algorithm(cvl_backends, winner->algorithm, NULL);
-        if (!algorithm || algorithm->revision != winner->revision)
+    for (cvl_use use = 0; use < CVL_USES && item->kind == CVL_ITEM_CHOICE; use++)
+        if (!is_current(&item->key, &item->result.winner[use]))
             flags |= CONVOLO_ENTRY_STALE;
-    }
     return flags;
 }
 

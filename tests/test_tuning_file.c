@@ -195,6 +195,29 @@ TEST(pruning_removes_only_what_is_asked) {
     assert_ok(look_up("mixed.json", 21));
 }
 
+TEST(pruning_knows_stale_transforms_and_streams) {
+    static const struct {
+        const char *problem, *algorithm;
+        int revision;
+    } entries[] = {{"fft forward f32 dims=8:1:1", "fftw", 1},     {"fft forward f32 dims=9:1:1", "fftw", 0},
+                   {"fft forward f32 dims=7:1:1", "magic", 1},    {"stream f32 taps=8", "stream_partitions", 1},
+                   {"stream f32 taps=9", "stream_partitions", 0}, {"wavelet f32 size=8", "magic", 1}};
+    convolo_tuning *tuning = NULL;
+    int removed = 0;
+    assert_ok(convolo_tuning_create(&tuning));
+    for (int i = 0; i < CVL_COUNT(entries); i++) {
+        cvl_winner winner = {.revision = entries[i].revision, .threads = 1, .nanoseconds = 1};
+        cvl_append(winner.algorithm, sizeof winner.algorithm, "%s", entries[i].algorithm);
+        assert_ok(cvl_tuning_keep(tuning, &(cvl_key){entries[i].problem, "threads=1", cvl_machine_key()},
+                                  &(cvl_result){{winner, winner}, CONVOLO_MEASURE}));
+    }
+    assert_ok(convolo_tuning_save(tuning, "kinds.json"));
+    convolo_tuning_destroy(tuning);
+    assert_ok(convolo_tuning_prune("kinds.json", CONVOLO_ENTRY_STALE, &removed));
+    assert_int_equal(removed, 3);
+    shell_ok("grep -q dims=8 kinds.json && grep -q taps=8 kinds.json && grep -q wavelet kinds.json");
+}
+
 TEST(saving_keeps_links_and_refuses_what_is_no_file) {
     shell_ok("touch real.json; ln -s real.json link.json; mkfifo pipe");
     assert_ok(tune_into("link.json", 20));
@@ -324,6 +347,7 @@ int main(void) {
         cmocka_unit_test(every_changed_digit_is_noticed),
         cmocka_unit_test(an_entry_is_only_a_hint),
         cmocka_unit_test(pruning_removes_only_what_is_asked),
+        cmocka_unit_test(pruning_knows_stale_transforms_and_streams),
         cmocka_unit_test(saving_keeps_links_and_refuses_what_is_no_file),
         cmocka_unit_test(concurrent_writers_lose_nothing),
         cmocka_unit_test(a_killed_writer_leaves_all_that_it_had_saved),

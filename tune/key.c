@@ -85,11 +85,11 @@ cvl_key cvl_convolution_key(const cvl_request *request, cvl_key_text *text) {
     return key;
 }
 
-static bool starts_with_word(const char *text, const char *word) {
-    return strncmp(text, word, strlen(word)) == 0 && text[strlen(word)] == ' ';
+bool cvl_key_is_of_kind(const cvl_key *key, const char *word) {
+    return strncmp(key->problem, word, strlen(word)) == 0 && key->problem[strlen(word)] == ' ';
 }
 
 bool cvl_is_convolution_key(const cvl_key *key) {
-    return starts_with_word(key->problem, cvl_operation_words[CONVOLO_FORWARD]) ||
-           starts_with_word(key->problem, cvl_operation_words[CONVOLO_WEIGHT_GRADIENT]);
+    return cvl_key_is_of_kind(key, cvl_operation_words[CONVOLO_FORWARD]) ||
+           cvl_key_is_of_kind(key, cvl_operation_words[CONVOLO_WEIGHT_GRADIENT]);
 }

@@ -13,6 +13,8 @@ typedef struct cvl_key_text {
 cvl_key cvl_key_for(const char *problem, const cvl_constraints *constraints, const char *algorithm,
                     const cvl_backend *gpu, cvl_key_text *text);
 cvl_key cvl_convolution_key(const cvl_request *request, cvl_key_text *text);
+/* Whether the problem starts with this word. */
+bool cvl_key_is_of_kind(const cvl_key *key, const char *word);
 bool cvl_is_convolution_key(const cvl_key *key);
 
 /* The GPU's model as tunings hold it; empty for the CPU. */
