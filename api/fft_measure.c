@@ -45,6 +45,8 @@ static convolo_status grow_workspace(session *s, size_t bytes) {
 static convolo_status open_candidate(void *data, int index) {
     session *s = data;
     cvl_fft_entry *entry = &s->entries[index];
+    if (s->runners[index].method) /* a second visit */
+        return cvl_fft_trial_reset(&s->trial);
     bool patient = s->request->options->effort == CONVOLO_EXHAUSTIVE;
     cvl_fftw_begin_learning(patient ? CVL_RIGOUR_PATIENT : CVL_RIGOUR_MEASURE,
                             LEARNING_SHARE * (s->deadline - cvl_now()));

@@ -163,6 +163,9 @@ static void *keep_planning(void *stop) {
 }
 
 TEST(a_child_forked_while_others_plan_can_plan) {
+#ifdef __SANITIZE_ADDRESS__ /* whose own allocator can stay locked in such a child */
+    skip();
+#endif
     atomic_bool stop = false;
     pthread_t threads[2];
     for (int i = 0; i < 2; i++)
@@ -197,7 +200,7 @@ TEST(learnt_wisdom_holds_just_the_plans_that_were_made) {
         cvl_fftw_provider.destroy(plan);
         assert_true(wisdom[i] && cvl_fftw_import_wisdom(wisdom[i]));
     }
-    assert_true(strlen(wisdom[1]) < strlen(wisdom[0]));
+    assert_true(wisdom[0] && wisdom[1] && strlen(wisdom[1]) < strlen(wisdom[0]));
     assert_false(cvl_fftw_import_wisdom("(fftw-2.0 fftwf_wisdom)"));
     cvl_free(wisdom[0]);
     cvl_free(wisdom[1]);
