@@ -38,7 +38,7 @@ typedef struct cvl_program {
 } cvl_program;
 
 /* Destroy the program after a failure too. The hint, which may be NULL, is for the principal step. */
-convolo_status cvl_program_create(cvl_program *program, const convolo_problem *stated, const convolo_options *options,
+convolo_status cvl_program_create(cvl_program *program, const convolo_problem *stated, const convolo_options *given,
                                   bool weights_reused, const cvl_hint *hint);
 void cvl_program_destroy(cvl_program *program);
 

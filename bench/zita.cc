@@ -14,6 +14,7 @@
 
 /* zita-convolver asks for stacks too small for OpenBLAS's thread-local data. Its threads would not start, and it would
    go on without them and give wrong outputs. So this program's stacks are at least a mebibyte. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
 extern "C" __attribute__((visibility("default"))) int pthread_attr_setstacksize(pthread_attr_t *attributes,
                                                                                 size_t bytes) noexcept {
     auto set = reinterpret_cast<int (*)(pthread_attr_t *, size_t)>(dlsym(RTLD_NEXT, "pthread_attr_setstacksize"));

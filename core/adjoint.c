@@ -10,6 +10,7 @@
 #include "core/status.h"
 #include "core/view.h"
 
+#include <assert.h>
 #include <math.h>
 
 typedef struct range {
@@ -45,6 +46,7 @@ static int64_t phase_count(const cvl_axis *a) { return cvl_min(tap_period(a), a-
 /* The taps `tap`, `tap` + period, ... in reverse, and the positions of the range that they reach. False if none. */
 static bool find_phase(const cvl_axis *a, range positions, int64_t tap, piece *phase) {
     int64_t period = tap_period(a), dilation = a->dilation / (a->stride / period);
+    assert(dilation > 0);
     int64_t taps = cvl_ceil_div(a->taps - tap, period);
     int64_t skipped = cvl_modulo(tap * a->dilation - a->before - positions.first, a->stride);
     if (skipped >= positions.count)

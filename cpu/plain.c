@@ -5,6 +5,7 @@
 #include "core/view.h"
 #include "kernels/plain.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -65,6 +66,7 @@ static void add_row(stretch *s, cvl_tile window, const char *w) {
     const cvl_axis *a = &s->problem->axis[2];
     int64_t divisor = cvl_gcd(window.step[2], a->dilation), start = window.first[2];
     int64_t period = window.step[2] / divisor, tap_step = a->dilation / divisor;
+    assert(tap_step > 0);
     int64_t most = cvl_min(TERMS_A_LEVEL, (WINDOW_BYTES / s->size - s->count) / tap_step + 1);
     for (int64_t phase = 0; phase < cvl_min(period, a->taps); phase++)
         for (int64_t k = phase; k < a->taps; k += most * period) {

@@ -9,15 +9,15 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#define FUNCTIONS(F)                                                                                                \
-    F(cuInit)                                                                                                       \
-    F(cuDriverGetVersion)                                                                                           \
-    F(cuGetErrorString)                                                                                             \
-    F(cuDeviceGet) F(cuDeviceGetName) F(cuDeviceGetAttribute) F(cuDevicePrimaryCtxRetain) F(cuCtxGetCurrent)        \
-        F(cuCtxSetCurrent) F(cuCtxGetDevice) F(cuCtxGetId) F(cuMemAlloc) F(cuMemFree) F(cuMemcpyAsync)              \
-            F(cuPointerGetAttribute) F(cuStreamSynchronize) F(cuEventCreate) F(cuEventRecord) F(cuEventSynchronize) \
-                F(cuEventElapsedTime) F(cuEventDestroy) F(cuLibraryLoadData) F(cuLibraryGetKernel)                  \
-                    F(cuKernelSetAttribute) F(cuLaunchKernel)
+// clang-format off
+#define FUNCTIONS(F)                                                                                      \
+    F(cuInit) F(cuDriverGetVersion) F(cuGetErrorString)                                                   \
+    F(cuDeviceGet) F(cuDeviceGetName) F(cuDeviceGetAttribute) F(cuDevicePrimaryCtxRetain)                 \
+    F(cuCtxGetCurrent) F(cuCtxSetCurrent) F(cuCtxGetDevice) F(cuCtxGetId)                                 \
+    F(cuMemAlloc) F(cuMemFree) F(cuMemcpyAsync) F(cuPointerGetAttribute) F(cuStreamSynchronize)           \
+    F(cuEventCreate) F(cuEventRecord) F(cuEventSynchronize) F(cuEventElapsedTime) F(cuEventDestroy)       \
+    F(cuLibraryLoadData) F(cuLibraryGetKernel) F(cuKernelSetAttribute) F(cuLaunchKernel)
+// clang-format on
 
 #define OLDEST_ARCHITECTURE 8      /* the kernels copy asynchronously */
 #define DEFAULT_SHARED_BYTES 49152 /* what any kernel may take without asking */

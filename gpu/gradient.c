@@ -1,6 +1,8 @@
 /* gpu_direct_gradient: the gradients of the weights and the bias, summed in a fixed order. */
 #include "gpu/cost.h"
 
+#include <assert.h>
+
 enum { OUTPUTS, SPLITS };
 
 #define THREADS 64
@@ -31,6 +33,7 @@ static const char *candidates(const cvl_problem *p, const cvl_constraints *const
     cvl_parameters parameters = {{p->group_out > 1 ? 8 : 1, 1}};
     int64_t pixels = cvl_gpu_pixels(p), blocks = lay_out(p, parameters.value).grid.blocks;
     int64_t fewest = cvl_ceil_div(pixels, (int64_t)THREADS * CVL_GPU_LONGEST_SUM / 8);
+    assert(fewest > 0);
     for (int64_t fills = 0; fills <= 2; fills++) {
         int64_t wanted = fills * BLOCKS_TO_FILL * cvl_gpu_this_card()->multiprocessors / blocks;
         int64_t splits = cvl_max(fewest, cvl_min(wanted, pixels / ((int64_t)THREADS * SHORTEST_SHARE)));

@@ -40,7 +40,7 @@ static const char *candidates(const cvl_problem *p, const cvl_constraints *const
 static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estimate *cost) {
     int64_t pixels = parameters[PIXELS];
     layout at = lay_out(p, pixels);
-    double products = (double)pixels * (double)(cvl_weight_count(p) / p->group_out * cvl_round_up(p->group_out, 32));
+    double products = (double)pixels * (double)(cvl_in_channels(p) * cvl_taps(p) * cvl_round_up(p->group_out, 32));
     cvl_gpu_add_kernel(cost, cvl_gpu_flat_grid(cvl_in_channels(p) * pixels), 60 + 50 * (double)cvl_taps(p),
                        (double)at.sums);
     cvl_gpu_add_library_call(cost, products * cvl_gpu_arithmetic_cost(p->type), (double)at.bytes);

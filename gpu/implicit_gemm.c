@@ -1,6 +1,8 @@
 /* gpu_gemm_implicit: a matrix product that gathers its samples as it goes, for many channels. */
 #include "gpu/cost.h"
 
+#include <assert.h>
+
 enum { ROWS, COLUMNS, SPLITS };
 
 typedef struct variant {
@@ -42,6 +44,7 @@ static void consider_splits(cvl_gpu_shortlist *shortlist, const variant *v) {
     cvl_parameters parameters = {{v->rows, v->columns, 1}};
     layout whole = lay_out(p, parameters.value);
     int64_t fewest = cvl_is_double(p->type) ? 1 : cvl_ceil_div(whole.steps * whole.step_terms, CVL_GPU_LONGEST_SUM);
+    assert(fewest > 0);
     for (int64_t blocks_each = 0; blocks_each <= 6; blocks_each++) {
         int64_t wanted = blocks_each * cvl_gpu_this_card()->multiprocessors / whole.grid.blocks;
         int64_t steps = cvl_ceil_div(whole.steps, cvl_max(fewest, cvl_min(wanted, whole.steps / 2)));

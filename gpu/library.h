@@ -9,7 +9,7 @@
 #define CVL_EXPAND_AND_QUOTE(text) CVL_QUOTE(text)
 
 /* For a list of functions. CUDA's headers rename some by macro, and both of these follow them. */
-#define CVL_TABLE_FIELD(function) __typeof__(function) *function;
+#define CVL_TABLE_FIELD(function) __typeof__(function) *(function);
 #define CVL_TABLE_NAME(function) CVL_EXPAND_AND_QUOTE(function),
 
 typedef struct cvl_library {

@@ -405,7 +405,7 @@ CONVOLO_API void convolo_tuning_destroy(convolo_tuning *tuning);
 CONVOLO_API const char *convolo_tuning_default_path(void);
 /* Adds a file's entries; of two with one key, the later measurement stays. CONVOLO_NOT_FOUND: there is no such file. */
 CONVOLO_API convolo_status convolo_tuning_load(convolo_tuning *tuning, const char *path);
-/* Merges into the file, atomically and under a lock; a damaged or newer one is left as it is. NULL: the default path. */
+/* Merges into the file, atomically and under a lock; a damaged or newer one is left alone. NULL: the default path. */
 CONVOLO_API convolo_status convolo_tuning_save(convolo_tuning *tuning, const char *path);
 
 enum {

@@ -46,7 +46,7 @@ configure_in() {
             { tail -n 20 "$1/configure.log" >&2 && return 1; }
         sed -n '/^convolo [0-9]/,$p' "$1/configure.log"
     elif $installed_something; then
-        (cd "$1" && ./config.status --quiet --recheck && ./config.status --quiet) >/dev/null
+        (cd "$1" && ./config.status --quiet --recheck && ./config.status --quiet) >>"$1/configure.log" 2>&1
     fi
 }
 

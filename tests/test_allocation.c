@@ -178,6 +178,18 @@ TEST(transforms) {
     }
 }
 
+/* The search opens some candidates twice. */
+TEST(measuring_transforms_returns_its_memory) {
+    int kept = live_count;
+    for (int round = 0; round < 10; round++) {
+        options = (convolo_options){sizeof options, CONVOLO_MEASURE, 1, CONVOLO_DEVICE_CPU, .time_limit = 0.1};
+        assert_ok(convolo_tuning_create(&options.tuning));
+        assert_ok(transform());
+        convolo_tuning_destroy(options.tuning);
+        assert_int_equal(live_count, kept);
+    }
+}
+
 TEST(a_limit_holds_while_tuning_and_memory_returns) {
     enum { LIMIT = 64 << 10, ARRAYS_AND_BOOKS = 96 << 10 };
     size_t kept = live_bytes;
@@ -202,6 +214,7 @@ int main(void) {
         cmocka_unit_test(measuring_and_tuning_files),
         cmocka_unit_test(streams),
         cmocka_unit_test(transforms),
+        cmocka_unit_test(measuring_transforms_returns_its_memory),
         cmocka_unit_test(a_limit_holds_while_tuning_and_memory_returns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

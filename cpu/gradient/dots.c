@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "cpu/gradient/gradient.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { BOX_VECTORS, GROUP_VECTORS };
@@ -165,6 +166,7 @@ static cvl_reduction plan(const cvl_problem *p, const cvl_parameters *parameters
         tap_sets *s = &d->sets[i];
         int64_t divisor = cvl_gcd(a->stride, a->dilation), rest = 1;
         *s = (tap_sets){.period = a->stride / divisor, .tap_step = a->dilation / divisor};
+        assert(s->tap_step > 0);
         for (int outer = 0; outer < i; outer++)
             rest *= d->boxes.size[outer];
         int64_t spare = cvl_max(4 * positions / (window * rest) - d->boxes.size[i], 0);

@@ -7,9 +7,9 @@
 /* As a provider's own functions, with the one that does the transforms as an argument. */
 const char *cvl_repacked_decline(const cvl_transform_provider *inner, const cvl_transform *transform);
 convolo_status cvl_repacked_plan(const cvl_transform_provider *inner, const cvl_transform *transform,
-                                 const cvl_team *team, void **plan);
-size_t cvl_repacked_workspace_bytes(const void *plan);
-convolo_status cvl_repacked_execute(void *plan, const cvl_transform_call *call);
-void cvl_repacked_destroy(void *plan);
+                                 const cvl_team *team, void **result);
+size_t cvl_repacked_workspace_bytes(const void *data);
+convolo_status cvl_repacked_execute(void *data, const cvl_transform_call *call);
+void cvl_repacked_destroy(void *data);
 
 #endif

@@ -63,6 +63,7 @@ struct Sample {
 };
 
 DEVICE Sample locate(const Problem &p, Place at) {
+    // NOLINTNEXTLINE(clang-diagnostic-bitwise-instead-of-logical): no branches
     bool present = within(at.z, p.axis[0].n) & within(at.y, p.axis[1].n) & within(at.x, p.axis[2].n);
     if (p.folds && !present) {
         at = {fold(p.axis[0], at.z), fold(p.axis[1], at.y), fold(p.axis[2], at.x)};

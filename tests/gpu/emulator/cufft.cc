@@ -1,6 +1,7 @@
 /* Doubles of cuFFT and cuFFTW, with the habits that the providers must allow for. */
 #include "tests/gpu/emulator/emulator.h"
 
+#include <cassert>
 #include <complex>
 #include <cstring>
 #include <cufftXt.h>
@@ -60,6 +61,7 @@ void transform_line(const Number *in, size_t stride, Number *out, size_t n, cons
 
 /* Along one axis of a dense array, whose neighbours on it lie `inner` apart. */
 void transform_axis(std::vector<Number> &data, size_t n, size_t inner, int sign) {
+    assert(n > 0 && inner > 0);
     std::vector<Number> roots(n), line(n), terms(n);
     for (size_t k = 0; k < n; k++)
         roots[k] = std::polar(1.0, sign * 2 * M_PI * (double)k / (double)n);

@@ -27,7 +27,7 @@ bool on_device(const void *memory, size_t bytes = 1);
 /* Plans, events and allocations that are alive. */
 extern long resources;
 
-void run_grid(Kernel kernel, const void *arguments, unsigned blocks, unsigned threads, size_t shared_bytes);
+void run_grid(Kernel body, const void *its_arguments, unsigned blocks, unsigned threads, size_t shared_bytes);
 
 } // namespace emulator
 
