@@ -372,7 +372,7 @@ static convolo_status conclude(search *s) {
         if (i == s->winners[contest->use])
             e->verdict = CONVOLO_VERDICT_CHOSEN;
         else if (e->unfit[contest->use])
-            (void)snprintf(e->reason, sizeof e->reason, "it serves only %s", contest->use ? "functions" : "plans");
+            (void)snprintf(e->reason, sizeof e->reason, "tried for %s only", contest->use ? "functions" : "plans");
         else
             (void)snprintf(e->reason, sizeof e->reason, "%.0f%% slower", 100 * (ratio - 1));
     }

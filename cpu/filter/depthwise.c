@@ -7,7 +7,7 @@
 #include "kernels/filter/slide.h"
 #include "kernels/filter/staging.h"
 
-enum { HEIGHT, BAND, PREFETCH };
+enum { HEIGHT, BAND, PREFETCH, LONG_SWEEP };
 
 enum {
     /* A tile's sides. Larger ones repeat less of the set-up and the halo, and need more of the cache. */
@@ -22,7 +22,7 @@ typedef struct depthwise {
     int64_t channels, channel_tiles, tasks; /* of the output */
     int64_t parts, lanes, lines;
     int64_t pixel_reals; /* of a tile's channels, in whole vectors */
-    bool in_place, buffers_sums, prefetches, is_stencil;
+    bool in_place, buffers_sums, prefetches, is_stencil, long_sweep;
     size_t table_at, offsets_at, staged_at, sums_at, worker_bytes;
     cvl_passes passes;
     const void *zeros;
@@ -60,7 +60,8 @@ static depthwise layout_of(const cvl_problem *problem, const cvl_choice *choice)
     depthwise d = {.parts = cvl_is_complex(problem->type) ? 2 : 1,
                    .lanes = cvl_lanes(problem->type),
                    .in_place = reads_in_place(problem),
-                   .buffers_sums = problem->y_channel_stride != 1};
+                   .buffers_sums = problem->y_channel_stride != 1,
+                   .long_sweep = parameter[LONG_SWEEP]};
     d.split[0] = cvl_split_axis(&axis[0], 1, 0);
     d.split[1] = cvl_split_axis(&axis[1], parameter[BAND], 0);
     int64_t pixels = axis[1].out == 1 ? (int64_t)parameter[BAND] * parameter[HEIGHT] : TILE_PIXELS;
@@ -89,6 +90,12 @@ static cvl_pass_layout passes_of(const depthwise *d) {
         .imaginary_offset = d->lines * d->pixel_reals};
 }
 
+static bool suits_long_sweeps(const cvl_problem *problem, int height) {
+    depthwise d = layout_of(problem, &(cvl_choice){.parameters = {{height, 1}}, .threads = 1});
+    cvl_pass_layout passes = passes_of(&d);
+    return problem->axis[2].out >= 2 * (int64_t)height && cvl_suits_stencil(problem, &passes);
+}
+
 static const char *candidates(const cvl_problem *problem, const cvl_constraints *constraints, cvl_candidates *list) {
     (void)constraints;
     const char *refusal = cvl_filter_refusal(problem);
@@ -100,13 +107,16 @@ static const char *candidates(const cvl_problem *problem, const cvl_constraints 
     bool may_prefetch = in_place && cvl_array_bytes(problem) > (double)cvl_this_machine()->l2_bytes;
     int heights[CVL_OFFERED_HEIGHTS];
     int count = cvl_choose_heights(&problem->axis[2], heights);
-    for (int i = 0; i < count; i++)
-        for (int band = 1; band <= 16; band *= in_place ? 2 : 4)
-            for (int prefetch = 0; prefetch <= may_prefetch; prefetch++)
-                cvl_offer(list, (cvl_parameters){
-                                    {heights[i],
-                                     problem->axis[1].out > 1 ? (int32_t)cvl_min(band, problem->axis[1].out) : band,
-                                     prefetch}});
+    bool may_sweep = suits_long_sweeps(problem, heights[0]);
+    for (int band = 1; band <= 16; band *= in_place ? 2 : 4) {
+        int32_t rows = problem->axis[1].out > 1 ? (int32_t)cvl_min(band, problem->axis[1].out) : band;
+        for (int prefetch = 0; prefetch <= may_prefetch; prefetch++) {
+            for (int i = 0; i < count; i++)
+                cvl_offer(list, (cvl_parameters){{heights[i], rows, prefetch}});
+            if (may_sweep)
+                cvl_offer(list, (cvl_parameters){{heights[0], rows, prefetch, true}});
+        }
+    }
     return NULL;
 }
 
@@ -122,7 +132,8 @@ static void estimate_depthwise(const cvl_problem *problem, const cvl_constraints
     int64_t row_pixels =
         cvl_slide_cover(cvl_ceil_div(problem->axis[2].out, row->output_step), row->height) * row->output_step;
     double vectors = rows * (double)row_pixels * pixel_vectors, lines = tasks * (double)d.lines;
-    cvl_add_slide_cost(estimate, vectors, taps, passes, row->height, d.in_place && problem->groups % d.lanes != 0);
+    cvl_add_slide_cost(estimate, vectors, taps, passes, d.long_sweep ? (int)row->tile : row->height,
+                       d.in_place && problem->groups % d.lanes != 0);
     estimate->work[CVL_COST_OVERHEAD] += 80 * tasks + 0.1 * lines;
     estimate->work[CVL_COST_RELOADS] +=
         0.3 * lines * (double)cvl_bytes((double)d.pixel_reals, cvl_real_bytes(problem->type)) / CVL_CACHE_LINE;
@@ -262,7 +273,8 @@ static void filter_tile(const depthwise_tile *tile, const void *const *table) {
                          .height = d->split[2].height,
                          .outputs = tile->stretch[2].outputs,
                          .lane_weights = d->passes.weights * d->lanes,
-                         .ends_at_width = d->in_place};
+                         .ends_at_width = d->in_place,
+                         .long_sweep = d->long_sweep};
     job.filter.lines = table;
     job.filter.weights = cvl_at(call->packed, tile->first_channel * d->passes.weights * element_bytes);
     job.filter.width = tile->channels * d->parts;
@@ -336,7 +348,7 @@ static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
 
 const cvl_algorithm cvl_direct_depthwise = {.name = "direct_depthwise",
                                             .operation = CONVOLO_FORWARD,
-                                            .parameter_names = {"height", "band", "prefetch"},
+                                            .parameter_names = {"height", "band", "prefetch", "long_sweep"},
                                             .candidates = candidates,
                                             .estimate = estimate_depthwise,
                                             .create = create,

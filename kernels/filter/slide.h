@@ -37,6 +37,7 @@ typedef struct cvl_slide_job {
     int64_t lane_weights;
     /* A last, partial vector is read from width - LANES, where its weights' lanes start too. */
     bool ends_at_width;
+    bool long_sweep; /* the stencil kernel takes all outputs in one sweep: less set-up, but more lines in the cache */
 } cvl_slide_job;
 
 typedef struct cvl_slide_kernels {

@@ -105,7 +105,7 @@ CVL_INLINE void stencil_of_side(int side, const cvl_slide_job *job) {
     }
     s.ahead = start_prefetch(f);
     /* Few registers limit the slide kernel's height, but not a sweep's length. */
-    int64_t length = (int64_t)job->height * (32 / VECTOR_REGISTERS);
+    int64_t length = job->long_sweep ? job->outputs : (int64_t)job->height * (32 / VECTOR_REGISTERS);
     for (int64_t first = 0, outputs; first < job->outputs; first += outputs) {
         int64_t rest = job->outputs - first;
         outputs = rest < length + side - 1 ? rest : length;
