@@ -7,6 +7,11 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+# Kernels get line numbers only: tracking variables through their unrolled loops takes a large part of the build.
+AS_IF([test -z "${CFLAGS+set}"], [CFLAGS=-O2 DEBUG_CFLAGS=-g KERNEL_DEBUG_CFLAGS=-g1])
+AC_SUBST([DEBUG_CFLAGS])
+AC_SUBST([KERNEL_DEBUG_CFLAGS])
+: "${CXXFLAGS=-O2 -g1}"
 AC_PROG_CC
 AC_PROG_CXX
 AM_PROG_AS

@@ -2,10 +2,10 @@ kernel_sources += kernels/butterflies.h kernels/dispatch.h kernels/epilogue.h ke
     kernels/tile.c kernels/tile.h kernels/vector.h kernels/vector_128.h kernels/vector_avx2.h kernels/vector_avx512.h
 
 # The same sources, once for each instruction set and precision.
-generic_flags = $(AM_CFLAGS)
-neon_flags = $(AM_CFLAGS) -DCVL_FOR_NEON
-avx2_flags = $(AM_CFLAGS) -DCVL_FOR_AVX2 -mavx2 -mfma
-avx512_flags = $(AM_CFLAGS) -DCVL_FOR_AVX512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma
+generic_flags = $(AM_CFLAGS) $(KERNEL_DEBUG_CFLAGS)
+neon_flags = $(generic_flags) -DCVL_FOR_NEON
+avx2_flags = $(generic_flags) -DCVL_FOR_AVX2 -mavx2 -mfma
+avx512_flags = $(generic_flags) -DCVL_FOR_AVX512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma
 
 kernel_libraries = libgeneric_f32.la libgeneric_f64.la
 if HAVE_NEON

@@ -18,7 +18,8 @@ install_packages() {
     ((${#missing[@]})) || return 0
     echo "Installing ${missing[*]}"
     ((EUID == 0)) || as_root=(sudo)
-    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+    # CI's steps run side by side, and apt does not wait for all of its own locks.
+    local apt=(flock scripts/common.sh "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
     # One unreachable source fails the update, though the others may have all that is needed.
     "${apt[@]}" update || true
     if ! "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null; then
@@ -35,10 +36,14 @@ install_build_packages() {
         libsndfile1-dev libpng-dev "${autotools[@]}" "$@"
 }
 
+make_configure() {
+    [[ -x configure ]] || autoreconf --install 2>&1 | { grep -v 'installing\|copying\|putting' || true; }
+}
+
 # configure_in DIR [FLAG...]: without flags, an existing configuration is kept.
 configure_in() {
     local root=$PWD
-    [[ -x configure ]] || autoreconf --install 2>&1 | { grep -v 'installing\|copying\|putting' || true; }
+    make_configure
     mkdir -p "$1"
     if (($# > 1)) || [[ ! -f $1/Makefile ]]; then
         # A relative path lets ccache share objects between trees. Autoconf's clean-up trips over core/, harmlessly.
