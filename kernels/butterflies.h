@@ -69,7 +69,7 @@ CVL_INLINE void dft_4(cvec v[4]) {
     v[3] = (cvec){even.re - odd.im, even.im + odd.re};
 }
 
-CVL_INLINE void dft_8(cvec v[8]) {
+CVL_INLINE void dft_8(cvec v[]) {
     cvec even[4], odd[4];
     UNROLL
     for (int i = 0; i < 4; i++) {
