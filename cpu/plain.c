@@ -65,6 +65,7 @@ static void flush(stretch *s) {
 static void add_row(stretch *s, cvl_tile window, const char *w) {
     const cvl_axis *a = &s->problem->axis[2];
     int64_t divisor = cvl_gcd(window.step[2], a->dilation), start = window.first[2];
+    assert(divisor > 0);
     int64_t period = window.step[2] / divisor, tap_step = a->dilation / divisor;
     assert(tap_step > 0);
     int64_t most = cvl_min(TERMS_A_LEVEL, (WINDOW_BYTES / s->size - s->count) / tap_step + 1);

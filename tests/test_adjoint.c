@@ -108,7 +108,7 @@ static void run(const convolo_problem *s, const convolo_options *options, const 
 
 static void check_on_every_algorithm(convolo_operation operation) {
     test_random random = test_seed(300 + operation);
-    for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < test_rounds(200); i++) {
         convolo_problem s =
             test_random_problem(i % 2 ? TEST_ANYTHING : (test_family)(i / 2 % TEST_FAMILIES), operation, 1e5, &random);
         operands o = draw_operands(&s, &random);
@@ -169,7 +169,7 @@ static void check_identity(convolo_problem s, test_array given[3], test_array co
 
 TEST(the_dot_product_identity_holds_on_every_algorithm) {
     test_random random = test_seed(310);
-    for (int i = 0; i < 80; i++) {
+    for (int i = 0; i < test_rounds(80); i++) {
         convolo_problem s = test_random_problem((test_family)(i % TEST_FAMILIES), CONVOLO_FORWARD, 3e5, &random);
         s.epilogue = CVL_PLAIN_EPILOGUE;
         s.has_iodims = s.has_weight_strides = false;

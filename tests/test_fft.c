@@ -228,12 +228,12 @@ static cvl_transform dense(int kind, int precision, int rank, const int64_t *n, 
 
 TEST(every_method_matches_the_definition_on_random_layouts) {
     test_random random = test_seed(5);
-    for (int round = 0; round < 400; round++) {
+    for (int round = 0; round < test_rounds(400); round++) {
         cvl_transform t = random_transform(&random);
         check_every_method(&t, &random);
     }
     for (int m = 0; m < CPU_METHODS - 1; m++) /* the last needs AVX-512 */
-        assert_true(times_checked[m] >= 10);
+        assert_true(times_checked[m] >= test_rounds(400) / 40);
 }
 
 TEST(batches_of_every_short_length_are_right) {

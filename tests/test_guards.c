@@ -28,7 +28,7 @@ static void make_extreme(extreme kind, const test_array *x, const test_array *w,
 
 static void check_extreme(extreme kind) {
     test_random random = test_seed(400 + kind);
-    for (int round = 0; round < 60; round++) {
+    for (int round = 0; round < test_rounds(60); round++) {
         convolo_problem s = test_random_problem((test_family)(1 + round % 3), CONVOLO_FORWARD, 4e5, &random);
         s.epilogue = CVL_PLAIN_EPILOGUE;
         s.has_weight_strides = false;

@@ -108,7 +108,7 @@ TEST(every_smooth_length_to_256_vectors_shifts_by_an_impulse) {
 
 TEST(planes_and_volumes_shift_on_each_axis) {
     test_random random = test_seed(301);
-    for (int checked = 0; checked < 60;) {
+    for (int checked = 0; checked < test_rounds(60);) {
         cvl_lane_shape shape = {.type = checked % 2 ? CONVOLO_F64 : CONVOLO_F32, .separate_lanes = checked % 3 == 0};
         int outermost = (int)test_between(&random, 0, 1);
         for (int a = 0; a < CVL_AXES; a++)

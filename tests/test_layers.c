@@ -96,16 +96,16 @@ static cvl_parameters random_tiles(bool fourier, test_random *random) {
 TEST(any_tiling_is_right_on_any_layer) {
     test_random random = test_seed(2);
     int ran = 0;
-    for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < test_rounds(200); i++) {
         cvl_problem p = test_random_resolved(i % 4 < 2 ? TEST_LAYER : TEST_ANYTHING, 1e5, &random);
         ran += check_forced(&p, i % 2 ? &cvl_fft_layer : &cvl_winograd_layer, random_tiles(i % 2, &random), &random);
     }
-    assert_true(ran > 190);
+    assert_true(ran > test_rounds(200) * 9 / 10);
 }
 
 TEST(any_box_is_right_on_any_layer) {
     test_random random = test_seed(3);
-    for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < test_rounds(200); i++) {
         cvl_problem p = test_random_resolved(i % 4 < 2 ? TEST_LAYER : TEST_ANYTHING, 1e5, &random);
         cvl_parameters parameters = {{(int32_t)test_between(&random, 1, 150), (int32_t)test_between(&random, 1, 3)}};
         bool by_pixels = i % 2 && !cvl_is_complex(p.type);

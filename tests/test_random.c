@@ -4,14 +4,9 @@
 #include "tests/support/random_problem.h"
 #include "tests/support/test.h"
 
-static int rounds(int usual) {
-    const char *factor = getenv("CONVOLO_TEST_ROUNDS");
-    return (int)(usual * (factor ? strtod(factor, NULL) : 1));
-}
-
 static void check_family(test_family family, int count, double most_work) {
     test_random random = test_seed(100 + family);
-    for (int i = 0; i < rounds(count); i++) {
+    for (int i = 0; i < test_rounds(count); i++) {
         cvl_problem problem = test_random_resolved(family, most_work, &random);
         test_check_problem(&problem, &(test_checks){.most_candidates = 3, .plants_non_finite = i % 5 == 4}, &random);
     }
@@ -24,7 +19,7 @@ TEST(layers_match_the_reference) { check_family(TEST_LAYER, 120, 2e6); }
 
 TEST(weight_gradients_match_the_reference) {
     test_random random = test_seed(200);
-    for (int i = 0; i < rounds(240); i++) {
+    for (int i = 0; i < test_rounds(240); i++) {
         convolo_problem stated =
             test_random_problem((test_family)(i % TEST_FAMILIES), CONVOLO_WEIGHT_GRADIENT, 6e5, &random);
         test_check_stated(&stated, &(test_checks){.most_candidates = 3, .plants_non_finite = i % 7 == 6}, &random);

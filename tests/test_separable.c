@@ -99,7 +99,7 @@ static cvl_problem resolved(convolo_type type, int rank, const int64_t *size, co
 
 TEST(outer_products_are_factored_in_any_geometry) {
     test_random random = test_seed(41);
-    for (int checked = 0; checked < 150;) {
+    for (int checked = 0; checked < test_rounds(150);) {
         cvl_problem p = test_random_resolved((test_family)(checked % TEST_LAYER), 2e5, &random);
         if (p.group_in == 1 && (p.axis[0].taps > 1) + (p.axis[1].taps > 1) + (p.axis[2].taps > 1) >= 2) {
             check_outer_products(&p, &random);

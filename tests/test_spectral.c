@@ -41,7 +41,7 @@ static void check(const convolo_problem *stated, const char *algorithm, bool non
 
 TEST(signals_of_many_blocks_match_the_reference) {
     test_random random = test_seed(310);
-    for (int round = 0; round < 20; round++) {
+    for (int round = 0; round < test_rounds(20); round++) {
         int64_t size = test_between(&random, 9000, 14000), taps = test_between(&random, 9, 40);
         convolo_problem stated = of_round(round, 1, &size, &taps, &random);
         check(&stated, "fft", round % 3 == 2, &random);
@@ -50,7 +50,7 @@ TEST(signals_of_many_blocks_match_the_reference) {
 
 TEST(images_of_many_blocks_match_the_reference) {
     test_random random = test_seed(311);
-    for (int round = 0; round < 10; round++) {
+    for (int round = 0; round < test_rounds(10); round++) {
         int64_t size[] = {test_between(&random, 150, 250), test_between(&random, 500, 700)};
         int64_t taps[] = {test_between(&random, 2, 4), test_between(&random, 2, 5)};
         convolo_problem stated = of_round(round, 2, size, taps, &random);
@@ -60,7 +60,7 @@ TEST(images_of_many_blocks_match_the_reference) {
 
 TEST(a_kernel_as_long_as_its_input_matches_the_reference) {
     test_random random = test_seed(312);
-    for (int round = 0; round < 20; round++) {
+    for (int round = 0; round < test_rounds(20); round++) {
         int64_t size = round < 5 ? 256 : test_between(&random, 100, 300);
         convolo_problem stated = of_round(round, 1, &size, &size, &random);
         stated.axis[0].padding = round % 3 ? CONVOLO_PAD_FULL : CONVOLO_PAD_CAUSAL;
@@ -71,7 +71,7 @@ TEST(a_kernel_as_long_as_its_input_matches_the_reference) {
 
 TEST(wide_depthwise_layers_match_the_reference_with_channels_in_the_lanes) {
     test_random random = test_seed(313);
-    for (int round = 0; round < 20; round++) {
+    for (int round = 0; round < test_rounds(20); round++) {
         int rank = 1 + round % 3;
         int64_t size[CVL_AXES], taps[CVL_AXES];
         for (int a = 0; a < rank; a++) {
@@ -90,7 +90,7 @@ TEST(circular_problems_are_transformed_at_their_own_size) {
     test_random random = test_seed(314);
     const cvl_constraints constraints = {.threads = 1, .workspace_limit = SIZE_MAX};
     const int64_t prime[] = {13, 31}, smooth[] = {24, 64}, taps[] = {11, 20};
-    for (int round = 0; round < 8; round++) {
+    for (int round = 0; round < test_rounds(8); round++) {
         const int64_t *size = round < 4 ? prime : smooth;
         convolo_problem stated =
             stated_of((convolo_type)(round % 4), 2, size, taps, CONVOLO_PAD_SAME, CONVOLO_MODE_CIRCULAR);

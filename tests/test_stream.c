@@ -108,7 +108,7 @@ static convolo_stream *create(const signals *s, const convolo_options *options) 
 
 TEST(any_chunking_gives_the_one_shot_result_bit_for_bit_alike) {
     test_random random = test_seed(11);
-    for (int round = 0; round < 120; round++) {
+    for (int round = 0; round < test_rounds(120); round++) {
         convolo_stream_config c = mono((convolo_type)test_between(&random, 0, 3),
                                        test_between(&random, 1, round % 3 ? 1500 : 12), test_between(&random, 1, 300));
         c.real_taps = test_chance(&random, 40);

@@ -142,8 +142,7 @@ static void measure_without_failures(const workload *row) {
 
 TEST(any_recorded_problem_is_tuned_without_false_alarms_and_is_then_a_hit) {
     test_random random = test_seed(66);
-    const char *factor = getenv("CONVOLO_TEST_ROUNDS");
-    for (int round = 0; round < 96 * (factor ? strtod(factor, NULL) : 1); round++) {
+    for (int round = 0; round < test_rounds(96); round++) {
         convolo_operation operation = round % 2 ? (convolo_operation)test_between(&random, 0, 3) : CONVOLO_FORWARD;
         convolo_problem problem =
             test_random_problem((test_family)(round / 2 % TEST_FAMILIES), operation, 3e4, &random);

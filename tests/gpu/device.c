@@ -29,11 +29,6 @@ void *test_stream(void) {
     return stream;
 }
 
-int test_gpu_rounds(int usual) {
-    const char *factor = getenv("CONVOLO_TEST_ROUNDS");
-    return (int)(usual * (factor ? strtod(factor, NULL) : 1));
-}
-
 test_twin test_twin_create(const test_array *host, size_t misalignment) {
     int64_t lowest, highest, element = (int64_t)cvl_element_bytes(host->type);
     cvl_view_bounds(&host->view, &lowest, &highest);

@@ -13,8 +13,6 @@ void test_require_gpu(void);
 void *test_driver_function(const char *name);
 /* A stream that does not wait for the default one, so that work queued on the wrong stream shows. */
 void *test_stream(void);
-/* `usual` times CONVOLO_TEST_ROUNDS. */
-int test_gpu_rounds(int usual);
 
 /* A host array's twin on the GPU, gaps and all. */
 typedef struct test_twin {

@@ -12,7 +12,7 @@ static test_checks checks_of(int most_candidates, bool plants_non_finite) {
 
 static void check_family(test_family family, int count, double most_work) {
     test_random random = test_seed(100 + family);
-    for (int i = 0; i < test_gpu_rounds(count); i++) {
+    for (int i = 0; i < test_rounds(count); i++) {
         cvl_problem problem = test_random_resolved(family, most_work, &random);
         test_checks checks = checks_of(2, i % 5 == 4);
         test_check_problem(&problem, &checks, &random);
@@ -26,7 +26,7 @@ TEST(layers_match_the_reference) { check_family(TEST_LAYER, 25, 2e6); }
 
 TEST(weight_gradients_match_the_reference) {
     test_random random = test_seed(200);
-    for (int i = 0; i < test_gpu_rounds(40); i++) {
+    for (int i = 0; i < test_rounds(40); i++) {
         convolo_problem stated =
             test_random_problem((test_family)(i % TEST_FAMILIES), CONVOLO_WEIGHT_GRADIENT, 6e5, &random);
         test_checks checks = checks_of(2, i % 7 == 6);

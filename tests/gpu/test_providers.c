@@ -128,7 +128,7 @@ static void check_transform(const cvl_transform_provider *provider, const cvl_tr
 
 static void check_provider(const cvl_transform_provider *provider, int tangled_percent, int least_percent) {
     test_random random = test_seed(400);
-    int count = test_gpu_rounds(100), served = 0;
+    int count = test_rounds(100), served = 0;
     for (int i = 0; i < count; i++) {
         cvl_transform t = random_transform(test_chance(&random, tangled_percent), &random);
         if (provider->decline(&t))

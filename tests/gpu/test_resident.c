@@ -88,7 +88,7 @@ static void check_plan(const convolo_problem *problem, const convolo_options *op
 
 static void check_operation(convolo_operation operation, int count, int most_algorithms) {
     test_random random = test_seed(500 + operation);
-    for (int i = 0; i < test_gpu_rounds(count); i++) {
+    for (int i = 0; i < test_rounds(count); i++) {
         convolo_problem problem = test_random_problem((test_family)(i % TEST_FAMILIES), operation, 1e5, &random);
         convolo_options all = {sizeof all, .memory = CONVOLO_MEMORY_GPU}, one = all;
         for (int k = 0; k < most_algorithms && (k == 0 || one.algorithm); k++) {

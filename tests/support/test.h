@@ -33,6 +33,12 @@
             fail_with("%s is %.17g, not %.17g", #got, got_, want_); \
     } while (0)
 
+/* How many random problems to try: `usual` times CONVOLO_TEST_ROUNDS, which slow builds lower. */
+static inline int test_rounds(int usual) {
+    const char *factor = getenv("CONVOLO_TEST_ROUNDS");
+    return factor ? 1 + (int)(usual * strtod(factor, NULL)) : usual;
+}
+
 #define assert_fails(call, status, words) check_failure(call, status, words, #call)
 void check_failure(convolo_status got, convolo_status status, const char *words, const char *call);
 
