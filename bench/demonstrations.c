@@ -22,6 +22,8 @@ static const char table_text[] = "name,class,dtype,batch,cin,cout,groups,size,ke
                                  "image_31,border,f32,1,1,1,1,500x500,31x31,1,1,same,zeros\n"
                                  "depthwise_7,border,f32,1,96,96,96,56x56,7x7,1,1,same,zeros\n"
                                  "layer_3,border,f32,1,64,64,1,56x56,3x3,1,1,same,zeros\n"
+                                 "layer_5,border,f32,1,32,32,1,100x100,5x5,1,1,same,zeros\n"
+                                 "volume_3,border,f32,1,16,16,1,30x30x30,3x3x3,1,1,same,zeros\n"
                                  "image_7,separable,f32,1,1,1,1,2048x2048,7x7,1,1,same,reflect\n"
                                  "image_21,separable,f32,1,1,1,1,2048x2048,21x21,1,1,same,reflect\n"
                                  "volume_9,separable,f32,1,1,1,1,64x256x256,9x9x9,1,1,same,reflect\n";
@@ -37,10 +39,13 @@ static double checked_seconds(bench_run *run, bench_subject *subject) {
     return seconds;
 }
 
+static convolo_layout usual_layout(const workload *row) {
+    return row->in_channels > 1 ? CONVOLO_CHANNELS_LAST : CONVOLO_CHANNELS_FIRST;
+}
+
 static bool measure(bench_run *run, const workload *row, measurement *result) {
     bench_subject subject;
-    bool ok =
-        bench_subject_create(&subject, run, row, row->in_channels > 1 ? CONVOLO_CHANNELS_LAST : CONVOLO_CHANNELS_FIRST);
+    bool ok = bench_subject_create(&subject, run, row, usual_layout(row));
     if (ok)
         *result =
             (measurement){checked_seconds(run, &subject), (double)convolo_function_workspace_bytes(subject.function)};
@@ -69,19 +74,31 @@ static void show_scaling(bench_run *run, const void *data) {
 
 static void show_borders(bench_run *run, const void *data) {
     static const char *const names[] = {"zeros", "reflect", "replicate", "circular", "symmetric"};
-    workload row = *(const workload *)data;
-    measurement zeros = {0}, other;
-    for (convolo_mode mode = CONVOLO_MODE_ZEROS; mode <= CONVOLO_MODE_SYMMETRIC; mode++) {
-        for (int axis = 0; axis < row.rank; axis++)
-            row.mode[axis] = mode;
-        if (!bench_ok(run, convolo_problem_set_mode(row.problem, 1, &mode)) || !measure(run, &row, &other))
-            return;
-        if (mode == CONVOLO_MODE_ZEROS)
-            zeros = other;
-        else
-            bench_column(run, names[mode], other.seconds / zeros.seconds);
+    enum { MODES = sizeof names / sizeof *names };
+    workload rows[MODES];
+    bench_subject subjects[MODES] = {0};
+    bench_contender contenders[MODES];
+    bool ok = true;
+    for (convolo_mode mode = CONVOLO_MODE_ZEROS; ok && mode <= CONVOLO_MODE_SYMMETRIC; mode++) {
+        workload *row = &rows[mode];
+        *row = *(const workload *)data;
+        for (int axis = 0; axis < row->rank; axis++)
+            row->mode[axis] = mode;
+        ok = bench_ok(run, convolo_problem_set_mode(row->problem, 1, &mode)) &&
+             bench_subject_create(&subjects[mode], run, row, usual_layout(row));
+        if (ok)
+            bench_subject_error(&subjects[mode], run);
+        contenders[mode] = (bench_contender){bench_subject_run, &subjects[mode]};
     }
-    bench_set_time(run, zeros.seconds);
+    if (ok) {
+        bench_take_turns(contenders, MODES);
+        bench_set_time(run, contenders[0].seconds);
+        bench_label(run, convolo_function_algorithm(subjects[0].function));
+        for (int mode = 1; mode < MODES; mode++)
+            bench_column(run, names[mode], contenders[mode].seconds / contenders[0].seconds);
+    }
+    for (int mode = 0; mode < MODES; mode++)
+        bench_subject_destroy(&subjects[mode]);
 }
 
 static void fill_gaussian(const workload *row, float *w, int64_t count) {

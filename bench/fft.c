@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH_POINTS = 1 << 15, ROUNDS = 2, MOST_CASES = 96 };
+enum { BATCH_POINTS = 1 << 15, MOST_CASES = 96 };
 
 typedef struct fft_case {
     convolo_fft_kind kind;
@@ -78,11 +78,9 @@ static void race(bench_run *run, call *c, int64_t elements) {
         bench_fail(run, "the result differs from FFTW's");
     free(ours);
 
-    double seconds = INFINITY, peer = INFINITY;
-    for (int round = 0; round < ROUNDS; round++) {
-        seconds = fmin(seconds, bench_best_seconds(run_convolo, c));
-        peer = fmin(peer, bench_best_seconds(run_fftw, c));
-    }
+    bench_contender both[2] = {{run_convolo, c}, {run_fftw, c}};
+    bench_take_turns(both, 2);
+    double seconds = both[0].seconds, peer = both[1].seconds;
     bench_set_time(run, seconds);
     bench_column(run, "fftw_us", 1e6 * peer);
     bench_column(run, "speedup", peer / seconds);

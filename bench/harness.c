@@ -8,7 +8,7 @@
 
 /* A batch lasts long enough to hide the clock's cost, and short enough that some escape interruptions. */
 #define BATCH_SECONDS 50e-6
-enum { MIN_BATCHES = 3, ALIGNMENT = 64 };
+enum { MIN_BATCHES = 3, TURNS = 20, ALIGNMENT = 64 };
 
 bench_settings bench = {.options = {.struct_size = sizeof(convolo_options),
                                     .effort = CONVOLO_MEASURE,
@@ -29,8 +29,8 @@ static double time_batch(bench_call call, void *argument, int64_t calls) {
     return now() - start;
 }
 
-double bench_best_seconds(bench_call call, void *argument) {
-    double end = now() + bench.seconds, best = INFINITY;
+static double best_within(double duration, bench_call call, void *argument) {
+    double end = now() + duration, best = INFINITY;
     int64_t calls = 1;
     call(argument);
     for (int batches = 0; batches < MIN_BATCHES || now() < end;) {
@@ -43,6 +43,16 @@ double bench_best_seconds(bench_call call, void *argument) {
         batches++;
     }
     return best;
+}
+
+double bench_best_seconds(bench_call call, void *argument) { return best_within(bench.seconds, call, argument); }
+
+void bench_take_turns(bench_contender *contenders, int count) {
+    for (int turn = 0; turn < TURNS; turn++)
+        for (bench_contender *c = contenders; c < contenders + count; c++) {
+            double seconds = best_within(2 * bench.seconds / TURNS, c->call, c->argument);
+            c->seconds = turn ? fmin(c->seconds, seconds) : seconds;
+        }
 }
 
 double bench_time(bench_run *run, bench_call call, void *argument) {

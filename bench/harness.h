@@ -33,6 +33,14 @@ typedef void (*bench_call)(void *argument);
 double bench_best_seconds(bench_call call, void *argument);
 double bench_time(bench_run *run, bench_call call, void *argument);
 
+/* For ratios near 1: short turns, so that a busy spell of the machine falls on all alike. Sets each one's seconds. */
+typedef struct bench_contender {
+    bench_call call;
+    void *argument;
+    double seconds;
+} bench_contender;
+void bench_take_turns(bench_contender *contenders, int count);
+
 void bench_set_time(bench_run *run, double seconds);
 void bench_column(bench_run *run, const char *name, double value);
 void bench_label(bench_run *run, const char *text);
