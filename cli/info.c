@@ -15,7 +15,7 @@ static void describe_machine(void) {
     if (convolo_gpu_name(&gpu) == CONVOLO_OK)
         printf(FIELD "%s\n", "GPU", gpu);
     else
-        printf(FIELD "none: %s\n", "GPU", convolo_last_error());
+        printf(FIELD "%s\n", "GPU", convolo_last_error());
     printf(FIELD "%s\n", "tuning file", tuning ? tuning : "none");
     printf(FIELD "%s\n", "file formats", source_formats);
     for (int i = 0; convolo_algorithm_name(i); i++)

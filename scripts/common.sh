@@ -49,7 +49,7 @@ configure_in() {
         # A relative path lets ccache share objects between trees. Autoconf's clean-up trips over core/, harmlessly.
         (cd "$1" && "$(realpath --relative-to=. "$root")/configure" "${@:2}") >"$1/configure.log" 2>&1 ||
             { tail -n 20 "$1/configure.log" >&2 && return 1; }
-        sed -n '/^convolo [0-9]/,$p' "$1/configure.log"
+        sed -n "/^rm: .*'core'/d; /^convolo [0-9]/,\$p" "$1/configure.log"
     elif $installed_something; then
         (cd "$1" && ./config.status --quiet --recheck && ./config.status --quiet) >>"$1/configure.log" 2>&1
     fi
