@@ -256,10 +256,20 @@ static void multiply_box(const geometry *g, const box_arrays *b, cvl_gemm *gemm,
                         addend += i[d] * b->sum_step[d];
                     }
                     gemm->a = inputs + a * bytes;
+                    if (gemm->stream_row)
+                        gemm->stream = cvl_at(gemm->a, CVL_GEMM_MAX_ROWS * gemm->stream_row);
                     gemm->c = (gemm->finish ? y : b->sums) + c * bytes;
                     gemm->addend = adds ? b->sums + addend * bytes : NULL;
                     cvl_gemm_multiply(gemm, split);
                 }
+}
+
+/* Where x is read in place as whole pixels, its first reader prefetches the next register tile's as it goes. */
+static void pace_input_stream(const geometry *g, cvl_gemm *gemm, bool is_first_sum) {
+    bool streams = is_first_sum && g->in_place && !g->slicing.bundled && gemm->a_row == g->slicing.depth;
+    gemm->stream = NULL;
+    gemm->stream_row = streams ? gemm->a_row * g->slicing.real_bytes : 0;
+    gemm->stream_step = streams ? cvl_ceil_div(gemm->stream_row, gemm->runs->depth) : 0;
 }
 
 static void run_box(const void *shared, int64_t task, int worker) {
@@ -293,6 +303,7 @@ static void run_box(const void *shared, int64_t task, int worker) {
             gemm.runs = j->plan->runs + run;
             gemm.run_count = end - run;
             gemm.finish = stores_directly && end == j->plan->run_count ? &finish : NULL;
+            pace_input_stream(g, &gemm, panel == 0 && run == 0);
             multiply_box(g, &b, &gemm, &split, inputs, stores_directly ? b.y + first_output * s->real_bytes : NULL,
                          run > 0);
         }
