@@ -24,6 +24,7 @@ static inline convolo_status check_apart(const cvl_program *program, const void 
 }
 
 static convolo_status check_arrays(const cvl_program *program, unsigned phases, const void *const arrays[]) {
+#pragma GCC unroll 4 /* most of the tests on i then go, which a tiny call notices */
     for (int i = 0; i < CVL_CALLER_OPERANDS; i++) {
         const cvl_caller_array *array = &program->arrays[i];
         bool needed = i != CVL_BIAS && (phases & (i == CVL_WEIGHTS ? CVL_PACK : CVL_RUN));

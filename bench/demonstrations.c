@@ -10,6 +10,8 @@ static const char table_text[] = "name,class,dtype,batch,cin,cout,groups,size,ke
                                  /* So little arithmetic that the time is the call's. */
                                  "one_sample,overhead,f32,1,1,1,1,1,1,1,1,valid,zeros\n"
                                  "fir,overhead,f32,1,1,1,1,16,3,1,1,same,zeros\n"
+                                 "image,overhead,f32,1,1,1,1,4x4,3x3,1,1,same,zeros\n"
+                                 "layer,overhead,f32,1,2,2,1,1x1,1x1,1,1,valid,zeros\n"
                                  /* Each is followed by ten times its input, and is itself beyond most caches. */
                                  "fir_15,scaling,f32,1,1,1,1,12000000,15,1,1,same,zeros\n"
                                  "fir_15_tenfold,tenfold,f32,1,1,1,1,120000000,15,1,1,same,zeros\n"

@@ -47,6 +47,36 @@ TEST(short_firs_are_right_for_every_count_of_taps_and_of_outputs) {
         check_shapes("direct_fir", &(shape){1, {700 + 7 * taps}, {taps}}, 1, CONVOLO_C128);
 }
 
+/* Any window on the extension: pads wider than the signal, crops, and outputs that never meet it. */
+TEST(short_signals_are_right_in_every_mode_and_window) {
+    test_random random = test_seed(33);
+    for (int i = 0; i < 300; i++) {
+        int64_t n = test_between(&random, 1, i % 3 ? 12 : 400), out = test_between(&random, 1, i % 5 ? 40 : 503);
+        int64_t taps = test_between(&random, 1, 10), groups = test_between(&random, 1, 2);
+        int64_t multiplier = test_between(&random, 1, 2);
+        const cvl_axis trivial = {.n = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1};
+        cvl_problem problem = {
+            .type = i % 2 ? CONVOLO_F32 : CONVOLO_F64,
+            .batch = 2,
+            .groups = groups,
+            .group_in = 1,
+            .group_out = multiplier,
+            .x_batch_stride = groups * n,
+            .x_channel_stride = n,
+            .y_batch_stride = groups * multiplier * out,
+            .y_channel_stride = out,
+            .w_out_stride = taps,
+            .axis = {trivial,
+                     trivial,
+                     {n, out, taps, 1, 1, test_between(&random, -20, 30), 1, 1, 1,
+                      (convolo_mode)test_between(&random, CONVOLO_MODE_ZEROS, CONVOLO_MODE_SYMMETRIC)}},
+            .epilogue = CVL_PLAIN_EPILOGUE};
+        cvl_problem_normalize(&problem);
+        test_checks checks = {.algorithm = "direct_short_signal", .plants_non_finite = i % 4 == 0};
+        assert_true(test_check_problem(&problem, &checks, &random) > 0);
+    }
+}
+
 TEST(decimation_is_right_for_every_stride) {
     for (int64_t stride = 2; stride <= 20; stride++)
         check_shapes("direct_fir", &(shape){1, {1500}, {2 * stride + 3}, {stride}}, 1, CONVOLO_C128);
@@ -172,6 +202,7 @@ TEST(long_sums_of_equal_terms_keep_the_error_bound) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(short_firs_are_right_for_every_count_of_taps_and_of_outputs),
+        cmocka_unit_test(short_signals_are_right_in_every_mode_and_window),
         cmocka_unit_test(decimation_is_right_for_every_stride),
         cmocka_unit_test(signals_are_right_across_tiles_and_with_wide_gaps),
         cmocka_unit_test(images_are_right_for_every_height_of_kernel_and_of_tile),
