@@ -14,14 +14,49 @@
 #define WINDOW_BYTES 8192
 /* Terms are summed this many at a time, and those sums likewise, so that round-off does not grow with the kernel. */
 #define TERMS_A_LEVEL 256
+/* Kernels up to this size have rows too short for a general copy, and go by a list of their taps. */
+#define SMALL_KERNEL_TAPS 128
+#define SQUARE_CHANNELS 32
 
 size_t cvl_plain_weight_bytes(const cvl_problem *p) {
     return cvl_bytes((double)cvl_weight_count(p), cvl_element_bytes(p->type));
 }
 
+/* Copies a square of channels at a time, so that both sides stay in cache whichever way the channels lie. */
+CVL_INLINE void copy_small_kernels(const cvl_problem *p, const char *w, char *plain, const int64_t size) {
+    const cvl_axis *a = p->axis;
+    int64_t offsets[SMALL_KERNEL_TAPS], taps = 0, outputs = cvl_out_channels(p), inputs = p->group_in;
+    for (int64_t i = 0; i < a[0].taps; i++)
+        for (int64_t j = 0; j < a[1].taps; j++)
+            for (int64_t k = 0; k < a[2].taps; k++)
+                offsets[taps++] = (i * a[0].w_stride + j * a[1].w_stride + k * a[2].w_stride) * size;
+    const int64_t out_step = p->w_out_stride * size, in_step = p->w_in_stride * size;
+    for (int64_t first_out = 0; first_out < outputs; first_out += SQUARE_CHANNELS)
+        for (int64_t first_in = 0; first_in < inputs; first_in += SQUARE_CHANNELS)
+            for (int64_t o = first_out; o < cvl_min(first_out + SQUARE_CHANNELS, outputs); o++) {
+                char *to = plain + (o * inputs + first_in) * taps * size;
+                for (int64_t c = first_in; c < cvl_min(first_in + SQUARE_CHANNELS, inputs); c++)
+                    for (int64_t tap = 0; tap < taps; tap++, to += size)
+                        memcpy(to, w + o * out_step + c * in_step + offsets[tap], (size_t)size);
+            }
+}
+
+static bool are_weights_plain(const cvl_view *given, const cvl_view *dense) {
+    for (int d = 0; d < CVL_VIEW_DIMS; d++)
+        if (given->n[d] > 1 && given->stride[d] != dense->stride[d])
+            return false;
+    return true;
+}
+
 void cvl_pack_plain_weights(const cvl_problem *p, const void *w, void *plain) {
     cvl_view given = cvl_problem_view(p, CONVOLO_ARRAY_W), dense = cvl_view_dense(&given);
-    cvl_view_copy(&dense, plain, &given, w, cvl_element_bytes(p->type));
+    size_t size = cvl_element_bytes(p->type);
+    if (cvl_taps(p) > SMALL_KERNEL_TAPS || size > sizeof(double) || are_weights_plain(&given, &dense))
+        cvl_view_copy(&dense, plain, &given, w, size);
+    else if (size == sizeof(double))
+        copy_small_kernels(p, w, plain, sizeof(double));
+    else
+        copy_small_kernels(p, w, plain, sizeof(float));
     int64_t reals = p->conjugate ? 2 * cvl_weight_count(p) : 0;
     for (int64_t i = 1; i < reals; i += 2) {
         if (cvl_is_double(p->type))
