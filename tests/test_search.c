@@ -147,6 +147,17 @@ TEST(a_quiet_moment_that_only_a_rival_met_does_not_put_the_best_out) {
     assert_int_equal(winner(w), 1);
 }
 
+TEST(one_lucky_sample_does_not_beat_a_steady_lead) {
+    world *w = new_world();
+    enter(w, 0, 1e-3, 1.08e-3);
+    enter(w, 0, 1.01e-3, 1e-3);
+    w->spell_start = 1e-3;
+    w->spell_end = INFINITY;
+    w->spell_factor = 1.5;
+    assert_int_equal(winner(w), 1);
+    assert_string_equal(w->entrants[0].reason, "slower in most rounds");
+}
+
 TEST(a_stall_on_the_first_entrant_condemns_neither_it_nor_its_family) {
     world *w = new_world();
     enter(w, 0, 1e-4, 1e-4);
@@ -239,6 +250,7 @@ int main(void) {
         cmocka_unit_test(close_rivals_take_turns),
         cmocka_unit_test(a_slow_spell_at_any_moment_does_not_change_the_winner),
         cmocka_unit_test(a_quiet_moment_that_only_a_rival_met_does_not_put_the_best_out),
+        cmocka_unit_test(one_lucky_sample_does_not_beat_a_steady_lead),
         cmocka_unit_test(a_stall_on_the_first_entrant_condemns_neither_it_nor_its_family),
         cmocka_unit_test(a_wrong_result_never_wins),
         cmocka_unit_test(one_search_finds_a_winner_for_each_use),

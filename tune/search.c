@@ -21,6 +21,8 @@
 #define SLOW_SPELL 1.8      /* what a neighbour on the same core can do to a time */
 #define LONE_ERROR 2.0      /* the most that a single slow member counts against its family */
 #define ROUNDS_PER_CUT 5    /* more ranks close rivals more surely, and makes small problems slower to tune */
+#define TELLING_ROUNDS 5    /* shared rounds that can overrule a best sample, */
+#define CLEAR_LEAD 0.02     /* by a median lead of this much */
 #define SHORTEST_SECONDS 1e-9
 #define OTHER_USE_PENALTY 1.2 /* on the standing for the use that the caller did not ask for */
 #define HOPELESS 12.0         /* a cheap entrant hoped to be this much slower than the best is not timed */
@@ -327,8 +329,11 @@ static convolo_status run_round(const search *s, int count) {
     for (int i = 0; i < count && remaining(s) > 0; i++) {
         int index = s->order[i].entrant;
         CVL_TRY(poll_cancellation(s->contest));
-        if (s->contest->entrants[index].racing && revisit(s, index) != CONVOLO_OK)
+        cvl_entrant *e = &s->contest->entrants[index];
+        if (e->racing && revisit(s, index) != CONVOLO_OK)
             disqualify(s, index);
+        if (e->racing && e->rounds < CVL_MAX_ROUNDS)
+            e->in_round[e->rounds++] = (float)e->latest;
     }
     return CONVOLO_OK;
 }
@@ -355,10 +360,40 @@ static int by_time(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+/* The median of one's time over the other's in the rounds that both ran; 1 if those are too few to tell. */
+static double pace_against(const cvl_entrant *e, const cvl_entrant *other, cvl_use use) {
+    float ratios[CVL_MAX_ROUNDS];
+    int rounds = (int)cvl_min(e->rounds, other->rounds);
+    if (rounds < TELLING_ROUNDS)
+        return 1;
+    for (int r = 0; r < rounds; r++)
+        ratios[r] = (float)(score(e, use, e->in_round[r], e->preparation) /
+                            score(other, use, other->in_round[r], other->preparation));
+    qsort(ratios, (size_t)rounds, sizeof *ratios, by_time);
+    return ratios[rounds / 2];
+}
+
+/* On a busy machine the best sample is partly luck, so its holder yields to a finalist that beat it in most rounds. */
+static void review_winner(search *s, cvl_use use) {
+    const cvl_entrant *entrants = s->contest->entrants, *holder = &entrants[s->winners[use]];
+    double lowest = 1 - CLEAR_LEAD;
+    for (int i = 0; i < s->contest->count; i++) {
+        double pace = entrants[i].verdict == CONVOLO_VERDICT_SLOWER ? pace_against(&entrants[i], holder, use) : 1;
+        if (pace < lowest) {
+            lowest = pace;
+            s->winners[use] = i;
+            s->best[use] = score(&entrants[i], use, entrants[i].seconds, entrants[i].preparation);
+        }
+    }
+}
+
 static convolo_status conclude(search *s) {
     const cvl_contest *contest = s->contest;
     const char *failure = "there is none";
     find_winners(s);
+    for (cvl_use use = 0; use < CVL_USES; use++)
+        if (s->winners[use] >= 0)
+            review_winner(s, use);
     for (int i = contest->count - 1; i >= 0; i--) {
         cvl_entrant *e = &contest->entrants[i];
         if (e->verdict == CONVOLO_VERDICT_FAILED)
@@ -373,6 +408,8 @@ static convolo_status conclude(search *s) {
             e->verdict = CONVOLO_VERDICT_CHOSEN;
         else if (e->unfit[contest->use])
             (void)snprintf(e->reason, sizeof e->reason, "tried for %s only", contest->use ? "functions" : "plans");
+        else if (ratio < 1)
+            (void)snprintf(e->reason, sizeof e->reason, "slower in most rounds");
         else
             (void)snprintf(e->reason, sizeof e->reason, "%.0f%% slower", 100 * (ratio - 1));
     }

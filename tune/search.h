@@ -14,6 +14,7 @@ typedef enum cvl_use {
 } cvl_use;
 
 #define CVL_MAX_SAMPLES 32 /* kept for the spread */
+#define CVL_MAX_ROUNDS 64  /* kept to compare finalists */
 #define CVL_REASON_BYTES 160
 
 /* The caller sets the first group of fields, and zeroes the rest. Times are in seconds. */
@@ -35,6 +36,8 @@ typedef struct cvl_entrant {
     int family_tried;
     double family_error; /* measured over predicted */
     float sample[CVL_MAX_SAMPLES];
+    int rounds;                     /* of the finals that it ran in, from the first */
+    float in_round[CVL_MAX_ROUNDS]; /* its `latest` in each */
 } cvl_entrant;
 
 /* An entrant whose `open`, `prepare`, `run` or `check` fails loses, with convolo_last_error() as the reason. */
