@@ -35,9 +35,11 @@ def compare(row: Json, judged: Json) -> tuple[float, float]:
     """The choice's time over the best, both from the judge's one search; and the seconds spent on choosing."""
     choice, ranking = candidates(row)[0], candidates(judged)
     timed = {identity(c): c["seconds"] for c in ranking}
+    # The judge's own choice need not hold the best sample.
+    best = min((c for c in ranking if c["seconds"] and c["verdict"] != "failed"), key=lambda c: c["seconds"])
     seconds = timed.get(identity(choice)) or choice["seconds"] or float("inf")
-    ratio, choosing = max(seconds / ranking[0]["seconds"], 1), row["decisions"][0]["choosing_seconds"]
-    verdict = f"{choice['algorithm']}, and the best is {ranking[0]['algorithm']}" if ratio > 1 else choice["algorithm"]
+    ratio, choosing = max(seconds / best["seconds"], 1), row["decisions"][0]["choosing_seconds"]
+    verdict = f"{choice['algorithm']}, and the best is {best['algorithm']}" if ratio > 1 else choice["algorithm"]
     print(f"{row['name']:<22} {ratio:5.2f}x  chosen in {1e3 * choosing:7.2f} ms  {verdict}", flush=True)
     return ratio, choosing
 
