@@ -100,7 +100,7 @@ TEST(any_tiling_is_right_on_any_layer) {
         cvl_problem p = test_random_resolved(i % 4 < 2 ? TEST_LAYER : TEST_ANYTHING, 1e5, &random);
         ran += check_forced(&p, i % 2 ? &cvl_fft_layer : &cvl_winograd_layer, random_tiles(i % 2, &random), &random);
     }
-    assert_true(ran > test_rounds(200) * 9 / 10);
+    assert_true(ran > test_rounds(200) * 19 / 20);
 }
 
 TEST(any_box_is_right_on_any_layer) {

@@ -90,7 +90,7 @@ TEST(circular_problems_are_transformed_at_their_own_size) {
     test_random random = test_seed(314);
     const cvl_constraints constraints = {.threads = 1, .workspace_limit = SIZE_MAX};
     const int64_t prime[] = {13, 31}, smooth[] = {24, 64}, taps[] = {11, 20};
-    for (int round = 0; round < test_rounds(8); round++) {
+    for (int round = 0; round < 8; round++) {
         const int64_t *size = round < 4 ? prime : smooth;
         convolo_problem stated =
             stated_of((convolo_type)(round % 4), 2, size, taps, CONVOLO_PAD_SAME, CONVOLO_MODE_CIRCULAR);
