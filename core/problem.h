@@ -74,6 +74,9 @@ static inline double cvl_multiply_adds(const cvl_problem *p) {
 static inline bool cvl_reads_output(const cvl_epilogue *e) { return e->beta[0] != 0 || e->beta[1] != 0; }
 static inline bool cvl_scales_sum(const cvl_epilogue *e) { return e->alpha[0] != 1 || e->alpha[1] != 0; }
 static inline bool cvl_clamps(const cvl_epilogue *e) { return e->low > -__builtin_inf() || e->high < __builtin_inf(); }
+static inline bool cvl_adds_only_bias(const cvl_epilogue *e) {
+    return !cvl_reads_output(e) && !cvl_scales_sum(e) && !cvl_clamps(e);
+}
 
 /* Establishes the order of the axes and the strides of unit lengths, as described above, and sets the rank. */
 void cvl_problem_normalize(cvl_problem *problem);

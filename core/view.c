@@ -52,6 +52,13 @@ cvl_view cvl_view_compact(const cvl_view *view) {
     return without_gaps(view, order);
 }
 
+bool cvl_views_lie_alike(const cvl_view *a, const cvl_view *b) {
+    for (int d = 0; d < CVL_VIEW_DIMS; d++)
+        if (a->n[d] > 1 && a->stride[d] != b->stride[d])
+            return false;
+    return true;
+}
+
 /* A sum of stride * k over its terms, with each k in [0, most]. Strides are positive, distinct and falling. */
 typedef struct lattice {
     int count;

@@ -10,6 +10,8 @@ void cvl_view_bounds(const cvl_view *view, int64_t *lowest, int64_t *highest);
 /* The same lengths without gaps: in C order, or in the order of the view's own strides. */
 cvl_view cvl_view_dense(const cvl_view *view);
 cvl_view cvl_view_compact(const cvl_view *view);
+/* Whether two views of the same lengths give each element the same offset. */
+bool cvl_views_lie_alike(const cvl_view *a, const cvl_view *b);
 
 /* Exact, except that views too tangled to decide quickly count as overlapping. */
 bool cvl_view_overlaps_itself(const cvl_view *view);

@@ -41,17 +41,10 @@ CVL_INLINE void copy_small_kernels(const cvl_problem *p, const char *w, char *pl
             }
 }
 
-static bool are_weights_plain(const cvl_view *given, const cvl_view *dense) {
-    for (int d = 0; d < CVL_VIEW_DIMS; d++)
-        if (given->n[d] > 1 && given->stride[d] != dense->stride[d])
-            return false;
-    return true;
-}
-
 void cvl_pack_plain_weights(const cvl_problem *p, const void *w, void *plain) {
     cvl_view given = cvl_problem_view(p, CONVOLO_ARRAY_W), dense = cvl_view_dense(&given);
     size_t size = cvl_element_bytes(p->type);
-    if (cvl_taps(p) > SMALL_KERNEL_TAPS || size > sizeof(double) || are_weights_plain(&given, &dense))
+    if (cvl_taps(p) > SMALL_KERNEL_TAPS || size > sizeof(double) || cvl_views_lie_alike(&given, &dense))
         cvl_view_copy(&dense, plain, &given, w, size);
     else if (size == sizeof(double))
         copy_small_kernels(p, w, plain, sizeof(double));
@@ -198,7 +191,7 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     e->packed_bytes = cvl_plain_weight_bytes(p);
 }
 
-static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
+convolo_status cvl_pack_plainly(const cvl_instance *instance, const cvl_call *call) {
     cvl_pack_plain_weights(&instance->problem, call->w, call->packed);
     return CONVOLO_OK;
 }
@@ -223,5 +216,9 @@ static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
     return CONVOLO_OK;
 }
 
-const cvl_algorithm cvl_direct_plain = {
-    .name = "direct_plain", .revision = 1, .candidates = candidates, .estimate = estimate, .pack = pack, .run = run};
+const cvl_algorithm cvl_direct_plain = {.name = "direct_plain",
+                                        .revision = 1,
+                                        .candidates = candidates,
+                                        .estimate = estimate,
+                                        .pack = cvl_pack_plainly,
+                                        .run = run};

@@ -8,6 +8,8 @@
 /* Plain weights are dense (out, in, taps...) in the problem's order of axes, and already conjugated. */
 size_t cvl_plain_weight_bytes(const cvl_problem *problem);
 void cvl_pack_plain_weights(const cvl_problem *problem, const void *w, void *plain);
+/* The `pack` of an algorithm that needs nothing else. */
+convolo_status cvl_pack_plainly(const cvl_instance *instance, const cvl_call *call);
 
 /* False where the weights are all so small that a transform would lose them to underflow. Packing NaN in their place
    makes the algorithm's guard redo every tile directly. */

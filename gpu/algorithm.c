@@ -186,13 +186,6 @@ static convolo_status begin(const cvl_instance *instance, const cvl_call *call, 
 
 typedef enum direction { UPLOAD, DOWNLOAD } direction;
 
-static bool same_places(const cvl_view *a, const cvl_view *b) {
-    for (int d = 0; d < CVL_VIEW_DIMS; d++)
-        if (a->n[d] > 1 && a->stride[d] != b->stride[d])
-            return false;
-    return true;
-}
-
 static convolo_status move_bytes(direction way, const void *host, const void *device, size_t bytes, void *stream) {
     return way == UPLOAD ? cvl_gpu_copy((void *)device, host, bytes, stream)
                          : cvl_gpu_copy((void *)host, device, bytes, stream);
@@ -204,7 +197,7 @@ static convolo_status move_array(direction way, const cvl_instance *instance, co
     const wrapper *self = instance->state;
     cvl_view view = cvl_problem_view(&instance->problem, array), compact = cvl_problem_view(&self->problem, array);
     size_t element = cvl_element_bytes(self->problem.type), bytes = (size_t)cvl_view_elements(&view) * element;
-    if (same_places(&view, &compact))
+    if (cvl_views_lie_alike(&view, &compact))
         return move_bytes(way, host, device, bytes, stream);
     void *copy = cvl_allocate(bytes);
     if (!copy)

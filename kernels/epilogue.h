@@ -13,7 +13,7 @@ typedef struct epilogue {
 CVL_INLINE epilogue epilogue_of(const cvl_problem *problem) {
     const cvl_epilogue *e = &problem->epilogue;
     bool reads_output = cvl_reads_output(e), scales_sum = cvl_scales_sum(e);
-    return (epilogue){.only_bias = !reads_output && !scales_sum && !cvl_clamps(e),
+    return (epilogue){.only_bias = cvl_adds_only_bias(e),
                       .reads_output = reads_output,
                       .scales_sum = scales_sum,
                       .is_complex = cvl_is_complex(problem->type),

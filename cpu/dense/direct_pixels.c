@@ -147,11 +147,6 @@ static convolo_status create(cvl_instance *instance) {
     return CONVOLO_OK;
 }
 
-static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
-    cvl_pack_plain_weights(&instance->problem, call->w, call->packed);
-    return CONVOLO_OK;
-}
-
 /* Computes and finishes `outputs`, whose channels are at most a block. */
 static void run_block(const job *j, const cvl_tile *outputs, const char *inputs, char *sums) {
     const cvl_problem *p = j->problem;
@@ -229,6 +224,6 @@ const cvl_algorithm cvl_direct_pixels = {
     .candidates = candidates,
     .estimate = estimate,
     .create = create,
-    .pack = pack,
+    .pack = cvl_pack_plainly,
     .run = run,
 };

@@ -67,10 +67,9 @@ bool cvl_suits_stencil(const cvl_problem *problem, const cvl_pass_layout *layout
 }
 
 bool cvl_suits_short_fir(const cvl_problem *problem, const cvl_pass_layout *layout) {
-    const cvl_epilogue *e = &problem->epilogue;
     return problem->axis[2].taps <= CVL_SHORT_FIR_TAPS(cvl_this_machine()->vector_registers) &&
            layout->running_axis == 2 && layout->map[2].tap_step == 1 && cvl_count_passes(problem, layout) == 1 &&
-           !cvl_scales_sum(e) && !cvl_reads_output(e) && !cvl_clamps(e);
+           cvl_adds_only_bias(&problem->epilogue);
 }
 
 static void add_pass(cvl_passes *list, const cvl_problem *problem, const cvl_pass_layout *layout,

@@ -9,8 +9,7 @@
 
 #include <string.h>
 
-/* Of an extended signal. Longer ones hide the general algorithm's fixed cost, and would use more of a thread's stack.
- */
+/* Of an extended signal. Longer ones hide the general algorithm's fixed cost, and would take more stack. */
 #define MOST_BYTES 4096
 /* The kernel reads less than two vectors past the last sample. */
 #define OVERREAD_BYTES (2 * (size_t)CVL_CACHE_LINE)
@@ -37,7 +36,6 @@ typedef struct extension {
 static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
     (void)constraints;
     const cvl_axis *a = &p->axis[2];
-    const cvl_epilogue *e = &p->epilogue;
     if (p->group_in != 1 || p->rank > 1 || cvl_is_complex(p->type))
         return "it needs real signals, one in each group";
     if (a->stride > 1 || a->dilation > 1 || a->x_stride != 1 || a->y_stride != 1)
@@ -45,7 +43,7 @@ static const char *candidates(const cvl_problem *p, const cvl_constraints *const
     if (a->taps > CVL_SHORT_FIR_TAPS(cvl_this_machine()->vector_registers) ||
         cvl_reach(a, a->out) > MOST_BYTES / (int64_t)cvl_real_bytes(p->type))
         return "the signal or the kernel is too long";
-    if (cvl_scales_sum(e) || cvl_reads_output(e) || cvl_clamps(e))
+    if (!cvl_adds_only_bias(&p->epilogue))
         return "it takes no alpha, beta or clamp";
     cvl_offer(list, (cvl_parameters){{0}});
     return NULL;
@@ -96,11 +94,6 @@ static convolo_status create(cvl_instance *instance) {
     return CONVOLO_OK;
 }
 
-static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
-    cvl_pack_plain_weights(&instance->problem, call->w, call->packed);
-    return CONVOLO_OK;
-}
-
 /* Whole cache lines, so it may write past `bytes`. A call to memset would cost more than a usual border. */
 CVL_INLINE void clear_lines(char *to, int64_t bytes) {
     for (int64_t at = 0; at < bytes; at += CVL_CACHE_LINE) {
@@ -144,6 +137,6 @@ const cvl_algorithm cvl_direct_short_signal = {
     .candidates = candidates,
     .estimate = estimate,
     .create = create,
-    .pack = pack,
+    .pack = cvl_pack_plainly,
     .run = run,
 };

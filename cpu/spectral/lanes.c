@@ -156,10 +156,9 @@ static convolo_status create(cvl_instance *instance) {
     s->outer = cvl_outer_kernels_for(problem->type);
     CVL_TRY(cvl_lane_fft_create(&s->layout.shape, &s->fft));
     const cvl_lane_shape *shape = &s->layout.shape;
-    const cvl_epilogue *e = &problem->epilogue;
 
     s->loads_in_pass = shape->folded_axis != CVL_NO_AXIS && s->fft->stage_count > 0 && s->fft->stage[0].twiddles;
-    s->stores_in_pass = s->loads_in_pass && !cvl_reads_output(e) && !cvl_scales_sum(e) && !cvl_clamps(e);
+    s->stores_in_pass = s->loads_in_pass && cvl_adds_only_bias(&problem->epilogue);
     return create_lookaheads(problem, s);
 }
 
