@@ -1,4 +1,4 @@
-library_sources += core/adjoint.c core/algorithm.c core/algorithm.h core/arithmetic.h core/border.h \
+library_sources += core/adjoint.c core/algorithm.c core/algorithm.h core/arithmetic.h core/array.h core/border.h \
     core/description.c core/description.h core/file.c core/file.h core/lowering.c core/lowering.h core/machine.c core/machine.h \
     core/memory.c core/memory.h core/parallel.c core/parallel.h core/problem.c core/problem.h \
     core/reference.c core/reference.h core/status.c core/status.h core/view.c core/view.h

@@ -74,9 +74,15 @@ static inline double cvl_multiply_adds(const cvl_problem *p) {
 static inline bool cvl_reads_output(const cvl_epilogue *e) { return e->beta[0] != 0 || e->beta[1] != 0; }
 static inline bool cvl_scales_sum(const cvl_epilogue *e) { return e->alpha[0] != 1 || e->alpha[1] != 0; }
 static inline bool cvl_clamps(const cvl_epilogue *e) { return e->low > -__builtin_inf() || e->high < __builtin_inf(); }
-static inline bool cvl_adds_only_bias(const cvl_epilogue *e) {
-    return !cvl_reads_output(e) && !cvl_scales_sum(e) && !cvl_clamps(e);
+
+/* The parts of the epilogue that do anything, beside the bias: that belongs to a call, not to a problem. */
+enum { CVL_SCALES_SUM = 1, CVL_READS_OUTPUT = 2, CVL_CLAMPS = 4 };
+static inline unsigned cvl_epilogue_parts(const cvl_epilogue *e) {
+    return cvl_scales_sum(e) * CVL_SCALES_SUM | cvl_reads_output(e) * CVL_READS_OUTPUT | cvl_clamps(e) * CVL_CLAMPS;
 }
+static inline bool cvl_adds_only_bias(const cvl_epilogue *e) { return cvl_epilogue_parts(e) == 0; }
+/* Then a kernel may start its sums from the bias, and has only the activation left to apply. */
+static inline bool cvl_only_activates(unsigned parts) { return (parts & ~(unsigned)CVL_CLAMPS) == 0; }
 
 /* Establishes the order of the axes and the strides of unit lengths, as described above, and sets the rank. */
 void cvl_problem_normalize(cvl_problem *problem);

@@ -2,7 +2,7 @@
 #ifndef CVL_CPU_BOXES_H
 #define CVL_CPU_BOXES_H
 
-#include "kernels/tile.h"
+#include "kernels/io/tile.h"
 
 typedef struct cvl_boxes {
     int64_t size[CVL_AXES], across[CVL_AXES];

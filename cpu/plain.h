@@ -3,7 +3,7 @@
 #define CVL_CPU_PLAIN_H
 
 #include "core/algorithm.h"
-#include "kernels/tile.h"
+#include "kernels/io/tile.h"
 
 /* Plain weights are dense (out, in, taps...) in the problem's order of axes, and already conjugated. */
 size_t cvl_plain_weight_bytes(const cvl_problem *problem);

@@ -1,7 +1,7 @@
 /* The inner loop of the direct sum for any problem: four vectors of one row, with lanes along it. */
 #include "kernels/plain.h"
 
-#include "kernels/epilogue.h"
+#include "kernels/io/epilogue.h"
 
 enum { VECTORS = 4 };
 

@@ -93,6 +93,12 @@ CVL_INLINE vec vec_splat(real value) { return (vec){EACH_LANE(LANE_VALUE, value)
 CVL_INLINE vec vec_load(const real *from) { return *(const unaligned_vec *)from; }
 CVL_INLINE void vec_store(real *to, vec value) { *(unaligned_vec *)to = value; }
 
+/* The barrier keeps loops of these from becoming calls to memset, which cost more than a short row. */
+CVL_INLINE void vec_store_zeros(real *to) {
+    vec_store(to, vec_zero());
+    __asm__ volatile("");
+}
+
 /* a0 b0 a1 b1 ..., from the low or the high halves; and the inverse. */
 CVL_INLINE vec vec_zip_low(vec a, vec b) { return VEC_SHUFFLE(a, b, LANE_ZIPPED, 0); }
 CVL_INLINE vec vec_zip_high(vec a, vec b) { return VEC_SHUFFLE(a, b, LANE_ZIPPED, 1); }

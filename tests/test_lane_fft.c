@@ -75,7 +75,7 @@ static bool check_shape(cvl_lane_shape shape, test_random *random) {
             set(y, i, get(x, i));
         }
         if (fused) {
-            kernels->correlate(fft, y.re, y.im, spectra.re, 0, (cvl_prefetch[2]){{0}});
+            kernels->correlate(fft, y.re, y.im, spectra.re, 0, (cvl_prefetch_list[2]){{0}});
         } else {
             kernels->forward(fft, y.re, y.im, spectra.im);
             kernels->sum_products(fft->points, 1, spectra.im, spectra.re, spectra.im);

@@ -4,7 +4,7 @@
 
 #include "core/algorithm.h"
 #include "kernels/dense/gemm.h"
-#include "kernels/tile.h"
+#include "kernels/io/tile.h"
 
 /* Terms that a direct algorithm sums in one sequence. Round-off grows with it, and so does the weights' share of the
    cache; shorter sums store their results more often. */

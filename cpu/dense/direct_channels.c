@@ -211,25 +211,24 @@ static box_arrays open_box(const job *j, const cvl_slice *slice, int64_t index, 
     b.outputs.item = index / g->boxing.boxes * g->items;
     b.outputs.channel_stride = 1;
     int64_t first_channel = slice->first_input / s->reals, element_bytes = s->reals * s->real_bytes;
-    int64_t x_at = b.outputs.item * p->x_batch_stride + first_channel * p->x_channel_stride;
-    int64_t y_at = b.outputs.item * p->y_batch_stride, sum_step = cvl_panel_width(s);
+    const cvl_array x = cvl_array_x(p, j->call->x), y = cvl_array_y(p, j->call->y);
+    int64_t first_input[CVL_AXES], sum_step = cvl_panel_width(s);
     for (int a = CVL_AXES - 1; a >= 0; a--) {
         b.count[a + 1] = b.outputs.count[a];
         b.input_step[a + 1] = g->boxing.axis[a].advance * g->boxing.axis[a].stride * s->reals;
-        b.y_step[a + 1] = p->axis[a].y_stride * s->reals;
+        b.y_step[a + 1] = cvl_array_reals(&y, a, 1);
         b.sum_step[a + 1] = sum_step;
         b.outputs.stride[a] = sum_step / s->reals;
         sum_step *= b.outputs.count[a];
-        x_at += (b.outputs.first[a] * p->axis[a].stride - p->axis[a].before) * p->axis[a].x_stride;
-        y_at += b.outputs.first[a] * p->axis[a].y_stride;
+        first_input[a] = b.outputs.first[a] * p->axis[a].stride - p->axis[a].before;
     }
     b.count[0] = cvl_min(g->items, p->batch - b.outputs.item);
     b.input_step[0] = g->item_stride * s->reals;
-    b.y_step[0] = p->y_batch_stride * s->reals;
+    b.y_step[0] = cvl_array_reals(&y, CVL_ITEMS, 1);
     b.sum_step[0] = sum_step;
-    b.y = cvl_at(j->call->y, y_at * element_bytes);
+    b.y = cvl_array_at(&y, b.outputs.item, 0, b.outputs.first);
     if (g->in_place)
-        b.inputs = cvl_at(j->call->x, x_at * element_bytes);
+        b.inputs = cvl_array_at(&x, b.outputs.item, first_channel, first_input);
     for (cvl_tile one = b.outputs; !g->in_place && one.item < b.outputs.item + b.count[0]; one.item++)
         cvl_gather_box(p, &g->boxing, &one, first_channel, s->inputs / s->reals, j->call->x,
                        workspace + (one.item - b.outputs.item) * g->item_stride * element_bytes);

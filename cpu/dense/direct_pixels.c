@@ -156,9 +156,7 @@ static void run_block(const job *j, const cvl_tile *outputs, const char *inputs,
     int64_t widest = cvl_ceil_div(vectors, cvl_ceil_div(vectors, kernels->max_vectors));
     cvl_gemm_split full = cvl_gemm_split_rows(&kernels->of_vectors[widest], outputs->channels);
     cvl_gemm_split last = cvl_gemm_split_rows(&kernels->of_vectors[(vectors - 1) % widest + 1], outputs->channels);
-    int64_t y_at = outputs->item * p->y_batch_stride + outputs->first_channel * p->y_channel_stride;
-    for (int a = 0; a < CVL_AXES; a++)
-        y_at += outputs->first[a] * p->axis[a].y_stride;
+    const cvl_array y = cvl_array_y(p, j->call->y);
 
     cvl_gemm_finish finish = cvl_gemm_finish_of(p);
     finish.bias_by_row = true;
@@ -175,9 +173,9 @@ static void run_block(const job *j, const cvl_tile *outputs, const char *inputs,
         gemm.runs = j->plan->runs + run;
         gemm.run_count = end - run;
         gemm.finish = g->stores_directly && end == j->plan->run_count ? &finish : NULL;
-        gemm.c_row = gemm.finish ? p->y_channel_stride : g->length;
+        gemm.c_row = gemm.finish ? cvl_array_reals(&y, CVL_CHANNELS, 1) : g->length;
         gemm.c_ahead = gemm.finish ? STORE_LEAD_BYTES : 0;
-        char *results = gemm.finish ? cvl_at(j->call->y, y_at * g->real_bytes) : sums;
+        char *results = gemm.finish ? cvl_array_at(&y, outputs->item, outputs->first_channel, outputs->first) : sums;
         for (int64_t at = 0; at < length; at += widest * g->lanes) {
             finish.columns = length - at;
             gemm.b = inputs + at * g->real_bytes;

@@ -76,6 +76,7 @@ static void finish_image(const cvl_tile_batch *batch, int64_t item) {
     const cvl_slicing *s = &t->slicing;
     const cvl_tiled_axis *rows = &t->axis[ROWS], *columns = &t->axis[COLUMNS];
     const cvl_winograd_kernels *kernels = cvl_winograd_kernels_for(p->type);
+    const cvl_array y = cvl_array_y(p, batch->call->y);
     int64_t pixel = batch->slice.vectors * s->lanes, width = p->axis[COLUMNS].out;
     int64_t pitch = columns->tiles * columns->outputs * pixel;
     int64_t block = t->block_slots * s->lanes, tile = block * t->tile_vectors;
@@ -103,8 +104,7 @@ static void finish_image(const cvl_tile_batch *batch, int64_t item) {
         box.count[ROWS] = cvl_min(rows->outputs, p->axis[ROWS].out - box.first[ROWS]);
         /* Otherwise the results go to these blocks, which are spent, and larger. */
         bool in_y = box.count[ROWS] == rows->outputs && box.channels == pixel && suits_results(p, pixel);
-        int64_t at = item * p->y_batch_stride + box.first_channel + box.first[ROWS] * width * pixel;
-        char *results = in_y ? (char *)batch->call->y + at * s->real_bytes : blocks;
+        char *results = in_y ? cvl_array_at(&y, item, box.first_channel, box.first) : blocks;
         kernels->output[rows->size](&down, batch->staging, results);
         bool sound = cvl_results_are_sound(batch, results, box.count[ROWS] * width * pixel);
         if (!sound || !in_y || batch->call->bias || cvl_scales_sum(&p->epilogue) || cvl_clamps(&p->epilogue))

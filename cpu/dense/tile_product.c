@@ -21,12 +21,12 @@ typedef struct product {
 
 /* Paces the list to end with the product, which takes `runs` runs in all, and returns the first point that should take
    from it: what comes much earlier is pushed out again by the weights. */
-static int64_t pace_fetches(const cvl_tiling *t, cvl_fetch_list *list, int64_t runs) {
+static int64_t pace_fetches(const cvl_tiling *t, cvl_prefetch_list *list, int64_t runs) {
     int64_t count = list->end - list->next;
     int64_t passes =
         cvl_ceil_div(t->layout.planes * (int64_t)t->plane_bytes, (int64_t)cvl_this_machine()->l2_bytes / 2);
-    list->each = cvl_min(cvl_ceil_div(count * passes, runs), MOST_FETCHES_AT_ONCE);
-    return count ? t->layout.points - cvl_ceil_div(t->layout.points * count, runs * list->each) : t->layout.points;
+    list->pace = cvl_min(cvl_ceil_div(count * passes, runs), MOST_FETCHES_AT_ONCE);
+    return count ? t->layout.points - cvl_ceil_div(t->layout.points * count, runs * list->pace) : t->layout.points;
 }
 
 static product start_product(const cvl_tile_batch *batch) {
@@ -121,7 +121,7 @@ static void multiply_narrow_batch(const cvl_tile_batch *batch) {
     int64_t most = cvl_ceil_div(NARROW_CALL_BYTES, (int64_t)t->plane_bytes);
     int64_t max_rows =
         cvl_narrow_kernels_for(batch->problem->type)->of_points[t->shape.fourier][s->panel_vectors].max_rows;
-    cvl_fetch_list fetches = cvl_list_fetches(batch);
+    cvl_prefetch_list fetches = cvl_list_fetches(batch);
     const cvl_tile_point *fetching =
         narrow.points + pace_fetches(t, &fetches,
                                      t->layout.points * s->panels *
@@ -141,7 +141,7 @@ static void multiply_wide_batch(const cvl_tile_batch *batch) {
     const cvl_gemm_kernels *kernels = cvl_gemm_kernels_for(batch->problem->type);
     product job = start_product(batch);
     int64_t spare = t->block_slots - 1, block_bytes = t->block_slots * job.slot_bytes;
-    cvl_fetch_list fetches = cvl_list_fetches(batch);
+    cvl_prefetch_list fetches = cvl_list_fetches(batch);
     int64_t fetching = pace_fetches(t, &fetches,
                                     t->layout.planes * batch->slice.panels * batch->plan->run_count *
                                         (job.full.tall_tiles + job.full.low_tiles));

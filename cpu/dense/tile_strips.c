@@ -137,24 +137,25 @@ static void inner_origins(const cvl_tile_batch *batch, int axis, int64_t range[2
     const cvl_axis *a = &batch->problem->axis[axis];
 
     range[0] = cvl_ceil_div(cvl_max(a->before, 0), a->stride);
-    range[1] = cvl_floor_div(a->n - 1 + a->before - cvl_tile_span(batch, axis), a->stride);
+    range[1] = cvl_floor_div(a->n - 1 + a->before - cvl_tile_span(batch->plan, batch->problem, axis), a->stride);
 }
 
 static void read_strip_in_place(side *s, const strip *st) {
     const cvl_tile_batch *batch = s->batch;
     const cvl_problem *p = batch->problem;
     const cvl_tiling *t = &batch->plan->tiling;
-    int64_t reals = t->slicing.reals, bytes = t->slicing.real_bytes, vectors = t->slicing.inputs / t->slicing.lanes;
-    int64_t stride[CVL_AXES];
+    const cvl_array x = cvl_array_x(p, batch->call->x);
+    int64_t vectors = t->slicing.inputs / t->slicing.lanes,
+            channel = batch->slice.first_input >> (t->slicing.reals - 1);
+    int64_t stride[CVL_AXES], first[CVL_AXES];
     for (int a = 0; a < CVL_AXES; a++)
-        stride[a] = t->axis[a].input_step * p->axis[a].x_stride * reals;
+        stride[a] = cvl_array_reals(&x, a, t->axis[a].input_step);
     cvl_set_sample_strides(&s->transform, CVL_TILE_INPUT, stride);
     for (int64_t fold = 0; fold < t->folds; fold++) {
-        int64_t at = st->item * p->x_batch_stride;
         for (int a = 0; a < CVL_AXES; a++)
-            at += first_input(&p->axis[a], st->origin[a], batch->plan->first_tap[fold][a]) * p->axis[a].x_stride;
-        transform_strip(s, st, cvl_at(batch->call->x, (at * reals + batch->slice.first_input) * bytes),
-                        p->axis[LAST].stride * p->axis[LAST].x_stride * reals * bytes, fold * vectors, vectors);
+            first[a] = first_input(&p->axis[a], st->origin[a], batch->plan->first_tap[fold][a]);
+        transform_strip(s, st, cvl_array_at(&x, st->item, channel, first),
+                        cvl_array_bytes(&x, LAST, p->axis[LAST].stride), fold * vectors, vectors);
     }
 }
 

@@ -105,7 +105,7 @@ static void lay_out_memory(const cvl_problem *p, int64_t most_tiles, cvl_tiling 
     size_t l2_bytes = cvl_this_machine()->l2_bytes;
     if (t->whole_bunches && !t->whole_images &&
         arrays * (double)p->batch * (double)cvl_element_bytes(p->type) > (double)l2_bytes / 2)
-        t->most_fetches = (int64_t)(l2_bytes / 2 / CVL_FETCH_BYTES);
+        t->most_fetches = (int64_t)(l2_bytes / 2 / CVL_LINE_PAIR);
     t->worker_bytes = t->fetches_offset + cvl_bytes((double)t->most_fetches, sizeof(uintptr_t));
 
     t->weight_rows = t->folds * s->depth;

@@ -11,7 +11,7 @@
 #include "cpu/dense/slices.h"
 #include "cpu/dense/tile_transform.h"
 #include "kernels/dense/narrow.h"
-#include "kernels/tile.h"
+#include "kernels/io/tile.h"
 
 /* A candidate's parameters: the shape's sizes and taps, the most tiles in a batch, and the slices of each group. */
 enum { CVL_TILE_SIZE = 0, CVL_TILE_TAPS = CVL_AXES, CVL_TILE_BATCH = 2 * CVL_AXES, CVL_TILE_PARTS };
@@ -91,13 +91,13 @@ typedef struct cvl_tile_batch {
 } cvl_tile_batch;
 
 /* From a tile's first input to its last, over all folds. */
-static inline int64_t cvl_tile_span(const cvl_tile_batch *batch, int axis) {
-    const cvl_tiling *t = &batch->plan->tiling;
-    return batch->plan->first_tap[t->folds - 1][axis] * batch->problem->axis[axis].dilation +
+static inline int64_t cvl_tile_span(const cvl_tile_plan *plan, const cvl_problem *problem, int axis) {
+    const cvl_tiling *t = &plan->tiling;
+    return plan->first_tap[t->folds - 1][axis] * problem->axis[axis].dilation +
            (t->axis[axis].size - 1) * t->axis[axis].input_step;
 }
 
-cvl_fetch_list cvl_list_fetches(const cvl_tile_batch *batch);
+cvl_prefetch_list cvl_list_fetches(const cvl_tile_batch *batch);
 void cvl_transform_batch(const cvl_tile_batch *batch);
 void cvl_multiply_batch(const cvl_tile_batch *batch);
 void cvl_finish_batch(const cvl_tile_batch *batch);

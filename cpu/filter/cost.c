@@ -11,7 +11,7 @@
 
 static double ns_per_vector_operation(void) { return NS_PER_CYCLE * (cvl_this_machine()->vector_bytes < 64 ? 0.5 : 1); }
 
-double cvl_array_bytes(const cvl_problem *problem) {
+double cvl_bytes_of_arrays(const cvl_problem *problem) {
     double per_group = (double)cvl_samples(problem) + (double)cvl_outputs(problem) * (double)problem->group_out;
     return (double)problem->batch * (double)problem->groups * per_group * (double)cvl_element_bytes(problem->type);
 }
@@ -45,7 +45,7 @@ void cvl_add_copy_cost(cvl_estimate *estimate, const cvl_problem *problem, doubl
 
 void cvl_add_memory_cost(cvl_estimate *estimate, const cvl_problem *problem, bool prefetches, bool bypasses) {
     const cvl_machine *machine = cvl_this_machine();
-    double bytes = cvl_array_bytes(problem);
+    double bytes = cvl_bytes_of_arrays(problem);
     if (bytes <= (double)machine->l2_bytes)
         return;
     bool cached = bytes <= (double)machine->l3_bytes / 2;

@@ -14,7 +14,7 @@ enum {
 };
 
 /* Of x and y together. */
-double cvl_array_bytes(const cvl_problem *problem);
+double cvl_bytes_of_arrays(const cvl_problem *problem);
 
 /* Add the work of one kernel on this many vectors of output, each the sum of `taps` real taps in `passes` passes. */
 void cvl_add_slide_cost(cvl_estimate *estimate, double vectors, int64_t taps, int64_t passes, int height,

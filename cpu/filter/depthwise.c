@@ -104,7 +104,7 @@ static const char *candidates(const cvl_problem *problem, const cvl_constraints 
     if (cvl_out_channels(problem) < MIN_CHANNELS)
         return "there are too few channels to fill a vector";
     bool in_place = reads_in_place(problem) && problem->y_channel_stride == 1;
-    bool may_prefetch = in_place && cvl_array_bytes(problem) > (double)cvl_this_machine()->l2_bytes;
+    bool may_prefetch = in_place && cvl_bytes_of_arrays(problem) > (double)cvl_this_machine()->l2_bytes;
     int heights[CVL_OFFERED_HEIGHTS];
     int count = cvl_choose_heights(&problem->axis[2], heights);
     bool may_sweep = suits_long_sweeps(problem, heights[0]);
@@ -192,18 +192,19 @@ static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
 static void point_into_x(const depthwise_tile *tile, const void **table) {
     const cvl_problem *p = tile->problem;
     const depthwise *d = tile->layout;
-    const cvl_staging_kernels *staging = cvl_staging_kernels_for(p->type);
-    int64_t real_bytes = (int64_t)cvl_real_bytes(p->type), count[CVL_AXES], *offsets[CVL_AXES];
+    const cvl_row_kernels *rows = cvl_row_kernels_for(p->type);
+    const cvl_array array = cvl_array_x(p, tile->call->x);
+    int64_t count[CVL_AXES], *offsets[CVL_AXES];
     for (int a = 0; a < CVL_AXES; a++) {
         count[a] = cvl_split_lines(&d->split[a]);
         offsets[a] = a ? offsets[a - 1] + count[a - 1] : cvl_at(tile->workspace, (int64_t)d->offsets_at);
-        cvl_line_offsets(&d->split[a], &p->axis[a], &tile->stretch[a], real_bytes, offsets[a]);
+        cvl_line_offsets(p, a, &d->split[a], &tile->stretch[a], offsets[a]);
     }
-    const void *x = cvl_at(tile->call->x, (tile->item * p->x_batch_stride + tile->first_channel) * real_bytes);
+    const void *x = cvl_array_at(&array, tile->item, tile->first_channel, CVL_ORIGIN);
     for (int64_t z = 0; z < count[0]; z++)
         for (int64_t y = 0; y < count[1]; y++, table += count[2]) {
             if (offsets[0][z] != CVL_ZERO_LINE && offsets[1][y] != CVL_ZERO_LINE)
-                staging->point_lines(table, count[2], cvl_at(x, offsets[0][z] + offsets[1][y]), offsets[2], d->zeros);
+                rows->point_lines(table, count[2], cvl_at(x, offsets[0][z] + offsets[1][y]), offsets[2], d->zeros);
             else
                 for (int64_t i = 0; i < count[2]; i++)
                     table[i] = d->is_stencil ? d->zeros : NULL;
@@ -254,14 +255,15 @@ static void stage(const depthwise_tile *tile, const void **table) {
         table[line] = cvl_at(staged, line * pixel_bytes);
 }
 
-static void aim_prefetch(const depthwise_tile *tile, cvl_prefetch ahead[2]) {
+static void aim_prefetch(const depthwise_tile *tile, cvl_prefetch_range ahead[2]) {
     const cvl_problem *p = tile->problem;
     const depthwise *d = tile->layout;
     int64_t last[CVL_AXES], pixels = tile->stretch[1].outputs * tile->stretch[2].outputs;
     for (int a = 0; a < CVL_AXES; a++)
         last[a] = tile->stretch[a].first + tile->stretch[a].outputs - 1;
     int64_t passes = pixels / d->split[2].height * (d->pixel_reals / d->lanes) * d->passes.count;
-    cvl_prefetch_next_tile(p, tile->call, tile->item, p->groups - 1, last, pixels * p->groups, passes, ahead);
+    cvl_aim_past_tile(p, tile->call->x, tile->call->y, tile->item, p->groups - 1, last, pixels * p->groups, passes,
+                      ahead);
 }
 
 static void filter_tile(const depthwise_tile *tile, const void *const *table) {
@@ -283,25 +285,23 @@ static void filter_tile(const depthwise_tile *tile, const void *const *table) {
 
     cvl_tile sums = {
         .item = tile->item, .first_channel = tile->first_channel, .channels = tile->channels, .channel_stride = 1};
-    int64_t y_offset = tile->item * p->y_batch_stride + tile->first_channel;
+    const cvl_array y = cvl_array_y(p, call->y);
     for (int a = 0; a < CVL_AXES; a++) {
         sums.first[a] = tile->stretch[a].first;
         sums.step[a] = d->split[a].output_step;
         sums.count[a] = tile->stretch[a].outputs;
-        sums.stride[a] = d->buffers_sums ? (a == 2 ? 1 : job.outputs) * d->pixel_reals / d->parts
-                                         : sums.step[a] * p->axis[a].y_stride;
-        y_offset += sums.first[a] * p->axis[a].y_stride;
+        sums.stride[a] = (a == 2 ? 1 : job.outputs) * d->pixel_reals >> (d->parts - 1);
     }
-    job.y_pitch = sums.stride[2] * d->parts;
-    job.filter.repeat_y = sums.stride[1] * d->parts;
+    job.y_pitch = d->buffers_sums ? sums.stride[2] * d->parts : cvl_array_reals(&y, 2, sums.step[2]);
+    job.filter.repeat_y = d->buffers_sums ? sums.stride[1] * d->parts : cvl_array_reals(&y, 1, sums.step[1]);
     if (d->buffers_sums) {
         job.filter.y = cvl_at(tile->workspace, (int64_t)d->sums_at);
     } else {
-        job.filter.y = cvl_at(call->y, y_offset * element_bytes);
+        job.filter.y = cvl_array_at(&y, sums.item, sums.first_channel, sums.first);
         job.filter.problem = p;
         job.filter.bias = call->bias ? cvl_at(call->bias, tile->first_channel * element_bytes) : NULL;
     }
-    cvl_prefetch ahead[2];
+    cvl_prefetch_range ahead[2];
     if (d->prefetches) {
         aim_prefetch(tile, ahead);
         job.filter.ahead = ahead;

@@ -1,10 +1,8 @@
 /* Polyphase splitting of axes, lists of passes, and weight packing for the direct filters. */
 #include "cpu/filter/passes.h"
 
-#include "core/border.h"
 #include "kernels/filter/fir.h"
 #include "kernels/filter/slide.h"
-#include "kernels/filter/staging.h"
 
 enum {
     /* Round-off grows with a sum's length; each split costs a trip of the register tile through memory. */
@@ -33,17 +31,13 @@ cvl_split cvl_split_axis(const cvl_axis *axis, int64_t tile, int height) {
     return split;
 }
 
-void cvl_line_offsets(const cvl_split *split, const cvl_axis *axis, const cvl_stretch *stretch, int64_t element_bytes,
+void cvl_line_offsets(const cvl_problem *problem, int axis, const cvl_split *split, const cvl_stretch *stretch,
                       int64_t *offsets) {
-    const int64_t n = axis->n, step = split->line_step, span = split->span, lines = stretch->lines;
-    const int64_t stride = axis->x_stride * element_bytes;
-    for (int64_t phase = 0; phase < split->phases; phase++, offsets += span) {
-        int64_t position = stretch->position + phase * axis->dilation;
-        for (int64_t i = 0; i < lines; i++, position += step) {
-            int64_t index = cvl_border_index(axis->mode, position, n);
-            offsets[i] = index == CVL_OUTSIDE ? CVL_ZERO_LINE : index * stride;
-        }
-        for (int64_t i = lines; i < span; i++)
+    const cvl_row_kernels *rows = cvl_row_kernels_for(problem->type);
+    for (int64_t phase = 0; phase < split->phases; phase++, offsets += split->span) {
+        rows->offset_lines(problem, axis, stretch->position + phase * problem->axis[axis].dilation, split->line_step,
+                           stretch->lines, offsets);
+        for (int64_t i = stretch->lines; i < split->span; i++)
             offsets[i] = CVL_ZERO_LINE;
     }
 }
@@ -62,8 +56,8 @@ bool cvl_suits_stencil(const cvl_problem *problem, const cvl_pass_layout *layout
     int64_t side = problem->axis[layout->running_axis].taps;
     return cvl_stencil_has_side(side, cvl_this_machine()->vector_registers) && layout->max_taps >= side &&
            layout->map[layout->running_axis].phases == 1 && cvl_count_passes(problem, layout) == side &&
-           problem->axis[1].stride == 1 && problem->axis[2].stride == 1 && !cvl_scales_sum(&problem->epilogue) &&
-           !cvl_reads_output(&problem->epilogue);
+           problem->axis[1].stride == 1 && problem->axis[2].stride == 1 &&
+           cvl_only_activates(cvl_epilogue_parts(&problem->epilogue));
 }
 
 bool cvl_suits_short_fir(const cvl_problem *problem, const cvl_pass_layout *layout) {
@@ -133,28 +127,6 @@ void cvl_pack_passes(const cvl_problem *problem, const cvl_passes *passes, const
                 ((float *)packed)[to] = negate ? -((const float *)w)[from] : ((const float *)w)[from];
         }
     }
-}
-
-static cvl_prefetch spread(const void *array, int64_t offset, int64_t bytes, int64_t passes) {
-    const char *first = (const char *)array + offset;
-    return (cvl_prefetch){first, first + bytes,
-                          cvl_ceil_div(bytes, cvl_max(passes, 1) * CVL_CACHE_LINE) * CVL_CACHE_LINE};
-}
-
-void cvl_prefetch_next_tile(const cvl_problem *problem, const cvl_call *call, int64_t item, int64_t group,
-                            const int64_t last[CVL_AXES], int64_t outputs, int64_t passes, cvl_prefetch ahead[2]) {
-    int64_t size = (int64_t)cvl_element_bytes(problem->type), inputs = outputs;
-    int64_t x_end = 1 + item * problem->x_batch_stride + group * problem->x_channel_stride;
-    int64_t y_end =
-        1 + item * problem->y_batch_stride + ((group + 1) * problem->group_out - 1) * problem->y_channel_stride;
-    for (int a = 0; a < CVL_AXES; a++) {
-        const cvl_axis *axis = &problem->axis[a];
-        x_end += cvl_clamp(cvl_reach(axis, last[a] + 1) - 1 - axis->before, 0, axis->n - 1) * axis->x_stride;
-        y_end += last[a] * axis->y_stride;
-        inputs *= a > 0 ? cvl_min(axis->stride, axis->taps) : 1;
-    }
-    ahead[0] = spread(call->x, x_end * size, inputs * size, passes);
-    ahead[1] = spread(call->y, y_end * size, outputs * problem->group_out * size, passes);
 }
 
 /* Of a height and the one below it, the one that computes fewer idle lines. */

@@ -4,7 +4,7 @@
 
 #include "core/algorithm.h"
 #include "kernels/filter/slide.h"
-#include "kernels/tile.h"
+#include "kernels/io/rows.h"
 
 /* An axis with any stride and dilation, recast as dense ones. Outputs `output_step` apart form a class, and taps
    `phases` apart a phase. Output i of a class and tap j of a phase then meet at the phase's line i + j. */
@@ -40,7 +40,7 @@ static inline cvl_stretch cvl_split_stretch(const cvl_split *split, const cvl_ax
 
 /* Writes cvl_split_lines byte offsets into x, with CVL_ZERO_LINE for zeros and for lines that the stretch leaves out.
  */
-void cvl_line_offsets(const cvl_split *split, const cvl_axis *axis, const cvl_stretch *stretch, int64_t element_bytes,
+void cvl_line_offsets(const cvl_problem *problem, int axis, const cvl_split *split, const cvl_stretch *stretch,
                       int64_t *offsets);
 
 /* Where the input of tap j of phase p lies: p * phase_step + j * tap_step entries into the table, or reals along the
@@ -95,11 +95,6 @@ static inline cvl_filter_job cvl_job_of(const cvl_passes *passes) {
     return (cvl_filter_job){
         .passes = passes->pass, .pass_count = passes->count, .passes_per_sum = passes->per_sum, .repeats = 1};
 }
-
-/* In dense arrays, a tile of whole rows is followed in memory by what the next task reads and writes. Aims at that, for
-   a tile that ends at output `last` of this group, has this many outputs for each multiplier, and runs these passes. */
-void cvl_prefetch_next_tile(const cvl_problem *problem, const cvl_call *call, int64_t item, int64_t group,
-                            const int64_t last[CVL_AXES], int64_t outputs, int64_t passes, cvl_prefetch ahead[2]);
 
 /* Writes the slide kernel's heights that are worth trying along this axis, and returns how many. */
 #define CVL_OFFERED_HEIGHTS 3

@@ -12,7 +12,9 @@ typedef struct planar_run {
     const cvl_planar_engine *engine;
     const cvl_call *call;
     const cvl_tile_kernels *tiles;
+    const cvl_row_kernels *rows;
     const cvl_staging_kernels *staging;
+    cvl_array x, y;
     int64_t real_bytes, element_bytes;
 } planar_run;
 
@@ -20,13 +22,8 @@ typedef struct planar_tile {
     int64_t item, first_channel, channels;
     cvl_stretch depth, rows;
     void *workspace;
-    cvl_prefetch *ahead;
+    cvl_prefetch_range *ahead;
 } planar_tile;
-
-static const void *channel_of_x(const planar_run *run, int64_t item, int64_t channel) {
-    const cvl_problem *p = run->problem;
-    return cvl_at(run->call->x, (item * p->x_batch_stride + channel * p->x_channel_stride) * run->element_bytes);
-}
 
 /* Reals by which to shift a row that starts at this position, so that x's first sample starts a vector. */
 static int64_t alignment_shift(const cvl_planar *planar, int64_t position) {
@@ -45,7 +42,7 @@ static void clear_ends(const planar_run *run, const cvl_tile *box, void *to, int
 static void gather(const planar_run *run, const cvl_tile *box, void *to, int64_t shift, int64_t end) {
     void *shifted = cvl_at(to, shift * run->real_bytes);
     if (shift == alignment_shift(run->planar, box->first[2]) &&
-        run->staging->gather_rows(run->problem, box, run->call->x, shifted, end))
+        run->rows->gather_rows(run->problem, box, run->call->x, shifted, end))
         return;
     clear_ends(run, box, to, shift + box->count[2] * run->planar->parts, shift + end);
     run->tiles->gather(run->problem, box, run->call->x, shifted);
@@ -56,13 +53,10 @@ static const void *row_within_x(const planar_run *run, const cvl_tile *box, int6
     const cvl_axis *axis = run->problem->axis;
     if (box->count[1] != 1 || axis[2].x_stride != 1 || box->first[2] + count > axis[2].n)
         return NULL;
-    int64_t offset = 0;
-    for (int a = 0; a < CVL_AXES; a++) {
+    for (int a = 0; a < CVL_AXES; a++)
         if (box->first[a] < 0 || box->first[a] >= axis[a].n)
             return NULL;
-        offset += box->first[a] * axis[a].x_stride;
-    }
-    return cvl_at(channel_of_x(run, box->item, box->first_channel), offset * run->element_bytes);
+    return cvl_array_at(&run->x, box->item, box->first_channel, box->first);
 }
 
 /* Stages all phases of one plane's rows from a dense gather. Elements move as reals of their own size. */
@@ -150,10 +144,10 @@ static void point_into_x(const planar_run *run, const planar_tile *tile, int64_t
     const void *zeros = cvl_at(tile->workspace, (int64_t)planar->zeros_at);
     const int64_t *planes = cvl_at(tile->workspace, (int64_t)planar->offsets_at);
     int64_t plane_count = cvl_split_lines(&planar->depth), row_count = cvl_split_lines(&planar->rows);
-    const void *x = cvl_at(channel_of_x(run, tile->item, channel), position * run->element_bytes);
+    const void *x = cvl_array_at(&run->x, tile->item, channel, (int64_t[]){0, 0, position});
     for (int64_t z = 0; z < plane_count; z++, table += row_count) {
         if (planes[z] != CVL_ZERO_LINE)
-            run->staging->point_lines(table, row_count, cvl_at(x, planes[z]), planes + plane_count, zeros);
+            run->rows->point_lines(table, row_count, cvl_at(x, planes[z]), planes + plane_count, zeros);
         else
             for (int64_t row = 0; row < row_count; row++)
                 table[row] = zeros;
@@ -164,8 +158,8 @@ static void point_into_x(const planar_run *run, const planar_tile *tile, int64_t
 static void map_rows(const planar_run *run, const planar_tile *tile, int64_t columns) {
     const cvl_planar *planar = run->planar;
     int64_t *offsets = cvl_at(tile->workspace, (int64_t)planar->offsets_at), planes = cvl_split_lines(&planar->depth);
-    cvl_line_offsets(&planar->depth, &run->problem->axis[0], &tile->depth, run->element_bytes, offsets);
-    cvl_line_offsets(&planar->rows, &run->problem->axis[1], &tile->rows, run->element_bytes, offsets + planes);
+    cvl_line_offsets(run->problem, 0, &planar->depth, &tile->depth, offsets);
+    cvl_line_offsets(run->problem, 1, &planar->rows, &tile->rows, offsets + planes);
     for (int64_t i = 0; i < planes + cvl_split_lines(&planar->rows); i++)
         if (offsets[i] == CVL_ZERO_LINE) {
             memset(cvl_at(tile->workspace, (int64_t)planar->zeros_at), 0,
@@ -175,11 +169,7 @@ static void map_rows(const planar_run *run, const planar_tile *tile, int64_t col
 }
 
 static void *place_in_y(const planar_run *run, const planar_tile *tile, int64_t channel, int64_t column) {
-    const cvl_problem *p = run->problem;
-    int64_t offset = tile->item * p->y_batch_stride + channel * p->y_channel_stride +
-                     tile->depth.first * p->axis[0].y_stride + tile->rows.first * p->axis[1].y_stride +
-                     column * p->axis[2].y_stride;
-    return cvl_at(run->call->y, offset * run->element_bytes);
+    return cvl_array_at(&run->y, tile->item, channel, (int64_t[]){tile->depth.first, tile->rows.first, column});
 }
 
 static void filter_channel(const planar_run *run, const planar_tile *tile, int64_t channel, int64_t origin,
@@ -196,8 +186,8 @@ static void filter_channel(const planar_run *run, const planar_tile *tile, int64
                               .problem = p,
                               .bias = run->call->bias ? cvl_at(run->call->bias, channel * run->element_bytes) : NULL,
                               .y = place_in_y(run, tile, channel, first_column),
-                              .y_plane = planar->depth.output_step * p->axis[0].y_stride * planar->parts,
-                              .y_pitch = planar->rows.output_step * p->axis[1].y_stride * planar->parts,
+                              .y_plane = cvl_array_reals(&run->y, 0, planar->depth.output_step),
+                              .y_pitch = cvl_array_reals(&run->y, 1, planar->rows.output_step),
                               .bypass_cache = planar->memory == CVL_PREFETCH_AND_BYPASS,
                               .ahead = tile->ahead,
                               .scratch = cvl_at(tile->workspace, (int64_t)planar->scratch_at)};
@@ -264,12 +254,12 @@ static void filter_in_place(const planar_run *run, const planar_tile *tile, int6
 }
 
 static void aim_prefetch(const planar_run *run, const planar_tile *tile, int64_t first, int64_t end,
-                         cvl_prefetch ahead[2]) {
+                         cvl_prefetch_range ahead[2]) {
     int64_t last[CVL_AXES] = {tile->depth.first + tile->depth.outputs - 1, tile->rows.first + tile->rows.outputs - 1,
                               end - 1};
     int64_t outputs = tile->channels * tile->depth.outputs * tile->rows.outputs * (end - first);
-    cvl_prefetch_next_tile(run->problem, run->call, tile->item, tile->first_channel + tile->channels - 1, last, outputs,
-                           run->engine->tile_passes, ahead);
+    cvl_aim_past_tile(run->problem, run->call->x, run->call->y, tile->item, tile->first_channel + tile->channels - 1,
+                      last, outputs, run->engine->tile_passes, ahead);
     if (run->planar->memory == CVL_PREFETCH_AND_BYPASS)
         ahead[1].end = ahead[1].next;
 }
@@ -295,7 +285,7 @@ static void run_tile(const void *shared, int64_t task, int worker) {
     if (tile.rows.outputs == 0 || tile.depth.outputs == 0)
         return;
 
-    cvl_prefetch ahead[2];
+    cvl_prefetch_range ahead[2];
     tile.ahead = planar->prefetches ? ahead : NULL;
     if (tile.ahead)
         aim_prefetch(run, &tile, first, end, ahead);
@@ -304,7 +294,7 @@ static void run_tile(const void *shared, int64_t task, int worker) {
     else
         filter_staged(run, &tile, first, end);
     if (planar->memory == CVL_PREFETCH_AND_BYPASS)
-        run->staging->fence();
+        run->rows->fence();
 }
 
 void cvl_planar_run(const cvl_problem *problem, const cvl_planar *planar, const cvl_planar_engine *engine,
@@ -314,7 +304,10 @@ void cvl_planar_run(const cvl_problem *problem, const cvl_planar *planar, const 
                       engine,
                       call,
                       cvl_tile_kernels_for(problem->type),
+                      cvl_row_kernels_for(problem->type),
                       cvl_staging_kernels_for(problem->type),
+                      cvl_array_x(problem, call->x),
+                      cvl_array_y(problem, call->y),
                       (int64_t)cvl_real_bytes(problem->type),
                       (int64_t)cvl_element_bytes(problem->type)};
     cvl_parallel_for(&call->team, planar->tasks, run_tile, &run);

@@ -49,7 +49,7 @@ typedef struct cvl_planar_block {
     void *y;
     int64_t y_plane, y_pitch; /* in reals */
     bool bypass_cache;
-    cvl_prefetch *ahead;
+    cvl_prefetch_range *ahead;
     void *scratch;
 } cvl_planar_block;
 

@@ -137,7 +137,7 @@ cvl_pass_layout cvl_planar_passes(const cvl_planar *planar, int running_axis, in
 void cvl_planar_offer(const cvl_problem *problem, const cvl_constraints *constraints, int height,
                       cvl_candidates *list) {
     const cvl_machine *machine = cvl_this_machine();
-    double bytes = cvl_array_bytes(problem);
+    double bytes = cvl_bytes_of_arrays(problem);
     int32_t most_kib =
         (int32_t)fmax(1, fmin((double)constraints->workspace_limit / 8192 / constraints->threads, 1 << 20));
     int32_t small = (int32_t)cvl_min((int64_t)machine->l1_bytes / 2048, most_kib);

@@ -1,18 +1,18 @@
 /* Short signals under short kernels, where a call's fixed cost outweighs its sums. Each signal is extended on the
    stack, so a call takes no workspace, cuts no tiles and wakes no threads. */
-#include "core/border.h"
 #include "core/memory.h"
 #include "cpu/filter/algorithms.h"
 #include "cpu/filter/cost.h"
 #include "cpu/plain.h"
 #include "kernels/filter/fir.h"
+#include "kernels/io/rows.h"
 
 #include <string.h>
 
 /* Of an extended signal. Longer ones hide the general algorithm's fixed cost, and would take more stack. */
 #define MOST_BYTES 4096
 /* The kernel reads less than two vectors past the last sample. */
-#define OVERREAD_BYTES (2 * (size_t)CVL_CACHE_LINE)
+#define OVERREAD_VECTORS 2
 
 /* As measured on the machine that the cost model was fitted on. */
 #define NS_PER_SIGNAL 40.
@@ -20,17 +20,12 @@
 #define NS_PER_VECTOR_TAP 0.7
 #define NS_PER_BORDER_SAMPLE 1.
 
-typedef struct border_sample {
-    int64_t from, to; /* in bytes */
-} border_sample;
-
-/* The extension is `left` bytes of border, `inner` bytes from x's `first` on, and `right` of border. */
 typedef struct extension {
     const cvl_short_fir_kernels *kernels;
+    const cvl_row_kernels *rows;
     cvl_pass pass;
-    int64_t left, first, inner, right;
-    int64_t border_count; /* none for zeros */
-    border_sample border[];
+    bool mapped; /* a border too wide for that takes the general gather */
+    cvl_row_map map;
 } extension;
 
 static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
@@ -73,61 +68,49 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
 }
 
 static convolo_status create(cvl_instance *instance) {
-    const cvl_axis *a = &instance->problem.axis[2];
-    int64_t bytes = (int64_t)cvl_real_bytes(instance->problem.type), reach = cvl_reach(a, a->out);
-    int64_t left = cvl_clamp(a->before, 0, reach), inner = inner_samples(a), count = border_samples(a);
-    extension *made = instance->state = cvl_allocate(sizeof *made + (size_t)count * sizeof *made->border);
-    if (!made)
+    const cvl_problem *p = &instance->problem;
+    const cvl_axis *a = &p->axis[2];
+    extension *e = instance->state = cvl_allocate(sizeof *e);
+    if (!e)
         return CONVOLO_OUT_OF_MEMORY;
-    *made = (extension){.kernels = cvl_short_fir_kernels_for(instance->problem.type),
-                        .pass = {.taps = (int32_t)a->taps},
-                        .left = left * bytes,
-                        .first = inner ? (left - a->before) * bytes : 0,
-                        .inner = inner * bytes,
-                        .right = (reach - left - inner) * bytes,
-                        .border_count = count};
-    for (int64_t i = 0; i < count; i++) {
-        int64_t position = i < left ? i : i + inner;
-        made->border[i] =
-            (border_sample){cvl_border_index(a->mode, position - a->before, a->n) * bytes, position * bytes};
-    }
+    e->kernels = cvl_short_fir_kernels_for(p->type);
+    e->rows = cvl_row_kernels_for(p->type);
+    e->pass = (cvl_pass){.taps = (int32_t)a->taps};
+    int64_t reach = cvl_reach(a, a->out);
+    e->mapped = e->rows->map_row(p, -a->before, reach, reach + OVERREAD_VECTORS * cvl_lanes(p->type), &e->map);
     return CONVOLO_OK;
 }
 
-/* Whole cache lines, so it may write past `bytes`. A call to memset would cost more than a usual border. */
-CVL_INLINE void clear_lines(char *to, int64_t bytes) {
-    for (int64_t at = 0; at < bytes; at += CVL_CACHE_LINE) {
-        memset(to + at, 0, CVL_CACHE_LINE);
-        __asm__ volatile("");
-    }
-}
-
-CVL_INLINE void filter_signals(const cvl_problem *p, const extension *e, const cvl_call *call, const int64_t bytes) {
-    _Alignas(CVL_CACHE_LINE) char line[MOST_BYTES + OVERREAD_BYTES + CVL_CACHE_LINE];
-    const void *lines = line;
-    cvl_filter_job job = {.passes = &e->pass, .lines = &lines, .width = p->axis[2].out, .repeats = 1};
-    clear_lines(line, e->left);
-    clear_lines(line + e->left + e->inner, e->right + (int64_t)OVERREAD_BYTES);
-    for (int64_t item = 0; item < p->batch; item++)
-        for (int64_t group = 0, channel = 0; group < p->groups; group++) {
-            const char *x = cvl_at(call->x, (item * p->x_batch_stride + group * p->x_channel_stride) * bytes);
-            memcpy(line + e->left, x + e->first, (size_t)e->inner);
-            for (const border_sample *b = e->border; b < e->border + e->border_count; b++)
-                memcpy(line + b->to, x + b->from, (size_t)bytes);
-            for (int64_t end = channel + p->group_out; channel < end; channel++) {
-                job.weights = cvl_at(call->packed, channel * e->pass.taps * bytes);
-                job.bias = call->bias ? cvl_at(call->bias, channel * bytes) : NULL;
-                job.y = cvl_at(call->y, (item * p->y_batch_stride + channel * p->y_channel_stride) * bytes);
-                e->kernels->filter(&job);
-            }
-        }
+static void gather_slowly(const cvl_problem *p, int64_t item, int64_t group, const void *x, char *line) {
+    const cvl_axis *a = &p->axis[2];
+    const cvl_tile row = {item, group, 1, {0, 0, -a->before}, {1, 1, 1}, {1, 1, cvl_reach(a, a->out)}, 0, {0, 0, 1}};
+    cvl_tile_kernels_for(p->type)->gather(p, &row, x, line);
+    memset(line + row.count[2] * (int64_t)cvl_real_bytes(p->type), 0, (size_t)OVERREAD_VECTORS * CVL_CACHE_LINE);
 }
 
 static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
-    if (cvl_is_double(instance->problem.type))
-        filter_signals(&instance->problem, instance->state, call, sizeof(double));
-    else
-        filter_signals(&instance->problem, instance->state, call, sizeof(float));
+    const cvl_problem *p = &instance->problem;
+    const extension *e = instance->state;
+    const cvl_array x = cvl_array_x(p, call->x), y = cvl_array_y(p, call->y);
+    const int64_t bytes = (int64_t)cvl_real_bytes(p->type);
+    /* The gather may write a vector before the line, and one after it. */
+    _Alignas(CVL_CACHE_LINE) char room[MOST_BYTES + (OVERREAD_VECTORS + 2) * CVL_CACHE_LINE];
+    char *line = room + CVL_CACHE_LINE;
+    const void *lines = line;
+    cvl_filter_job job = {.passes = &e->pass, .lines = &lines, .width = p->axis[2].out, .repeats = 1};
+    for (int64_t item = 0; item < p->batch; item++)
+        for (int64_t group = 0, channel = 0; group < p->groups; group++) {
+            if (e->mapped)
+                e->rows->gather_row(&e->map, cvl_array_at(&x, item, group, CVL_ORIGIN), line);
+            else
+                gather_slowly(p, item, group, call->x, line);
+            for (int64_t end = channel + p->group_out; channel < end; channel++) {
+                job.weights = cvl_at(call->packed, channel * e->pass.taps * bytes);
+                job.bias = call->bias ? cvl_at(call->bias, channel * bytes) : NULL;
+                job.y = cvl_array_at(&y, item, channel, CVL_ORIGIN);
+                e->kernels->filter(&job);
+            }
+        }
     return CONVOLO_OK;
 }
 

@@ -25,11 +25,10 @@ typedef struct blocks {
 static cvl_problem find_pair(const blocks *b, int64_t index, cvl_call *call) {
     cvl_problem pair = *b->problem;
     int64_t in = cvl_next_digit(&index, pair.group_in), size = (int64_t)cvl_element_bytes(pair.type);
-    *call = (cvl_call){
-        .x = cvl_at(b->call->x, (index / pair.group_out * pair.group_in + in) * pair.x_channel_stride * size),
-        .dy = cvl_at(b->call->dy, index * pair.y_channel_stride * size),
-        .dw = cvl_at(b->call->dw, (index * pair.w_out_stride + in * pair.w_in_stride) * size),
-        .team.threads = 1};
+    *call = (cvl_call){.x = cvl_channel_at(cvl_array_x(&pair, b->call->x), index / pair.group_out * pair.group_in + in),
+                       .dy = cvl_channel_at(cvl_array_y(&pair, b->call->dy), index),
+                       .dw = cvl_at(b->call->dw, (index * pair.w_out_stride + in * pair.w_in_stride) * size),
+                       .team.threads = 1};
     pair.groups = pair.group_in = pair.group_out = 1;
     return pair;
 }

@@ -82,7 +82,6 @@ static void add_box(const void *shared, int64_t block_index, int64_t box_index, 
     if (!find_block(d, block_index, &b))
         return;
     convolo_type type = d->x.type;
-    int64_t size = (int64_t)cvl_element_bytes(type);
     cvl_tile box = cvl_box(&d->x, &d->boxes, box_index, d->pitch);
     box.first_channel = b.group;
     box.channels = b.groups;
@@ -99,8 +98,8 @@ static void add_box(const void *shared, int64_t block_index, int64_t box_index, 
     if (d->across_groups && b.groups % d->lanes != 0)
         memset(staging, 0, d->window_bytes + d->box_bytes);
     const cvl_problem *p = &d->dw; /* still has the inputs' own channel strides */
-    cvl_tile_kernels_for(type)->gather(&d->x, &window, cvl_at(d->call->x, b.in * p->x_channel_stride * size), x);
-    cvl_tile_kernels_for(type)->gather(&d->dy, &box, cvl_at(d->call->dy, b.out * d->x.y_channel_stride * size), dy);
+    cvl_tile_kernels_for(type)->gather(&d->x, &window, cvl_channel_at(cvl_array_x(p, d->call->x), b.in), x);
+    cvl_tile_kernels_for(type)->gather(&d->dy, &box, cvl_channel_at(cvl_array_y(&d->x, d->call->dy), b.out), dy);
     int64_t vector_bytes = cvl_this_machine()->vector_bytes;
     for (int64_t v = 0; v * d->lanes < b.groups; v++)
         correlate_box(d, &b, &box, &window, dy + v * vector_bytes, x + v * vector_bytes,

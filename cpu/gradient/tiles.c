@@ -276,8 +276,8 @@ static void redo_directly(const pass *s) {
     cvl_problem group = *s->problem;
     cvl_call call = *s->call;
     group.groups = 1;
-    call.x = cvl_at(call.x, s->group * group.group_in * group.x_channel_stride * s->real_bytes);
-    call.dy = cvl_at(call.dy, s->group * group.group_out * group.y_channel_stride * s->real_bytes);
+    call.x = cvl_channel_at(cvl_array_x(&group, call.x), s->group * group.group_in);
+    call.dy = cvl_channel_at(cvl_array_y(&group, call.dy), s->group * group.group_out);
     call.dw = cvl_at(call.dw, s->group * group.group_out * group.w_out_stride * s->real_bytes);
     cvl_plain_gradient(&group, &call);
 }

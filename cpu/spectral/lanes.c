@@ -125,7 +125,7 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
     e->packed_bytes = l.plain_bytes + cvl_bytes(spectra, l.spectrum_bytes);
 }
 
-static convolo_status create_lookaheads(const cvl_problem *problem, cvl_lanes_state *s) {
+static convolo_status list_lines(const cvl_problem *problem, cvl_lanes_state *s) {
     /* Larger blocks would evict the lines before their use. */
     if (s->layout.mixes || s->layout.spectrum_bytes > 2 * cvl_this_machine()->l2_bytes)
         return CONVOLO_OK;
@@ -139,8 +139,8 @@ static convolo_status create_lookaheads(const cvl_problem *problem, cvl_lanes_st
     /* The lane steps count as two passes. */
     int64_t passes = s->fft->stage_count + (s->fft->lane_twiddles ? 2 : -1);
     int64_t steps = s->fft->points * cvl_max(passes, 1);
-    CVL_TRY(cvl_lookahead_create(&s->x_lines, problem, CONVOLO_ARRAY_X, inputs, s->layout.channels, steps));
-    return cvl_lookahead_create(&s->y_lines, problem, CONVOLO_ARRAY_Y, outputs, s->layout.channels, steps);
+    CVL_TRY(cvl_list_box_lines(&s->x_lines, cvl_array_x(problem, NULL), inputs, s->layout.channels, steps));
+    return cvl_list_box_lines(&s->y_lines, cvl_array_y(problem, NULL), outputs, s->layout.channels, steps);
 }
 
 static convolo_status create(cvl_instance *instance) {
@@ -153,20 +153,21 @@ static convolo_status create(cvl_instance *instance) {
         return cvl_fail(CONVOLO_UNSUPPORTED, "the block does not suit the lane FFT");
     s->lanes = cvl_lane_kernels_for(problem->type);
     s->blocks = cvl_block_kernels_for(problem->type);
+    s->planes = cvl_planes_kernels_for(problem->type);
     s->outer = cvl_outer_kernels_for(problem->type);
     CVL_TRY(cvl_lane_fft_create(&s->layout.shape, &s->fft));
     const cvl_lane_shape *shape = &s->layout.shape;
 
     s->loads_in_pass = shape->folded_axis != CVL_NO_AXIS && s->fft->stage_count > 0 && s->fft->stage[0].twiddles;
     s->stores_in_pass = s->loads_in_pass && cvl_adds_only_bias(&problem->epilogue);
-    return create_lookaheads(problem, s);
+    return list_lines(problem, s);
 }
 
 static void destroy(void *memory) {
     cvl_lanes_state *s = memory;
     cvl_free(s->fft);
-    cvl_free(s->x_lines.offsets);
-    cvl_free(s->y_lines.offsets);
+    cvl_free(s->x_lines.list.next);
+    cvl_free(s->y_lines.list.next);
     cvl_free(s);
 }
 

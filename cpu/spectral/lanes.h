@@ -5,7 +5,6 @@
 #define CVL_CPU_SPECTRAL_LANES_H
 
 #include "cpu/spectral/lane_plan.h"
-#include "cpu/spectral/lookahead.h"
 #include "cpu/spectral/tiling.h"
 #include "kernels/spectral/outer_pass.h"
 
@@ -23,9 +22,10 @@ typedef struct cvl_lanes_layout {
 typedef struct cvl_lanes_state {
     cvl_lanes_layout layout;
     cvl_lane_fft *fft;
-    cvl_lookahead x_lines, y_lines;
+    cvl_box_lines x_lines, y_lines;
     const cvl_lane_kernels *lanes;
     const cvl_block_kernels *blocks;
+    const cvl_planes_kernels *planes;
     const cvl_outer_kernels *outer;
     bool loads_in_pass, stores_in_pass; /* for blocks of whole vectors */
 } cvl_lanes_state;

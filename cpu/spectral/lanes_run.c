@@ -71,7 +71,7 @@ static cvl_tile half_of(const cvl_lanes_layout *l, const cvl_tile *tile, int64_t
 
 static void load_block(const job *j, const cvl_tile *input, const cvl_planes *planes) {
     const cvl_lanes_layout *l = &j->state->layout;
-    cvl_load_planes *load = l->shape.separate_lanes ? j->state->blocks->load_channels : j->state->blocks->load_rows;
+    cvl_load_planes *load = l->shape.separate_lanes ? j->state->planes->load_channels : j->state->planes->load_rows;
     if (l->shape.folded_axis == CVL_NO_AXIS) {
         load(j->problem, input, j->call->x, planes);
         return;
@@ -85,7 +85,7 @@ static void load_block(const job *j, const cvl_tile *input, const cvl_planes *pl
 
 static bool store_if_finite(const job *j, const cvl_tile *output, const cvl_planes *planes) {
     const cvl_lanes_layout *l = &j->state->layout;
-    cvl_store_planes *store = l->shape.separate_lanes ? j->state->blocks->store_channels : j->state->blocks->store_rows;
+    cvl_store_planes *store = l->shape.separate_lanes ? j->state->planes->store_channels : j->state->planes->store_rows;
     int a = l->shape.folded_axis;
     if (a == CVL_NO_AXIS)
         return store(j->problem, output, planes, j->call->bias, j->call->y);
@@ -132,37 +132,18 @@ static int64_t locate(const job *j, int64_t task, cvl_block *block) {
 }
 
 /* Describes a tile of x or y to the outer passes; false if it needs more than whole vectors and zeros. */
-static bool box_of(const job *j, const cvl_tile *tile, bool is_input, cvl_vector_box *box) {
+static bool box_of(const job *j, const cvl_tile *tile, bool is_input, cvl_folded_block *block) {
     const cvl_problem *problem = j->problem;
     const cvl_lanes_layout *l = &j->state->layout;
-    if (tile->channels < l->channels)
-        return false;
-    int64_t bytes = (int64_t)cvl_real_bytes(problem->type), lanes = cvl_lanes(problem->type);
-    int64_t origin = is_input ? tile->item * problem->x_batch_stride + tile->first_channel * problem->x_channel_stride
-                              : tile->item * problem->y_batch_stride + tile->first_channel * problem->y_channel_stride;
+    int64_t lanes = l->shape.separate_lanes ? 1 : cvl_lanes(problem->type);
+    block->folded_axis = l->shape.folded_axis;
     for (int a = 0; a < CVL_AXES; a++) {
-        const cvl_axis *axis = &problem->axis[a];
-        int64_t stride = is_input ? axis->x_stride : axis->y_stride, first = tile->first[a], count = tile->count[a];
-        int64_t n = is_input ? axis->n : axis->out, length = l->tiling.axis[a].length;
-        if (tile->step[a] > 1 || l->tiling.axis[a].decimation > 1 ||
-            (axis->mode != CONVOLO_MODE_ZEROS && (first < 0 || first + count > n)))
+        if (l->tiling.axis[a].decimation > 1)
             return false;
-        origin += first * stride;
-        int64_t low = cvl_clamp(-first, 0, count), high = cvl_clamp(n - first, low, count);
-        if (a == CVL_AXES - 1 && !l->shape.separate_lanes) {
-            /* Samples past the needed ones reach no output, so a last vector may take them. */
-            if (is_input && first + high + lanes <= n)
-                high = (high + lanes - 1) & -lanes;
-            if (stride != 1 || (low | high) & (lanes - 1))
-                return false;
-            int bits = __builtin_ctzll((uint64_t)lanes);
-            low >>= bits, high >>= bits, length >>= bits, stride = lanes;
-        }
-        box->length[a] = length, box->low[a] = low, box->high[a] = high, box->stride[a] = stride * bytes;
+        block->length[a] = l->tiling.axis[a].length >> (a == CVL_AXES - 1 ? __builtin_ctzll((uint64_t)lanes) : 0);
     }
-    box->folded_axis = l->shape.folded_axis;
-    box->origin = (uintptr_t)(is_input ? j->call->x : j->call->y) + (uintptr_t)(origin * bytes);
-    return true;
+    cvl_array array = is_input ? cvl_array_x(problem, j->call->x) : cvl_array_y(problem, j->call->y);
+    return tile->channels == l->channels && cvl_vector_box_of(problem, array, tile, lanes, is_input, &block->box);
 }
 
 static void filter_block(const void *shared, int64_t task, int worker) {
@@ -172,11 +153,11 @@ static void filter_block(const void *shared, int64_t task, int worker) {
     int64_t bundle = locate(j, task, &block);
     if (bundle < 0)
         return;
-    cvl_prefetch ahead[2] = {cvl_lookahead_at(&s->y_lines, j->call->y, &block.output)};
+    cvl_prefetch_list ahead[2] = {cvl_box_lines_at(&s->y_lines, cvl_array_y(j->problem, j->call->y), &block.output)};
     if (locate(j, task + 1, &next) >= 0)
-        ahead[1] = cvl_lookahead_at(&s->x_lines, j->call->x, &next.input);
+        ahead[1] = cvl_box_lines_at(&s->x_lines, cvl_array_x(j->problem, j->call->x), &next.input);
     cvl_planes planes = planes_of(j, worker);
-    cvl_vector_box x, y;
+    cvl_folded_block x, y;
     bool loads = s->loads_in_pass && box_of(j, &block.input, true, &x);
     bool stores = s->stores_in_pass && box_of(j, &block.output, false, &y);
     if (loads)

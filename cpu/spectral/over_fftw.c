@@ -25,6 +25,7 @@ typedef struct state {
     layout layout;
     void *forward, *backward;
     const cvl_block_kernels *blocks;
+    const cvl_planes_kernels *planes;
     const cvl_tile_kernels *tiles;
 } state;
 
@@ -172,6 +173,7 @@ static convolo_status create(cvl_instance *instance) {
     if (!lay_out(problem, &instance->choice, &s->layout))
         return cvl_fail(CONVOLO_UNSUPPORTED, "the kernel does not fit in the block");
     s->blocks = cvl_block_kernels_for(problem->type);
+    s->planes = cvl_planes_kernels_for(problem->type);
     s->tiles = cvl_tile_kernels_for(problem->type);
     CVL_TRY(plan(problem, l, l->real_transform ? CONVOLO_FFT_R2C : CONVOLO_FFT_FORWARD, &s->forward));
     return plan(problem, l, l->real_transform ? CONVOLO_FFT_C2R : CONVOLO_FFT_BACKWARD, &s->backward);
@@ -236,7 +238,7 @@ static void transform_input(const job *j, cvl_block blocks[], int count, int64_t
             j->state->tiles->gather(j->problem, input, j->call->x, buffer);
     }
     if (l->blocks_at_once == 2)
-        j->state->blocks->zip(memory + l->pair, memory + l->pair + l->block_bytes, l->size, memory + l->signal);
+        j->state->planes->zip(memory + l->pair, memory + l->pair + l->block_bytes, l->size, memory + l->signal);
     execute(j->state->forward, memory + l->signal, spectrum);
 }
 
@@ -245,7 +247,7 @@ static void finish_output(const job *j, cvl_block blocks[], int count, int64_t c
     execute(j->state->backward, memory + l->sum, memory + l->signal);
     bool finite = j->state->tiles->all_finite(memory + l->signal, l->real_transform ? l->size : 2 * l->size);
     if (l->blocks_at_once == 2)
-        j->state->blocks->unzip(memory + l->signal, l->size, memory + l->pair, memory + l->pair + l->block_bytes);
+        j->state->planes->unzip(memory + l->signal, l->size, memory + l->pair, memory + l->pair + l->block_bytes);
     for (int b = 0; b < count; b++) {
         cvl_tile *output = &blocks[b].output;
         output->first_channel = channel;

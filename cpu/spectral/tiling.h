@@ -3,6 +3,7 @@
 #define CVL_CPU_SPECTRAL_TILING_H
 
 #include "core/algorithm.h"
+#include "kernels/io/planes.h"
 #include "kernels/spectral/blocks.h"
 
 /* A block holds every dilation-th input position, so the kernel stays dense; it yields every output_step-th output,

@@ -2,7 +2,7 @@
 #include "kernels/dense/gemm.h"
 
 #include "kernels/dense/register_tile.h"
-#include "kernels/epilogue.h"
+#include "kernels/io/epilogue.h"
 
 #define MAX_ROWS CVL_GEMM_MAX_ROWS
 #define MAX_VECTORS CVL_GEMM_MAX_VECTORS
@@ -25,7 +25,8 @@ static __attribute__((noinline)) void finish_slowly(const cvl_gemm *g, int64_t f
     }
 }
 
-CVL_INLINE void add_bias_and_clamp(const cvl_gemm_finish *finish, int64_t first_row, int rows, int vectors, vec *sums) {
+CVL_INLINE void add_bias_and_activate(const cvl_gemm_finish *finish, int64_t first_row, int rows, int vectors,
+                                      vec *sums) {
     const real *bias = finish->bias;
     if (bias && finish->bias_by_row) {
         UNROLL
@@ -36,12 +37,11 @@ CVL_INLINE void add_bias_and_clamp(const cvl_gemm_finish *finish, int64_t first_
         for (int i = 0; i < rows * vectors; i++)
             sums[i] += vec_load(bias + (int64_t)(i % vectors) * LANES);
     }
-    if (finish->clamps) {
-        vec low = vec_splat((real)finish->problem->epilogue.low),
-            high = vec_splat((real)finish->problem->epilogue.high);
+    if (finish->parts) {
+        const epilogue e = epilogue_of(finish->problem);
         UNROLL
         for (int i = 0; i < rows * vectors; i++)
-            sums[i] = vec_min(high, vec_max(low, sums[i]));
+            sums[i] = epilogue_activate(&e, sums[i]);
     }
 }
 
@@ -56,7 +56,7 @@ CVL_INLINE void store_sums(const cvl_gemm *g, int64_t first_row, int rows, int v
         }
     }
     if (g->finish) {
-        if (g->finish->scales || g->finish->columns < (int64_t)vectors * LANES) {
+        if (!cvl_only_activates(g->finish->parts) || g->finish->columns < (int64_t)vectors * LANES) {
             vec spilled[MAX_ROWS * MAX_VECTORS];
             UNROLL
             for (int i = 0; i < rows * vectors; i++)
@@ -64,7 +64,7 @@ CVL_INLINE void store_sums(const cvl_gemm *g, int64_t first_row, int rows, int v
             finish_slowly(g, first_row, rows, vectors, spilled);
             return;
         }
-        add_bias_and_clamp(g->finish, first_row, rows, vectors, sums);
+        add_bias_and_activate(g->finish, first_row, rows, vectors, sums);
     }
     int64_t c_row = g->c_row, c_vector = g->c_vector;
     real *c = (real *)g->c + first_row * c_row;
@@ -81,7 +81,7 @@ CVL_INLINE void prefetch_results(const cvl_gemm *g, int64_t first_row, int rows,
     for (int r = 0; r < rows; r++, c += (uintptr_t)(g->c_row * REAL_BYTES)) {
         UNROLL
         for (int v = 0; v < vectors; v++)
-            prefetch(c + (uintptr_t)(v * g->c_vector * REAL_BYTES));
+            cvl_prefetch_to_l1(c + (uintptr_t)(v * g->c_vector * REAL_BYTES));
     }
 }
 
@@ -103,10 +103,10 @@ CVL_INLINE void multiply_tile(const cvl_gemm *g, int64_t first_row, int rows, in
             uintptr_t next = (uintptr_t)upper + (uintptr_t)g->a_ahead;
             UNROLL
             for (int r = 0; r < rows; r++)
-                prefetch(next + (uintptr_t)(r * a_row * REAL_BYTES));
+                cvl_prefetch_to_l1(next + (uintptr_t)(r * a_row * REAL_BYTES));
         }
         if (g->fetches)
-            fetch_some(g->fetches);
+            cvl_prefetch_line_pairs(g->fetches);
         int64_t depth = run->depth;
         do {
             vec row[MAX_VECTORS];
@@ -114,8 +114,8 @@ CVL_INLINE void multiply_tile(const cvl_gemm *g, int64_t first_row, int rows, in
             for (int v = 0; v < vectors; v++)
                 row[v] = vec_load(b + (int64_t)v * LANES);
             UNROLL
-            for (int line = 0; line < (vectors * VECTOR_BYTES / LINE_BYTES + (vectors > 1)) / 2; line++)
-                prefetch(stream + (uintptr_t)line * LINE_BYTES);
+            for (int line = 0; line < (vectors * VECTOR_BYTES / CVL_CACHE_LINE + (vectors > 1)) / 2; line++)
+                cvl_prefetch_to_l1(stream + (uintptr_t)line * CVL_CACHE_LINE);
             UNROLL
             for (int r = 0; r < rows; r++) {
                 vec factor = vec_splat((r < 4 ? upper : lower)[r % 4 * a_row]);
@@ -144,7 +144,7 @@ CVL_INLINE void multiply_groups(const cvl_gemm *g, int64_t first_row, int rows, 
     const cvl_gemm_run *run = g->runs, *end = run + g->run_count;
     do {
         if (g->fetches)
-            fetch_some(g->fetches);
+            cvl_prefetch_line_pairs(g->fetches);
         vec inputs[MAX_ROWS];
         UNROLL
         for (int r = 0; r < rows; r++)

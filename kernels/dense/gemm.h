@@ -2,8 +2,8 @@
 #ifndef CVL_KERNELS_DENSE_GEMM_H
 #define CVL_KERNELS_DENSE_GEMM_H
 
-#include "kernels/dense/fetch_list.h"
 #include "kernels/dispatch.h"
+#include "kernels/io/prefetch.h"
 
 #define CVL_GEMM_MAX_ROWS 8
 #define CVL_GEMM_MAX_VECTORS 4
@@ -19,8 +19,8 @@ typedef struct cvl_gemm_finish {
     const cvl_problem *problem;
     const void *bias; /* of the first column, or of the first row; or NULL */
     bool bias_by_row;
-    bool scales, clamps; /* whether alpha or beta, and the clamp, do anything */
-    int64_t columns;     /* reals to store in each row: the last vector may be partial */
+    unsigned parts;  /* of the epilogue */
+    int64_t columns; /* reals to store in each row: the last vector may be partial */
 } cvl_gemm_finish;
 
 /* For row r and vector v of one panel, with all strides in reals:
@@ -45,7 +45,7 @@ typedef struct cvl_gemm {
     int64_t a_ahead, c_ahead;
     const void *stream;
     int64_t stream_row, stream_step;
-    cvl_fetch_list *fetches; /* or NULL */
+    cvl_prefetch_list *fetches; /* or NULL */
 } cvl_gemm;
 
 /* Computes `tiles` register tiles, one below the other. */
@@ -101,9 +101,7 @@ static inline void cvl_gemm_multiply(const cvl_gemm *gemm, const cvl_gemm_split 
 }
 
 static inline cvl_gemm_finish cvl_gemm_finish_of(const cvl_problem *problem) {
-    const cvl_epilogue *e = &problem->epilogue;
-    return (cvl_gemm_finish){
-        .problem = problem, .scales = cvl_scales_sum(e) || cvl_reads_output(e), .clamps = cvl_clamps(e)};
+    return (cvl_gemm_finish){.problem = problem, .parts = cvl_epilogue_parts(&problem->epilogue)};
 }
 
 #endif

@@ -25,7 +25,7 @@ CVL_INLINE void add_terms(shape s, const cvl_narrow_product *p, vec sums[3][MAX_
         if (s.planes == 3) {
             UNROLL
             for (int line = 0; line < s.vectors; line++)
-                prefetch(*stream + (uintptr_t)line * LINE_BYTES);
+                cvl_prefetch_to_l1(*stream + (uintptr_t)line * CVL_CACHE_LINE);
             *stream += (uintptr_t)(p->stream_step * s.rows);
         }
         UNROLL
@@ -60,13 +60,13 @@ CVL_INLINE void multiply_panel(shape s, const cvl_narrow_product *p, const real 
             uintptr_t next = (uintptr_t)(a + imaginary) + VECTOR_BYTES;
             UNROLL
             for (int r = 0; r < s.rows; r++, next += (uintptr_t)(p->tile_stride * REAL_BYTES)) {
-                prefetch(next);
+                cvl_prefetch_to_l1(next);
                 if (s.planes == 3)
-                    prefetch(next + VECTOR_BYTES);
+                    cvl_prefetch_to_l1(next + VECTOR_BYTES);
             }
         }
         if (p->fetches)
-            fetch_some(p->fetches);
+            cvl_prefetch_line_pairs(p->fetches);
         add_terms(s, p, sums, a, imaginary, b, cvl_min(left, LANES), stream);
         a += p->vector_stride;
         b += (int64_t)s.vectors * LANES * LANES;
@@ -129,7 +129,7 @@ static void group_points(const cvl_narrow_product *shared, int64_t tiles) {
                        *b = (const real *)p.weights + i * p.plane_stride + panel * p.depth * LANES;
             real *c = (real *)p.results + at;
             if (p.fetches)
-                fetch_some(p.fetches);
+                cvl_prefetch_line_pairs(p.fetches);
             if (p.depth == 2)
                 multiply_groups(2, a, b, c, tiles, p.tile_stride);
             else if (p.depth == 4)

@@ -16,7 +16,7 @@ typedef struct cvl_narrow_product {
     int64_t count;
     int64_t depth, panels; /* whole panels, as wide as the kernel */
     int64_t tile_stride, vector_stride, plane_stride;
-    cvl_fetch_list *fetches; /* or NULL */
+    cvl_prefetch_list *fetches; /* or NULL */
     bool prefetches;
     int64_t stream_step; /* bytes of the coming weights that each tile asks for with each term */
 } cvl_narrow_product;

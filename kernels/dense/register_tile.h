@@ -2,24 +2,8 @@
 #ifndef CVL_KERNELS_DENSE_REGISTER_TILE_H
 #define CVL_KERNELS_DENSE_REGISTER_TILE_H
 
-#include "kernels/dense/fetch_list.h"
+#include "kernels/io/prefetch.h"
 #include "kernels/vector.h"
-
-#define LINE_BYTES 64
-
-/* Addresses to prefetch are integers, since they may lie outside any array. */
-CVL_INLINE void prefetch(uintptr_t address) {
-    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
-}
-
-CVL_INLINE void fetch_some(cvl_fetch_list *list) {
-    uintptr_t *next = list->next, *end = next + cvl_min(list->each, list->end - next);
-    for (; next < end; next++) {
-        prefetch(*next);
-        prefetch(*next + LINE_BYTES);
-    }
-    list->next = end;
-}
 
 /* Hides a pointer's history, or the compiler keeps one pointer for each row and runs out of registers. */
 CVL_INLINE const real *opaque(const real *pointer) {

@@ -54,8 +54,8 @@ CVL_INLINE void sum_block(int vectors, vec sums[BLOCK][GROUP], const cvl_filter_
         const cvl_pass *stop = pass + cvl_min(end - pass, job->passes_per_sum);
         for (; pass < stop; weights += pass++->taps) {
             if (job->ahead) {
-                prefetch_burst(&job->ahead[0]);
-                prefetch_burst(&job->ahead[1]);
+                cvl_prefetch_burst(&job->ahead[0]);
+                cvl_prefetch_burst(&job->ahead[1]);
             }
             add_pass(vectors, sums, lines[pass->line] + position + pass->offset, weights, pass->taps, spacing);
         }
@@ -111,7 +111,7 @@ CVL_INLINE void filter_block(int vectors, vec carried[GROUP], const cvl_filter_j
     for (int j = 0; j < GROUP; j++)
         carried[j] = sums[vectors - 1][j];
 
-    bool plain = to->e->only_bias && position + (int64_t)(vectors - 1) * LANES <= to->width;
+    bool plain = !to->e->parts && position + (int64_t)(vectors - 1) * LANES <= to->width;
     UNROLL
     for (int v = 0; v < vectors; v++) {
         int64_t at = position + (int64_t)(v - 1) * LANES;
@@ -128,8 +128,8 @@ CVL_INLINE void filter_block(int vectors, vec carried[GROUP], const cvl_filter_j
 
 CVL_INLINE void filter_lines(const cvl_filter_job *shared, int64_t spacing) {
     const cvl_filter_job job = *shared; /* stores to y cannot alias a copy */
-    epilogue e = epilogue_of_job(&job);
-    destination to = {&e, splat_bias(&e, job.bias), job.y, job.width,
+    epilogue e = epilogue_of(job.problem);
+    destination to = {&e, splat_bias(job.bias, e.is_complex), job.y, job.width,
                       job.bypass_cache && is_vector_aligned(job.y, job.repeat_y)};
     const real *const *lines = (const real *const *)job.lines;
     int64_t end = job.width + (spacing > CVL_FIR_SHARED_SPACING ? 0 : (GROUP - 1) * spacing);

@@ -5,9 +5,7 @@
 #ifndef CVL_KERNELS_FILTER_JOB_H
 #define CVL_KERNELS_FILTER_JOB_H
 
-#include "kernels/dispatch.h"
-
-#define CVL_CACHE_LINE 64
+#include "kernels/io/prefetch.h"
 
 /* Taps that are applied together. A job's weights follow the order of its passes. */
 typedef struct cvl_pass {
@@ -15,12 +13,6 @@ typedef struct cvl_pass {
     int32_t taps;
     int64_t offset; /* along the line, in reals */
 } cvl_pass;
-
-/* Memory that the next job will want. Kernels ask for `burst` bytes of it with each pass, and advance `next`. */
-typedef struct cvl_prefetch {
-    const char *next, *end;
-    int64_t burst; /* whole cache lines */
-} cvl_prefetch;
 
 typedef struct cvl_filter_job {
     const cvl_pass *passes;
@@ -37,8 +29,8 @@ typedef struct cvl_filter_job {
     const cvl_problem *problem; /* for its epilogue; NULL stores the bare sums */
     const void *bias;           /* or NULL */
     void *y;
-    bool bypass_cache;   /* with y's lines aligned to the cache's, results may go straight to memory */
-    cvl_prefetch *ahead; /* for x and for y */
+    bool bypass_cache;         /* with y's lines aligned to the cache's, results may go straight to memory */
+    cvl_prefetch_range *ahead; /* for x and for y, a burst with each pass; or NULL */
 } cvl_filter_job;
 
 #endif

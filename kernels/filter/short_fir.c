@@ -32,11 +32,11 @@ CVL_INLINE vec combine(int taps, const vec sums[MAX_GROUP], const vec next[MAX_G
 }
 
 CVL_INLINE void filter_lines(int taps, const cvl_filter_job *job) {
-    vec weights[MAX_TAPS], bias = job->bias ? vec_splat(*(const real *)job->bias) : vec_zero();
+    vec weights[MAX_TAPS], bias = splat_bias(job->bias, false);
     UNROLL
     for (int k = 0; k < taps; k++)
         weights[k] = vec_splat(((const real *)job->weights)[k]);
-    paced_prefetch ahead = start_prefetch(job);
+    cvl_prefetch_cursor ahead = cvl_open_cursor(job->ahead);
     const int64_t width = job->width;
     for (int64_t repeat = 0; repeat < job->repeats; repeat++) {
         const real *x = (const real *)job->lines[repeat * job->repeat_lines + job->passes->line] + job->origin +
@@ -54,13 +54,13 @@ CVL_INLINE void filter_lines(int taps, const cvl_filter_job *job) {
                 store_past_cache(y + at, result);
             else
                 vec_store(y + at, result);
-            prefetch_vector(&ahead);
+            cvl_advance_cursor(&ahead, VECTOR_BYTES);
             UNROLL
             for (int j = 0; j < MAX_GROUP; j++)
                 sums[j] = next[j];
         }
     }
-    stop_prefetch(job, &ahead);
+    cvl_close_cursor(&ahead, job->ahead);
 }
 
 #define CASE(taps)                   \

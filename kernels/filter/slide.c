@@ -38,15 +38,15 @@ CVL_INLINE void add_pass(int height, int taps, vec sums[], const real *const *li
 CVL_INLINE void add_passes(int height, vec sums[], const cvl_slide_job *job, tile_place *at, const cvl_pass *pass,
                            const cvl_pass *end) {
     bool per_lane = job->lane_weights != 0;
-    cvl_prefetch *ahead = job->filter.ahead;
+    cvl_prefetch_range *ahead = job->filter.ahead;
     for (; pass < end; pass++) {
         const real *const *lines = at->lines + pass->line;
         const real *weights = at->weights;
         int64_t position = at->position + pass->offset;
         at->weights += per_lane ? pass->taps * LANES : pass->taps;
         if (ahead) {
-            prefetch_burst(&ahead[0]);
-            prefetch_burst(&ahead[1]);
+            cvl_prefetch_burst(&ahead[0]);
+            cvl_prefetch_burst(&ahead[1]);
         }
         if (!lines[0])
             continue;
@@ -102,10 +102,10 @@ CVL_INLINE void sum_tile(int height, vec sums[], vec start, const cvl_slide_job 
 }
 
 CVL_INLINE void store_tile(int height, vec sums[], const epilogue *e, real *y, int64_t pitch, bool bypass_cache) {
-    if (!e->only_bias) {
+    if (e->parts) {
         UNROLL
         for (int r = 0; r < height; r++)
-            sums[r] = vec_min(vec_splat(e->high), vec_max(vec_splat(e->low), sums[r]));
+            sums[r] = epilogue_activate(e, sums[r]);
     }
     if (bypass_cache) {
         UNROLL
@@ -130,9 +130,9 @@ static __attribute__((noinline)) void finish_tile(const epilogue *e, const real 
 CVL_INLINE void slide_tiles(int height, const cvl_slide_job *job, const epilogue *e, int64_t first, int64_t outputs) {
     const cvl_filter_job *f = &job->filter;
     const real *weights = f->weights, *bias = f->bias;
-    bool from_registers = outputs == height && !e->reads_output && !e->scales_sum;
+    bool from_registers = outputs == height && cvl_only_activates(e->parts);
     bool bypass_cache = f->bypass_cache && is_vector_aligned(f->y, job->y_pitch | f->repeat_y);
-    vec lane_bias = job->lane_weights ? vec_zero() : splat_bias(e, bias);
+    vec lane_bias = job->lane_weights ? vec_zero() : splat_bias(bias, e->is_complex);
     for (int64_t position = 0; position < f->width; position += LANES, weights += job->lane_weights) {
         int64_t count = cvl_min(LANES, f->width - position);
         /* A partial vector that can move back is stored whole, over results that it repeats. */
@@ -176,7 +176,7 @@ SLIDE_OF_HEIGHT(16)
 #endif
 
 static void slide(const cvl_slide_job *job) {
-    epilogue e = epilogue_of_job(&job->filter);
+    epilogue e = epilogue_of(job->filter.problem);
     for (int64_t first = 0; first < job->outputs; first += job->height) {
         int64_t outputs = cvl_min(job->height, job->outputs - first);
         switch (cvl_slide_height_for(outputs)) {

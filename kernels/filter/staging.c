@@ -1,92 +1,9 @@
 /* Shuffles and fills that prepare the filter kernels' input. */
 #include "kernels/filter/staging.h"
 
-#include "core/border.h"
 #include "kernels/vector.h"
 
-enum { MAX_HALVED_PHASES = 8, MAX_BORDER_REALS = 128 };
-
-/* A row's parts, in reals: `left` of border, `inner` from x's `first` on, and the border after those. */
-typedef struct row_map {
-    int64_t left, inner, first, end;
-    int border_reals; /* that are not zeros */
-    struct {
-        int64_t to, from;
-    } border[MAX_BORDER_REALS];
-} row_map;
-
-static void map_border(row_map *map, const cvl_axis *axis, int64_t first, int64_t begin, int64_t end, int64_t parts) {
-    for (int64_t i = begin; i < end; i++) {
-        int64_t index = cvl_border_index(axis->mode, first + i, axis->n);
-        for (int64_t part = 0; part < parts; part++, map->border_reals++) {
-            map->border[map->border_reals].to = i * parts + part;
-            map->border[map->border_reals].from = index * parts + part;
-        }
-    }
-}
-
-/* The barrier keeps loops of these from becoming calls to memset, which cost more than a short row. */
-CVL_INLINE void store_zeros(real *to) {
-    vec_store(to, vec_zero());
-    __asm__ volatile("");
-}
-
-/* A NULL row is zeros. */
-CVL_INLINE void gather_row(const row_map *map, const real *row, real *to) {
-    int64_t left = map->left, inner = map->inner, end = map->end - left, i = 0;
-    real *middle = to + left;
-    for (int64_t before = 0; before < left; before += LANES)
-        store_zeros(middle - before - LANES);
-    if (row) {
-        const real *from = row + map->first;
-        for (; i + LANES <= inner; i += LANES)
-            vec_store(middle + i, vec_load(from + i));
-        if (i < inner) {
-            vec_store(middle + i, vec_load_first(from + i, inner - i));
-            i += LANES;
-        }
-    }
-    for (; i < end; i += LANES)
-        store_zeros(middle + i);
-    for (int b = 0, count = row ? map->border_reals : 0; b < count; b++)
-        to[map->border[b].to] = row[map->border[b].from];
-}
-
-static bool gather_rows(const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer, int64_t end) {
-    const cvl_axis *axis = problem->axis;
-    int64_t parts = cvl_is_complex(problem->type) ? 2 : 1, first = tile->first[2], count = tile->count[2];
-    int64_t left = cvl_max(-first, 0), right = cvl_min(count, axis[2].n - first);
-    bool has_border = axis[2].mode != CONVOLO_MODE_ZEROS;
-    if (axis[2].x_stride != 1 || tile->step[2] != 1 || right <= left ||
-        (has_border && (count - right + left) * parts > MAX_BORDER_REALS))
-        return false;
-    row_map map;
-    map.left = left * parts;
-    map.inner = (right - left) * parts;
-    map.first = (first + left) * parts;
-    map.end = end;
-    map.border_reals = 0;
-    if (has_border) {
-        map_border(&map, &axis[2], first, 0, left, parts);
-        map_border(&map, &axis[2], first, right, count, parts);
-    }
-    const cvl_axis rows = axis[1];
-    const int64_t first_row = tile->first[1], row_step = tile->step[1], row_count = tile->count[1],
-                  pitch = tile->stride[1] * parts;
-    for (int64_t c = 0; c < tile->channels; c++)
-        for (int64_t z = 0; z < tile->count[0]; z++) {
-            int64_t plane = cvl_border_index(axis[0].mode, tile->first[0] + z * tile->step[0], axis[0].n);
-            int64_t offset = tile->item * problem->x_batch_stride +
-                             (tile->first_channel + c) * problem->x_channel_stride + plane * axis[0].x_stride;
-            real *to = (real *)buffer + (c * tile->channel_stride + z * tile->stride[0]) * parts;
-            for (int64_t y = 0; y < row_count; y++, to += pitch) {
-                int64_t row = cvl_border_index(rows.mode, first_row + y * row_step, rows.n);
-                bool outside = plane == CVL_OUTSIDE || row == CVL_OUTSIDE;
-                gather_row(&map, outside ? NULL : (const real *)x + (offset + row * rows.x_stride) * parts, to);
-            }
-        }
-    return true;
-}
+enum { MAX_HALVED_PHASES = 8 };
 
 /* A power of two of phases takes one shuffle a vector for each halving. */
 CVL_INLINE void deinterleave_by_halving(int phases, const real *from, int64_t count, real *to, int64_t phase_stride) {
@@ -193,28 +110,7 @@ static void times_i(const void *from, int64_t count, void *to) {
 static void clear_ends(void *rows, int64_t count, int64_t pitch, int64_t first, int64_t end) {
     for (int64_t i = first / LANES * LANES; i < end; i += LANES)
         for (int64_t row = 0; row < count; row++)
-            store_zeros((real *)rows + row * pitch + i);
+            vec_store_zeros((real *)rows + row * pitch + i);
 }
 
-static void point_lines(const void **lines, int64_t count, const void *base, const int64_t *offsets,
-                        const void *zeros) {
-    int64_t i = 0;
-#if UINTPTR_MAX == UINT64_MAX && VECTOR_BYTES > 16
-    typedef int64_t addresses __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
-    for (; i + VECTOR_BYTES / 8 <= count; i += VECTOR_BYTES / 8) {
-        addresses offset = *(const addresses *)(offsets + i), outside = offset == CVL_ZERO_LINE;
-        *(addresses *)(lines + i) = ((offset + (intptr_t)base) & ~outside) | ((intptr_t)zeros & outside);
-    }
-#endif
-    for (; i < count; i++)
-        lines[i] = offsets[i] == CVL_ZERO_LINE ? zeros : (const char *)base + offsets[i];
-}
-
-static void fence(void) {
-#if defined(CVL_FOR_AVX512) || defined(CVL_FOR_AVX2)
-    _mm_sfence();
-#endif
-}
-
-const cvl_staging_kernels CVL_VARIANT(cvl_staging_kernels) = {gather_rows, deinterleave, permute_lines, times_i,
-                                                              clear_ends,  point_lines,  fence};
+const cvl_staging_kernels CVL_VARIANT(cvl_staging_kernels) = {deinterleave, permute_lines, times_i, clear_ends};

@@ -8,13 +8,13 @@ enum { MAX_SIDE = 5 };
 
 typedef struct sweep {
     vec weights[MAX_SIDE][MAX_SIDE], sums[MAX_SIDE], bias;
-    real low, high;
+    epilogue e;
     const real *const *lines[MAX_SIDE];
     int64_t offset[MAX_SIDE];
     real *y;
     int64_t y_pitch;
-    paced_prefetch ahead;
-    bool clamps, bypass_cache;
+    cvl_prefetch_cursor ahead;
+    bool bypass_cache;
 } sweep;
 
 /* Line i meets taps [first, last]. sums[k] is the output that takes tap k next. A plain step neither
@@ -30,15 +30,15 @@ CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i, bool pl
     }
     if (last == side - 1) {
         vec result = s->sums[last];
-        if (!plain && s->clamps)
-            result = vec_min(vec_splat(s->high), vec_max(vec_splat(s->low), result));
+        if (!plain && s->e.parts)
+            result = epilogue_activate(&s->e, result);
         if (!plain && __builtin_expect(s->bypass_cache, 0))
             store_past_cache(s->y, result);
         else
             vec_store(s->y, result);
         s->y += s->y_pitch;
         if (!plain)
-            prefetch_vector(&s->ahead);
+            cvl_advance_cursor(&s->ahead, VECTOR_BYTES);
     }
     UNROLL
     for (int k = side - 1; k > 0; k--)
@@ -87,7 +87,7 @@ CVL_INLINE void sweep_width(int side, sweep *s, const cvl_slide_job *job, int64_
             }
             s->y = (real *)f->y + repeat * f->repeat_y + first * job->y_pitch + position;
             s->bypass_cache = f->bypass_cache && is_vector_aligned(s->y, job->y_pitch);
-            if (side == 3 && !s->clamps && !s->bypass_cache && !s->ahead.x)
+            if (side == 3 && !s->e.parts && !s->bypass_cache && !s->ahead.x)
                 sweep_lines(side, s, outputs, true);
             else
                 sweep_lines(side, s, outputs, false);
@@ -97,13 +97,12 @@ CVL_INLINE void sweep_width(int side, sweep *s, const cvl_slide_job *job, int64_
 
 CVL_INLINE void stencil_of_side(int side, const cvl_slide_job *job) {
     const cvl_filter_job *f = &job->filter;
-    epilogue e = epilogue_of_job(f);
-    sweep s = {.low = e.low, .high = e.high, .y_pitch = job->y_pitch, .clamps = !e.only_bias};
+    sweep s = {.e = epilogue_of(f->problem), .y_pitch = job->y_pitch};
     if (!job->lane_weights) {
         load_weights(side, &s, f->weights, false);
-        s.bias = splat_bias(&e, f->bias);
+        s.bias = splat_bias(f->bias, s.e.is_complex);
     }
-    s.ahead = start_prefetch(f);
+    s.ahead = cvl_open_cursor(f->ahead);
     /* Few registers limit the slide kernel's height, but not a sweep's length. */
     int64_t length = job->long_sweep ? job->outputs : (int64_t)job->height * (32 / VECTOR_REGISTERS);
     for (int64_t first = 0, outputs; first < job->outputs; first += outputs) {
@@ -111,7 +110,7 @@ CVL_INLINE void stencil_of_side(int side, const cvl_slide_job *job) {
         outputs = rest < length + side - 1 ? rest : length;
         sweep_width(side, &s, job, first, outputs);
     }
-    stop_prefetch(f, &s.ahead);
+    cvl_close_cursor(&s.ahead, f->ahead);
 }
 
 static void stencil(const cvl_slide_job *job) {

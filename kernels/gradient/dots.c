@@ -1,7 +1,7 @@
 /* The leaf loops of weight gradients, other than the GEMM. */
 #include "kernels/gradient/dots.h"
 
-#include "kernels/epilogue.h"
+#include "kernels/io/epilogue.h"
 
 #define MOST_TAPS 8
 #define BLOCK 4

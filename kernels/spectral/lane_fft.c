@@ -12,7 +12,7 @@ typedef struct transform {
     vec *re, *im;
     cvec *spectrum;
     unsigned omitted;
-    cvl_prefetch *ahead; /* the first advances on the way forward, the second on the way back */
+    cvl_prefetch_list *ahead; /* the first advances on the way forward, the second on the way back */
 } transform;
 
 /* exchange(a * conj b), which is what the inverse starts from. */
@@ -25,10 +25,10 @@ typedef enum pass_kind { PLAIN_PASS, FORWARD_PASS, INVERSE_PASS, PRODUCT_PASS, P
 /* One stage on consecutive blocks, `radix` points in registers. The inverse gets its planes exchanged. A product
    pass is the last stage of separate transforms in both directions, with the product between them. */
 CVL_INLINE void pass(const cvl_lane_stage *stage, int64_t first_block, int64_t blocks, vec *re, vec *im,
-                     const cvec *spectrum, cvl_prefetch *shared_ahead, const int radix, const pass_kind kind) {
+                     const cvec *spectrum, cvl_prefetch_list *shared_ahead, const int radix, const pass_kind kind) {
     const int64_t span = kind == PRODUCT_PASS ? 1 : stage->span, period = stage->period;
     const real *table = stage->twiddles;
-    cvl_prefetch ahead = *shared_ahead;
+    cvl_prefetch_list ahead = *shared_ahead;
     int64_t phase = first_block % period;
     for (int64_t block = 0; block < blocks; block++, re += (radix - 1) * span, im += (radix - 1) * span) {
         const real *twiddles = kind == PLAIN_PASS ? NULL : table + phase * 2 * (radix - 1);
@@ -61,11 +61,11 @@ CVL_INLINE void pass(const cvl_lane_stage *stage, int64_t first_block, int64_t b
 }
 
 typedef void pass_function(const cvl_lane_stage *stage, int64_t first_block, int64_t blocks, vec *re, vec *im,
-                           const cvec *spectrum, cvl_prefetch *ahead);
+                           const cvec *spectrum, cvl_prefetch_list *ahead);
 
 #define DEFINE_PASS(radix, kind)                                                                                   \
     static void kind##_##radix(const cvl_lane_stage *stage, int64_t first_block, int64_t blocks, vec *re, vec *im, \
-                               const cvec *spectrum, cvl_prefetch *ahead) {                                        \
+                               const cvec *spectrum, cvl_prefetch_list *ahead) {                                   \
         pass(stage, first_block, blocks, re, im, spectrum, ahead, radix, kind);                                    \
     }
 #define LIST_PASS(radix, kind) [radix][kind] = kind##_##radix,
@@ -324,17 +324,17 @@ static void transform_block(const transform *t, int index, int64_t first) { // N
 }
 
 static void forward(const cvl_lane_fft *fft, void *re, void *im, void *spectrum) {
-    cvl_prefetch nothing[2] = {{0}};
+    cvl_prefetch_list nothing[2] = {{0}};
     transform_block(&(transform){fft, FORWARD, re, im, spectrum, 0, nothing}, 0, 0);
 }
 
 static void inverse(const cvl_lane_fft *fft, const void *spectrum, void *re, void *im) {
-    cvl_prefetch nothing[2] = {{0}};
+    cvl_prefetch_list nothing[2] = {{0}};
     transform_block(&(transform){fft, INVERSE, re, im, (cvec *)spectrum, 0, nothing}, 0, 0);
 }
 
 static void correlate(const cvl_lane_fft *fft, void *re, void *im, const void *spectrum, unsigned omitted,
-                      cvl_prefetch ahead[2]) {
+                      cvl_prefetch_list ahead[2]) {
     transform_block(&(transform){fft, CORRELATE, re, im, (cvec *)spectrum, omitted, ahead}, 0, 0);
 }
 

@@ -7,7 +7,7 @@
 #ifndef CVL_KERNELS_SPECTRAL_LANE_FFT_H
 #define CVL_KERNELS_SPECTRAL_LANE_FFT_H
 
-#include "kernels/dispatch.h"
+#include "kernels/io/prefetch.h"
 
 #define CVL_MAX_STAGES 24
 
@@ -42,14 +42,6 @@ static inline bool cvl_lane_can_fuse(int radix, bool twiddled, bool separate_lan
     return lanes >= 4 && (radix == 4 || (radix == 8 && registers >= 32));
 }
 
-/* Cache lines to fetch a few at a time during a transform, so that memory works while the core computes. */
-#define CVL_PREFETCH_UNIT 8
-typedef struct cvl_prefetch {
-    uintptr_t base;
-    const int32_t *next, *end; /* offsets from the base, in units of CVL_PREFETCH_UNIT bytes */
-    int density;               /* sixteenths of a line for each point of each pass */
-} cvl_prefetch;
-
 /* Passes that the caller runs itself: see kernels/spectral/outer_pass.h. */
 enum { CVL_OMIT_FIRST_PASS = 1, CVL_OMIT_LAST_PASS = 2 };
 
@@ -58,9 +50,9 @@ enum { CVL_OMIT_FIRST_PASS = 1, CVL_OMIT_LAST_PASS = 2 };
 typedef struct cvl_lane_kernels {
     void (*forward)(const cvl_lane_fft *fft, void *re, void *im, void *spectrum);
     void (*inverse)(const cvl_lane_fft *fft, const void *spectrum, void *re, void *im);
-    /* The planes become inverse(forward(planes) * conj(spectrum)). */
+    /* The planes become inverse(forward(planes) * conj(spectrum)). Each point of each pass is a step of the lists. */
     void (*correlate)(const cvl_lane_fft *fft, void *re, void *im, const void *spectrum, unsigned omitted,
-                      cvl_prefetch ahead[2]);
+                      cvl_prefetch_list ahead[2]);
     /* sum = the sum of a[i] * conj(b[i]) over `count` consecutive spectra of each */
     void (*sum_products)(int64_t points, int64_t count, const void *a, const void *b, void *sum);
 } cvl_lane_kernels;

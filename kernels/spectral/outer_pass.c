@@ -14,7 +14,7 @@ typedef struct run {
     vec *re, *im;
     int64_t span;
     const real *twiddles;
-    cvl_prefetch *ahead;
+    cvl_prefetch_list *ahead;
     vec bias, probe;
 } run;
 
@@ -93,10 +93,11 @@ typedef struct axis_walk {
     int bounds[2], legs_in_bound;
 } axis_walk;
 
-static axis_walk walk_of(const cvl_vector_box *box, int a, int legs) {
-    if (a != box->folded_axis)
-        return (axis_walk){box->length[a], {box->low[a], box->high[a]}, {0, 0}, legs};
-    int64_t part = box->length[a] / legs;
+static axis_walk walk_of(const cvl_folded_block *block, int a, int legs) {
+    const cvl_vector_box *box = &block->box;
+    if (a != block->folded_axis)
+        return (axis_walk){block->length[a], {box->low[a], box->high[a]}, {0, 0}, legs};
+    int64_t part = block->length[a] / legs;
     return (axis_walk){
         part, {box->low[a] % part, box->high[a] % part}, {(int)(box->low[a] / part), (int)(box->high[a] / part)}, 1};
 }
@@ -118,13 +119,15 @@ static void zero_run(const run *r, int radix) {
         }
 }
 
-CVL_INLINE void walk_box(const cvl_lane_stage *stage, const cvl_vector_box *box, run *r, const bool loading) {
+CVL_INLINE void walk_box(const cvl_lane_stage *stage, const cvl_folded_block *block, run *r, const bool loading) {
+    const cvl_vector_box *box = &block->box;
     const int legs = 2 * stage->radix;
-    const axis_walk planes = walk_of(box, 0, legs), rows = walk_of(box, 1, legs), columns = walk_of(box, LAST, legs);
+    const axis_walk planes = walk_of(block, 0, legs), rows = walk_of(block, 1, legs),
+                    columns = walk_of(block, LAST, legs);
     r->span = stage->span;
     r->twiddles = stage->twiddles;
     r->step = box->stride[LAST];
-    r->leg_step = box->length[box->folded_axis] / legs * box->stride[box->folded_axis];
+    r->leg_step = block->length[block->folded_axis] / legs * box->stride[block->folded_axis];
     for (int64_t i = 0; i < planes.length; i++)
         for (int64_t j = 0; j < rows.length; j++)
             for (int64_t k = 0; k < columns.length; k += r->count, r->re += r->count, r->im += r->count) {
@@ -138,14 +141,15 @@ CVL_INLINE void walk_box(const cvl_lane_stage *stage, const cvl_vector_box *box,
             }
 }
 
-static void first_pass(const cvl_lane_fft *fft, const cvl_vector_box *x, void *re, void *im, cvl_prefetch *ahead) {
+static void first_pass(const cvl_lane_fft *fft, const cvl_folded_block *x, void *re, void *im,
+                       cvl_prefetch_list *ahead) {
     run r;
     r.re = re, r.im = im, r.ahead = ahead;
     walk_box(&fft->stage[0], x, &r, true);
 }
 
 static bool last_pass(const cvl_lane_fft *fft, const void *re, const void *im, const void *bias,
-                      const cvl_vector_box *y, cvl_prefetch *ahead) {
+                      const cvl_folded_block *y, cvl_prefetch_list *ahead) {
     run r;
     r.re = (vec *)re, r.im = (vec *)im, r.ahead = ahead, r.probe = vec_zero();
     r.bias = !bias ? vec_zero() : fft->lane_twiddles ? vec_splat(*(const real *)bias) : vec_load(bias);

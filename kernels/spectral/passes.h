@@ -9,14 +9,8 @@
 #define EACH_RADIX(f, a) f(a, 2) f(a, 3) f(a, 4) f(a, 5) f(a, 6) f(a, 7) f(a, 8) f(a, 9) f(a, 10) f(a, 12)
 // clang-format on
 
-CVL_INLINE void prefetch_for(cvl_prefetch *ahead, int points) {
-    if (ahead->next >= ahead->end)
-        return;
-    /* The list has slack at its end for the last step. */
-    const int32_t *stop = ahead->next + (points * ahead->density + 15) / 16;
-    do
-        __builtin_prefetch((const void *)(ahead->base + (uintptr_t)*ahead->next * CVL_PREFETCH_UNIT), 0, 2); // NOLINT
-    while (++ahead->next < stop);
+CVL_INLINE void prefetch_for(cvl_prefetch_list *ahead, int points) {
+    cvl_prefetch_lines(ahead, (points * ahead->pace + 15) >> 4);
 }
 
 /* A broadcast into an AVX-512 register takes an arithmetic slot, and one that is an instruction's operand does not.

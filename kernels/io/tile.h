@@ -1,7 +1,8 @@
 /* Moves tiles between the caller's arrays and private buffers: the one gather and the one epilogue. */
-#ifndef CVL_KERNELS_TILE_H
-#define CVL_KERNELS_TILE_H
+#ifndef CVL_KERNELS_IO_TILE_H
+#define CVL_KERNELS_IO_TILE_H
 
+#include "core/array.h"
 #include "kernels/dispatch.h"
 
 /* A box of one batch item, and its layout in a buffer. Positions on an axis are first, first + step, ...: of the

@@ -1,8 +1,8 @@
 /* Moves a plane of channels by positions between two layouts, through the epilogue if there is one. */
-#ifndef CVL_KERNELS_PLANE_H
-#define CVL_KERNELS_PLANE_H
+#ifndef CVL_KERNELS_IO_MOVES_H
+#define CVL_KERNELS_IO_MOVES_H
 
-#include "kernels/epilogue.h"
+#include "kernels/io/epilogue.h"
 
 /* `rows` planes. Strides are in reals, and `width` is the reals in an element. */
 typedef struct plane {
@@ -21,12 +21,6 @@ CVL_INLINE void put(const epilogue *e, vec value, vec bias, real *to, int64_t co
         vec_store_first(to, value, count);
 }
 
-CVL_INLINE vec splat_element(const real *element, int64_t width) {
-    if (!element)
-        return vec_zero();
-    return width == 1 ? vec_splat(*element) : vec_splat_pair(element[0], element[1]);
-}
-
 /* `count` reals, `step` (1 or 2) apart. Nothing past the last is read. */
 CVL_INLINE vec load_spaced(const real *from, int64_t step, int64_t count) {
     if (step == 1)
@@ -43,7 +37,7 @@ CVL_INLINE void move_rows(const epilogue *e, const plane *p, real *to, const rea
     for (int64_t c = 0; c < p->channels; c++) {
         const real *source = from + c * p->from_channel;
         real *target = to + c * p->to_channel;
-        vec row_bias = splat_element(bias ? bias + c * p->width : NULL, p->width);
+        vec row_bias = splat_bias(bias ? bias + c * p->width : NULL, p->width == 2);
         int64_t i = 0;
         for (; i + LANES <= reals; i += LANES)
             put(e, load_spaced(source + i * step, step, LANES), row_bias, target + i, LANES);
@@ -111,7 +105,7 @@ CVL_INLINE void move_transposed(const epilogue *e, const plane *p, real *to, con
             vec block[LANES], across = bias ? vec_load_first(bias + c, channels) : vec_zero();
             load_block(block, from + c * p->from_channel + i * p->from_step, from_stride, step, columns, rows);
             /* Unless it reads y, the epilogue can come first, while the lanes are channels. */
-            bool finished = !e || (to_rows && !e->reads_output);
+            bool finished = !e || (to_rows && !(e->parts & CVL_READS_OUTPUT));
             if (e && finished) {
                 UNROLL
                 for (int row = 0; row < LANES; row++)
@@ -168,7 +162,7 @@ static inline void finish_scattered_row(const epilogue *e, const plane *p, real 
         for (int64_t i = 0; i < count; i++)
             for (int64_t part = 0; part < width; part++) {
                 sums[i * width + part] = from[(first + i) * p->from_step + part];
-                values[i * width + part] = e->reads_output ? to[(first + i) * p->to_step + part] : 0;
+                values[i * width + part] = e->parts & CVL_READS_OUTPUT ? to[(first + i) * p->to_step + part] : 0;
             }
         epilogue_store(e, vec_load(sums), bias, values);
         for (int64_t i = 0; i < count; i++)
@@ -181,8 +175,8 @@ CVL_INLINE void move_scattered(const epilogue *e, const plane *p, real *to, cons
     for (int64_t c = 0; c < p->channels; c++) {
         const real *source = from + c * p->from_channel;
         real *target = to + c * p->to_channel;
-        if (e && !e->only_bias) {
-            finish_scattered_row(e, p, target, source, splat_element(bias ? bias + c * p->width : NULL, p->width));
+        if (e && e->parts) {
+            finish_scattered_row(e, p, target, source, splat_bias(bias ? bias + c * p->width : NULL, p->width == 2));
             continue;
         }
         for (int64_t part = 0; part < p->width; part++) {

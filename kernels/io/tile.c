@@ -1,8 +1,8 @@
 /* The gather and the epilogue of a tile. Both move planes of channels by positions along the last axis. */
-#include "kernels/tile.h"
+#include "kernels/io/tile.h"
 
 #include "core/border.h"
-#include "kernels/plane.h"
+#include "kernels/io/moves.h"
 
 typedef enum move { ROWS, CHANNELS, TRANSPOSED, SCATTERED, EVEN_ROWS, EVEN_TRANSPOSED, INTERLEAVED } move;
 
@@ -85,24 +85,25 @@ static void clear_planes(const plane *p, real *to) {
 }
 
 /* Fills the planes `p` of one depth. `from` is in the input's row 0, or NULL outside the input. */
-static void gather_rows(const cvl_axis *a, const cvl_tile *tile, plane p, real *to, const real *from) {
+static void gather_rows(const cvl_axis *a, const cvl_array *x, const cvl_tile *tile, plane p, real *to,
+                        const real *from) {
     for (int64_t done = 0; done < tile->count[1]; done += p.rows) {
         cvl_border_run run = {CVL_OUTSIDE, 0, tile->count[1]};
         if (from)
             run = cvl_border_run_from(a->mode, a->n, tile->first[1] + done * tile->step[1], tile->step[1],
                                       tile->count[1] - done);
         p.rows = run.count;
-        p.from_row = run.count > 1 ? run.step * a->x_stride * p.width : 0;
+        p.from_row = run.count > 1 ? cvl_array_reals(x, 1, run.step) : 0;
         if (run.index == CVL_OUTSIDE)
             clear_planes(&p, to + done * p.to_row);
         else
-            copy_planes(&p, to + done * p.to_row, from + run.index * a->x_stride * p.width);
+            copy_planes(&p, to + done * p.to_row, from + cvl_array_reals(x, 1, run.index));
     }
 }
 
 /* Gathers the tile's columns from `first` up to `end`. Those that repeat the columns known[0] up to known[1], which lie
    inside the input and are gathered already, are copied within the buffer. */
-static void gather_columns(const cvl_problem *problem, const cvl_tile *tile, const real *item, real *buffer,
+static void gather_columns(const cvl_problem *problem, const cvl_tile *tile, const cvl_array *x, real *buffer,
                            int64_t first, int64_t end, const int64_t known[2]) {
     const cvl_axis *a = problem->axis;
     int64_t width = cvl_is_complex(problem->type) ? 2 : 1;
@@ -120,8 +121,8 @@ static void gather_columns(const cvl_problem *problem, const cvl_tile *tile, con
         bool repeats = run.index != CVL_OUTSIDE && cvl_min(source, last_source) >= known[0] &&
                        cvl_max(source, last_source) < known[1];
         p.count = run.count;
-        p.from_channel = repeats ? p.to_channel : problem->x_channel_stride * width;
-        p.from_step = run.count == 1 ? width : run.step * (repeats ? p.to_step : a[2].x_stride * width);
+        p.from_channel = repeats ? p.to_channel : cvl_array_reals(x, CVL_CHANNELS, 1);
+        p.from_step = run.count == 1 ? width : run.step * (repeats ? p.to_step : cvl_array_reals(x, 2, 1));
         for (int64_t i = 0; i < tile->count[0]; i++) {
             int64_t depth = cvl_border_index(a[0].mode, tile->first[0] + i * tile->step[0], a[0].n);
             real *layer = buffer + i * tile->stride[0] * width;
@@ -129,53 +130,52 @@ static void gather_columns(const cvl_problem *problem, const cvl_tile *tile, con
             if (repeats)
                 copy_planes(&p, layer + first * p.to_step, layer + source * p.to_step);
             else
-                gather_rows(&a[1], tile, p, layer + first * p.to_step,
-                            outside ? NULL : item + (depth * a[0].x_stride + run.index * a[2].x_stride) * width);
+                gather_rows(&a[1], x, tile, p, layer + first * p.to_step,
+                            outside
+                                ? NULL
+                                : cvl_array_at(x, tile->item, tile->first_channel, (int64_t[]){depth, 0, run.index}));
         }
     }
 }
 
 static void gather(const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer) {
-    int64_t width = cvl_is_complex(problem->type) ? 2 : 1, count = tile->count[2], none[2] = {0, 0}, inside[2] = {0, 0};
-    const real *item = (const real *)x +
-                       (tile->item * problem->x_batch_stride + tile->first_channel * problem->x_channel_stride) * width;
+    int64_t count = tile->count[2], none[2] = {0, 0}, inside[2] = {0, 0};
+    const cvl_array array = cvl_array_x(problem, x);
     /* A narrow border costs a whole transpose, so it is better copied from columns that are transposed already. */
     if (tile->step[2] == 1 && tile->channels > 1 && tile->channel_stride == 1 && problem->x_channel_stride != 1) {
         inside[0] = cvl_clamp(-tile->first[2], 0, count);
         inside[1] = cvl_clamp(problem->axis[2].n - tile->first[2], inside[0], count);
-        gather_columns(problem, tile, item, buffer, inside[0], inside[1], none);
-        gather_columns(problem, tile, item, buffer, 0, inside[0], inside);
+        gather_columns(problem, tile, &array, buffer, inside[0], inside[1], none);
+        gather_columns(problem, tile, &array, buffer, 0, inside[0], inside);
     }
-    gather_columns(problem, tile, item, buffer, inside[1], count, inside);
+    gather_columns(problem, tile, &array, buffer, inside[1], count, inside);
 }
 
 static void finish(const cvl_problem *problem, const cvl_tile *tile, const void *sums, const void *bias, void *y) {
-    const cvl_axis *a = problem->axis;
+    const cvl_array array = cvl_array_y(problem, y);
     const epilogue e = epilogue_of(problem);
     int64_t width = e.is_complex ? 2 : 1, step[CVL_AXES];
-    int64_t offset = tile->item * problem->y_batch_stride + tile->first_channel * problem->y_channel_stride;
-    for (int i = 0; i < CVL_AXES; i++) {
-        offset += tile->first[i] * a[i].y_stride;
-        step[i] = tile->count[i] > 1 ? tile->step[i] * a[i].y_stride : 1;
-    }
+    for (int a = 0; a < CVL_AXES; a++)
+        step[a] = tile->count[a] > 1 ? cvl_array_reals(&array, a, tile->step[a]) : width;
+    real *first = cvl_array_at(&array, tile->item, tile->first_channel, tile->first);
     plane p = {.channels = tile->channels,
                .count = tile->count[2],
                .width = width,
-               .to_channel = problem->y_channel_stride * width,
-               .to_step = step[2] * width,
+               .to_channel = cvl_array_reals(&array, CVL_CHANNELS, 1),
+               .to_step = step[2],
                .from_channel = tile->channel_stride * width,
                .from_step = tile->stride[2] * width,
                .rows = tile->count[1],
-               .to_row = step[1] * width,
+               .to_row = step[1],
                .from_row = tile->stride[1] * width};
     if (p.to_row == p.count * p.to_step && p.from_row == p.count * p.from_step) {
         p.count *= p.rows;
         p.rows = 1;
     }
     for (int64_t i = 0; i < tile->count[0]; i++) {
-        real *to = (real *)y + (offset + i * step[0]) * width;
+        real *to = first + i * step[0];
         const real *from = (const real *)sums + i * tile->stride[0] * width;
-        if (e.only_bias && !bias)
+        if (!e.parts && !bias)
             copy_planes(&p, to, from);
         else
             move_planes(&e, p, to, from, bias ? (const real *)bias + tile->first_channel * width : NULL);

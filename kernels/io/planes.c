@@ -1,0 +1,321 @@
+/* Moves blocks between the caller's arrays and the planes of a transform. */
+#include "kernels/io/planes.h"
+
+#include "core/border.h"
+#include "kernels/io/epilogue.h"
+
+#include <string.h>
+
+enum {
+    LAST = CVL_AXES - 1,
+    CHUNK = 256 /* complex numbers that pass through the stack at a time, where they cannot be read in place */
+};
+
+static const cvl_tile_kernels *const tile_kernels = &CVL_VARIANT(cvl_tile_kernels);
+
+/* Both may run up to a vector past their end, into a row that is written next, or into the slack. */
+CVL_INLINE void zero_reals(real *to, int64_t count) {
+    for (int64_t i = 0; i < count; i += LANES)
+        vec_store_zeros(to + i);
+}
+
+CVL_INLINE void copy_then_zero(real *to, const real *from, int64_t count, int64_t width) {
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        vec_store(to + i, vec_load(from + i));
+        __asm__("");
+    }
+    if (i < count) {
+        vec_store(to + i, vec_load_first(from + i, count - i));
+        i += LANES;
+    }
+    zero_reals(to + i, width - i);
+}
+
+/* ---- Interleaved complex numbers ---- */
+
+/* `count` is at most LANES. */
+CVL_INLINE void load_pairs(const real *pairs, int64_t count, vec *re, vec *im) {
+    vec low = count == LANES ? vec_load(pairs) : vec_load_first(pairs, cvl_min(2 * count, LANES));
+    vec high = count == LANES      ? vec_load(pairs + LANES)
+               : 2 * count > LANES ? vec_load_first(pairs + LANES, 2 * count - LANES)
+                                   : vec_zero();
+    *re = vec_evens(low, high);
+    *im = vec_odds(low, high);
+}
+
+static void unzip(const void *pairs, int64_t count, void *re, void *im) {
+    vec real_parts, imaginary_parts;
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        load_pairs((const real *)pairs + 2 * i, LANES, &real_parts, &imaginary_parts);
+        vec_store((real *)re + i, real_parts);
+        vec_store((real *)im + i, imaginary_parts);
+    }
+    for (; i < count; i++) {
+        ((real *)re)[i] = ((const real *)pairs)[2 * i];
+        ((real *)im)[i] = ((const real *)pairs)[2 * i + 1];
+    }
+}
+
+static void zip(const void *re, const void *im, int64_t count, void *pairs) {
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        vec real_parts = vec_load((const real *)re + i), imaginary_parts = vec_load((const real *)im + i);
+        vec_store((real *)pairs + 2 * i, vec_zip_low(real_parts, imaginary_parts));
+        vec_store((real *)pairs + 2 * i + LANES, vec_zip_high(real_parts, imaginary_parts));
+    }
+    for (; i < count; i++) {
+        ((real *)pairs)[2 * i] = ((const real *)re)[i];
+        ((real *)pairs)[2 * i + 1] = ((const real *)im)[i];
+    }
+}
+
+/* ---- Loads ---- */
+
+/* The sample that stands at a place of the planes' axis, or CVL_OUTSIDE for a zero. */
+CVL_INLINE int64_t source_index(const cvl_problem *problem, const cvl_tile *tile, int a, int64_t i) {
+    const cvl_axis *axis = &problem->axis[a];
+    return i < tile->count[a] ? cvl_border_index(axis->mode, tile->first[a] + i * tile->step[a], axis->n) : CVL_OUTSIDE;
+}
+
+/* The start of x's row at a place of the outer axes, or NULL for zeros. */
+CVL_INLINE const real *source_row(const cvl_problem *problem, const cvl_tile *tile, const real *x, int64_t i,
+                                  int64_t j) {
+    int64_t plane = source_index(problem, tile, 0, i), row = source_index(problem, tile, 1, j);
+    if (plane == CVL_OUTSIDE || row == CVL_OUTSIDE)
+        return NULL;
+    const cvl_array array = cvl_array_x(problem, x);
+    return cvl_array_at(&array, tile->item, tile->first_channel, (int64_t[]){plane, row, 0});
+}
+
+/* The tile's columns from *low to *high are adjacent samples of x. Outside them it needs the general gather, unless
+   this returns true: then it is zero there. */
+static bool columns_in_place(const cvl_problem *problem, const cvl_tile *tile, int64_t *low, int64_t *high) {
+    const cvl_axis *axis = &problem->axis[LAST];
+    *low = *high = 0;
+    if (axis->x_stride != 1 || tile->step[LAST] != 1)
+        return false;
+    *low = cvl_clamp(-tile->first[LAST], 0, tile->count[LAST]);
+    *high = cvl_clamp(axis->n - tile->first[LAST], *low, tile->count[LAST]);
+    return axis->mode == CONVOLO_MODE_ZEROS;
+}
+
+/* One row's columns from `first`, as a tile of at most CHUNK adjacent elements. */
+static cvl_tile chunk_of(const cvl_tile *tile, int64_t i, int64_t j, int64_t first, int64_t end) {
+    cvl_tile chunk = *tile;
+    const int64_t place[CVL_AXES] = {i, j, first};
+    for (int a = 0; a < CVL_AXES; a++) {
+        chunk.first[a] += place[a] * tile->step[a];
+        chunk.count[a] = a == LAST ? cvl_min(end - first, CHUNK) : 1;
+    }
+    chunk.stride[LAST] = 1;
+    return chunk;
+}
+
+static void gather_columns(const cvl_problem *problem, const cvl_tile *tile, int64_t first, int64_t end, const void *x,
+                           const cvl_planes *planes) {
+    if (first == end)
+        return;
+    if (!planes->im) {
+        cvl_tile columns = *tile;
+        columns.first[LAST] += first * tile->step[LAST];
+        columns.count[LAST] = end - first;
+        tile_kernels->gather(problem, &columns, x, (real *)planes->re + first);
+        return;
+    }
+    real pairs[2 * CHUNK];
+    for (int64_t i = 0; i < tile->count[0]; i++)
+        for (int64_t j = 0; j < tile->count[1]; j++)
+            for (int64_t k = first; k < end; k += CHUNK) {
+                cvl_tile chunk = chunk_of(tile, i, j, k, end);
+                int64_t at = i * tile->stride[0] + j * tile->stride[1] + k;
+                tile_kernels->gather(problem, &chunk, x, pairs);
+                unzip(pairs, chunk.count[LAST], (real *)planes->re + at, (real *)planes->im + at);
+            }
+}
+
+static void load_rows(const cvl_problem *shared_problem, const cvl_tile *shared_tile, const void *x,
+                      const cvl_planes *planes) {
+    /* Copies, which the stores cannot alias. */
+    const cvl_problem problem = *shared_problem;
+    const cvl_tile tile = *shared_tile;
+    const int64_t width = planes->length[LAST], height = planes->length[1];
+    int64_t low, high;
+    bool zeros_outside = columns_in_place(&problem, &tile, &low, &high);
+    real *re = planes->re, *im = planes->im;
+    for (int64_t i = 0, at = 0; i < planes->length[0]; i++)
+        for (int64_t j = 0; j < height; j++, at += width) {
+            const real *row = low < high ? source_row(&problem, &tile, x, i, j) : NULL;
+            zero_reals(re + at, row ? low : width);
+            if (im)
+                zero_reals(im + at, row ? low : width);
+            if (row && im) {
+                unzip(row + 2 * (tile.first[LAST] + low), high - low, re + at + low, im + at + low);
+                zero_reals(re + at + high, width - high);
+                zero_reals(im + at + high, width - high);
+            } else if (row) {
+                copy_then_zero(re + at + low, row + (tile.first[LAST] + low), high - low, width - low);
+            }
+        }
+    if (zeros_outside || tile.count[0] == 0 || tile.count[1] == 0)
+        return;
+    gather_columns(shared_problem, shared_tile, 0, low, x, planes);
+    gather_columns(shared_problem, shared_tile, high, tile.count[LAST], x, planes);
+}
+
+CVL_INLINE void load_channel_rows(const cvl_problem problem, const cvl_tile tile, const real *x,
+                                  const cvl_planes planes, const int64_t channels, const bool is_complex) {
+    vec *re = planes.re, *im = planes.im;
+    const cvl_array array = cvl_array_x(&problem, x);
+    const int64_t stride = cvl_array_reals(&array, LAST, 1);
+    for (int64_t i = 0, at = 0; i < planes.length[0]; i++)
+        for (int64_t j = 0; j < planes.length[1]; j++) {
+            const real *row = source_row(&problem, &tile, x, i, j);
+            for (int64_t k = 0; k < planes.length[LAST]; k++, at++) {
+                int64_t column = row ? source_index(&problem, &tile, LAST, k) : CVL_OUTSIDE;
+                if (column == CVL_OUTSIDE) {
+                    re[at] = vec_zero();
+                    if (is_complex)
+                        im[at] = vec_zero();
+                } else if (is_complex) {
+                    load_pairs(row + column * stride, channels, &re[at], &im[at]);
+                } else {
+                    const real *from = row + column * stride;
+                    re[at] = channels == LANES ? vec_load(from) : vec_load_first(from, channels);
+                }
+            }
+        }
+}
+
+static void load_channels(const cvl_problem *problem, const cvl_tile *tile, const void *x, const cvl_planes *planes) {
+    if (!planes->im && tile->channels == LANES)
+        load_channel_rows(*problem, *tile, x, *planes, LANES, false);
+    else
+        load_channel_rows(*problem, *tile, x, *planes, tile->channels, planes->im != NULL);
+}
+
+/* ---- Stores ---- */
+
+CVL_INLINE real *output_row(const cvl_problem *problem, const cvl_tile *tile, real *y, int64_t i, int64_t j) {
+    const cvl_array array = cvl_array_y(problem, y);
+    const int64_t place[CVL_AXES] = {tile->first[0] + i * tile->step[0], tile->first[1] + j * tile->step[1],
+                                     tile->first[LAST]};
+    return cvl_array_at(&array, tile->item, tile->first_channel, place);
+}
+
+/* Finishes `count` reals of one vector, and returns the probe. The sums in its other lanes are probed too. */
+CVL_INLINE vec store_vector(const epilogue *e, vec sum, vec bias, real *y, int64_t count, vec probe) {
+    if (count >= LANES)
+        epilogue_store(e, sum, bias, y);
+    else if (count > 0)
+        epilogue_store_first(e, sum, bias, y, count);
+    return vec_probe(probe, sum);
+}
+
+/* Two vectors a step, each with a probe of its own, since one chain would be slower than the stores. */
+CVL_INLINE void store_row(const epilogue *e, const real *re, const real *im, vec bias, real *y, int64_t reals,
+                          vec probe[2], const bool is_complex) {
+    int64_t i = 0;
+    for (; i + 2 * LANES <= reals; i += 2 * LANES) {
+        vec a = vec_load(is_complex ? re + i / 2 : re + i), b = vec_load(is_complex ? im + i / 2 : re + i + LANES);
+        probe[0] = store_vector(e, is_complex ? vec_zip_low(a, b) : a, bias, y + i, LANES, probe[0]);
+        probe[1] = store_vector(e, is_complex ? vec_zip_high(a, b) : b, bias, y + i + LANES, LANES, probe[1]);
+    }
+    if (i == reals)
+        return;
+    vec a = vec_load(is_complex ? re + i / 2 : re + i);
+    vec b = is_complex ? vec_load(im + i / 2) : reals - i > LANES ? vec_load(re + i + LANES) : a;
+    probe[0] = store_vector(e, is_complex ? vec_zip_low(a, b) : a, bias, y + i, reals - i, probe[0]);
+    if (reals - i > LANES)
+        probe[1] =
+            store_vector(e, is_complex ? vec_zip_high(a, b) : b, bias, y + i + LANES, reals - i - LANES, probe[1]);
+}
+
+CVL_INLINE bool store_rows_in_place(const cvl_problem problem, const cvl_tile tile, const cvl_planes planes,
+                                    const real *bias, real *y, const bool is_complex, const bool only_bias) {
+    epilogue e = epilogue_of(&problem);
+    e.parts = only_bias ? 0 : e.parts;
+    vec biases = splat_bias(bias ? bias + (tile.first_channel << is_complex) : NULL, is_complex);
+    vec probe[2] = {vec_zero(), vec_zero()};
+    for (int64_t i = 0; i < tile.count[0]; i++)
+        for (int64_t j = 0; j < tile.count[1]; j++) {
+            int64_t at = i * tile.stride[0] + j * tile.stride[1];
+            store_row(&e, (real *)planes.re + at, is_complex ? (real *)planes.im + at : NULL, biases,
+                      output_row(&problem, &tile, y, i, j), tile.count[LAST] * (is_complex ? 2 : 1), probe, is_complex);
+        }
+    return vec_probe_is_finite(probe[0] + probe[1]);
+}
+
+static void finish_complex_rows(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes,
+                                const void *bias, void *y) {
+    real pairs[2 * CHUNK];
+    for (int64_t i = 0; i < tile->count[0]; i++)
+        for (int64_t j = 0; j < tile->count[1]; j++)
+            for (int64_t k = 0; k < tile->count[LAST]; k += CHUNK) {
+                cvl_tile chunk = chunk_of(tile, i, j, k, tile->count[LAST]);
+                int64_t at = i * tile->stride[0] + j * tile->stride[1] + k * tile->stride[LAST];
+                for (int64_t c = 0; c < chunk.count[LAST]; c++, at += tile->stride[LAST]) {
+                    pairs[2 * c] = ((const real *)planes->re)[at];
+                    pairs[2 * c + 1] = ((const real *)planes->im)[at];
+                }
+                tile_kernels->finish(problem, &chunk, pairs, bias, y);
+            }
+}
+
+static bool store_rows(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes, const void *bias,
+                       void *y) {
+    if (problem->axis[LAST].y_stride == 1 && tile->step[LAST] == 1 && tile->stride[LAST] == 1) {
+        bool only_bias = cvl_adds_only_bias(&problem->epilogue);
+        if (planes->im)
+            return store_rows_in_place(*problem, *tile, *planes, bias, y, true, only_bias);
+        return only_bias ? store_rows_in_place(*problem, *tile, *planes, bias, y, false, true)
+                         : store_rows_in_place(*problem, *tile, *planes, bias, y, false, false);
+    }
+    int64_t size = planes->length[0] * planes->length[1] * planes->length[LAST];
+    if (!tile_kernels->all_finite(planes->re, size) || (planes->im && !tile_kernels->all_finite(planes->im, size)))
+        return false;
+    if (planes->im)
+        finish_complex_rows(problem, tile, planes, bias, y);
+    else
+        tile_kernels->finish(problem, tile, planes->re, bias, y);
+    return true;
+}
+
+CVL_INLINE bool store_channel_rows(const cvl_problem problem, const cvl_tile tile, const cvl_planes planes,
+                                   const real *bias, real *y, const bool is_complex, const bool simple) {
+    epilogue e = epilogue_of(&problem);
+    e.parts = simple ? 0 : e.parts;
+    const int64_t parts = is_complex ? 2 : 1, reals = simple ? LANES : tile.channels * parts;
+    const cvl_array array = cvl_array_y(&problem, y);
+    const int64_t stride = cvl_array_reals(&array, LAST, tile.step[LAST]);
+    vec biases[2] = {vec_zero(), vec_zero()}, probe = vec_zero(), other_probe = vec_zero();
+    if (bias)
+        memcpy(biases, bias + tile.first_channel * parts, (size_t)reals * sizeof(real));
+    const vec *re = planes.re, *im = planes.im;
+    for (int64_t i = 0; i < tile.count[0]; i++)
+        for (int64_t j = 0; j < tile.count[1]; j++) {
+            real *row = output_row(&problem, &tile, y, i, j);
+            for (int64_t k = 0, at = i * tile.stride[0] + j * tile.stride[1]; k < tile.count[LAST];
+                 k++, at += tile.stride[LAST]) {
+                vec low = is_complex ? vec_zip_low(re[at], im[at]) : re[at];
+                vec probed = store_vector(&e, low, biases[0], row + k * stride, reals, probe);
+                if (is_complex && reals > LANES)
+                    probed = store_vector(&e, vec_zip_high(re[at], im[at]), biases[1], row + k * stride + LANES,
+                                          reals - LANES, probed);
+                probe = other_probe;
+                other_probe = probed;
+            }
+        }
+    return vec_probe_is_finite(probe + other_probe);
+}
+
+static bool store_channels(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes, const void *bias,
+                           void *y) {
+    if (!planes->im && tile->channels == LANES && cvl_adds_only_bias(&problem->epilogue))
+        return store_channel_rows(*problem, *tile, *planes, bias, y, false, true);
+    return store_channel_rows(*problem, *tile, *planes, bias, y, planes->im != NULL, false);
+}
+
+const cvl_planes_kernels CVL_VARIANT(cvl_planes_kernels) = {load_rows,      store_rows, load_channels,
+                                                            store_channels, zip,        unzip};
