@@ -34,6 +34,7 @@ cvl_estimate cvl_estimate_choice(const cvl_problem *problem, const cvl_constrain
     choice->algorithm->estimate(problem, constraints, choice, &estimate);
     estimate.tasks = cvl_max(estimate.tasks, 1);
     estimate.workspace_bytes = cvl_bytes((double)estimate.workspace_bytes, 1);
+    estimate.guard_bytes = cvl_bytes((double)estimate.guard_bytes, 1);
     estimate.packed_bytes = cvl_bytes((double)estimate.packed_bytes, 1);
     return estimate;
 }

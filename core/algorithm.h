@@ -49,8 +49,16 @@ typedef struct cvl_estimate {
     double pack_work;       /* likewise, for packing the weights */
     int64_t tasks;          /* how many pieces the threads can share */
     size_t workspace_bytes; /* exact, for all of the choice's threads */
+    size_t guard_bytes;     /* the part of that which clean data never touches */
     size_t packed_bytes;    /* exact */
 } cvl_estimate;
+
+static inline double cvl_estimated_ns(const cvl_estimate *estimate) {
+    double total = 0;
+    for (int term = 0; term < CVL_COST_TERMS; term++)
+        total += estimate->work[term];
+    return total;
+}
 
 /* A choice, made ready for one problem. Threads share it, so only `create` may change it. */
 typedef struct cvl_instance {

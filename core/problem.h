@@ -50,6 +50,8 @@ static inline size_t cvl_real_bytes(convolo_type type) { return cvl_is_double(ty
 static inline size_t cvl_element_bytes(convolo_type type) { return cvl_real_bytes(type) << cvl_is_complex(type); }
 /* The bound on the relative L2 error that every algorithm keeps. */
 static inline double cvl_tolerance(convolo_type type) { return cvl_is_double(type) ? 1e-13 : 1e-5; }
+/* The bound on one output's error, as a share of sum |w| times the largest |x| in its window. */
+static inline double cvl_window_tolerance(convolo_type type) { return cvl_is_double(type) ? 1e-12 : 1e-4; }
 
 static inline int64_t cvl_in_channels(const cvl_problem *p) { return p->groups * p->group_in; }
 static inline int64_t cvl_out_channels(const cvl_problem *p) { return p->groups * p->group_out; }

@@ -4,5 +4,6 @@ library_sources += cpu/backend.c cpu/backend.h cpu/blas.c cpu/blas.h cpu/boxes.h
 include cpu/dense/Makefile.am
 include cpu/filter/Makefile.am
 include cpu/gradient/Makefile.am
+include cpu/guard/Makefile.am
 include cpu/spectral/Makefile.am
 include cpu/transform/Makefile.am

@@ -6,7 +6,6 @@
 #include "kernels/plain.h"
 
 #include <assert.h>
-#include <math.h>
 #include <string.h>
 
 /* A stretch of one output row, and the input that it reads, live on the stack. */
@@ -57,20 +56,6 @@ void cvl_pack_plain_weights(const cvl_problem *p, const void *w, void *plain) {
         else
             ((float *)plain)[i] *= -1;
     }
-}
-
-bool cvl_weights_suit_transforms(const cvl_problem *p, const void *plain) {
-    /* Leaves room for a transform's scaling and a whole significand above the smallest normal number. */
-    const double least = cvl_is_double(p->type) ? 0x1p-930 : 0x1p-70;
-    int64_t reals = cvl_weight_count(p) << cvl_is_complex(p->type);
-    bool all_zero = true;
-    for (int64_t i = 0; i < reals; i++) {
-        double size = fabs(cvl_is_double(p->type) ? ((const double *)plain)[i] : ((const float *)plain)[i]);
-        if (size >= least)
-            return true;
-        all_zero = all_zero && size == 0;
-    }
-    return all_zero;
 }
 
 typedef struct stretch {

@@ -1,4 +1,5 @@
-/* The direct sum for any problem, over plain weights: the last resort of the tuner and of every transform. */
+/* The direct sum for any problem, over plain weights: the last resort of the tuner, and for weights that no transform
+ * can hold. */
 #ifndef CVL_CPU_PLAIN_H
 #define CVL_CPU_PLAIN_H
 
@@ -11,12 +12,7 @@ void cvl_pack_plain_weights(const cvl_problem *problem, const void *w, void *pla
 /* The `pack` of an algorithm that needs nothing else. */
 convolo_status cvl_pack_plainly(const cvl_instance *instance, const cvl_call *call);
 
-/* False where the weights are all so small that a transform would lose them to underflow. Packing NaN in their place
-   makes the algorithm's guard redo every tile directly. */
-bool cvl_weights_suit_transforms(const cvl_problem *problem, const void *plain);
-
-/* Computes and finishes a tile of call->y, whose buffer strides are ignored. Needs no workspace. A transform calls
-   this instead of its epilogue when its result for the tile is not finite. */
+/* Computes and finishes a tile of call->y, whose buffer strides are ignored. Needs no workspace. */
 void cvl_direct_tile(const cvl_problem *problem, const cvl_tile *outputs, const void *plain, const cvl_call *call);
 
 extern const cvl_algorithm cvl_direct_plain;

@@ -3,7 +3,8 @@
    `vec` holds LANES values of type `real`, and takes + - * directly. There are VECTOR_REGISTERS of them. Each
    instruction set's header supplies vec_fma (a * b + c), vec_fnma (c - a * b), vec_min and vec_max (which give their
    second argument if either is NaN), vec_load_first and vec_store_first (which touch only `count` reals, 0 to LANES),
-   and vec_transpose. */
+   and vec_transpose. On bits it supplies vec_larger_words (the unsigned maximum of each 32 bits) and vec_less_mask (bit
+   i says whether a < b in lane i). */
 #ifndef CVL_KERNELS_VECTOR_H
 #define CVL_KERNELS_VECTOR_H
 
@@ -34,11 +35,15 @@
 #define REAL_BYTES 8
 typedef double real;
 typedef int64_t lane_bits;
+typedef uint64_t unsigned_lane_bits;
+#define LANE_BITS_MAX INT64_MAX
 #else
 #define PRECISION_NAME f32
 #define REAL_BYTES 4
 typedef float real;
 typedef int32_t lane_bits;
+typedef uint32_t unsigned_lane_bits;
+#define LANE_BITS_MAX INT32_MAX
 #endif
 
 #define LANES (VECTOR_BYTES / REAL_BYTES)
@@ -142,9 +147,5 @@ CVL_INLINE void vec_transpose_by_zips(vec rows[LANES]) {
 #else
 #include "kernels/vector_128.h"
 #endif
-
-/* A probe starts as vec_zero(), and turns NaN once it has seen a NaN or an Inf. */
-CVL_INLINE vec vec_probe(vec probe, vec value) { return vec_fma(value, vec_zero(), probe); }
-CVL_INLINE bool vec_probe_is_finite(vec probe) { return vec_sum(probe) == 0; }
 
 #endif

@@ -19,6 +19,24 @@ CVL_INLINE vec vec_fnma(vec a, vec b, vec c) { return c - a * b; }
 CVL_INLINE vec vec_min(vec a, vec b) { return vec_select(a < b, a, b); }
 CVL_INLINE vec vec_max(vec a, vec b) { return vec_select(a > b, a, b); }
 
+CVL_INLINE vec_bits vec_larger_words(vec_bits a, vec_bits b) {
+#ifdef CVL_FOR_NEON
+    return (vec_bits)vmaxq_u32((uint32x4_t)a, (uint32x4_t)b);
+#else
+    typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
+    return (vec_bits)vec_select((vec_bits)((words)a > (words)b), (vec)a, (vec)b);
+#endif
+}
+
+CVL_INLINE unsigned vec_less_mask(vec_bits a, vec_bits b) {
+    vec_bits less = (a < b) & (1 << (vec_bits){EACH_LANE(LANE_PLUS, 0)});
+    unsigned mask = 0;
+    UNROLL
+    for (int lane = 0; lane < LANES; lane++)
+        mask |= (unsigned)less[lane];
+    return mask;
+}
+
 CVL_INLINE vec vec_load_first(const real *from, int64_t count) {
     if (count == LANES)
         return vec_load(from);

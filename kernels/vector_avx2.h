@@ -15,6 +15,11 @@ CVL_INLINE vec vec_fnma(vec a, vec b, vec c) { return INTRINSIC(fnmadd)(a, b, c)
 CVL_INLINE vec vec_min(vec a, vec b) { return INTRINSIC(min)(a, b); }
 CVL_INLINE vec vec_max(vec a, vec b) { return INTRINSIC(max)(a, b); }
 
+CVL_INLINE vec_bits vec_larger_words(vec_bits a, vec_bits b) {
+    return (vec_bits)_mm256_max_epu32((__m256i)a, (__m256i)b);
+}
+CVL_INLINE unsigned vec_less_mask(vec_bits a, vec_bits b) { return (unsigned)INTRINSIC(movemask)((vec)(a < b)); }
+
 CVL_INLINE vec vec_load_first(const real *from, int64_t count) {
     return INTRINSIC(maskload)(from, (__m256i)vec_first_lanes(count));
 }

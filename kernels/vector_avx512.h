@@ -17,6 +17,14 @@ CVL_INLINE vec vec_fnma(vec a, vec b, vec c) { return INTRINSIC(fnmadd)(a, b, c)
 CVL_INLINE vec vec_min(vec a, vec b) { return INTRINSIC(min)(a, b); }
 CVL_INLINE vec vec_max(vec a, vec b) { return INTRINSIC(max)(a, b); }
 
+CVL_INLINE vec_bits vec_larger_words(vec_bits a, vec_bits b) {
+    return (vec_bits)_mm512_max_epu32((__m512i)a, (__m512i)b);
+}
+CVL_INLINE unsigned vec_less_mask(vec_bits a, vec_bits b) {
+    return REAL_BYTES == 8 ? _mm512_cmplt_epi64_mask((__m512i)a, (__m512i)b)
+                           : _mm512_cmplt_epi32_mask((__m512i)a, (__m512i)b);
+}
+
 CVL_INLINE lane_mask first_lanes_mask(int64_t count) { return (lane_mask)((1U << count) - 1); }
 CVL_INLINE vec vec_load_first(const real *from, int64_t count) {
     return INTRINSIC(maskz_loadu)(first_lanes_mask(count), from);

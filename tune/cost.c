@@ -66,7 +66,7 @@ static void list_traits(const cvl_cost_model *model, const cvl_choice *choice, c
                         double traits[CVL_TRAITS]) {
     memcpy(traits, model->traits, sizeof model->traits);
     double *own = traits + CVL_PROBLEM_TRAITS;
-    own[0] = scale((double)estimate->workspace_bytes / choice->threads, 14, 23);
+    own[0] = scale((double)(estimate->workspace_bytes - estimate->guard_bytes) / choice->threads, 14, 23);
     own[1] = scale((double)estimate->packed_bytes, 14, 25);
     for (int i = 0; i < CVL_MAX_PARAMETERS; i++)
         own[2 + i] = choice->parameters.value[i] > 0 ? log2f((float)choice->parameters.value[i] + 1) / 4 : 0;

@@ -189,13 +189,7 @@ static void run_batch(const void *shared, int64_t task, int worker) {
         .fetches = cvl_at(blocks, (int64_t)t->fetches_offset),
         .planes =
             cvl_at(job->call->packed, (int64_t)t->planes_offset + slice * t->layout.planes * (int64_t)t->plane_bytes)};
-    if (t->whole_images) {
-        cvl_run_small_image(&batch);
-        return;
-    }
-    cvl_transform_batch(&batch);
-    cvl_multiply_batch(&batch);
-    cvl_finish_batch(&batch);
+    cvl_run_guarded_batch(&batch);
 }
 
 convolo_status cvl_run_tiles(const cvl_instance *instance, const cvl_call *call) {

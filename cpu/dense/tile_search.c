@@ -80,6 +80,8 @@ static void estimate_tiling(const cvl_problem *p, const cvl_tiling *t, int threa
     e->tasks = s->count * t->batches;
     e->packed_bytes = t->packed_bytes;
     e->workspace_bytes = cvl_bytes(threads, t->worker_bytes > t->packing_bytes ? t->worker_bytes : t->packing_bytes);
+    size_t touched = t->blocks_offset > t->packing_bytes ? t->blocks_offset : t->packing_bytes;
+    e->guard_bytes = e->workspace_bytes - cvl_bytes(threads, touched);
     double tasks = (double)e->tasks, l2 = (double)cvl_this_machine()->l2_bytes;
 
     e->work[CVL_DENSE_PRODUCTS] = tiles * planes * (double)t->output_vectors * product_time(p, t);
@@ -107,10 +109,7 @@ static double total_time(const cvl_problem *p, const cvl_constraints *constraint
     estimate_tiling(p, t, 1, &e);
     if (!cvl_estimate_fits(&e, constraints))
         return INFINITY;
-    double time = constraints->weights_reused ? 0 : e.pack_work;
-    for (int term = 0; term < CVL_COST_TERMS; term++)
-        time += e.work[term];
-    return time;
+    return cvl_estimated_ns(&e) + (constraints->weights_reused ? 0 : e.pack_work);
 }
 
 static bool has_line(convolo_type type, bool fourier, int size) {

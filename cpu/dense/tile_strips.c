@@ -1,11 +1,11 @@
 /* Brings a batch of tiles from x into the transform's domain, and its results from there into y.
 
-   Both go by strips of neighbouring tiles along the last axis, so that the gather and the epilogue see long rows. A
-   strip of whole bunches is one dense box. Part of a bunch is a comb: one short box for each of a tile's columns. */
+   Both go by strips: neighbouring tiles along the last axis, so that the gather and the epilogue see long rows. With a
+   dilation, several neighbours interleave their samples, and form a bunch. A strip of whole bunches is one dense box.
+   Part of a bunch is a comb: one short box for each of a tile's columns. */
 #include "cpu/dense/tiling.h"
 
 #include "core/memory.h"
-#include "cpu/plain.h"
 
 #include <string.h>
 
@@ -25,6 +25,7 @@ typedef struct side {
     const cvl_tile_batch *batch;
     cvl_tile_transform transform;
     int64_t extent[CVL_AXES]; /* a tile's samples */
+    int64_t stride[CVL_AXES]; /* between them in the staging buffer, in reals */
     int64_t chunk_vectors, most_columns;
     int64_t inside[2]; /* the range of tiles along the last axis that strips do not cross into or out of */
 } side;
@@ -72,8 +73,10 @@ static cvl_tile staged_box(side *s, const strip *st, int64_t vectors, cvl_tile_r
     const cvl_tiling *t = &s->batch->plan->tiling;
     int64_t columns = ((st->bunches - 1) * t->axis[LAST].outputs + s->extent[LAST]) * st->phases;
     int64_t pixel = vectors * t->slicing.lanes;
-    cvl_set_sample_strides(&s->transform, role,
-                           (int64_t[]){s->extent[1] * columns * pixel, columns * pixel, st->phases * pixel});
+    s->stride[0] = s->extent[1] * columns * pixel;
+    s->stride[1] = columns * pixel;
+    s->stride[LAST] = st->phases * pixel;
+    cvl_set_sample_strides(&s->transform, role, s->stride);
     pixel >>= t->slicing.reals - 1;
     return (cvl_tile){.item = st->item,
                       .count = {s->extent[0], s->extent[1], st->comb ? st->phases : columns},
@@ -203,32 +206,9 @@ static void invert_strip(const side *s, const strip *st, int64_t first_vector, i
             char *block = block_at(s->batch, tile, first_vector);
             for (int64_t v = 0; v < vectors; v++)
                 cvl_invert_tile(&s->transform, block + v * t->block_slots * vector_bytes, to + v * vector_bytes);
+            for (int64_t v = 0; v < vectors && s->batch->tops; v++)
+                cvl_lift_results(s->batch, tile, first_vector + v, to + v * vector_bytes, s->extent, s->stride);
         }
-}
-
-/* Cuts the box at the end of y. False if nothing is left. */
-static bool clip_to_output(const cvl_problem *p, cvl_tile *box) {
-    for (int a = 0; a < CVL_AXES; a++) {
-        int64_t left = p->axis[a].out - box->first[a];
-        if (left <= 0)
-            return false;
-        if ((box->count[a] - 1) * box->step[a] >= left)
-            box->count[a] = cvl_ceil_div(left, box->step[a]);
-    }
-    return true;
-}
-
-bool cvl_results_are_sound(const cvl_tile_batch *batch, const void *sums, int64_t reals) {
-    const cvl_tile_weights_header *header = batch->call->packed;
-    return header->suits_transforms && cvl_tile_kernels_for(batch->problem->type)->all_finite(sums, reals);
-}
-
-void cvl_finish_or_redo(const cvl_tile_batch *batch, const cvl_tile *outputs, const void *sums, bool sound) {
-    const cvl_call *call = batch->call;
-    if (sound)
-        cvl_tile_kernels_for(batch->problem->type)->finish(batch->problem, outputs, sums, call->bias, call->y);
-    else
-        cvl_direct_tile(batch->problem, outputs, cvl_at(call->packed, CVL_ALIGNMENT), call);
 }
 
 static void finish_strip(side *s, const strip *st, int64_t first_vector, int64_t vectors) {
@@ -239,7 +219,6 @@ static void finish_strip(side *s, const strip *st, int64_t first_vector, int64_t
 
     cvl_tile box = staged_box(s, st, vectors, CVL_TILE_OUTPUT);
     invert_strip(s, st, first_vector, vectors);
-    bool sound = cvl_results_are_sound(batch, batch->staging, box.count[0] * box.stride[0] * slicing->reals);
 
     int64_t first = first_vector * slicing->lanes;
     box.first_channel = (batch->slice.first_output + first) >> (slicing->reals - 1);
@@ -248,9 +227,9 @@ static void finish_strip(side *s, const strip *st, int64_t first_vector, int64_t
         box.first[a] = st->origin[a];
         box.step[a] = a == LAST ? 1 : t->axis[a].output_step;
     }
-    for (int64_t tooth = 0; tooth < (st->comb ? s->extent[LAST] : 1) && clip_to_output(p, &box); tooth++) {
+    for (int64_t tooth = 0; tooth < (st->comb ? s->extent[LAST] : 1) && cvl_clip_to_output(p, &box); tooth++) {
         const char *sums = batch->staging + tooth * st->phases * vectors * slicing->lanes * slicing->real_bytes;
-        cvl_finish_or_redo(batch, &box, sums, sound);
+        cvl_tile_kernels_for(p->type)->finish(p, &box, sums, batch->call->bias, batch->call->y);
         box.first[LAST] += t->axis[LAST].output_step;
     }
 }

@@ -2,7 +2,6 @@
 #include "cpu/dense/tiling.h"
 
 #include "core/memory.h"
-#include "cpu/plain.h"
 
 #include <string.h>
 
@@ -74,10 +73,7 @@ static void pack_task(const void *shared, int64_t task, int worker) {
         pack_rows(job, task - 1, cvl_at(job->call->workspace, worker * (int64_t)plan->tiling.packing_bytes));
         return;
     }
-    cvl_tile_weights_header *header = job->call->packed;
-    void *plain = cvl_at(header, CVL_ALIGNMENT);
-    cvl_pack_plain_weights(p, job->call->w, plain);
-    header->suits_transforms = cvl_weights_suit_transforms(p, plain);
+    cvl_guard_pack(&plan->tiling.guard, p, job->call);
 }
 
 convolo_status cvl_pack_tile_weights(const cvl_instance *instance, const cvl_call *call) {

@@ -3,7 +3,6 @@
 
 #include "core/memory.h"
 #include "cpu/dense/winograd_error.h"
-#include "cpu/plain.h"
 
 #include <assert.h>
 
@@ -84,6 +83,28 @@ static void share_tiles(const cvl_problem *p, int64_t most, int threads, cvl_til
     t->batches = cvl_ceil_div(t->tiles, t->batch_tiles);
 }
 
+/* Taps lie `tap_step` apart in a fold, and that many neighbouring folds interleave. */
+static int64_t first_tap_of(const cvl_tiled_axis *axis, int64_t fold) {
+    return axis->tap_step == 1 ? fold * axis->taps
+                               : fold % axis->tap_step + fold / axis->tap_step * axis->tap_step * axis->taps;
+}
+
+/* Its magnification waits for the plan. */
+static void add_guard(const cvl_problem *p, int64_t most_tiles, cvl_tiling *t) {
+    const cvl_slicing *s = &t->slicing;
+    cvl_guard_shape shape = {.groups = s->bundled ? s->inputs / s->bundled : 1,
+                             .group_outputs = s->bundled ? s->bundled : s->outputs >> (s->reals - 1),
+                             .slots = most_tiles,
+                             .samples = (double)t->layout.slots};
+    for (const cvl_tiled_axis *a = t->axis; a < t->axis + CVL_AXES; a++)
+        shape.inputs[a - t->axis] = first_tap_of(a, a->folds - 1) + (a->size - 1) * a->tap_step + 1;
+    t->guard = cvl_guard_of(p, &shape);
+    t->tops_offset = cvl_reserve(&t->worker_bytes, (double)(most_tiles * shape.groups), sizeof(double));
+    t->verdicts_offset = cvl_reserve(&t->worker_bytes, (double)most_tiles, sizeof(bool));
+    t->blocks_offset = cvl_reserve(&t->worker_bytes, (double)most_tiles, sizeof(cvl_block));
+    t->guard_offset = cvl_reserve(&t->worker_bytes, 1, t->guard.worker_bytes);
+}
+
 static void lay_out_memory(const cvl_problem *p, int64_t most_tiles, cvl_tiling *t) {
     const cvl_slicing *s = &t->slicing;
     const cvl_tiled_axis *last = &t->axis[CVL_AXES - 1];
@@ -98,7 +119,7 @@ static void lay_out_memory(const cvl_problem *p, int64_t most_tiles, cvl_tiling 
         cvl_max(last->size * (t->whole_bunches ? last->output_step : 1), STRIP_VECTORS * s->lanes + last->taps - 1);
     t->staging_vectors = cvl_max(STAGING_BYTES / (int64_t)vector_bytes, t->axis[0].size * t->axis[1].size * columns);
     if (t->whole_images)
-        t->staging_vectors = cvl_small_image_vectors(t);
+        t->staging_vectors = cvl_max(cvl_small_image_vectors(t), t->axis[1].size * last->size);
     t->fetches_offset = t->batch_bytes + cvl_bytes((double)t->staging_vectors, vector_bytes);
     double arrays =
         (double)cvl_samples(p) * (double)cvl_in_channels(p) + (double)cvl_outputs(p) * (double)cvl_out_channels(p);
@@ -107,9 +128,10 @@ static void lay_out_memory(const cvl_problem *p, int64_t most_tiles, cvl_tiling 
         arrays * (double)p->batch * (double)cvl_element_bytes(p->type) > (double)l2_bytes / 2)
         t->most_fetches = (int64_t)(l2_bytes / 2 / CVL_LINE_PAIR);
     t->worker_bytes = t->fetches_offset + cvl_bytes((double)t->most_fetches, sizeof(uintptr_t));
+    add_guard(p, most_tiles, t);
 
     t->weight_rows = t->folds * s->depth;
-    t->planes_offset = CVL_ALIGNMENT + cvl_bytes((double)cvl_plain_weight_bytes(p), 1);
+    t->planes_offset = t->guard.packed_bytes;
     t->plane_bytes = cvl_bytes((double)t->weight_rows * (double)(s->panels * s->panel_vectors), vector_bytes);
     t->packed_bytes = t->planes_offset + cvl_bytes((double)s->count * (double)t->layout.planes, t->plane_bytes);
     t->packing_bytes = cvl_bytes((double)(t->layout.slots * s->lanes), sizeof(double));
@@ -138,12 +160,8 @@ cvl_tiling cvl_tiling_of(const cvl_problem *p, bool fourier, const cvl_parameter
 static void list_first_taps(const cvl_tiling *t, int64_t (*first_tap)[CVL_AXES]) {
     for (int64_t fold = 0; fold < t->folds; fold++) {
         int64_t rest = fold;
-        for (int a = CVL_AXES - 1; a >= 0; a--) {
-            const cvl_tiled_axis *axis = &t->axis[a];
-            int64_t index = rest % axis->folds;
-            first_tap[fold][a] = index % axis->tap_step + index / axis->tap_step * axis->tap_step * axis->taps;
-            rest /= axis->folds;
-        }
+        for (int a = CVL_AXES - 1; a >= 0; a--)
+            first_tap[fold][a] = first_tap_of(&t->axis[a], cvl_next_digit(&rest, t->axis[a].folds));
     }
 }
 
@@ -160,16 +178,18 @@ static void list_runs(const cvl_tiling *t, cvl_gemm_run *runs, int64_t count) {
     }
 }
 
-static int64_t sum_terms(const cvl_problem *p, const cvl_tiling *t) {
+static double magnification_of(const cvl_tiling *t) {
     double magnification = 1;
     for (int a = 0; a < CVL_AXES && !t->shape.fourier; a++)
         magnification *= cvl_winograd_magnification(t->shape.size[a], t->shape.taps[a]);
-    return cvl_winograd_sum_terms(p->type, magnification, t->weight_rows);
+    return magnification;
 }
 
 convolo_status cvl_create_tile_plan(cvl_instance *instance, bool fourier) {
     const cvl_problem *p = &instance->problem;
     cvl_tiling t = cvl_tiling_of(p, fourier, &instance->choice.parameters, instance->choice.threads);
+    t.guard.shape.magnification = fourier ? 0 : magnification_of(&t);
+    t.guard.block_ns = cvl_estimated_ns(&instance->estimate) / (double)(t.tiles * t.slicing.count);
     int64_t run_count = t.slicing.bundled ? t.folds : t.input_vectors;
     size_t bytes = cvl_bytes(1, sizeof(cvl_tile_plan));
     size_t points = cvl_reserve(&bytes, (double)t.layout.points, sizeof(cvl_tile_point));
@@ -190,6 +210,6 @@ convolo_status cvl_create_tile_plan(cvl_instance *instance, bool fourier) {
                         .first_tap = cvl_at(plan, (int64_t)first_taps),
                         .runs = cvl_at(plan, (int64_t)runs),
                         .run_count = run_count,
-                        .sum_terms = sum_terms(p, &t)};
+                        .sum_terms = cvl_winograd_sum_terms(p->type, magnification_of(&t), t.weight_rows)};
     return CONVOLO_OK;
 }

@@ -7,9 +7,9 @@
 #ifndef CVL_CPU_DENSE_TILING_H
 #define CVL_CPU_DENSE_TILING_H
 
-#include "core/algorithm.h"
 #include "cpu/dense/slices.h"
 #include "cpu/dense/tile_transform.h"
+#include "cpu/guard/guard.h"
 #include "kernels/dense/narrow.h"
 #include "kernels/io/tile.h"
 
@@ -42,17 +42,15 @@ typedef struct cvl_tiling {
        each point's results replace inputs that are already spent. The block's last slot is spare. */
     int64_t shift, block_slots, tile_vectors;
     int64_t staging_vectors, most_fetches;
-    size_t batch_bytes, fetches_offset, worker_bytes; /* a worker has a batch, its staging and its fetch list */
+    /* A worker has a batch, its staging, its fetch list, and what the guard needs. */
+    size_t batch_bytes, fetches_offset, tops_offset, verdicts_offset, blocks_offset, guard_offset, worker_bytes;
+    cvl_guard guard;
 
-    /* Packed weights are a header, the plain weights, then [slice][plane][panel][row][lane]. */
+    /* Packed weights are the guard's, then [slice][plane][panel][row][lane]. */
     int64_t weight_rows;
     size_t planes_offset, plane_bytes, packed_bytes;
     size_t packing_bytes; /* of workspace, for each worker */
 } cvl_tiling;
-
-typedef struct cvl_tile_weights_header {
-    bool suits_transforms;
-} cvl_tile_weights_header;
 
 /* An instance's state. The tables follow it in the same allocation. */
 typedef struct cvl_tile_plan {
@@ -69,6 +67,18 @@ cvl_tiled_axis cvl_tile_axis(const cvl_axis *axis, int64_t size, int64_t taps);
 static inline int64_t cvl_tile_origin(const cvl_tiled_axis *a, int64_t tile) {
     return a->output_step == 1 ? tile * a->outputs
                                : tile / a->output_step * a->output_step * a->outputs + tile % a->output_step;
+}
+
+/* Cuts the box at the end of y. False if nothing is left. */
+static inline bool cvl_clip_to_output(const cvl_problem *p, cvl_tile *box) {
+    for (int a = 0; a < CVL_AXES; a++) {
+        int64_t left = p->axis[a].out - box->first[a];
+        if (left <= 0)
+            return false;
+        if ((box->count[a] - 1) * box->step[a] >= left)
+            box->count[a] = cvl_ceil_div(left, box->step[a]);
+    }
+    return true;
 }
 
 /* `threads` changes only how the tiles are shared among batches. */
@@ -88,6 +98,7 @@ typedef struct cvl_tile_batch {
     char *blocks, *staging;
     uintptr_t *fetches;
     const char *planes; /* the slice's */
+    double *tops;       /* [tile][group], with the factor of the floors; NULL where no sums are lifted */
 } cvl_tile_batch;
 
 /* From a tile's first input to its last, over all folds. */
@@ -102,9 +113,11 @@ void cvl_transform_batch(const cvl_tile_batch *batch);
 void cvl_multiply_batch(const cvl_tile_batch *batch);
 void cvl_finish_batch(const cvl_tile_batch *batch);
 
-/* The guard: results that are not finite are computed again directly. */
-bool cvl_results_are_sound(const cvl_tile_batch *batch, const void *sums, int64_t reals);
-void cvl_finish_or_redo(const cvl_tile_batch *batch, const cvl_tile *outputs, const void *sums, bool sound);
+/* All steps of a batch under the guard, in its worker's memory. */
+void cvl_run_guarded_batch(const cvl_tile_batch *batch);
+/* Lifts one vector of channels of a tile's results. Strides are in reals. */
+void cvl_lift_results(const cvl_tile_batch *batch, int64_t tile, int64_t vector, void *sums,
+                      const int64_t count[CVL_AXES], const int64_t stride[CVL_AXES]);
 
 /* All three steps, where batches are whole images; and the staging that they need. */
 void cvl_run_small_image(const cvl_tile_batch *batch);

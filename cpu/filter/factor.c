@@ -85,7 +85,7 @@ bool cvl_factor_kernel(const cvl_problem *problem, const void *w, bool tap_by_ta
         return false;
     convolo_type type = problem->type;
     int64_t largest[CVL_AXES] = {0}, tap[CVL_AXES] = {0};
-    long double total = find_largest(problem, w, largest), missed = 0;
+    long double total = find_largest(problem, w, largest), missed = 0, size = 0, missed_size = 0;
     if (!(total > 0 && total < INFINITY))
         return false;
     write_factors(problem, w, largest, factors);
@@ -99,8 +99,11 @@ bool cvl_factor_kernel(const cvl_problem *problem, const void *w, bool tap_by_ta
                            cvl_load_wide(type, factors, third + tap[2]);
         long double miss = norm(product - weight);
         missed += miss;
+        size += sqrtl(norm(weight));
+        missed_size += sqrtl(miss);
         if (!(missed <= allowed * total) || (tap_by_tap && miss > allowed * norm(weight)))
             return false;
     } while (next_tap(problem, tap));
-    return true;
+    /* Many small misses could add up in one window. */
+    return missed_size <= cvl_window_tolerance(type) / 10 * size;
 }

@@ -222,10 +222,7 @@ const char *cvl_packed_algorithm(const cvl_instance *instance, const void *packe
 }
 
 static double nanoseconds(const cvl_estimate *estimate, const cvl_constraints *constraints) {
-    double total = constraints->weights_reused ? 0 : estimate->pack_work;
-    for (int term = 0; term < CVL_COST_TERMS; term++)
-        total += estimate->work[term];
-    return total;
+    return cvl_estimated_ns(estimate) + (constraints->weights_reused ? 0 : estimate->pack_work);
 }
 
 static size_t larger(size_t a, size_t b) { return a > b ? a : b; }

@@ -4,6 +4,7 @@
 #include "core/status.h"
 #include "cpu/gradient/gradient.h"
 #include "cpu/transform/fftw.h"
+#include "kernels/io/scan.h"
 
 #include <math.h>
 #include <string.h>
@@ -74,7 +75,7 @@ static void write_block(const void *shared, int64_t block, void *sums, void *sta
     int64_t real_bytes = (int64_t)cvl_real_bytes(p.type), reals = (int64_t)b->samples_bytes / real_bytes;
     memset(staging, 0, b->samples_bytes);
     transform(b->plans[1], sums, staging);
-    if (!cvl_tile_kernels_for(p.type)->all_finite(staging, reals)) {
+    if (!cvl_all_finite(p.type, staging, reals)) {
         call.workspace = staging;
         cvl_plain_gradient(&p, &call);
         return;

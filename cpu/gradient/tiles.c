@@ -2,6 +2,7 @@
 #include "cpu/gradient/tiles.h"
 
 #include "cpu/gradient/product.h"
+#include "kernels/io/scan.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -242,7 +243,7 @@ static void invert_vector(const void *shared, int64_t vector, int worker) {
         cvl_invert_tile(&s->plan->inverse, sums, staging);
         if (t->shape.fourier)
             cvl_dot_kernels_for(s->problem->type)->combine(staging, scale, staging, 0, staging, taps * s->lanes);
-        if (!cvl_tile_kernels_for(s->problem->type)->all_finite(staging, taps * s->lanes))
+        if (!cvl_all_finite(s->problem->type, staging, taps * s->lanes))
             atomic_store(s->spoiled, true);
         for (int64_t tap = 0; tap < taps; tap++)
             memcpy(sums + tap * t->sum_slot * s->real_bytes, staging + tap * vector_bytes, vector_bytes);

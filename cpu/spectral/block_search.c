@@ -48,10 +48,9 @@ static double cost_on(const search *s, const cvl_parameters *lengths, int thread
         return INFINITY;
     if (!cvl_estimate_fits(&estimate, s->constraints))
         return OVER_LIMIT * (double)(estimate.workspace_bytes + estimate.packed_bytes);
-    double work = 0;
-    for (int term = 0; term < CVL_COST_TERMS; term++)
-        work += estimate.work[term];
-    return BYTE_NS * ((double)estimate.workspace_bytes / threads + (double)estimate.packed_bytes) +
+    double work = cvl_estimated_ns(&estimate);
+    return BYTE_NS *
+               ((double)(estimate.workspace_bytes - estimate.guard_bytes) / threads + (double)estimate.packed_bytes) +
            work / (double)estimate.tasks * (double)cvl_ceil_div(estimate.tasks, threads) +
            estimate.pack_work * (s->constraints->weights_reused ? REUSED_PACK_SHARE : 1);
 }

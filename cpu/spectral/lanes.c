@@ -3,7 +3,6 @@
 
 #include "core/memory.h"
 #include "core/status.h"
-#include "cpu/plain.h"
 #include "cpu/spectral/algorithms.h"
 #include "cpu/spectral/block_search.h"
 
@@ -30,8 +29,9 @@ static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, cvl_la
     l->mixes = problem->group_in > 1 || problem->group_out > 1;
     l->plane_bytes = cvl_bytes((double)outline->points, vector_bytes) + PLANE_GAP_BYTES;
     l->spectrum_bytes = 2 * (size_t)outline->points * vector_bytes;
-    l->worker_bytes = 2 * l->plane_bytes + cvl_bytes(l->mixes ? (double)problem->group_in + 1 : 0, l->spectrum_bytes);
-    l->plain_bytes = cvl_bytes(1, cvl_plain_weight_bytes(problem));
+    l->guard_at = 2 * l->plane_bytes + cvl_bytes(l->mixes ? (double)problem->group_in + 1 : 0, l->spectrum_bytes);
+    l->guard = cvl_guard_of_tiling(problem, &l->tiling, l->channels);
+    l->worker_bytes = l->guard_at + l->guard.worker_bytes;
     /* Staying with one bundle keeps its spectrum in the cache; but where channels are adjacent, taking turns reads
        memory in longer runs, which is worth spectra of a few times the second cache. */
     bool all_fit = (double)l->bundles * (double)l->spectrum_bytes <= 4 * (double)cvl_this_machine()->l2_bytes;
@@ -122,7 +122,8 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
     e->pack_work = spectra * (BLOCK_NS + points * (passes + 2 * MOVE_NS + beyond_l2 * L3_POINT_NS)) +
                    (double)cvl_weight_count(problem);
     e->workspace_bytes = cvl_bytes(choice->threads, l.worker_bytes);
-    e->packed_bytes = l.plain_bytes + cvl_bytes(spectra, l.spectrum_bytes);
+    e->guard_bytes = cvl_bytes(choice->threads, l.guard.worker_bytes);
+    e->packed_bytes = l.guard.packed_bytes + cvl_bytes(spectra, l.spectrum_bytes);
 }
 
 static convolo_status list_lines(const cvl_problem *problem, cvl_lanes_state *s) {
@@ -151,6 +152,7 @@ static convolo_status create(cvl_instance *instance) {
     cvl_lane_fft outline;
     if (!lay_out(problem, &instance->choice, &s->layout, &outline))
         return cvl_fail(CONVOLO_UNSUPPORTED, "the block does not suit the lane FFT");
+    s->layout.guard.block_ns = cvl_estimated_ns(&instance->estimate) / (double)instance->estimate.tasks;
     s->lanes = cvl_lane_kernels_for(problem->type);
     s->blocks = cvl_block_kernels_for(problem->type);
     s->planes = cvl_planes_kernels_for(problem->type);
@@ -158,8 +160,7 @@ static convolo_status create(cvl_instance *instance) {
     CVL_TRY(cvl_lane_fft_create(&s->layout.shape, &s->fft));
     const cvl_lane_shape *shape = &s->layout.shape;
 
-    s->loads_in_pass = shape->folded_axis != CVL_NO_AXIS && s->fft->stage_count > 0 && s->fft->stage[0].twiddles;
-    s->stores_in_pass = s->loads_in_pass && cvl_adds_only_bias(&problem->epilogue);
+    s->fuses_outer_passes = shape->folded_axis != CVL_NO_AXIS && s->fft->stage_count > 0 && s->fft->stage[0].twiddles;
     return list_lines(problem, s);
 }
 

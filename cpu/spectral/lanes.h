@@ -16,7 +16,9 @@ typedef struct cvl_lanes_layout {
     int64_t side_by_side; /* bundles that take turns at each block */
     bool mixes;           /* several inputs or outputs in a group, whose spectra wait in the workspace */
     size_t plane_bytes;   /* with the gap */
-    size_t spectrum_bytes, worker_bytes, plain_bytes;
+    size_t spectrum_bytes;
+    size_t guard_at, worker_bytes;
+    cvl_guard guard;
 } cvl_lanes_layout;
 
 typedef struct cvl_lanes_state {
@@ -27,7 +29,7 @@ typedef struct cvl_lanes_state {
     const cvl_block_kernels *blocks;
     const cvl_planes_kernels *planes;
     const cvl_outer_kernels *outer;
-    bool loads_in_pass, stores_in_pass; /* for blocks of whole vectors */
+    bool fuses_outer_passes; /* for blocks of whole vectors */
 } cvl_lanes_state;
 
 convolo_status cvl_lanes_pack(const cvl_instance *instance, const cvl_call *call);

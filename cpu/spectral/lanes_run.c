@@ -1,15 +1,15 @@
 /* Packs and runs overlap-save over the lane FFT. */
 #include "core/memory.h"
-#include "cpu/plain.h"
 #include "cpu/spectral/lanes.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct job {
     const cvl_problem *problem;
     const cvl_lanes_state *state;
     const cvl_call *call;
-    double scale; /* for packing */
+    int worker; /* set for a band */
 } job;
 
 /* ---- Packing ---- */
@@ -23,7 +23,7 @@ static cvl_planes planes_of(const job *j, int worker) {
 /* Spectra are in the order of the weights. */
 static void *kernel_spectrum(const job *j, int64_t index) {
     const cvl_lanes_layout *l = &j->state->layout;
-    return cvl_at(j->call->packed, (int64_t)l->plain_bytes + index * (int64_t)l->spectrum_bytes);
+    return cvl_at(j->call->packed, (int64_t)l->guard.packed_bytes + index * (int64_t)l->spectrum_bytes);
 }
 
 static void pack_spectrum(const void *shared, int64_t index, int worker) {
@@ -38,18 +38,20 @@ static void pack_spectrum(const void *shared, int64_t index, int worker) {
     places.imaginary = (int64_t)l->plane_bytes / real_bytes;
     cvl_planes planes = planes_of(j, worker);
     memset(planes.re, 0, 2 * l->plane_bytes);
+    double scale = (l->shape.folded_axis == CVL_NO_AXIS ? 1 : 2) / l->tiling.size;
+    const void *plain = cvl_guard_plain(&l->guard, j->call);
     int64_t first = index * l->channels, kernels = cvl_out_channels(problem) * problem->group_in;
     for (int64_t lane = 0; lane < cvl_min(l->channels, kernels - first); lane++)
-        j->state->blocks->place_kernel(problem, &places, cvl_at(j->call->packed, (first + lane) * kernel_bytes),
-                                       j->scale, cvl_at(planes.re, lane * real_bytes));
+        j->state->blocks->place_kernel(problem, &places, cvl_at(plain, (first + lane) * kernel_bytes), scale,
+                                       cvl_at(planes.re, lane * real_bytes));
     j->state->lanes->forward(j->state->fft, planes.re, planes.im, kernel_spectrum(j, index));
 }
 
 convolo_status cvl_lanes_pack(const cvl_instance *instance, const cvl_call *call) {
     const cvl_problem *problem = &instance->problem;
     const cvl_lanes_state *s = instance->state;
-    double scale = (s->layout.shape.folded_axis == CVL_NO_AXIS ? 1 : 2) / s->layout.tiling.size;
-    job j = {problem, s, call, cvl_pack_fallback(problem, call, scale)};
+    cvl_guard_pack(&s->layout.guard, problem, call);
+    job j = {problem, s, call, 0};
     cvl_parallel_for(&call->team, s->layout.bundles * problem->group_out * problem->group_in, pack_spectrum, &j);
     return CONVOLO_OK;
 }
@@ -83,12 +85,14 @@ static void load_block(const job *j, const cvl_tile *input, const cvl_planes *pl
     }
 }
 
-static bool store_if_finite(const job *j, const cvl_tile *output, const cvl_planes *planes) {
+static void store_block(const job *j, const cvl_tile *output, const cvl_planes *planes) {
     const cvl_lanes_layout *l = &j->state->layout;
     cvl_store_planes *store = l->shape.separate_lanes ? j->state->planes->store_channels : j->state->planes->store_rows;
     int a = l->shape.folded_axis;
-    if (a == CVL_NO_AXIS)
-        return store(j->problem, output, planes, j->call->bias, j->call->y);
+    if (a == CVL_NO_AXIS) {
+        store(j->problem, output, planes, j->call->bias, j->call->y);
+        return;
+    }
     int64_t spacing = l->tiling.axis[a].decimation;
     for (int second = 0; second < 2; second++) {
         cvl_planes plane = *planes;
@@ -100,23 +104,8 @@ static bool store_if_finite(const job *j, const cvl_tile *output, const cvl_plan
         plane.length[a] -= skipped;
         plane.re = cvl_at(plane.re, skipped * (output->stride[a] / spacing) * l->channels *
                                         (int64_t)cvl_real_bytes(j->problem->type));
-        if (!store(j->problem, &half, &plane, j->call->bias, j->call->y))
-            return false;
+        store(j->problem, &half, &plane, j->call->bias, j->call->y);
     }
-    return true;
-}
-
-static void finish_block(const job *j, const cvl_tile *output, const cvl_planes *planes) {
-    const cvl_problem *problem = j->problem;
-    bool finite = true;
-    /* The stores find out only after they have overwritten y, which is too late if the epilogue reads it. */
-    if (cvl_reads_output(&problem->epilogue)) {
-        const cvl_tile_kernels *tiles = cvl_tile_kernels_for(problem->type);
-        int64_t reals = j->state->fft->points * cvl_lanes(problem->type);
-        finite = tiles->all_finite(planes->re, reals) && tiles->all_finite(planes->im, reals);
-    }
-    if (!finite || !store_if_finite(j, output, planes))
-        cvl_direct_tile(problem, output, j->call->packed, j->call);
 }
 
 /* Returns the task's bundle, or -1 if it has nothing to do. */
@@ -126,8 +115,8 @@ static int64_t locate(const job *j, int64_t task, cvl_block *block) {
     int64_t item = cvl_next_digit(&task, j->problem->batch), bundle = task * l->side_by_side + turn;
     if (bundle >= l->bundles || !cvl_locate_block(j->problem, &l->tiling, item, index, block))
         return -1;
-    block->input.first_channel = block->output.first_channel = bundle * l->channels;
-    block->input.channels = block->output.channels = cvl_min(l->channels, j->problem->groups - bundle * l->channels);
+    cvl_set_groups(j->problem, block, bundle * l->channels,
+                   cvl_min(l->channels, j->problem->groups - bundle * l->channels));
     return bundle;
 }
 
@@ -143,10 +132,112 @@ static bool box_of(const job *j, const cvl_tile *tile, bool is_input, cvl_folded
         block->length[a] = l->tiling.axis[a].length >> (a == CVL_AXES - 1 ? __builtin_ctzll((uint64_t)lanes) : 0);
     }
     cvl_array array = is_input ? cvl_array_x(problem, j->call->x) : cvl_array_y(problem, j->call->y);
-    return tile->channels == l->channels && cvl_vector_box_of(problem, array, tile, lanes, is_input, &block->box);
+    bool fills_lanes = !l->shape.separate_lanes || (tile->channels == l->channels && array.stride[CVL_CHANNELS] == 1);
+    return fills_lanes && cvl_vector_box_of(problem, array, tile, lanes, is_input, &block->box);
 }
 
-static void filter_block(const void *shared, int64_t task, int worker) {
+/* Raises each top to that of the planes. */
+static void scan_planes(const job *j, const cvl_planes *planes, double *tops) {
+    const cvl_lanes_layout *l = &j->state->layout;
+    int64_t reals = j->state->fft->points * cvl_lanes(j->problem->type);
+    for (int second = 0; second < 2; second++) {
+        double more[CVL_MOST_LANES];
+        l->guard.scans->buffer_tops(second ? planes->im : planes->re, reals, l->shape.separate_lanes, more);
+        for (int64_t lane = 0; lane < l->channels; lane++)
+            tops[lane] = more[lane] > tops[lane] || isnan(more[lane]) ? more[lane] : tops[lane];
+    }
+}
+
+/* For these outputs of a block. Without tops, as for a band, there are none. */
+static bool find_floors(const job *j, const cvl_block *block, const cvl_tile *output, const double *tops,
+                        cvl_vector *floors) {
+    if (!tops || !cvl_guard_weights_of(j->call)->lifts)
+        return false;
+    double factor = cvl_floor_factor(&j->state->layout.guard, j->problem, j->call, &block->input);
+    *floors = cvl_floor_vector(j->problem, j->call, output->first_channel, output->channels, 0, tops, factor);
+    return true;
+}
+
+static void finish_block(const job *j, const cvl_block *block, const cvl_tile *output, const double *tops,
+                         const cvl_planes *planes) {
+    const cvl_lanes_layout *l = &j->state->layout;
+    cvl_vector floors;
+    if (find_floors(j, block, output, tops, &floors)) {
+        int64_t second = (int64_t)(l->plane_bytes / cvl_real_bytes(j->problem->type));
+        l->guard.bands->lift(planes->re, (int64_t[]){1, 2, j->state->fft->points},
+                             (int64_t[]){0, second, cvl_lanes(j->problem->type)}, &floors);
+    }
+    store_block(j, output, planes);
+}
+
+/* Both kinds of block are guarded if they get `tops` to fill. They return false, with y untouched, if they fail. */
+static bool filter_block(const job *j, const cvl_block *block, int64_t bundle, int worker, double *tops,
+                         cvl_prefetch_list ahead[2]) {
+    const cvl_lanes_state *s = j->state;
+    cvl_planes planes = planes_of(j, worker);
+    cvl_folded_block x, y;
+    bool loads = s->fuses_outer_passes && box_of(j, &block->input, true, &x);
+    bool stores =
+        s->fuses_outer_passes && cvl_adds_only_bias(&j->problem->epilogue) && box_of(j, &block->output, false, &y);
+    double unused[CVL_MOST_LANES];
+    if (loads)
+        s->outer->first_pass(s->fft, &x, planes.re, planes.im, tops ? tops : unused, &ahead[0]);
+    else
+        load_block(j, &block->input, &planes);
+    if (tops && !loads)
+        scan_planes(j, &planes, tops);
+    if (tops && !cvl_guard_passes(&s->layout.guard, j->problem, j->call, block, tops))
+        return false;
+    s->lanes->correlate(s->fft, planes.re, planes.im, kernel_spectrum(j, bundle),
+                        (loads ? CVL_OMIT_FIRST_PASS : 0) | (stores ? CVL_OMIT_LAST_PASS : 0), ahead);
+    if (!stores) {
+        finish_block(j, block, &block->output, tops, &planes);
+        return true;
+    }
+    const void *bias = j->call->bias;
+    if (bias)
+        bias = cvl_at(bias, block->output.first_channel * (int64_t)cvl_element_bytes(j->problem->type));
+    cvl_vector floors = {0};
+    find_floors(j, block, &block->output, tops, &floors);
+    s->outer->last_pass(s->fft, planes.re, planes.im, &floors, bias, &y, &ahead[1]);
+    return true;
+}
+
+static bool mix_block(const job *j, const cvl_block *block, int64_t group, int worker, double *tops) {
+    const cvl_lanes_state *s = j->state;
+    int64_t in = j->problem->group_in, out = j->problem->group_out, spectrum_bytes = (int64_t)s->layout.spectrum_bytes;
+    cvl_planes planes = planes_of(j, worker);
+    char *sum = cvl_at(planes.im, (int64_t)s->layout.plane_bytes), *inputs = sum + spectrum_bytes;
+    cvl_block one = *block;
+    one.input.channels = one.output.channels = 1;
+    for (int64_t c = 0; c < in; c++, one.input.first_channel++) {
+        load_block(j, &one.input, &planes);
+        if (tops)
+            scan_planes(j, &planes, tops);
+        s->lanes->forward(s->fft, planes.re, planes.im, inputs + c * spectrum_bytes);
+    }
+    if (tops && !cvl_guard_passes(&s->layout.guard, j->problem, j->call, block, tops))
+        return false;
+    for (int64_t o = group * out; o < (group + 1) * out; o++, one.output.first_channel++) {
+        s->lanes->sum_products(s->fft->points, in, inputs, kernel_spectrum(j, o * in), sum);
+        s->lanes->inverse(s->fft, sum, planes.re, planes.im);
+        finish_block(j, block, &one.output, tops, &planes);
+    }
+    return true;
+}
+
+static void convolve_band(const void *state, int64_t slot, const cvl_band_job *band) {
+    (void)slot;
+    const job *outer = state, j = {&band->problem, outer->state, &band->call, outer->worker};
+    const cvl_lanes_layout *l = &j.state->layout;
+    int64_t bundle = band->original->input.first_channel / (j.problem->group_in * l->channels);
+    if (l->mixes)
+        mix_block(&j, &band->block, bundle, j.worker, NULL);
+    else
+        filter_block(&j, &band->block, bundle, j.worker, NULL, (cvl_prefetch_list[2]){{0}});
+}
+
+static void run_block(const void *shared, int64_t task, int worker) {
     const job *j = shared;
     const cvl_lanes_state *s = j->state;
     cvl_block block, next;
@@ -156,51 +247,18 @@ static void filter_block(const void *shared, int64_t task, int worker) {
     cvl_prefetch_list ahead[2] = {cvl_box_lines_at(&s->y_lines, cvl_array_y(j->problem, j->call->y), &block.output)};
     if (locate(j, task + 1, &next) >= 0)
         ahead[1] = cvl_box_lines_at(&s->x_lines, cvl_array_x(j->problem, j->call->x), &next.input);
-    cvl_planes planes = planes_of(j, worker);
-    cvl_folded_block x, y;
-    bool loads = s->loads_in_pass && box_of(j, &block.input, true, &x);
-    bool stores = s->stores_in_pass && box_of(j, &block.output, false, &y);
-    if (loads)
-        s->outer->first_pass(s->fft, &x, planes.re, planes.im, &ahead[0]);
-    else
-        load_block(j, &block.input, &planes);
-    s->lanes->correlate(s->fft, planes.re, planes.im, kernel_spectrum(j, bundle),
-                        (loads ? CVL_OMIT_FIRST_PASS : 0) | (stores ? CVL_OMIT_LAST_PASS : 0), ahead);
-    const void *bias = j->call->bias;
-    if (bias)
-        bias = cvl_at(bias, block.output.first_channel * (int64_t)cvl_element_bytes(j->problem->type));
-    if (!stores)
-        finish_block(j, &block.output, &planes);
-    else if (!s->outer->last_pass(s->fft, planes.re, planes.im, bias, &y, &ahead[1]))
-        cvl_direct_tile(j->problem, &block.output, j->call->packed, j->call);
-}
-
-static void mix_block(const void *shared, int64_t task, int worker) {
-    const job *j = shared;
-    const cvl_lanes_state *s = j->state;
-    int64_t in = j->problem->group_in, out = j->problem->group_out, spectrum_bytes = (int64_t)s->layout.spectrum_bytes;
-    cvl_block block;
-    int64_t group = locate(j, task, &block);
-    if (group < 0)
+    double tops[CVL_MOST_LANES] = {0};
+    if (s->layout.mixes ? mix_block(j, &block, bundle, worker, tops)
+                        : filter_block(j, &block, bundle, worker, tops, ahead))
         return;
-    cvl_planes planes = planes_of(j, worker);
-    char *sum = cvl_at(planes.im, (int64_t)s->layout.plane_bytes), *inputs = sum + spectrum_bytes;
-    for (int64_t c = 0; c < in; c++) {
-        block.input.first_channel = group * in + c;
-        load_block(j, &block.input, &planes);
-        s->lanes->forward(s->fft, planes.re, planes.im, inputs + c * spectrum_bytes);
-    }
-    for (int64_t o = group * out; o < (group + 1) * out; o++) {
-        s->lanes->sum_products(s->fft->points, in, inputs, kernel_spectrum(j, o * in), sum);
-        s->lanes->inverse(s->fft, sum, planes.re, planes.im);
-        block.output.first_channel = o;
-        finish_block(j, &block.output, &planes);
-    }
+    const job own = {j->problem, s, j->call, worker};
+    cvl_peel(&s->layout.guard, j->problem, j->call, &(cvl_band_engine){.deliver = convolve_band, .state = &own}, &block,
+             1, cvl_at(planes_of(j, worker).re, (int64_t)s->layout.guard_at));
 }
 
 convolo_status cvl_lanes_run(const cvl_instance *instance, const cvl_call *call) {
     const cvl_lanes_state *s = instance->state;
     job j = {&instance->problem, s, call, 0};
-    cvl_parallel_for(&call->team, instance->estimate.tasks, s->layout.mixes ? mix_block : filter_block, &j);
+    cvl_parallel_for(&call->team, instance->estimate.tasks, run_block, &j);
     return CONVOLO_OK;
 }

@@ -2,7 +2,6 @@
    whole channels, which are real for real data. */
 #include "core/memory.h"
 #include "core/status.h"
-#include "cpu/plain.h"
 #include "cpu/spectral/algorithms.h"
 #include "cpu/spectral/block_search.h"
 #include "cpu/spectral/tiling.h"
@@ -16,9 +15,10 @@ typedef struct layout {
     bool real_transform;
     int64_t blocks_at_once, steps; /* steps cover one channel's blocks */
     int64_t size, frequencies;     /* with any padding */
-    size_t plain_bytes, block_bytes, spectrum_bytes;
+    size_t block_bytes, spectrum_bytes;
     /* A worker's memory: the transforms' operand, two real blocks if they are paired, and the spectra. */
-    size_t signal, pair, sum, inputs, worker_bytes;
+    size_t signal, pair, sum, inputs, guard_at, worker_bytes;
+    cvl_guard guard;
 } layout;
 
 typedef struct state {
@@ -33,7 +33,7 @@ typedef struct job {
     const cvl_problem *problem;
     const state *state;
     const cvl_call *call;
-    double scale; /* for packing */
+    char *memory; /* a worker's; set for a band */
 } job;
 
 /* Complex transforms walk their outer axes in place, and strides of a large power of two would thrash the caches. The
@@ -60,7 +60,7 @@ static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, layout
         pad_strides(&l->tiling);
     l->size = l->tiling.axis[0].pitch * l->tiling.axis[1].pitch * l->tiling.axis[2].pitch;
     l->frequencies = l->real_transform ? l->size / width * (width / 2 + 1) : l->size;
-    l->plain_bytes = cvl_bytes(1, cvl_plain_weight_bytes(problem));
+    l->guard = cvl_guard_of_tiling(problem, &l->tiling, 1);
     l->block_bytes = cvl_bytes((double)l->size, cvl_element_bytes(problem->type));
     l->spectrum_bytes = cvl_bytes((double)l->frequencies, complex_bytes);
     l->worker_bytes = 0;
@@ -68,6 +68,7 @@ static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, layout
     l->pair = l->blocks_at_once == 2 ? cvl_reserve(&l->worker_bytes, 2, l->block_bytes) : l->signal;
     l->inputs = cvl_reserve(&l->worker_bytes, (double)problem->group_in, l->spectrum_bytes);
     l->sum = problem->group_out > 1 ? cvl_reserve(&l->worker_bytes, 1, l->spectrum_bytes) : l->inputs;
+    l->guard_at = cvl_reserve(&l->worker_bytes, 1, l->guard.worker_bytes);
     return true;
 }
 
@@ -145,7 +146,8 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
         spectra / transforms * (e->work[LEVELS] + e->work[ROUGH_LEVELS] + e->work[MOVES] + e->work[UNCACHED]) +
         (double)cvl_weight_count(problem);
     e->workspace_bytes = cvl_bytes(choice->threads, l.worker_bytes);
-    e->packed_bytes = l.plain_bytes + cvl_bytes(spectra, l.spectrum_bytes);
+    e->guard_bytes = cvl_bytes(choice->threads, l.guard.worker_bytes);
+    e->packed_bytes = l.guard.packed_bytes + cvl_bytes(spectra, l.spectrum_bytes);
 }
 
 static convolo_status plan(const cvl_problem *problem, const layout *l, convolo_fft_kind kind, void **made) {
@@ -172,6 +174,7 @@ static convolo_status create(cvl_instance *instance) {
     const layout *l = &s->layout;
     if (!lay_out(problem, &instance->choice, &s->layout))
         return cvl_fail(CONVOLO_UNSUPPORTED, "the kernel does not fit in the block");
+    s->layout.guard.block_ns = cvl_estimated_ns(&instance->estimate) / (double)instance->estimate.tasks;
     s->blocks = cvl_block_kernels_for(problem->type);
     s->planes = cvl_planes_kernels_for(problem->type);
     s->tiles = cvl_tile_kernels_for(problem->type);
@@ -199,7 +202,7 @@ static char *worker_memory(const job *j, int worker) {
 
 static void *spectrum_of_kernel(const job *j, int64_t index) {
     const layout *l = &j->state->layout;
-    return cvl_at(j->call->packed, (int64_t)(l->plain_bytes + (size_t)index * l->spectrum_bytes));
+    return cvl_at(j->call->packed, (int64_t)(l->guard.packed_bytes + (size_t)index * l->spectrum_bytes));
 }
 
 static void transform_kernel(const void *shared, int64_t index, int worker) {
@@ -212,80 +215,121 @@ static void transform_kernel(const void *shared, int64_t index, int worker) {
     char *signal = worker_memory(j, worker) + l->signal;
     memset(signal, 0, (size_t)l->blocks_at_once * l->block_bytes);
     int64_t kernel_bytes = cvl_taps(j->problem) * (int64_t)cvl_element_bytes(j->problem->type);
-    j->state->blocks->place_kernel(j->problem, &places, cvl_at(j->call->packed, index * kernel_bytes), j->scale,
-                                   signal);
+    j->state->blocks->place_kernel(j->problem, &places,
+                                   cvl_at(cvl_guard_plain(&l->guard, j->call), index * kernel_bytes),
+                                   1 / l->tiling.size, signal);
     execute(j->state->forward, signal, spectrum_of_kernel(j, index));
 }
 
 static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
     const cvl_problem *problem = &instance->problem;
     const state *s = instance->state;
-    job j = {problem, s, call, cvl_pack_fallback(problem, call, 1 / s->layout.tiling.size)};
+    cvl_guard_pack(&s->layout.guard, problem, call);
+    job j = {problem, s, call, NULL};
     cvl_parallel_for(&call->team, cvl_out_channels(problem) * problem->group_in, transform_kernel, &j);
     return CONVOLO_OK;
 }
 
-static void transform_input(const job *j, cvl_block blocks[], int count, int64_t channel, char *memory,
-                            void *spectrum) {
+/* Returns the top of what it transforms. */
+static double transform_input(const job *j, const cvl_block blocks[], int count, int64_t channel, char *memory,
+                              void *spectrum) {
     const layout *l = &j->state->layout;
     for (int b = 0; b < l->blocks_at_once; b++) {
         char *buffer = memory + l->pair + (size_t)b * l->block_bytes;
-        cvl_tile *input = &blocks[b].input;
-        if (b >= count || input->count[0] * input->count[1] * input->count[2] < l->size)
+        cvl_tile input = blocks[b < count ? b : 0].input;
+        if (b >= count || input.count[0] * input.count[1] * input.count[2] < l->size)
             memset(buffer, 0, l->block_bytes);
-        input->first_channel = channel;
+        input.first_channel += channel;
+        input.channels = 1;
         if (b < count)
-            j->state->tiles->gather(j->problem, input, j->call->x, buffer);
+            j->state->tiles->gather(j->problem, &input, j->call->x, buffer);
     }
     if (l->blocks_at_once == 2)
         j->state->planes->zip(memory + l->pair, memory + l->pair + l->block_bytes, l->size, memory + l->signal);
+    double top;
+    l->guard.scans->buffer_tops(memory + l->signal, l->real_transform ? l->size : 2 * l->size, false, &top);
     execute(j->state->forward, memory + l->signal, spectrum);
+    return top;
 }
 
-static void finish_output(const job *j, cvl_block blocks[], int count, int64_t channel, char *memory) {
+/* Without a top, as for a band, nothing is lifted. */
+static void finish_output(const job *j, const cvl_block blocks[], int count, int64_t channel, const double *top,
+                          char *memory) {
     const layout *l = &j->state->layout;
     execute(j->state->backward, memory + l->sum, memory + l->signal);
-    bool finite = j->state->tiles->all_finite(memory + l->signal, l->real_transform ? l->size : 2 * l->size);
     if (l->blocks_at_once == 2)
         j->state->planes->unzip(memory + l->signal, l->size, memory + l->pair, memory + l->pair + l->block_bytes);
     for (int b = 0; b < count; b++) {
-        cvl_tile *output = &blocks[b].output;
-        output->first_channel = channel;
-        if (finite)
-            j->state->tiles->finish(j->problem, output, memory + l->pair + (size_t)b * l->block_bytes, j->call->bias,
-                                    j->call->y);
-        else
-            cvl_direct_tile(j->problem, output, j->call->packed, j->call);
+        char *sums = memory + l->pair + (size_t)b * l->block_bytes;
+        cvl_tile output = blocks[b].output;
+        output.first_channel += channel;
+        output.channels = 1;
+        if (top && cvl_guard_weights_of(j->call)->lifts) {
+            double factor = cvl_floor_factor(&l->guard, j->problem, j->call, &blocks[b].input);
+            cvl_vector floors = cvl_floor_vector(j->problem, j->call, output.first_channel, 1, 0, top, factor);
+            int64_t lanes = cvl_lanes(j->problem->type);
+            l->guard.bands->lift(sums, (int64_t[]){1, 1, cvl_ceil_div(l->size, lanes)}, (int64_t[]){0, 0, lanes},
+                                 &floors);
+        }
+        j->state->tiles->finish(j->problem, &output, sums, j->call->bias, j->call->y);
     }
+}
+
+/* Blocks that share a transform share its round-off, and so their top. False, with y untouched, if the guard is on and
+   one fails. */
+static bool convolve_blocks(const job *j, const cvl_block blocks[], int count, int64_t group, bool guarded,
+                            char *memory) {
+    const cvl_problem *problem = j->problem;
+    const layout *l = &j->state->layout;
+    char *inputs = memory + l->inputs;
+    int64_t in = problem->group_in;
+    double top = 0;
+    for (int64_t c = 0; c < in; c++) {
+        double more = transform_input(j, blocks, count, c, memory, inputs + (size_t)c * l->spectrum_bytes);
+        top = more > top || isnan(more) ? more : top;
+    }
+    for (int b = 0; b < count && guarded; b++)
+        if (!cvl_guard_passes(&l->guard, problem, j->call, &blocks[b], &top))
+            return false;
+    for (int64_t o = 0; o < problem->group_out; o++) {
+        for (int64_t c = 0; c < in; c++)
+            j->state->blocks->multiply(inputs + (size_t)c * l->spectrum_bytes,
+                                       spectrum_of_kernel(j, (group * problem->group_out + o) * in + c), l->frequencies,
+                                       c > 0, memory + l->sum);
+        finish_output(j, blocks, count, o, guarded ? &top : NULL, memory);
+    }
+    return true;
+}
+
+static void convolve_band(const void *shared, int64_t slot, const cvl_band_job *band) {
+    (void)slot;
+    const job *outer = shared, j = {&band->problem, outer->state, &band->call, outer->memory};
+    convolve_blocks(&j, &band->block, 1, band->original->input.first_channel / j.problem->group_in, false, j.memory);
 }
 
 /* One step of one item, for all channels of a group. */
 static void convolve_step(const void *shared, int64_t task, int worker) {
-    const job *j = shared;
-    const cvl_problem *problem = j->problem;
-    const layout *l = &j->state->layout;
+    job j = *(const job *)shared;
+    j.memory = worker_memory(&j, worker);
+    const cvl_problem *problem = j.problem;
+    const layout *l = &j.state->layout;
     int64_t first = task % l->steps * l->blocks_at_once, item = task / l->steps % problem->batch;
-    int64_t group = task / l->steps / problem->batch, in = problem->group_in;
+    int64_t group = task / l->steps / problem->batch;
     cvl_block blocks[2];
     int count = 0;
     for (int64_t b = first; b < cvl_min(first + l->blocks_at_once, l->tiling.blocks); b++)
-        count += cvl_locate_block(problem, &l->tiling, item, b, &blocks[count]);
-    if (count == 0)
+        if (cvl_locate_block(problem, &l->tiling, item, b, &blocks[count]))
+            cvl_set_groups(problem, &blocks[count++], group, 1);
+    if (count == 0 || convolve_blocks(&j, blocks, count, group, true, j.memory))
         return;
-    char *memory = worker_memory(j, worker), *inputs = memory + l->inputs;
-    for (int64_t c = 0; c < in; c++)
-        transform_input(j, blocks, count, group * in + c, memory, inputs + (size_t)c * l->spectrum_bytes);
-    for (int64_t o = group * problem->group_out; o < (group + 1) * problem->group_out; o++) {
-        for (int64_t c = 0; c < in; c++)
-            j->state->blocks->multiply(inputs + (size_t)c * l->spectrum_bytes, spectrum_of_kernel(j, o * in + c),
-                                       l->frequencies, c > 0, memory + l->sum);
-        finish_output(j, blocks, count, o, memory);
-    }
+    for (int b = 0; b < count; b++)
+        cvl_peel(&l->guard, problem, j.call, &(cvl_band_engine){.deliver = convolve_band, .state = &j}, &blocks[b], 1,
+                 j.memory + l->guard_at);
 }
 
 static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
     cvl_parallel_for(&call->team, instance->estimate.tasks, convolve_step,
-                     &(job){&instance->problem, instance->state, call, 0});
+                     &(job){&instance->problem, instance->state, call, NULL});
     return CONVOLO_OK;
 }
 

@@ -1,8 +1,6 @@
 /* How overlap-save cuts one channel into blocks. */
 #include "cpu/spectral/tiling.h"
 
-#include "cpu/plain.h"
-
 #include <assert.h>
 
 static bool is_dense(const cvl_axis *axis) { return axis->stride == 1 && axis->dilation == 1; }
@@ -107,7 +105,15 @@ cvl_kernel_layout cvl_kernel_layout_of(const cvl_tiling *tiling) {
     return layout;
 }
 
-double cvl_pack_fallback(const cvl_problem *problem, const cvl_call *call, double scale) {
-    cvl_pack_plain_weights(problem, call->w, call->packed);
-    return cvl_weights_suit_transforms(problem, call->packed) ? scale : __builtin_nan("");
+cvl_guard cvl_guard_of_tiling(const cvl_problem *problem, const cvl_tiling *tiling, int64_t groups) {
+    cvl_guard_shape shape = {
+        .groups = groups, .group_outputs = problem->group_out, .slots = 1, .samples = tiling->size};
+    for (int a = 0; a < CVL_AXES; a++) {
+        const cvl_axis *axis = &problem->axis[a];
+        const cvl_axis_tiling *t = &tiling->axis[a];
+        shape.inputs[a] = (t->outputs - 1) * t->decimation + axis->taps;
+        if (t->wraps)
+            shape.inputs[a] = cvl_max(shape.inputs[a] - axis->before, axis->n) + cvl_max(axis->before, 0);
+    }
+    return cvl_guard_of(problem, &shape);
 }

@@ -2,7 +2,7 @@
 #ifndef CVL_CPU_SPECTRAL_TILING_H
 #define CVL_CPU_SPECTRAL_TILING_H
 
-#include "core/algorithm.h"
+#include "cpu/guard/guard.h"
 #include "kernels/io/planes.h"
 #include "kernels/spectral/blocks.h"
 
@@ -36,20 +36,22 @@ int64_t cvl_whole_length(const cvl_axis *axis);
 /* Whether a block of the input's own length does so too. */
 bool cvl_wraps_circularly(const cvl_axis *axis);
 
-/* The input that a block needs and the outputs that it gives, for one channel, with a buffer's strides. */
-typedef struct cvl_block {
-    cvl_tile input, output;
-} cvl_block;
-
-/* False for a block with no outputs: phases differ in length. */
+/* For one channel, with a buffer's strides. False for a block with no outputs: phases differ in length. */
 bool cvl_locate_block(const cvl_problem *problem, const cvl_tiling *tiling, int64_t item, int64_t index,
                       cvl_block *block);
 
 /* For a buffer of reals; the caller adjusts the rest. */
 cvl_kernel_layout cvl_kernel_layout_of(const cvl_tiling *tiling);
 
-/* Packed weights start with the plain ones, for blocks that must be redone directly. Packs those, and returns the
-   factor for the spectra: `scale`, or NaN if every block must be redone. */
-double cvl_pack_fallback(const cvl_problem *problem, const cvl_call *call, double scale);
+/* For blocks that hold `groups` groups each, and go through the algorithm one at a time. */
+cvl_guard cvl_guard_of_tiling(const cvl_problem *problem, const cvl_tiling *tiling, int64_t groups);
+
+/* Gives a located block all the channels of some groups. */
+static inline void cvl_set_groups(const cvl_problem *problem, cvl_block *block, int64_t first, int64_t count) {
+    block->input.first_channel = first * problem->group_in;
+    block->input.channels = count * problem->group_in;
+    block->output.first_channel = first * problem->group_out;
+    block->output.channels = count * problem->group_out;
+}
 
 #endif

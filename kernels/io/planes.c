@@ -188,8 +188,36 @@ CVL_INLINE void load_channel_rows(const cvl_problem problem, const cvl_tile tile
         }
 }
 
+/* Through the general gather or finish, one part of a complex number at a time. */
+static void move_distant_channels(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes,
+                                  void *array, bool loading) {
+    const int64_t parts = planes->im ? 2 : 1;
+    cvl_problem part = *problem;
+    part.type = REAL_BYTES == 8 ? CONVOLO_F64 : CONVOLO_F32;
+    convolo_array which = loading ? CONVOLO_ARRAY_X : CONVOLO_ARRAY_Y;
+    cvl_view view = cvl_problem_view(problem, which);
+    for (int d = 0; d < CVL_VIEW_DIMS; d++)
+        view.stride[d] *= parts;
+    cvl_problem_set_view(&part, which, &view);
+    cvl_tile lanes = *tile;
+    lanes.channel_stride = 1;
+    for (int a = 0; a < CVL_AXES; a++)
+        lanes.stride[a] *= LANES;
+    for (int64_t i = 0; i < parts; i++) {
+        real *plane = i ? planes->im : planes->re;
+        if (loading)
+            zero_reals(plane, planes->length[0] * planes->length[1] * planes->length[LAST] * LANES);
+        if (loading && tile->count[0] * tile->count[1] * tile->count[LAST] > 0)
+            tile_kernels->gather(&part, &lanes, (real *)array + i, plane);
+        if (!loading)
+            tile_kernels->finish(&part, &lanes, plane, NULL, (real *)array + i);
+    }
+}
+
 static void load_channels(const cvl_problem *problem, const cvl_tile *tile, const void *x, const cvl_planes *planes) {
-    if (!planes->im && tile->channels == LANES)
+    if (problem->x_channel_stride != 1)
+        move_distant_channels(problem, tile, planes, (void *)x, true);
+    else if (!planes->im && tile->channels == LANES)
         load_channel_rows(*problem, *tile, x, *planes, LANES, false);
     else
         load_channel_rows(*problem, *tile, x, *planes, tile->channels, planes->im != NULL);
@@ -204,47 +232,42 @@ CVL_INLINE real *output_row(const cvl_problem *problem, const cvl_tile *tile, re
     return cvl_array_at(&array, tile->item, tile->first_channel, place);
 }
 
-/* Finishes `count` reals of one vector, and returns the probe. The sums in its other lanes are probed too. */
-CVL_INLINE vec store_vector(const epilogue *e, vec sum, vec bias, real *y, int64_t count, vec probe) {
+/* Finishes `count` reals of one vector, if there are any. */
+CVL_INLINE void store_vector(const epilogue *e, vec sum, vec bias, real *y, int64_t count) {
     if (count >= LANES)
         epilogue_store(e, sum, bias, y);
     else if (count > 0)
         epilogue_store_first(e, sum, bias, y, count);
-    return vec_probe(probe, sum);
 }
 
-/* Two vectors a step, each with a probe of its own, since one chain would be slower than the stores. */
 CVL_INLINE void store_row(const epilogue *e, const real *re, const real *im, vec bias, real *y, int64_t reals,
-                          vec probe[2], const bool is_complex) {
+                          const bool is_complex) {
     int64_t i = 0;
     for (; i + 2 * LANES <= reals; i += 2 * LANES) {
         vec a = vec_load(is_complex ? re + i / 2 : re + i), b = vec_load(is_complex ? im + i / 2 : re + i + LANES);
-        probe[0] = store_vector(e, is_complex ? vec_zip_low(a, b) : a, bias, y + i, LANES, probe[0]);
-        probe[1] = store_vector(e, is_complex ? vec_zip_high(a, b) : b, bias, y + i + LANES, LANES, probe[1]);
+        epilogue_store(e, is_complex ? vec_zip_low(a, b) : a, bias, y + i);
+        epilogue_store(e, is_complex ? vec_zip_high(a, b) : b, bias, y + i + LANES);
     }
     if (i == reals)
         return;
     vec a = vec_load(is_complex ? re + i / 2 : re + i);
     vec b = is_complex ? vec_load(im + i / 2) : reals - i > LANES ? vec_load(re + i + LANES) : a;
-    probe[0] = store_vector(e, is_complex ? vec_zip_low(a, b) : a, bias, y + i, reals - i, probe[0]);
+    store_vector(e, is_complex ? vec_zip_low(a, b) : a, bias, y + i, reals - i);
     if (reals - i > LANES)
-        probe[1] =
-            store_vector(e, is_complex ? vec_zip_high(a, b) : b, bias, y + i + LANES, reals - i - LANES, probe[1]);
+        store_vector(e, is_complex ? vec_zip_high(a, b) : b, bias, y + i + LANES, reals - i - LANES);
 }
 
-CVL_INLINE bool store_rows_in_place(const cvl_problem problem, const cvl_tile tile, const cvl_planes planes,
+CVL_INLINE void store_rows_in_place(const cvl_problem problem, const cvl_tile tile, const cvl_planes planes,
                                     const real *bias, real *y, const bool is_complex, const bool only_bias) {
     epilogue e = epilogue_of(&problem);
     e.parts = only_bias ? 0 : e.parts;
     vec biases = splat_bias(bias ? bias + (tile.first_channel << is_complex) : NULL, is_complex);
-    vec probe[2] = {vec_zero(), vec_zero()};
     for (int64_t i = 0; i < tile.count[0]; i++)
         for (int64_t j = 0; j < tile.count[1]; j++) {
             int64_t at = i * tile.stride[0] + j * tile.stride[1];
             store_row(&e, (real *)planes.re + at, is_complex ? (real *)planes.im + at : NULL, biases,
-                      output_row(&problem, &tile, y, i, j), tile.count[LAST] * (is_complex ? 2 : 1), probe, is_complex);
+                      output_row(&problem, &tile, y, i, j), tile.count[LAST] * (is_complex ? 2 : 1), is_complex);
         }
-    return vec_probe_is_finite(probe[0] + probe[1]);
 }
 
 static void finish_complex_rows(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes,
@@ -263,33 +286,30 @@ static void finish_complex_rows(const cvl_problem *problem, const cvl_tile *tile
             }
 }
 
-static bool store_rows(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes, const void *bias,
+static void store_rows(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes, const void *bias,
                        void *y) {
-    if (problem->axis[LAST].y_stride == 1 && tile->step[LAST] == 1 && tile->stride[LAST] == 1) {
-        bool only_bias = cvl_adds_only_bias(&problem->epilogue);
-        if (planes->im)
-            return store_rows_in_place(*problem, *tile, *planes, bias, y, true, only_bias);
-        return only_bias ? store_rows_in_place(*problem, *tile, *planes, bias, y, false, true)
-                         : store_rows_in_place(*problem, *tile, *planes, bias, y, false, false);
-    }
-    int64_t size = planes->length[0] * planes->length[1] * planes->length[LAST];
-    if (!tile_kernels->all_finite(planes->re, size) || (planes->im && !tile_kernels->all_finite(planes->im, size)))
-        return false;
-    if (planes->im)
+    bool in_place = problem->axis[LAST].y_stride == 1 && tile->step[LAST] == 1 && tile->stride[LAST] == 1;
+    bool only_bias = cvl_adds_only_bias(&problem->epilogue);
+    if (in_place && planes->im)
+        store_rows_in_place(*problem, *tile, *planes, bias, y, true, only_bias);
+    else if (in_place && only_bias)
+        store_rows_in_place(*problem, *tile, *planes, bias, y, false, true);
+    else if (in_place)
+        store_rows_in_place(*problem, *tile, *planes, bias, y, false, false);
+    else if (planes->im)
         finish_complex_rows(problem, tile, planes, bias, y);
     else
         tile_kernels->finish(problem, tile, planes->re, bias, y);
-    return true;
 }
 
-CVL_INLINE bool store_channel_rows(const cvl_problem problem, const cvl_tile tile, const cvl_planes planes,
+CVL_INLINE void store_channel_rows(const cvl_problem problem, const cvl_tile tile, const cvl_planes planes,
                                    const real *bias, real *y, const bool is_complex, const bool simple) {
     epilogue e = epilogue_of(&problem);
     e.parts = simple ? 0 : e.parts;
     const int64_t parts = is_complex ? 2 : 1, reals = simple ? LANES : tile.channels * parts;
     const cvl_array array = cvl_array_y(&problem, y);
     const int64_t stride = cvl_array_reals(&array, LAST, tile.step[LAST]);
-    vec biases[2] = {vec_zero(), vec_zero()}, probe = vec_zero(), other_probe = vec_zero();
+    vec biases[2] = {vec_zero(), vec_zero()};
     if (bias)
         memcpy(biases, bias + tile.first_channel * parts, (size_t)reals * sizeof(real));
     const vec *re = planes.re, *im = planes.im;
@@ -299,22 +319,21 @@ CVL_INLINE bool store_channel_rows(const cvl_problem problem, const cvl_tile til
             for (int64_t k = 0, at = i * tile.stride[0] + j * tile.stride[1]; k < tile.count[LAST];
                  k++, at += tile.stride[LAST]) {
                 vec low = is_complex ? vec_zip_low(re[at], im[at]) : re[at];
-                vec probed = store_vector(&e, low, biases[0], row + k * stride, reals, probe);
+                store_vector(&e, low, biases[0], row + k * stride, reals);
                 if (is_complex && reals > LANES)
-                    probed = store_vector(&e, vec_zip_high(re[at], im[at]), biases[1], row + k * stride + LANES,
-                                          reals - LANES, probed);
-                probe = other_probe;
-                other_probe = probed;
+                    store_vector(&e, vec_zip_high(re[at], im[at]), biases[1], row + k * stride + LANES, reals - LANES);
             }
         }
-    return vec_probe_is_finite(probe + other_probe);
 }
 
-static bool store_channels(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes, const void *bias,
+static void store_channels(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes, const void *bias,
                            void *y) {
-    if (!planes->im && tile->channels == LANES && cvl_adds_only_bias(&problem->epilogue))
-        return store_channel_rows(*problem, *tile, *planes, bias, y, false, true);
-    return store_channel_rows(*problem, *tile, *planes, bias, y, planes->im != NULL, false);
+    if (problem->y_channel_stride != 1)
+        move_distant_channels(problem, tile, planes, y, false);
+    else if (!planes->im && tile->channels == LANES && cvl_adds_only_bias(&problem->epilogue))
+        store_channel_rows(*problem, *tile, *planes, bias, y, false, true);
+    else
+        store_channel_rows(*problem, *tile, *planes, bias, y, planes->im != NULL, false);
 }
 
 const cvl_planes_kernels CVL_VARIANT(cvl_planes_kernels) = {load_rows,      store_rows, load_channels,

@@ -13,15 +13,15 @@ typedef struct cvl_planes {
 
 /* The tile's strides count the planes' elements. Loads fill the rest of the planes with zeros. */
 typedef void cvl_load_planes(const cvl_problem *problem, const cvl_tile *tile, const void *x, const cvl_planes *planes);
-/* Applies the epilogue. False if a sum was not finite, after which y's tile holds rubbish. */
-typedef bool cvl_store_planes(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes,
+/* Applies the epilogue. */
+typedef void cvl_store_planes(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes,
                               const void *bias, void *y);
 
 typedef struct cvl_planes_kernels {
     /* One channel, of any layout. */
     cvl_load_planes *load_rows;
     cvl_store_planes *store_rows;
-    /* Up to a vector of channels, adjacent in x and y. */
+    /* Up to a vector of channels. Unless they are adjacent, this is slower and takes no epilogue or bias. */
     cvl_load_planes *load_channels;
     cvl_store_planes *store_channels;
 

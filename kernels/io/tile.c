@@ -65,6 +65,14 @@ static __attribute__((noinline)) void copy_planes(const plane *p, real *to, cons
     move_planes(NULL, *p, to, from, NULL);
 }
 
+CVL_INLINE plane join_rows(plane p) {
+    if (p.to_row == p.count * p.to_step && p.from_row == p.count * p.from_step) {
+        p.count *= p.rows;
+        p.rows = 1;
+    }
+    return p;
+}
+
 static void clear_planes(const plane *p, real *to) {
     int64_t reals = p->width, count[2] = {p->channels, p->count}, stride[2] = {p->to_channel, p->to_step};
     for (int i = 0; i < 3; i++)
@@ -94,10 +102,11 @@ static void gather_rows(const cvl_axis *a, const cvl_array *x, const cvl_tile *t
                                       tile->count[1] - done);
         p.rows = run.count;
         p.from_row = run.count > 1 ? cvl_array_reals(x, 1, run.step) : 0;
+        plane joined = join_rows(p);
         if (run.index == CVL_OUTSIDE)
             clear_planes(&p, to + done * p.to_row);
         else
-            copy_planes(&p, to + done * p.to_row, from + cvl_array_reals(x, 1, run.index));
+            copy_planes(&joined, to + done * p.to_row, from + cvl_array_reals(x, 1, run.index));
     }
 }
 
@@ -168,10 +177,7 @@ static void finish(const cvl_problem *problem, const cvl_tile *tile, const void 
                .rows = tile->count[1],
                .to_row = step[1],
                .from_row = tile->stride[1] * width};
-    if (p.to_row == p.count * p.to_step && p.from_row == p.count * p.from_step) {
-        p.count *= p.rows;
-        p.rows = 1;
-    }
+    p = join_rows(p);
     for (int64_t i = 0; i < tile->count[0]; i++) {
         real *to = first + i * step[0];
         const real *from = (const real *)sums + i * tile->stride[0] * width;
@@ -182,25 +188,4 @@ static void finish(const cvl_problem *problem, const cvl_tile *tile, const void 
     }
 }
 
-static bool all_finite(const void *values, int64_t reals) {
-    enum { CHAINS = 8 };
-    const real *from = values;
-    vec probes[CHAINS] = {0};
-    int64_t i = 0;
-    for (; i + (int64_t)CHAINS * LANES <= reals; i += (int64_t)CHAINS * LANES) {
-        UNROLL
-        for (int64_t chain = 0; chain < CHAINS; chain++)
-            probes[chain] = vec_probe(probes[chain], vec_load(from + i + chain * LANES));
-    }
-    for (; i < reals; i += LANES)
-        probes[0] = vec_probe(probes[0], vec_load_first(from + i, cvl_min(LANES, reals - i)));
-    UNROLL
-    for (int chain = CHAINS - 1; chain > 0; chain--)
-        probes[(chain - 1) / 2] += probes[chain];
-    UNROLL
-    for (int lanes = LANES; lanes > 1; lanes /= 2)
-        probes[0] = vec_evens(probes[0], probes[0]) + vec_odds(probes[0], probes[0]);
-    return probes[0][0] == 0;
-}
-
-const cvl_tile_kernels CVL_VARIANT(cvl_tile_kernels) = {gather, finish, all_finite};
+const cvl_tile_kernels CVL_VARIANT(cvl_tile_kernels) = {gather, finish};

@@ -20,7 +20,6 @@ typedef struct cvl_tile_kernels {
     void (*gather)(const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer);
     /* y = clamp(alpha * sums + bias + beta * y); `bias` is the whole array, or NULL */
     void (*finish)(const cvl_problem *problem, const cvl_tile *tile, const void *sums, const void *bias, void *y);
-    bool (*all_finite)(const void *values, int64_t reals);
 } cvl_tile_kernels;
 
 CVL_DECLARE_KERNELS(cvl_tile_kernels)

@@ -2,6 +2,8 @@
    folded axis: its real parts, then its imaginary parts. */
 #include "kernels/spectral/outer_pass.h"
 
+#include "kernels/io/epilogue.h"
+#include "kernels/io/magnitude.h"
 #include "kernels/spectral/passes.h"
 
 enum { LAST = CVL_AXES - 1 };
@@ -15,18 +17,20 @@ typedef struct run {
     int64_t span;
     const real *twiddles;
     cvl_prefetch_list *ahead;
-    vec bias, probe;
+    vec bias, floor;
+    vec_bits top;
 } run;
 
 CVL_INLINE real *address(uintptr_t at) {
     return (real *)at;
 } // NOLINT(performance-no-int-to-ptr): dead legs lie outside
 
-CVL_INLINE void load_run(const run *r, const int radix) {
+CVL_INLINE void load_run(run *r, const int radix) {
     const int64_t span = r->span, leg_step = r->leg_step;
     const uint32_t live = r->live;
     vec *re = r->re, *im = r->im;
     uintptr_t at = r->at;
+    vec_bits top = r->top;
     for (const vec *end = re + r->count; re < end; re++, im++, at += r->step) {
         cvec v[MAX_RADIX];
         prefetch_for(r->ahead, radix);
@@ -34,6 +38,7 @@ CVL_INLINE void load_run(const run *r, const int radix) {
         UNROLL
         for (int j = 0; j < 2 * radix; j++, leg += leg_step) {
             vec value = __builtin_expect(live >> j & 1, 1) ? vec_load(address(leg)) : vec_zero();
+            top = raise_top(top, value);
             *(j < radix ? &v[j].re : &v[j - radix].im) = value;
             __asm__("" : "+r"(leg)); /* one pointer that walks, as there are no registers for each leg's offset */
         }
@@ -45,14 +50,15 @@ CVL_INLINE void load_run(const run *r, const int radix) {
             im[j * span] = v[j].im;
         }
     }
+    r->top = top;
 }
 
-CVL_INLINE void store_run(run *r, const int radix) {
+CVL_INLINE void store_run(const run *r, const int radix) {
     const int64_t span = r->span, leg_step = r->leg_step;
     const uint32_t live = r->live;
     const vec *re = r->re, *im = r->im;
     uintptr_t at = r->at;
-    vec probe[2] = {r->probe, vec_zero()};
+    const vec bias = r->bias, floor = r->floor;
     for (const vec *end = re + r->count; re < end; re++, im++, at += r->step) {
         cvec v[MAX_RADIX];
         prefetch_for(r->ahead, radix);
@@ -65,14 +71,11 @@ CVL_INLINE void store_run(run *r, const int radix) {
         UNROLL
         for (int j = 0; j < 2 * radix; j++, leg += leg_step) {
             vec sum = j < radix ? v[j].im : v[j - radix].re;
-            if (__builtin_expect(live >> j & 1, 1)) {
-                probe[j % 2] = vec_probe(probe[j % 2], sum);
-                vec_store(address(leg), sum + r->bias);
-            }
+            if (__builtin_expect(live >> j & 1, 1))
+                vec_store(address(leg), lift(sum, floor) + bias);
             __asm__("" : "+r"(leg));
         }
     }
-    r->probe = probe[0] + probe[1];
 }
 
 typedef void run_function(run *r);
@@ -141,20 +144,20 @@ CVL_INLINE void walk_box(const cvl_lane_stage *stage, const cvl_folded_block *bl
             }
 }
 
-static void first_pass(const cvl_lane_fft *fft, const cvl_folded_block *x, void *re, void *im,
+static void first_pass(const cvl_lane_fft *fft, const cvl_folded_block *x, void *re, void *im, double *tops,
                        cvl_prefetch_list *ahead) {
     run r;
-    r.re = re, r.im = im, r.ahead = ahead;
+    r.re = re, r.im = im, r.ahead = ahead, r.top = (vec_bits){0};
     walk_box(&fft->stage[0], x, &r, true);
+    store_tops(r.top, !fft->lane_twiddles, tops);
 }
 
-static bool last_pass(const cvl_lane_fft *fft, const void *re, const void *im, const void *bias,
+static void last_pass(const cvl_lane_fft *fft, const void *re, const void *im, const void *floors, const void *bias,
                       const cvl_folded_block *y, cvl_prefetch_list *ahead) {
     run r;
-    r.re = (vec *)re, r.im = (vec *)im, r.ahead = ahead, r.probe = vec_zero();
-    r.bias = !bias ? vec_zero() : fft->lane_twiddles ? vec_splat(*(const real *)bias) : vec_load(bias);
+    r.re = (vec *)re, r.im = (vec *)im, r.ahead = ahead, r.floor = vec_load(floors);
+    r.bias = !bias || fft->lane_twiddles ? splat_bias(bias, false) : vec_load(bias);
     walk_box(&fft->stage[0], y, &r, false);
-    return vec_probe_is_finite(r.probe);
 }
 
 const cvl_outer_kernels CVL_VARIANT(cvl_outer_kernels) = {first_pass, last_pass};

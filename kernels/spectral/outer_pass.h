@@ -13,10 +13,11 @@ typedef struct cvl_folded_block {
 } cvl_folded_block;
 
 typedef struct cvl_outer_kernels {
-    void (*first_pass)(const cvl_lane_fft *fft, const cvl_folded_block *x, void *re, void *im,
+    /* Gives the top of what it reads, or with separate lanes that of each. */
+    void (*first_pass)(const cvl_lane_fft *fft, const cvl_folded_block *x, void *re, void *im, double *tops,
                        cvl_prefetch_list *ahead);
-    /* Adds the bias, which is one real or, with separate lanes, a vector; or NULL. False if a sum was not finite. */
-    bool (*last_pass)(const cvl_lane_fft *fft, const void *re, const void *im, const void *bias,
+    /* Lifts the sums by a vector of floors, and adds the bias: one real or, with separate lanes, a vector; or NULL. */
+    void (*last_pass)(const cvl_lane_fft *fft, const void *re, const void *im, const void *floors, const void *bias,
                       const cvl_folded_block *y, cvl_prefetch_list *ahead);
 } cvl_outer_kernels;
 

@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "core/view.h"
 #include "cpu/backend.h"
+#include "tests/support/hard_data.h"
 #include "tests/support/test.h"
 
 #include <complex.h>
@@ -68,6 +69,7 @@ typedef struct fixture {
     const cvl_problem *problem;
     test_array arrays[3], bias; /* by convolo_array */
     bool has_bias;
+    test_window *windows; /* for hard data */
     int outputs;
     struct output {
         test_array *array, old;
@@ -93,7 +95,7 @@ static void expect(fixture *f, test_array *array, test_random *random) {
     if (cvl_reads_output(&p->epilogue))
         test_array_randomize(&o->old, random);
     const void *x = f->arrays[CONVOLO_ARRAY_X].data;
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count && !f->windows; i++) {
         test_offset(&array->view, i, index);
         cvl_wide sum, bias = 0;
         if (p->operation == CONVOLO_FORWARD) {
@@ -117,7 +119,11 @@ static void set_up(fixture *f, const cvl_problem *p, const test_checks *checks, 
     f->bias = test_array_create(p->type, (cvl_view){{1, 1, 1, 1, cvl_out_channels(p)}, {0, 0, 0, 0, 1}}, random);
     test_array_randomize(&f->bias, random);
     const test_array *x = &f->arrays[CONVOLO_ARRAY_X];
-    if (checks->plants_non_finite) {
+    if (checks->hard_data) {
+        f->has_bias = test_chance(random, 15); /* it would bury the quiet outputs */
+        test_draw_hard_data(x, &f->arrays[CONVOLO_ARRAY_W], random);
+        f->windows = test_list_windows(p, x->data, f->arrays[CONVOLO_ARRAY_W].data);
+    } else if (checks->plants_non_finite) {
         test_set(x, test_between(random, 0, cvl_view_elements(&x->view) - 1), NAN);
         /* A clamp may turn an Inf finite, but not the NaN that a complex product or a cancellation makes of it. */
         test_set(x, test_between(random, 0, cvl_view_elements(&x->view) - 1),
@@ -132,6 +138,7 @@ static void tear_down(fixture *f) {
     for (int i = 0; i < 3; i++)
         test_array_destroy(&f->arrays[i]);
     test_array_destroy(&f->bias);
+    free(f->windows);
     for (int i = 0; i < f->outputs; i++) {
         test_array_destroy(&f->output[i].old);
         free(f->output[i].expected);
@@ -143,8 +150,26 @@ static void restore_outputs(const fixture *f) {
         cvl_view_copy(&o->array->view, o->array->data, &o->old.view, o->old.data, cvl_element_bytes(o->old.type));
 }
 
+static const char *judge_windows(const fixture *f) {
+    const struct output *o = f->output;
+    int64_t index[CVL_VIEW_DIMS];
+    for (int64_t i = 0, count = cvl_view_elements(&o->array->view); i < count; i++) {
+        cvl_wide got = cvl_load_wide(o->old.type, o->array->data, test_offset(&o->array->view, i, index));
+        cvl_wide old = cvl_reads_output(&f->problem->epilogue) ? test_get(&o->old, i) : 0;
+        const char *fault =
+            test_judge_window(f->problem, &f->windows[i], f->has_bias ? test_get(&f->bias, index[1]) : 0, old, got);
+        if (fault) {
+            printf("output %" PRId64 " of channel %" PRId64 ":\n", i, index[1]);
+            return fault;
+        }
+    }
+    return test_array_gaps_untouched(o->array) ? NULL : "wrote outside its output";
+}
+
 static const char *judge(const fixture *f) {
     static char verdict[64];
+    if (f->windows)
+        return judge_windows(f);
     const cvl_problem *p = f->problem;
     /* Half the size of a sum of as many random terms as can meet the input. */
     double terms = p->operation == CONVOLO_FORWARD ? (double)p->group_in : (double)p->batch;

@@ -12,6 +12,7 @@ typedef struct test_checks {
     const cvl_backend *backend; /* NULL: the CPU. The arrays are in host memory either way. */
     int most_candidates;        /* of each algorithm, chosen at random; 0: all */
     bool plants_non_finite;     /* a NaN and an Inf in x */
+    bool hard_data;             /* of any kind, in a forward problem; each output is then held to its own window */
 } test_checks;
 
 /* Checks the error bound, which outputs are non-finite, that a second run gives the same bits, and that nothing outside

@@ -1,0 +1,101 @@
+/* The guard keeps every output of a transform accurate beside its own window.
+
+   A transform's round-off follows the top, the largest magnitude, of its whole block. An algorithm therefore finds
+   each block's top and asks cvl_guard_passes whether every window comes close to it. If so, it goes on as usual. If
+   not, it hands the block to cvl_peel. docs/algorithms-guard.md has the method. */
+#ifndef CVL_CPU_GUARD_GUARD_H
+#define CVL_CPU_GUARD_GUARD_H
+
+#include "core/algorithm.h"
+#include "kernels/guard/bands.h"
+#include "kernels/io/scan.h"
+
+/* What one transform reads and what it gives, in whole groups of input channels. The input's step is the dilation, and
+   neighbouring outputs lie a multiple of that apart in x. The strides are the algorithm's own affair. */
+typedef struct cvl_block {
+    cvl_tile input, output;
+} cvl_block;
+
+/* What an algorithm says of its blocks. */
+typedef struct cvl_guard_shape {
+    int64_t inputs[CVL_AXES];      /* the most positions that a block's input and its outputs' windows span together */
+    int64_t groups, group_outputs; /* at most */
+    int64_t slots;                 /* blocks that it transforms together */
+    double samples;                /* in a transform */
+    double magnification;          /* of round-off, as in cpu/dense/winograd_error.h; 0 for a Fourier transform */
+} cvl_guard_shape;
+
+typedef struct cvl_guard {
+    cvl_guard_shape shape;
+    const cvl_scan_kernels *scans;
+    const cvl_band_kernels *bands;
+    double block_ns;               /* the estimate for one block; its algorithm sets this */
+    size_t worker_bytes;           /* for cvl_peel */
+    size_t plain_at, packed_bytes; /* the guard's part starts the packed weights, and ends with the plain ones */
+} cvl_guard;
+
+cvl_guard cvl_guard_of(const cvl_problem *problem, const cvl_guard_shape *shape);
+
+/* How the packed weights start. */
+typedef struct cvl_guard_weights {
+    double share;           /* of the top that each window must reach */
+    double lowest, highest; /* tops that need no scaling */
+    double plain_above;     /* the top from which some weights are too small or too large for any transform */
+    double mixed_floor;     /* the share of the floors that applies to data of both signs */
+    int exponent;           /* of a top that is scaled */
+    bool positive;          /* every weight is */
+    bool lifts;             /* some floor is not 0 */
+    /* For each output channel whose weights are not negative, its round-off as a share of the top; else 0. */
+    double floors[];
+} cvl_guard_weights;
+
+void cvl_guard_pack(const cvl_guard *guard, const cvl_problem *problem, const cvl_call *call);
+
+static inline const cvl_guard_weights *cvl_guard_weights_of(const cvl_call *call) { return call->packed; }
+static inline const void *cvl_guard_plain(const cvl_guard *guard, const cvl_call *call) {
+    return (const char *)call->packed + guard->plain_at;
+}
+
+/* `tops` has one for each of the block's groups, over all that the transform reads. */
+bool cvl_guard_passes(const cvl_guard *guard, const cvl_problem *problem, const cvl_call *call, const cvl_block *block,
+                      const double *tops);
+
+/* Round-off must not make a sum of non-negative terms negative. So where the weights say that they lift, sums between
+   -floor and 0 become 0. This gives the factor of the floors for a block whose top is 1. */
+double cvl_floor_factor(const cvl_guard *guard, const cvl_problem *problem, const cvl_call *call,
+                        const cvl_tile *input);
+
+#define CVL_MOST_LANES 16
+typedef union cvl_vector {
+    float f32[CVL_MOST_LANES];
+    double f64[CVL_MOST_LANES / 2];
+} cvl_vector;
+
+/* The floors of `channels` output channels in the lanes, or of one in all of them. Channel `first` is the `skipped`-th
+   after the start of the group that tops[0] belongs to. */
+cvl_vector cvl_floor_vector(const cvl_problem *problem, const cvl_call *call, int64_t first, int64_t channels,
+                            int64_t skipped, const double *tops, double factor);
+
+/* One band of a block, as a problem of its own with a dense kernel, no border and no epilogue. Its x and y share their
+   memory, so all of x must be read before y is written. The packed weights are the real call's. */
+typedef struct cvl_band_job {
+    cvl_problem problem;
+    cvl_call call;
+    cvl_block block;
+    const cvl_block *original;
+} cvl_band_job;
+
+/* An algorithm without its guard. Bands are loaded into slots, multiplied together, and delivered. With one slot,
+   `deliver` may do it all. */
+typedef struct cvl_band_engine {
+    void (*load)(const void *state, int64_t slot, const cvl_band_job *band);
+    void (*multiply)(const void *state, int64_t slots);
+    void (*deliver)(const void *state, int64_t slot, const cvl_band_job *band);
+    const void *state;
+} cvl_band_engine;
+
+/* Computes and finishes blocks that did not pass, at most one for each slot, in worker_bytes of `memory`. */
+void cvl_peel(const cvl_guard *guard, const cvl_problem *problem, const cvl_call *call, const cvl_band_engine *engine,
+              const cvl_block *blocks, int64_t count, void *memory);
+
+#endif

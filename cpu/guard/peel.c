@@ -1,0 +1,246 @@
+/* Gathers blocks that did not pass, sends their bands through the algorithm, and finishes them. */
+#include "cpu/guard/peel.h"
+
+#include "kernels/filter/fir.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    LAST = CVL_AXES - 1,
+    LINE_REALS = 16,
+    PADDED_ROW = 48,            /* rows this long are padded to whole vectors, which algorithms load faster */
+    MOST_DIRECT_TAPS = 1 << 16, /* beyond this, the direct kernel loses to any number of bands */
+    OVERREAD_BYTES = 4 * 64     /* of the direct kernel */
+};
+
+/* A band that is in a slot. */
+typedef struct entry {
+    cvl_peeled_block *block;
+    int band;
+} entry;
+
+static int64_t pitch_of(int64_t count) { return count >= PADDED_ROW ? cvl_round_up(count, LINE_REALS) : count; }
+
+cvl_peel_layout cvl_peel_layout_of(const cvl_problem *p, const cvl_guard_shape *shape) {
+    size_t real_bytes = cvl_real_bytes(p->type);
+    double reals = (double)shape->inputs[0] * (double)shape->inputs[1] * (double)pitch_of(shape->inputs[LAST]) *
+                   (cvl_is_complex(p->type) ? 2 : 1);
+    /* An odd number of lines spreads the channels over the cache's sets. */
+    cvl_peel_layout l = {.channel_stride =
+                             (int64_t)((cvl_bytes(reals, sizeof(float)) | CVL_ALIGNMENT) / sizeof(float))};
+    l.words = cvl_mask_words(l.channel_stride);
+    if (!cvl_is_complex(p->type) && p->group_in * cvl_taps(p) <= MOST_DIRECT_TAPS)
+        l.passes = p->group_in * p->axis[0].taps * p->axis[1].taps * cvl_ceil_div(p->axis[LAST].taps, CVL_FIR_TAPS);
+    double groups = (double)shape->groups, slots = (double)shape->slots, channel = groups * (double)l.channel_stride;
+    l.groups_at = cvl_reserve(&l.slot_bytes, groups, sizeof(cvl_peeled_group));
+    l.x_at = cvl_reserve(&l.slot_bytes, channel * (double)p->group_in, real_bytes);
+    l.sums_at = cvl_reserve(&l.slot_bytes, channel * (double)shape->group_outputs, real_bytes);
+    l.masks_at = cvl_reserve(&l.slot_bytes, groups * (CVL_MOST_BANDS + 1) * (double)l.words, sizeof(uint64_t));
+    l.band_at = cvl_reserve(&l.bytes, channel * (double)cvl_max(p->group_in, shape->group_outputs), real_bytes);
+    l.members_at = cvl_reserve(&l.bytes, 2 * (double)l.words + CVL_MASK_SLACK, sizeof(uint64_t));
+    l.passes_at = cvl_reserve(&l.bytes, (double)l.passes, sizeof(cvl_pass));
+    l.blocks_at = cvl_reserve(&l.bytes, slots, sizeof(cvl_peeled_block));
+    l.entries_at = cvl_reserve(&l.bytes, slots, sizeof(entry));
+    l.slots_at = cvl_reserve(&l.bytes, slots, l.slot_bytes);
+    l.bytes += OVERREAD_BYTES;
+    return l;
+}
+
+/* The slab holds both what the transform reads and the outputs' windows. These differ where a transform wraps. */
+static void shape_block(const cvl_peeler *p, const cvl_block *block, cvl_peeled_block *b) {
+    const cvl_tile *in = &block->input, *out = &block->output;
+    *b = (cvl_peeled_block){
+        .block = block, .inputs = *in, .outputs = *out, .groups = in->channels / p->problem->group_in};
+    int64_t parts = cvl_is_complex(p->problem->type) ? 2 : 1, stride = 1;
+    for (int a = LAST; a >= 0; a--) {
+        const cvl_axis *axis = &p->problem->axis[a];
+        int64_t step = axis->dilation, advance = cvl_ceil_div(out->step[a] * axis->stride, step);
+        int64_t start = out->first[a] * axis->stride - axis->before, first = cvl_min(start, in->first[a]);
+        int64_t lead = (start - first) / step, last_output = lead + (out->count[a] - 1) * advance;
+        b->inputs.first[a] = first;
+        b->inputs.count[a] = cvl_max(last_output + axis->taps, (in->first[a] - first) / step + in->count[a]);
+        assert(b->inputs.count[a] <= p->guard->shape.inputs[a]);
+        b->inputs.stride[a] = stride;
+        b->outputs.stride[a] = stride * advance;
+        b->stamp.taps[a] = axis->taps;
+        b->stamp.stride[a] = stride * parts;
+        b->first_sum += lead * stride * parts;
+        b->stamp.last_output += last_output * stride * parts;
+        stride *= a == LAST ? pitch_of(b->inputs.count[a]) : b->inputs.count[a];
+    }
+    b->inputs.channel_stride = b->outputs.channel_stride = p->layout.channel_stride / parts;
+    b->words = cvl_mask_words(stride * parts);
+}
+
+static void set_bits(uint64_t *mask, int64_t first, int64_t count) {
+    for (int64_t some; count > 0; first += some, count -= some) {
+        some = cvl_min(count, 64 - (first & 63));
+        mask[first >> 6] |= UINT64_MAX >> (64 - some) << (first & 63);
+    }
+}
+
+static void mark_outputs(const cvl_peeled_block *b, uint64_t *mask) {
+    const cvl_tile *out = &b->outputs;
+    int64_t parts = b->stamp.stride[LAST], run = out->stride[LAST] == 1 ? out->count[LAST] : 1;
+    memset(mask, 0, (size_t)b->words * sizeof *mask);
+    for (int64_t i = 0; i < out->count[0]; i++)
+        for (int64_t j = 0; j < out->count[1]; j++)
+            for (int64_t k = 0; k < out->count[LAST]; k += run)
+                set_bits(mask, b->first_sum + (i * out->stride[0] + j * out->stride[1] + k * out->stride[LAST]) * parts,
+                         run * parts);
+}
+
+/* Returns the reals in a channel. The ends of the rows and of the channels are zeros. */
+static int64_t gather(const cvl_peeler *p, const cvl_peeled_block *b, char *x) {
+    const cvl_tile *in = &b->inputs;
+    int64_t size = (int64_t)cvl_element_bytes(p->problem->type), rows = in->count[0] * in->count[1];
+    int64_t reals = cvl_round_up(rows * b->stamp.stride[1], LINE_REALS), used = rows * in->stride[1] * size;
+    int64_t padding = in->stride[1] - in->count[LAST], tail = reals * (int64_t)cvl_real_bytes(p->problem->type) - used;
+    cvl_tile_kernels_for(p->problem->type)->gather(p->problem, in, p->call->x, x);
+    for (int64_t c = 0; c < in->channels && padding + tail > 0; c++, x += in->channel_stride * size) {
+        for (int64_t row = 1; row <= rows && padding > 0; row++)
+            memset(x + (row * in->stride[1] - padding) * size, 0, (size_t)(padding * size));
+        memset(x + used, 0, (size_t)tail);
+    }
+    return reals;
+}
+
+static void open_block(const cvl_peeler *p, const cvl_block *block, char *slot, cvl_peeled_block *b) {
+    const cvl_problem *problem = p->problem;
+    const cvl_peel_layout *l = &p->layout;
+    const cvl_guard_weights *weights = cvl_guard_weights_of(p->call);
+    shape_block(p, block, b);
+    b->group = cvl_at(slot, (int64_t)l->groups_at);
+    b->floor_factor = cvl_floor_factor(p->guard, problem, p->call, &b->inputs);
+    int64_t reals = gather(p, b, slot + l->x_at), outputs = block->output.channels / b->groups;
+    int64_t channel_bytes = l->channel_stride * (int64_t)cvl_real_bytes(problem->type);
+    memset(slot + l->sums_at, 0, (size_t)(block->output.channels * channel_bytes));
+    for (int64_t i = 0; i < b->groups; i++) {
+        cvl_peeled_group *g = &b->group[i];
+        *g = (cvl_peeled_group){
+            .x = {slot + l->x_at + i * problem->group_in * channel_bytes, problem->group_in, l->channel_stride, reals},
+            .sums = {slot + l->sums_at + i * outputs * channel_bytes, outputs, l->channel_stride, reals},
+            .first_output = block->output.first_channel + i * outputs,
+            .pending = (uint64_t *)cvl_at(slot, (int64_t)l->masks_at) + i * (CVL_MOST_BANDS + 1) * l->words};
+        mark_outputs(b, g->pending);
+        cvl_peel_non_finite(p, b, g);
+        b->is_finished |= g->top > weights->plain_above;
+    }
+    if (b->is_finished)
+        cvl_direct_tile(problem, &block->output, cvl_guard_plain(p->guard, p->call), p->call);
+}
+
+/* A power of two that brings a band to the middle of the range. */
+static double scale_of(const cvl_peeler *p, double top) {
+    int most = cvl_is_double(p->problem->type) ? 1022 : 126;
+    return ldexp(1, (int)cvl_clamp(cvl_guard_weights_of(p->call)->exponent - ilogb(top), -most, most));
+}
+
+static cvl_band_job band_job(const cvl_peeler *p, const cvl_peeled_block *b) {
+    cvl_band_job job = {*p->problem, *p->call, *b->block, b->block};
+    job.problem.epilogue = CVL_PLAIN_EPILOGUE;
+    job.problem.x_channel_stride = job.problem.y_channel_stride = b->inputs.channel_stride;
+    job.call.x = p->memory + p->layout.band_at;
+    job.call.y = cvl_at(job.call.x, b->first_sum * (int64_t)cvl_real_bytes(p->problem->type));
+    job.call.bias = NULL;
+    cvl_tile *in = &job.block.input, *out = &job.block.output;
+    in->item = in->first_channel = out->item = out->first_channel = 0;
+    for (int a = 0; a < CVL_AXES; a++) {
+        job.problem.axis[a] = (cvl_axis){.n = a == LAST ? b->inputs.stride[1] : b->inputs.count[a],
+                                         .out = out->count[a],
+                                         .taps = b->stamp.taps[a],
+                                         .stride = b->outputs.stride[a] / b->inputs.stride[a],
+                                         .dilation = 1,
+                                         .x_stride = b->inputs.stride[a],
+                                         .y_stride = b->outputs.stride[a],
+                                         .mode = CONVOLO_MODE_ZEROS};
+        in->first[a] = (in->first[a] - b->inputs.first[a]) / in->step[a];
+        out->first[a] = 0;
+        in->step[a] = out->step[a] = 1;
+    }
+    return job;
+}
+
+/* Samples far below the round-off are left out, since scaling could make them subnormal and slow. A group that has
+   fewer bands gives zeros. */
+static void extract_band(const cvl_peeler *p, entry e) {
+    double negligible = cvl_is_double(p->problem->type) ? 0x1p-80 : 0x1p-40;
+    char *to = p->memory + p->layout.band_at;
+    for (const cvl_peeled_group *g = e.block->group; g < e.block->group + e.block->groups; g++) {
+        double top = e.band < g->bands ? g->band_tops[e.band] : 0;
+        p->guard->bands->extract(&g->x, &(cvl_band){CVL_FINITE, top * negligible, top}, top > 0 ? scale_of(p, top) : 0,
+                                 to);
+        to += g->x.channels * g->x.stride * (int64_t)cvl_real_bytes(p->problem->type);
+    }
+}
+
+static void merge_band(const cvl_peeler *p, entry e) {
+    const char *results = p->memory + p->layout.band_at;
+    for (const cvl_peeled_group *g = e.block->group; g < e.block->group + e.block->groups; g++) {
+        if (e.band < g->bands) {
+            double top = g->band_tops[e.band], scale = scale_of(p, top);
+            p->guard->bands->merge(&g->sums, results, cvl_band_mask(e.block, g, e.band), 1 / scale,
+                                   cvl_guard_weights_of(p->call)->floors + g->first_output,
+                                   top * scale * e.block->floor_factor);
+        }
+        results += g->sums.channels * g->sums.stride * (int64_t)cvl_real_bytes(p->problem->type);
+    }
+}
+
+static void empty_slots(const cvl_peeler *p, const cvl_band_engine *engine, const entry *entries, int64_t count) {
+    if (count > 0 && engine->multiply)
+        engine->multiply(engine->state, count);
+    for (int64_t slot = 0; slot < count; slot++) {
+        cvl_band_job job = band_job(p, entries[slot].block);
+        engine->deliver(engine->state, slot, &job);
+        merge_band(p, entries[slot]);
+    }
+}
+
+/* Returns whether another round is needed. */
+static bool run_round(const cvl_peeler *p, const cvl_band_engine *engine, cvl_peeled_block *blocks, int64_t count) {
+    entry *entries = cvl_at(p->memory, (int64_t)p->layout.entries_at);
+    int64_t used = 0;
+    bool more = false;
+    for (cvl_peeled_block *b = blocks; b < blocks + count; b++) {
+        int bands = 0;
+        for (cvl_peeled_group *g = b->group; g < b->group + b->groups && !b->is_finished; g++) {
+            cvl_plan_bands(p, b, g);
+            bands = (int)cvl_max(bands, g->bands);
+            more |= g->top > 0;
+        }
+        for (int band = 0; band < bands; band++) {
+            entries[used] = (entry){b, band};
+            extract_band(p, entries[used]);
+            if (engine->load) {
+                cvl_band_job job = band_job(p, b);
+                engine->load(engine->state, used, &job);
+            }
+            if (++used == p->guard->shape.slots) {
+                empty_slots(p, engine, entries, used);
+                used = 0;
+            }
+        }
+    }
+    empty_slots(p, engine, entries, used);
+    return more;
+}
+
+void cvl_peel(const cvl_guard *guard, const cvl_problem *problem, const cvl_call *call, const cvl_band_engine *engine,
+              const cvl_block *blocks, int64_t count, void *memory) {
+    assert(count <= guard->shape.slots);
+    const cvl_peeler p = {guard, problem, call, cvl_peel_layout_of(problem, &guard->shape), memory};
+    cvl_peeled_block *opened = cvl_at(memory, (int64_t)p.layout.blocks_at);
+    for (int64_t i = 0; i < count; i++)
+        open_block(&p, &blocks[i], p.memory + p.layout.slots_at + i * (int64_t)p.layout.slot_bytes, &opened[i]);
+    while (run_round(&p, engine, opened, count)) {
+    }
+    for (const cvl_peeled_block *b = opened; b < opened + count; b++)
+        if (!b->is_finished)
+            cvl_tile_kernels_for(problem->type)
+                ->finish(problem, &b->outputs,
+                         cvl_at(b->group->sums.data, b->first_sum * (int64_t)cvl_real_bytes(problem->type)), call->bias,
+                         call->y);
+}

@@ -1,0 +1,211 @@
+/* The guard's loops. Each word of a mask stands for 64 / LANES vectors. */
+#include "kernels/guard/bands.h"
+
+#include "kernels/io/magnitude.h"
+
+#include <math.h>
+
+enum { WORD_BITS = 64, WEIGHED_AT_ONCE = 4096 };
+
+static cvl_weight_sizes weigh(const void *weights, int64_t reals) {
+    const real *w = weights;
+    vec_bits tops = {0};
+    vec least = vec_splat(w[0]);
+    for (int64_t i = 0; i < reals; i += LANES) {
+        int64_t count = cvl_min(LANES, reals - i);
+        vec some = vec_load_first(w + i, count);
+        tops = raise_top(tops, some);
+        least = vec_min(vec_select(vec_first_lanes(count), some, least), least);
+    }
+    double top = top_of_lanes(tops), sum = 0, squares = 0, lowest = w[0];
+    for (int lane = 0; lane < LANES; lane++)
+        lowest = least[lane] < lowest ? least[lane] : lowest;
+    if (!isnormal((real)top))
+        return (cvl_weight_sizes){top * (double)reals, top * sqrt((double)reals), lowest};
+    /* Beside the top, no square overflows; and those that would underflow are too small to count. */
+    const vec scale = vec_splat((real)(1 / top)), negligible = vec_splat((real)(top * 0x1p-40));
+    for (int64_t first = 0; first < reals; first += WEIGHED_AT_ONCE) {
+        vec sums = vec_zero(), sums_of_squares = vec_zero();
+        for (int64_t i = first; i < cvl_min(first + WEIGHED_AT_ONCE, reals); i += LANES) {
+            vec size = vec_max((vec)magnitude_of(vec_load_first(w + i, cvl_min(LANES, reals - i))), negligible) * scale;
+            sums += size;
+            sums_of_squares = vec_fma(size, size, sums_of_squares);
+        }
+        sum += vec_sum(sums);
+        squares += vec_sum(sums_of_squares);
+    }
+    return (cvl_weight_sizes){sum * top, sqrt(squares) * top, lowest};
+}
+
+/* A band as a range of integers. Moved to the bottom of the signed ones, it takes one comparison. */
+typedef struct range {
+    lane_bits keep, limit, below;
+    unsigned_lane_bits shift;
+} range;
+
+CVL_INLINE lane_bits bits_of(double value) { return ((vec_bits)vec_splat((real)value))[0]; }
+
+static range range_of(const cvl_band *band) {
+    const lane_bits infinity = bits_of(INFINITY);
+    lane_bits keep = LANE_BITS_MAX, high = LANE_BITS_MAX, low = infinity, below = infinity;
+    if (band->kind == CVL_FINITE) {
+        high = bits_of(band->high);
+        below = low = (lane_bits)cvl_max(cvl_min(bits_of(band->low), high - 1), 0);
+    } else if (band->kind != CVL_NAN) {
+        keep = -1;
+        high = band->kind == CVL_PLUS_INFINITY ? infinity : bits_of(-INFINITY);
+        low = high - 1;
+        below = infinity - 1;
+    }
+    return (range){keep, high - low - LANE_BITS_MAX - 1, below, LANE_BITS_MAX - (unsigned_lane_bits)low};
+}
+
+/* Members are those below r->limit. */
+CVL_INLINE vec_bits rank_of(const range *r, vec value) {
+    typedef unsigned_lane_bits wrapping __attribute__((vector_size(VECTOR_BYTES)));
+    return (vec_bits)((wrapping)((vec_bits)value & r->keep) + r->shift);
+}
+
+CVL_INLINE uint64_t find_in_word(const range *r, const real *from, int64_t reals, vec_bits *top) {
+    uint64_t word = 0;
+    for (int64_t i = reals - LANES; i >= 0; i -= LANES) {
+        vec value = vec_load(from + i);
+        word = word << LANES | vec_less_mask(rank_of(r, value), (vec_bits){0} + r->limit);
+        *top = vec_larger_words(*top, magnitude_of(value) & (magnitude_of(value) <= r->below));
+    }
+    return word;
+}
+
+static int64_t find(const cvl_slab *shared, const cvl_band *band, uint64_t *members, double *below) {
+    const cvl_slab x = *shared;
+    const range r = range_of(band);
+    vec_bits top = {0};
+    int64_t count = 0;
+    for (int64_t c = 0; c < x.channels; c++) {
+        const real *from = (const real *)x.data + c * x.stride;
+        for (int64_t i = 0, w = 0; i < x.reals; i += WORD_BITS, w++) {
+            uint64_t word = find_in_word(&r, from + i, cvl_min(WORD_BITS, x.reals - i), &top);
+            members[w] = c ? members[w] | word : word;
+            count += __builtin_popcountll(word);
+        }
+    }
+    *below = top_of_lanes(top);
+    return count;
+}
+
+/* Each round doubles the bits that are covered. */
+static void widen(uint64_t *mask, int64_t words, int64_t count, int64_t step) {
+    typedef uint64_t some_words __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+    for (int64_t covered = 1, more; covered < count; covered += more) {
+        more = cvl_min(covered, count - covered);
+        const int64_t skipped = more * step / WORD_BITS, shift = more * step % WORD_BITS;
+        for (int64_t i = 0; i + skipped < words; i += VECTOR_BYTES / 8) {
+            some_words low = *(some_words *)(mask + i + skipped), high = *(some_words *)(mask + i + skipped + 1);
+            *(some_words *)(mask + i) |= low >> shift | high << 1 << (WORD_BITS - 1 - shift);
+        }
+    }
+}
+
+static void extract(const cvl_slab *shared, const cvl_band *band, double scale, void *to) {
+    const cvl_slab x = *shared;
+    const range r = range_of(band);
+    for (int64_t c = 0; c < x.channels; c++)
+        for (int64_t i = c * x.stride; i < c * x.stride + x.reals; i += LANES) {
+            vec value = vec_load((const real *)x.data + i);
+            vec_store((real *)to + i, (vec)((vec_bits)value & (rank_of(&r, value) < r.limit)) * (real)scale);
+        }
+}
+
+/* Tap k meets the sample at the output k places before it. */
+CVL_INLINE void add_row_of_taps(real *sums, const real *w, int64_t k, int64_t end, real sample) {
+    for (; k + LANES <= end; k += LANES) {
+        real *to = sums - k - (LANES - 1);
+        vec_store(to, vec_fma(vec_reverse(vec_load(w + k)), vec_splat(sample), vec_load(to)));
+    }
+    for (; k < end; k++)
+        sums[-k] += w[k] * sample;
+}
+
+/* The sample is one part of a complex one. */
+CVL_INLINE void add_row_of_complex_taps(real *sums, const real *w, int64_t k, int64_t end, real sample, int64_t part) {
+    for (; k < end; k++) {
+        sums[-2 * k] += w[2 * k + part] * (part ? -sample : sample);
+        sums[1 - 2 * k] += w[2 * k + 1 - part] * sample;
+    }
+}
+
+/* What runs off the start of a row lands between the rows of outputs. */
+static void add_kernel(const cvl_stamp *s, real *sums, int64_t at, const real *w, real sample) {
+    const int64_t is_complex = s->stride[2] - 1, part = at & is_complex;
+    for (int64_t i = 0; i < s->taps[0]; i++)
+        for (int64_t j = 0; j < s->taps[1]; j++, w += s->taps[2] << is_complex) {
+            int64_t row = at - part - i * s->stride[0] - j * s->stride[1];
+            if (row < 0)
+                continue;
+            int64_t first = cvl_max(row - s->last_output, 0) >> is_complex,
+                    end = cvl_min(s->taps[2], (row >> is_complex) + 1);
+            if (is_complex)
+                add_row_of_complex_taps(sums + row, w, first, end, sample, part);
+            else
+                add_row_of_taps(sums + row, w, first, end, sample);
+        }
+}
+
+static void scatter(const cvl_slab *x, const cvl_band *band, const uint64_t *members, const cvl_stamp *stamp,
+                    const cvl_slab *sums) {
+    const range r = range_of(band);
+    const int64_t kernel = stamp->taps[0] * stamp->taps[1] * stamp->taps[2] * stamp->stride[2];
+    for (int64_t w = 0; w < cvl_mask_words(x->reals); w++)
+        for (uint64_t word = members[w]; word; word &= word - 1)
+            for (int64_t c = 0, at = w * WORD_BITS + __builtin_ctzll(word); c < x->channels; c++) {
+                real *sample = (real *)x->data + c * x->stride + at;
+                if (rank_of(&r, vec_splat(*sample))[0] >= r.limit)
+                    continue;
+                for (int64_t o = 0; o < sums->channels; o++)
+                    add_kernel(stamp, (real *)sums->data + o * sums->stride, at,
+                               (const real *)stamp->weights + (o * x->channels + c) * kernel, *sample);
+                *sample = 0;
+            }
+}
+
+/* Without results, adds the scale itself. */
+CVL_INLINE void add_where_set(real *sums, const real *results, int64_t reals, const uint64_t *mask, vec scale,
+                              vec floor) {
+    const vec_bits lane_bit = 1 << (vec_bits){EACH_LANE(LANE_PLUS, 0)};
+    for (int64_t first = 0; first < reals; first += WORD_BITS) {
+        uint64_t word = *mask++;
+        for (int64_t i = first; word; i += LANES, word >>= LANES) {
+            vec_bits set = (lane_bit & (lane_bits)(word & 0xffff)) != 0;
+            vec term = (vec)((vec_bits)(results ? lift(vec_load(results + i), floor) : scale) & set);
+            vec_store(sums + i, results ? vec_fma(term, scale, vec_load(sums + i)) : term + vec_load(sums + i));
+        }
+    }
+}
+
+static void merge(const cvl_slab *sums, const void *results, const uint64_t *mask, double scale, const double *floors,
+                  double top) {
+    if (!results)
+        __builtin_unreachable();
+    for (int64_t c = 0; c < sums->channels; c++)
+        add_where_set((real *)sums->data + c * sums->stride, (const real *)results + c * sums->stride, sums->reals,
+                      mask, vec_splat((real)scale), vec_splat((real)(top * floors[c])));
+}
+
+static void mark(const cvl_slab *sums, const uint64_t *mask, double value) {
+    for (int64_t c = 0; c < sums->channels; c++)
+        add_where_set((real *)sums->data + c * sums->stride, NULL, sums->reals, mask, vec_splat((real)value),
+                      vec_zero());
+}
+
+static void lift_box(void *sums, const int64_t count[CVL_AXES], const int64_t stride[CVL_AXES], const void *floors) {
+    const vec floor = vec_load(floors);
+    const int64_t length = count[2], step = stride[2];
+    for (int64_t i = 0; i < count[0]; i++)
+        for (int64_t j = 0; j < count[1]; j++) {
+            real *row = (real *)sums + i * stride[0] + j * stride[1];
+            for (int64_t k = 0; k < length; k++)
+                vec_store(row + k * step, lift(vec_load(row + k * step), floor));
+        }
+}
+
+const cvl_band_kernels CVL_VARIANT(cvl_band_kernels) = {weigh, find, widen, extract, scatter, merge, mark, lift_box};

@@ -1,0 +1,31 @@
+/* Magnitudes, compared as integers: that puts NaN above Inf, and is never slow on subnormal numbers.
+
+   A top is the largest magnitude among some samples. In double precision it may be a millionth too high, and Inf may
+   come out as NaN. */
+#ifndef CVL_KERNELS_IO_MAGNITUDE_H
+#define CVL_KERNELS_IO_MAGNITUDE_H
+
+#include "kernels/vector.h"
+
+CVL_INLINE vec_bits magnitude_of(vec value) { return (vec_bits)value & LANE_BITS_MAX; }
+CVL_INLINE vec_bits raise_top(vec_bits top, vec value) { return vec_larger_words(top, magnitude_of(value)); }
+
+CVL_INLINE real top_of_lanes(vec_bits top) {
+    UNROLL
+    for (int lanes = LANES; lanes > 1; lanes /= 2)
+        top = vec_larger_words((vec_bits)vec_evens((vec)top, (vec)top), (vec_bits)vec_odds((vec)top, (vec)top));
+    return ((vec)top)[0];
+}
+
+/* One top, or one for each lane. */
+CVL_INLINE void store_tops(vec_bits top, bool each_lane, double *tops) {
+    if (!each_lane)
+        *tops = top_of_lanes(top);
+    for (int lane = 0; each_lane && lane < LANES; lane++)
+        tops[lane] = ((vec)top)[lane];
+}
+
+/* Zeroes sums between -floor and 0, which are the integers below that of -floor. */
+CVL_INLINE vec lift(vec sum, vec floor) { return (vec)((vec_bits)sum & ((vec_bits)sum >= (vec_bits)-floor)); }
+
+#endif
