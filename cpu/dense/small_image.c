@@ -106,7 +106,7 @@ static void finish_image(const cvl_tile_batch *batch, int64_t item) {
         bool in_y = box.count[ROWS] == rows->outputs && box.channels == pixel && suits_results(p, pixel);
         char *results = in_y ? cvl_array_at(&y, item, box.first_channel, box.first) : blocks;
         kernels->output[rows->size](&down, batch->staging, results);
-        for (int64_t v = 0; v < batch->slice.vectors && batch->tops; v++)
+        for (int64_t v = 0; v < batch->slice.vectors && batch->floor_tops; v++)
             cvl_lift_results(batch, 0, v, results + v * s->lanes * s->real_bytes, box.count, box.stride);
         if (!in_y || batch->call->bias || !cvl_adds_only_bias(&p->epilogue))
             cvl_tile_kernels_for(p->type)->finish(p, &box, results, batch->call->bias, batch->call->y);

@@ -39,13 +39,20 @@ static void stretch(const cvl_problem *p, cvl_tile *input, int a, int64_t distan
     input->step[a] = 1;
 }
 
-static void keep_tops(const cvl_tile_batch *batch, const cvl_tile *input, double *tops, int64_t tiles) {
+static double *tops_of(const cvl_tile_batch *batch, int64_t tile) {
+    const cvl_tiling *t = &batch->plan->tiling;
+    return (double *)cvl_at(batch->blocks, (int64_t)t->tops_offset) + tile * t->guard.shape.groups;
+}
+
+/* Gives each of the tiles the tops that scale its floors. */
+static void keep_tops(const cvl_tile_batch *batch, const cvl_tile *input, int64_t first, int64_t tiles) {
     const cvl_guard *guard = &batch->plan->tiling.guard;
-    if (!cvl_guard_weights_of(batch->call)->lifts)
+    if (!batch->floor_tops)
         return;
     double factor = cvl_floor_factor(guard, batch->problem, batch->call, input);
-    for (int64_t i = 0; i < tiles * guard->shape.groups; i++)
-        tops[i] = i < guard->shape.groups ? tops[i] * factor : tops[i - guard->shape.groups];
+    for (int64_t tile = first, groups = guard->shape.groups; tile < first + tiles; tile++)
+        for (int64_t g = 0; g < groups; g++)
+            batch->floor_tops[tile * groups + g] = tops_of(batch, first)[g] * factor;
 }
 
 /* Checks neighbours in one row against their common top. */
@@ -53,7 +60,7 @@ static bool row_passes(const cvl_tile_batch *batch, int64_t first, int64_t tiles
     const cvl_problem *p = batch->problem;
     const cvl_tiling *t = &batch->plan->tiling;
     const cvl_tiled_axis *last = &t->axis[LAST];
-    double *tops = batch->tops + first * t->guard.shape.groups;
+    double *tops = tops_of(batch, first);
     cvl_block block;
     bool inside = locate_tile(batch, first, &block);
     cvl_tile input = block.input;
@@ -75,7 +82,7 @@ static bool row_passes(const cvl_tile_batch *batch, int64_t first, int64_t tiles
             !cvl_guard_passes(&t->guard, p, batch->call, &block, tops))
             return false;
     }
-    keep_tops(batch, &input, tops, tiles);
+    keep_tops(batch, &input, first, tiles);
     return true;
 }
 
@@ -88,9 +95,9 @@ static bool small_image_passes(const cvl_tile_batch *batch) {
         stretch(p, &block.input, a, (t->axis[a].tiles - 1) * t->axis[a].outputs);
         block.output.count[a] = p->axis[a].out;
     }
-    t->guard.scans->tile_tops(p, &block.input, batch->call->x, batch->tops);
-    bool passes = cvl_guard_passes(&t->guard, p, batch->call, &block, batch->tops);
-    keep_tops(batch, &block.input, batch->tops, 1);
+    t->guard.scans->tile_tops(p, &block.input, batch->call->x, tops_of(batch, 0));
+    bool passes = cvl_guard_passes(&t->guard, p, batch->call, &block, tops_of(batch, 0));
+    keep_tops(batch, &block.input, 0, 1);
     return passes;
 }
 
@@ -104,8 +111,8 @@ static void check_tiles(const cvl_tile_batch *batch, bool *passes) {
         memset(passes + first, all, (size_t)tiles);
         for (int64_t i = first; i < first + tiles && !all; i += bunch) {
             bool whole = true;
-            for (int64_t phase = 0; phase < bunch && whole; phase++)
-                whole = row_passes(batch, i + phase, 1);
+            for (int64_t phase = 0; phase < bunch; phase++)
+                whole &= row_passes(batch, i + phase, 1);
             memset(passes + i, whole, (size_t)bunch);
         }
     }
@@ -129,7 +136,7 @@ static int64_t step_passing_tiles(const cvl_tile_batch *batch, const bool *passe
         run.first_tile += first;
         run.tiles = end - first;
         run.blocks = slot_at(batch, slots);
-        run.tops = batch->tops ? batch->tops + first * batch->plan->tiling.guard.shape.groups : NULL;
+        run.floor_tops = batch->floor_tops ? batch->floor_tops + first * batch->plan->tiling.guard.shape.groups : NULL;
         step(&run);
         slots += run.tiles;
     }
@@ -166,7 +173,8 @@ static void peel_failing_tiles(const cvl_tile_batch *batch, const bool *passes) 
     cvl_block *blocks = cvl_at(batch->blocks, (int64_t)t->blocks_offset);
     int64_t count = 0;
     for (int64_t i = 0; i < batch->tiles; i++)
-        count += !passes[i] && locate_tile(batch, i, &blocks[count]);
+        if (!passes[i] && locate_tile(batch, i, &blocks[count]))
+            memmove(tops_of(batch, count++), tops_of(batch, i), (size_t)t->guard.shape.groups * sizeof(double));
 
     cvl_tile_plan plan = *batch->plan;
     plan.tiling.whole_bunches = true;
@@ -179,26 +187,22 @@ static void peel_failing_tiles(const cvl_tile_batch *batch, const bool *passes) 
     bands.plan = &plan;
     bands.slice.first_input = bands.slice.first_output = bands.first_tile = 0;
     bands.tiles = 1;
-    bands.tops = NULL;
+    bands.floor_tops = NULL;
     cvl_peel(&t->guard, batch->problem, batch->call,
-             &(cvl_band_engine){load_band, multiply_slots, deliver_band, &bands}, blocks, count,
+             &(cvl_band_engine){load_band, multiply_slots, deliver_band, &bands}, blocks, tops_of(batch, 0), count,
              batch->blocks + t->guard_offset);
 }
 
 void cvl_run_guarded_batch(const cvl_tile_batch *given) {
     const cvl_tiling *t = &given->plan->tiling;
     cvl_tile_batch batch = *given;
-    batch.tops = cvl_at(batch.blocks, (int64_t)t->tops_offset);
+    batch.floor_tops = cvl_guard_weights_of(batch.call)->lifts ? tops_of(given, t->guard.shape.slots) : NULL;
     bool *passes = cvl_at(batch.blocks, (int64_t)t->verdicts_offset);
-    bool as_one_image = t->whole_images && small_image_passes(&batch);
-    if (!as_one_image)
-        check_tiles(&batch, passes);
-    if (!cvl_guard_weights_of(batch.call)->lifts)
-        batch.tops = NULL;
-    if (as_one_image) {
+    if (t->whole_images && small_image_passes(&batch)) {
         cvl_run_small_image(&batch);
         return;
     }
+    check_tiles(&batch, passes);
     int64_t passing = step_passing_tiles(&batch, passes, cvl_transform_batch);
     if (passing > 0)
         multiply_slots(&batch, passing);
@@ -213,6 +217,6 @@ void cvl_lift_results(const cvl_tile_batch *batch, int64_t tile, int64_t vector,
     int64_t skipped = vector * t->slicing.lanes;
     cvl_vector floors =
         cvl_floor_vector(batch->problem, batch->call, batch->slice.first_output + skipped,
-                         batch->slice.outputs - skipped, skipped, batch->tops + tile * t->guard.shape.groups, 1);
+                         batch->slice.outputs - skipped, skipped, batch->floor_tops + tile * t->guard.shape.groups, 1);
     t->guard.bands->lift(sums, count, stride, &floors);
 }

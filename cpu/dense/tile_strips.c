@@ -206,7 +206,7 @@ static void invert_strip(const side *s, const strip *st, int64_t first_vector, i
             char *block = block_at(s->batch, tile, first_vector);
             for (int64_t v = 0; v < vectors; v++)
                 cvl_invert_tile(&s->transform, block + v * t->block_slots * vector_bytes, to + v * vector_bytes);
-            for (int64_t v = 0; v < vectors && s->batch->tops; v++)
+            for (int64_t v = 0; v < vectors && s->batch->floor_tops; v++)
                 cvl_lift_results(s->batch, tile, first_vector + v, to + v * vector_bytes, s->extent, s->stride);
         }
 }

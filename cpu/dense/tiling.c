@@ -99,7 +99,7 @@ static void add_guard(const cvl_problem *p, int64_t most_tiles, cvl_tiling *t) {
     for (const cvl_tiled_axis *a = t->axis; a < t->axis + CVL_AXES; a++)
         shape.inputs[a - t->axis] = first_tap_of(a, a->folds - 1) + (a->size - 1) * a->tap_step + 1;
     t->guard = cvl_guard_of(p, &shape);
-    t->tops_offset = cvl_reserve(&t->worker_bytes, (double)(most_tiles * shape.groups), sizeof(double));
+    t->tops_offset = cvl_reserve(&t->worker_bytes, 2 * (double)(most_tiles * shape.groups), sizeof(double));
     t->verdicts_offset = cvl_reserve(&t->worker_bytes, (double)most_tiles, sizeof(bool));
     t->blocks_offset = cvl_reserve(&t->worker_bytes, (double)most_tiles, sizeof(cvl_block));
     t->guard_offset = cvl_reserve(&t->worker_bytes, 1, t->guard.worker_bytes);
@@ -188,7 +188,9 @@ static double magnification_of(const cvl_tiling *t) {
 convolo_status cvl_create_tile_plan(cvl_instance *instance, bool fourier) {
     const cvl_problem *p = &instance->problem;
     cvl_tiling t = cvl_tiling_of(p, fourier, &instance->choice.parameters, instance->choice.threads);
-    t.guard.shape.magnification = fourier ? 0 : magnification_of(&t);
+    double magnification = magnification_of(&t);
+    int64_t sum_terms = cvl_winograd_sum_terms(p->type, magnification, t.weight_rows);
+    t.guard.shape.magnification = fourier ? 0 : cvl_winograd_error(magnification, t.weight_rows, cvl_max(sum_terms, 1));
     t.guard.block_ns = cvl_estimated_ns(&instance->estimate) / (double)(t.tiles * t.slicing.count);
     int64_t run_count = t.slicing.bundled ? t.folds : t.input_vectors;
     size_t bytes = cvl_bytes(1, sizeof(cvl_tile_plan));
@@ -210,6 +212,6 @@ convolo_status cvl_create_tile_plan(cvl_instance *instance, bool fourier) {
                         .first_tap = cvl_at(plan, (int64_t)first_taps),
                         .runs = cvl_at(plan, (int64_t)runs),
                         .run_count = run_count,
-                        .sum_terms = cvl_winograd_sum_terms(p->type, magnification_of(&t), t.weight_rows)};
+                        .sum_terms = sum_terms};
     return CONVOLO_OK;
 }

@@ -98,7 +98,7 @@ typedef struct cvl_tile_batch {
     char *blocks, *staging;
     uintptr_t *fetches;
     const char *planes; /* the slice's */
-    double *tops;       /* [tile][group], with the factor of the floors; NULL where no sums are lifted */
+    double *floor_tops; /* [tile][group], with the factor of the floors; NULL where no sums are lifted */
 } cvl_tile_batch;
 
 /* From a tile's first input to its last, over all folds. */

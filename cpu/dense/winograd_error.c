@@ -39,12 +39,15 @@ double cvl_winograd_magnification(int size, int taps) {
     return sqrt(fmax(first, last) / taps);
 }
 
+double cvl_winograd_error(double magnification, int64_t terms, int64_t sum_terms) {
+    int64_t chain = cvl_min(terms, sum_terms) + (terms - 1) / sum_terms;
+    return magnification * sqrt(TRANSFORM_VARIANCE + TERM_VARIANCE * (double)chain);
+}
+
 int64_t cvl_winograd_sum_terms(convolo_type type, double magnification, int64_t terms) {
-    double allowed = ERROR_SHARE * cvl_tolerance(type) / (cvl_is_double(type) ? 0x1p-53 : 0x1p-24) / magnification;
-    for (int64_t length = CVL_TILE_SUM_TERMS; length >= CVL_FEWEST_SUM_TERMS; length /= 2) {
-        int64_t chain = cvl_min(terms, length) + (terms - 1) / length;
-        if (TRANSFORM_VARIANCE + TERM_VARIANCE * (double)chain <= allowed * allowed)
+    double allowed = ERROR_SHARE * cvl_tolerance(type) / (cvl_is_double(type) ? 0x1p-53 : 0x1p-24);
+    for (int64_t length = CVL_TILE_SUM_TERMS; length >= CVL_FEWEST_SUM_TERMS; length /= 2)
+        if (cvl_winograd_error(magnification, terms, length) <= allowed)
             return length;
-    }
     return 0;
 }

@@ -12,6 +12,10 @@
 /* How much a line of `size` points magnifies the product's round-off, at its worst output. A tile's axes multiply. */
 double cvl_winograd_magnification(int size, int taps);
 
+/* The error at that output in unit round-offs, for a product of `terms` terms that is split into sums of `sum_terms`.
+ */
+double cvl_winograd_error(double magnification, int64_t terms, int64_t sum_terms);
+
 /* The longest sums into which a product of `terms` terms can be split within the bound; 0 if there are none. */
 int64_t cvl_winograd_sum_terms(convolo_type type, double magnification, int64_t terms);
 

@@ -22,7 +22,7 @@ typedef struct cvl_guard_shape {
     int64_t groups, group_outputs; /* at most */
     int64_t slots;                 /* blocks that it transforms together */
     double samples;                /* in a transform */
-    double magnification;          /* of round-off, as in cpu/dense/winograd_error.h; 0 for a Fourier transform */
+    double magnification;          /* a Winograd tile's error on random data, in unit round-offs; else 0 */
 } cvl_guard_shape;
 
 typedef struct cvl_guard {
@@ -76,8 +76,9 @@ typedef union cvl_vector {
 cvl_vector cvl_floor_vector(const cvl_problem *problem, const cvl_call *call, int64_t first, int64_t channels,
                             int64_t skipped, const double *tops, double factor);
 
-/* One band of a block, as a problem of its own with a dense kernel, no border and no epilogue. Its x and y share their
-   memory, so all of x must be read before y is written. The packed weights are the real call's. */
+/* One band of a block, as a problem of its own with a dense kernel, no border and no epilogue. Its x and y may share
+   their memory, so all of x must be read before y is written. The rows of y may have room to spare. The packed weights
+   are the real call's. */
 typedef struct cvl_band_job {
     cvl_problem problem;
     cvl_call call;
@@ -94,8 +95,9 @@ typedef struct cvl_band_engine {
     const void *state;
 } cvl_band_engine;
 
-/* Computes and finishes blocks that did not pass, at most one for each slot, in worker_bytes of `memory`. */
+/* Computes and finishes blocks that did not pass, at most one for each slot, in worker_bytes of `memory`. Each
+   has shape.groups of the `tops`, which may be too high, or NaN where they are not known. */
 void cvl_peel(const cvl_guard *guard, const cvl_problem *problem, const cvl_call *call, const cvl_band_engine *engine,
-              const cvl_block *blocks, int64_t count, void *memory);
+              const cvl_block *blocks, const double *tops, int64_t count, void *memory);
 
 #endif

@@ -1,8 +1,6 @@
 /* Gathers blocks that did not pass, sends their bands through the algorithm, and finishes them. */
 #include "cpu/guard/peel.h"
 
-#include "kernels/filter/fir.h"
-
 #include <assert.h>
 #include <math.h>
 #include <string.h>
@@ -10,15 +8,15 @@
 enum {
     LAST = CVL_AXES - 1,
     LINE_REALS = 16,
-    PADDED_ROW = 48,            /* rows this long are padded to whole vectors, which algorithms load faster */
-    MOST_DIRECT_TAPS = 1 << 16, /* beyond this, the direct kernel loses to any number of bands */
-    OVERREAD_BYTES = 4 * 64     /* of the direct kernel */
+    PADDED_ROW = 48,        /* rows this long are padded to whole vectors, which algorithms load faster */
+    OVERREAD_BYTES = 4 * 64 /* of the direct kernel */
 };
 
 /* A band that is in a slot. */
 typedef struct entry {
     cvl_peeled_block *block;
     int band;
+    bool as_gathered; /* it is all of the block, unscaled */
 } entry;
 
 static int64_t pitch_of(int64_t count) { return count >= PADDED_ROW ? cvl_round_up(count, LINE_REALS) : count; }
@@ -31,8 +29,7 @@ cvl_peel_layout cvl_peel_layout_of(const cvl_problem *p, const cvl_guard_shape *
     cvl_peel_layout l = {.channel_stride =
                              (int64_t)((cvl_bytes(reals, sizeof(float)) | CVL_ALIGNMENT) / sizeof(float))};
     l.words = cvl_mask_words(l.channel_stride);
-    if (!cvl_is_complex(p->type) && p->group_in * cvl_taps(p) <= MOST_DIRECT_TAPS)
-        l.passes = p->group_in * p->axis[0].taps * p->axis[1].taps * cvl_ceil_div(p->axis[LAST].taps, CVL_FIR_TAPS);
+    l.direct_bytes = cvl_direct_bytes(p, shape);
     double groups = (double)shape->groups, slots = (double)shape->slots, channel = groups * (double)l.channel_stride;
     l.groups_at = cvl_reserve(&l.slot_bytes, groups, sizeof(cvl_peeled_group));
     l.x_at = cvl_reserve(&l.slot_bytes, channel * (double)p->group_in, real_bytes);
@@ -40,7 +37,7 @@ cvl_peel_layout cvl_peel_layout_of(const cvl_problem *p, const cvl_guard_shape *
     l.masks_at = cvl_reserve(&l.slot_bytes, groups * (CVL_MOST_BANDS + 1) * (double)l.words, sizeof(uint64_t));
     l.band_at = cvl_reserve(&l.bytes, channel * (double)cvl_max(p->group_in, shape->group_outputs), real_bytes);
     l.members_at = cvl_reserve(&l.bytes, 2 * (double)l.words + CVL_MASK_SLACK, sizeof(uint64_t));
-    l.passes_at = cvl_reserve(&l.bytes, (double)l.passes, sizeof(cvl_pass));
+    l.direct_at = cvl_reserve(&l.bytes, 1, l.direct_bytes);
     l.blocks_at = cvl_reserve(&l.bytes, slots, sizeof(cvl_peeled_block));
     l.entries_at = cvl_reserve(&l.bytes, slots, sizeof(entry));
     l.slots_at = cvl_reserve(&l.bytes, slots, l.slot_bytes);
@@ -62,6 +59,7 @@ static void shape_block(const cvl_peeler *p, const cvl_block *block, cvl_peeled_
         b->inputs.first[a] = first;
         b->inputs.count[a] = cvl_max(last_output + axis->taps, (in->first[a] - first) / step + in->count[a]);
         assert(b->inputs.count[a] <= p->guard->shape.inputs[a]);
+        b->advance[a] = advance;
         b->inputs.stride[a] = stride;
         b->outputs.stride[a] = stride * advance;
         b->stamp.taps[a] = axis->taps;
@@ -107,7 +105,8 @@ static int64_t gather(const cvl_peeler *p, const cvl_peeled_block *b, char *x) {
     return reals;
 }
 
-static void open_block(const cvl_peeler *p, const cvl_block *block, char *slot, cvl_peeled_block *b) {
+static void open_block(const cvl_peeler *p, const cvl_block *block, const double *tops, char *slot,
+                       cvl_peeled_block *b) {
     const cvl_problem *problem = p->problem;
     const cvl_peel_layout *l = &p->layout;
     const cvl_guard_weights *weights = cvl_guard_weights_of(p->call);
@@ -122,28 +121,34 @@ static void open_block(const cvl_peeler *p, const cvl_block *block, char *slot, 
         *g = (cvl_peeled_group){
             .x = {slot + l->x_at + i * problem->group_in * channel_bytes, problem->group_in, l->channel_stride, reals},
             .sums = {slot + l->sums_at + i * outputs * channel_bytes, outputs, l->channel_stride, reals},
+            .top = tops[i],
             .first_output = block->output.first_channel + i * outputs,
             .pending = (uint64_t *)cvl_at(slot, (int64_t)l->masks_at) + i * (CVL_MOST_BANDS + 1) * l->words};
         mark_outputs(b, g->pending);
-        cvl_peel_non_finite(p, b, g);
+        if (!isfinite(g->top))
+            cvl_peel_non_finite(p, b, g);
         b->is_finished |= g->top > weights->plain_above;
     }
     if (b->is_finished)
         cvl_direct_tile(problem, &block->output, cvl_guard_plain(p->guard, p->call), p->call);
 }
 
-/* A power of two that brings a band to the middle of the range. */
+/* A power of two that brings a band to the middle of the range, if it is near an end. */
 static double scale_of(const cvl_peeler *p, double top) {
+    const cvl_guard_weights *weights = cvl_guard_weights_of(p->call);
+    if (top >= weights->lowest && top <= weights->highest)
+        return 1;
     int most = cvl_is_double(p->problem->type) ? 1022 : 126;
-    return ldexp(1, (int)cvl_clamp(cvl_guard_weights_of(p->call)->exponent - ilogb(top), -most, most));
+    return ldexp(1, (int)cvl_clamp(weights->exponent - ilogb(top), -most, most));
 }
 
-static cvl_band_job band_job(const cvl_peeler *p, const cvl_peeled_block *b) {
+static cvl_band_job band_job(const cvl_peeler *p, entry e) {
+    const cvl_peeled_block *b = e.block;
     cvl_band_job job = {*p->problem, *p->call, *b->block, b->block};
     job.problem.epilogue = CVL_PLAIN_EPILOGUE;
     job.problem.x_channel_stride = job.problem.y_channel_stride = b->inputs.channel_stride;
-    job.call.x = p->memory + p->layout.band_at;
-    job.call.y = cvl_at(job.call.x, b->first_sum * (int64_t)cvl_real_bytes(p->problem->type));
+    job.call.x = e.as_gathered ? b->group->x.data : p->memory + p->layout.band_at;
+    job.call.y = cvl_at(p->memory + p->layout.band_at, b->first_sum * (int64_t)cvl_real_bytes(p->problem->type));
     job.call.bias = NULL;
     cvl_tile *in = &job.block.input, *out = &job.block.output;
     in->item = in->first_channel = out->item = out->first_channel = 0;
@@ -151,15 +156,17 @@ static cvl_band_job band_job(const cvl_peeler *p, const cvl_peeled_block *b) {
         job.problem.axis[a] = (cvl_axis){.n = a == LAST ? b->inputs.stride[1] : b->inputs.count[a],
                                          .out = out->count[a],
                                          .taps = b->stamp.taps[a],
-                                         .stride = b->outputs.stride[a] / b->inputs.stride[a],
+                                         .stride = b->advance[a],
                                          .dilation = 1,
                                          .x_stride = b->inputs.stride[a],
                                          .y_stride = b->outputs.stride[a],
                                          .mode = CONVOLO_MODE_ZEROS};
-        in->first[a] = (in->first[a] - b->inputs.first[a]) / in->step[a];
+        in->first[a] -= b->inputs.first[a]; /* they differ only without a dilation */
         out->first[a] = 0;
         in->step[a] = out->step[a] = 1;
     }
+    if (b->advance[LAST] == 1 && b->first_sum == 0)
+        job.problem.axis[LAST].out = b->inputs.stride[1];
     return job;
 }
 
@@ -193,7 +200,7 @@ static void empty_slots(const cvl_peeler *p, const cvl_band_engine *engine, cons
     if (count > 0 && engine->multiply)
         engine->multiply(engine->state, count);
     for (int64_t slot = 0; slot < count; slot++) {
-        cvl_band_job job = band_job(p, entries[slot].block);
+        cvl_band_job job = band_job(p, entries[slot]);
         engine->deliver(engine->state, slot, &job);
         merge_band(p, entries[slot]);
     }
@@ -206,16 +213,20 @@ static bool run_round(const cvl_peeler *p, const cvl_band_engine *engine, cvl_pe
     bool more = false;
     for (cvl_peeled_block *b = blocks; b < blocks + count; b++) {
         int bands = 0;
+        bool whole = true;
         for (cvl_peeled_group *g = b->group; g < b->group + b->groups && !b->is_finished; g++) {
             cvl_plan_bands(p, b, g);
             bands = (int)cvl_max(bands, g->bands);
             more |= g->top > 0;
+            whole = whole && g->bands > 0 && !g->has_run && !g->holds_more && scale_of(p, g->band_tops[0]) == 1;
+            g->has_run = true;
         }
         for (int band = 0; band < bands; band++) {
-            entries[used] = (entry){b, band};
-            extract_band(p, entries[used]);
+            entries[used] = (entry){b, band, whole && band == 0};
+            if (!entries[used].as_gathered)
+                extract_band(p, entries[used]);
             if (engine->load) {
-                cvl_band_job job = band_job(p, b);
+                cvl_band_job job = band_job(p, entries[used]);
                 engine->load(engine->state, used, &job);
             }
             if (++used == p->guard->shape.slots) {
@@ -229,12 +240,13 @@ static bool run_round(const cvl_peeler *p, const cvl_band_engine *engine, cvl_pe
 }
 
 void cvl_peel(const cvl_guard *guard, const cvl_problem *problem, const cvl_call *call, const cvl_band_engine *engine,
-              const cvl_block *blocks, int64_t count, void *memory) {
+              const cvl_block *blocks, const double *tops, int64_t count, void *memory) {
     assert(count <= guard->shape.slots);
     const cvl_peeler p = {guard, problem, call, cvl_peel_layout_of(problem, &guard->shape), memory};
     cvl_peeled_block *opened = cvl_at(memory, (int64_t)p.layout.blocks_at);
     for (int64_t i = 0; i < count; i++)
-        open_block(&p, &blocks[i], p.memory + p.layout.slots_at + i * (int64_t)p.layout.slot_bytes, &opened[i]);
+        open_block(&p, &blocks[i], tops + i * guard->shape.groups,
+                   p.memory + p.layout.slots_at + i * (int64_t)p.layout.slot_bytes, &opened[i]);
     while (run_round(&p, engine, opened, count)) {
     }
     for (const cvl_peeled_block *b = opened; b < opened + count; b++)

@@ -1,4 +1,4 @@
-/* What the two halves of peeling share: planning a block's bands, and running them.
+/* What the parts of peeling share.
 
    A block is gathered into a slab, one flat run for each channel. Its sums lie in a slab of the same shape, each where
    its window starts; so one mask serves both, and a window is a fixed set of offsets. */
@@ -21,12 +21,14 @@ typedef struct cvl_peeled_group {
     int bands;
     double band_tops[CVL_MOST_BANDS];
     bool has_run, knows_zeros;
+    bool holds_more; /* x has samples above the first band */
 } cvl_peeled_group;
 
 typedef struct cvl_peeled_block {
     const cvl_block *block;
-    cvl_tile inputs, outputs; /* with the slabs' strides */
-    int64_t first_sum;        /* in reals, like the stamp */
+    cvl_tile inputs, outputs;  /* with the slabs' strides */
+    int64_t advance[CVL_AXES]; /* positions between outputs */
+    int64_t first_sum;         /* in reals, like the stamp */
     cvl_stamp stamp;
     int64_t words, groups;
     double floor_factor;
@@ -37,8 +39,8 @@ typedef struct cvl_peeled_block {
 typedef struct cvl_peel_layout {
     int64_t channel_stride; /* in reals */
     int64_t words;          /* in a mask */
-    int64_t passes;         /* of the direct kernel; 0 if it does not apply */
-    size_t band_at, members_at, passes_at, blocks_at, entries_at, slots_at, bytes;
+    size_t direct_bytes;    /* 0 if the direct kernels do not apply */
+    size_t band_at, members_at, direct_at, blocks_at, entries_at, slots_at, bytes;
     size_t groups_at, x_at, sums_at, masks_at, slot_bytes; /* in a slot */
 } cvl_peel_layout;
 
@@ -56,6 +58,12 @@ typedef struct cvl_peeler {
 void cvl_peel_non_finite(const cvl_peeler *peeler, const cvl_peeled_block *block, cvl_peeled_group *group);
 /* Plans the next bands, or sums directly where that is cheaper. */
 void cvl_plan_bands(const cvl_peeler *peeler, const cvl_peeled_block *block, cvl_peeled_group *group);
+
+/* The direct kernels: their scratch, their rough time, and the sums of the pending outputs. */
+size_t cvl_direct_bytes(const cvl_problem *problem, const cvl_guard_shape *shape);
+double cvl_direct_ns(const cvl_peeler *peeler, const cvl_peeled_block *block, const cvl_peeled_group *group);
+void cvl_sum_directly(const cvl_peeler *peeler, const cvl_peeled_block *block, const cvl_peeled_group *group,
+                      const cvl_stamp *stamp);
 
 static inline uint64_t *cvl_band_mask(const cvl_peeled_block *block, const cvl_peeled_group *group, int band) {
     return group->pending + (band + 1) * block->words;

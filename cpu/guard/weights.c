@@ -5,13 +5,15 @@
 
 #include <math.h>
 
-/* An output's round-off is at most top * unit round-off * (SPREAD * the kernel's norm + COHERENT * its sum of
-   magnitudes). The first term is for errors that add up at random, and the second for data that matches the kernel.
-   Winograd's both grow with its magnification. tests/test_hard_data.c holds each to the worst data known. */
-#define FOURIER_SPREAD 16.
-#define FOURIER_COHERENT 4.
-#define WINOGRAD_SPREAD 8.
-#define WINOGRAD_COHERENT 1.
+/* An output's round-off, in unit round-offs of the top. These are the largest errors measured on data that is as loud
+   as its top everywhere: random signs, constants and waves, alike in all channels or not. */
+#define SUM_ERROR 10. /* times the kernel's sum of magnitudes: data that matches the kernel */
+#define NORM_ERROR 6. /* times its norm: errors that add up at random */
+/* Winograd's tiles err more, in units of their magnification: times the norm; or, where the input channels have alike
+   weights and so round alike, times the norm of their sum, beyond what chance gives it. */
+#define WINOGRAD_NORM_ERROR 12.
+#define WINOGRAD_ALIKE_ERROR 22.
+#define ALIKE_BY_CHANCE 1.2
 /* A floor above this share of the norm would add to the whole array's error on random data. */
 #define HARMLESS_FLOOR_IN_TOLERANCES 10
 
@@ -26,10 +28,10 @@ typedef struct limits {
 static const limits single = {0x1p-24, 0x1p96, 0x1p-110, 0x1p-70, 0x1p49};
 static const limits twice = {0x1p-53, 0x1p992, 0x1p-1000, 0x1p-930, 0x1p77};
 
-static double round_off_of(const cvl_guard_shape *shape, const limits *l, cvl_weight_sizes w) {
-    double m = shape->magnification;
-    return l->round_off *
-           (fmax(FOURIER_SPREAD, WINOGRAD_SPREAD * m) * w.norm + fmax(FOURIER_COHERENT, WINOGRAD_COHERENT * m) * w.sum);
+static double error_of(const cvl_guard_shape *shape, cvl_weight_sizes w) {
+    double magnified =
+        fmax(WINOGRAD_NORM_ERROR * w.norm, WINOGRAD_ALIKE_ERROR * (w.merged_norm - ALIKE_BY_CHANCE * w.norm));
+    return fmax(SUM_ERROR * w.sum + NORM_ERROR * w.norm, shape->magnification * magnified);
 }
 
 void cvl_guard_pack(const cvl_guard *guard, const cvl_problem *problem, const cvl_call *call) {
@@ -38,12 +40,12 @@ void cvl_guard_pack(const cvl_guard *guard, const cvl_problem *problem, const cv
     cvl_pack_plain_weights(problem, call->w, plain);
     const limits *l = cvl_is_double(problem->type) ? &twice : &single;
     bool is_real = !cvl_is_complex(problem->type), any_faint = false;
-    int64_t reals = problem->group_in * cvl_taps(problem) * (is_real ? 1 : 2);
+    int64_t channel_reals = cvl_taps(problem) * (is_real ? 1 : 2), reals = problem->group_in * channel_reals;
     double samples = guard->shape.samples, faint = l->smallest_sum * samples, gain = 0;
     *packed = (cvl_guard_weights){.mixed_floor = 1, .positive = is_real};
     for (int64_t o = 0; o < cvl_out_channels(problem); o++) {
         const void *kernel = cvl_at(plain, o * reals * (int64_t)cvl_real_bytes(problem->type));
-        cvl_weight_sizes w = guard->bands->weigh(kernel, reals);
+        cvl_weight_sizes w = guard->bands->weigh(kernel, problem->group_in, channel_reals);
         packed->floors[o] = 0;
         packed->positive &= w.least > 0;
         /* Transforms get zeros right, and keep a non-finite weight to its own channel. */
@@ -53,7 +55,7 @@ void cvl_guard_pack(const cvl_guard *guard, const cvl_problem *problem, const cv
         any_faint |= w.sum < faint;
         if (w.sum < faint)
             continue;
-        double error = round_off_of(&guard->shape, l, w);
+        double error = l->round_off * error_of(&guard->shape, w);
         bool lifts = is_real && w.least >= 0;
         if (lifts) {
             packed->lifts = true;

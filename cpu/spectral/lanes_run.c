@@ -2,14 +2,12 @@
 #include "core/memory.h"
 #include "cpu/spectral/lanes.h"
 
-#include <math.h>
 #include <string.h>
 
 typedef struct job {
     const cvl_problem *problem;
     const cvl_lanes_state *state;
     const cvl_call *call;
-    int worker; /* set for a band */
 } job;
 
 /* ---- Packing ---- */
@@ -51,7 +49,7 @@ convolo_status cvl_lanes_pack(const cvl_instance *instance, const cvl_call *call
     const cvl_problem *problem = &instance->problem;
     const cvl_lanes_state *s = instance->state;
     cvl_guard_pack(&s->layout.guard, problem, call);
-    job j = {problem, s, call, 0};
+    job j = {problem, s, call};
     cvl_parallel_for(&call->team, s->layout.bundles * problem->group_out * problem->group_in, pack_spectrum, &j);
     return CONVOLO_OK;
 }
@@ -144,7 +142,7 @@ static void scan_planes(const job *j, const cvl_planes *planes, double *tops) {
         double more[CVL_MOST_LANES];
         l->guard.scans->buffer_tops(second ? planes->im : planes->re, reals, l->shape.separate_lanes, more);
         for (int64_t lane = 0; lane < l->channels; lane++)
-            tops[lane] = more[lane] > tops[lane] || isnan(more[lane]) ? more[lane] : tops[lane];
+            tops[lane] = cvl_larger_top(tops[lane], more[lane]);
     }
 }
 
@@ -226,15 +224,29 @@ static bool mix_block(const job *j, const cvl_block *block, int64_t group, int w
     return true;
 }
 
-static void convolve_band(const void *state, int64_t slot, const cvl_band_job *band) {
+/* A block that is being peeled. Its bands go on with its prefetching. */
+typedef struct peeling {
+    const cvl_lanes_state *state;
+    int64_t bundle;
+    int worker;
+    cvl_prefetch_list *ahead;
+} peeling;
+
+static void convolve_band(const void *shared, int64_t slot, const cvl_band_job *band) {
     (void)slot;
-    const job *outer = state, j = {&band->problem, outer->state, &band->call, outer->worker};
-    const cvl_lanes_layout *l = &j.state->layout;
-    int64_t bundle = band->original->input.first_channel / (j.problem->group_in * l->channels);
+    const peeling *p = shared;
+    const job j = {&band->problem, p->state, &band->call};
+    const cvl_lanes_layout *l = &p->state->layout;
+    cvl_block block = band->block;
+    /* The last pass can store only whole vectors. */
+    int64_t whole =
+        cvl_round_up(block.output.count[CVL_AXES - 1], l->shape.separate_lanes ? 1 : cvl_lanes(j.problem->type));
+    if (whole <= j.problem->axis[CVL_AXES - 1].out && l->tiling.axis[CVL_AXES - 1].decimation == 1)
+        block.output.count[CVL_AXES - 1] = whole;
     if (l->mixes)
-        mix_block(&j, &band->block, bundle, j.worker, NULL);
+        mix_block(&j, &block, p->bundle, p->worker, NULL);
     else
-        filter_block(&j, &band->block, bundle, j.worker, NULL, (cvl_prefetch_list[2]){{0}});
+        filter_block(&j, &block, p->bundle, p->worker, NULL, p->ahead);
 }
 
 static void run_block(const void *shared, int64_t task, int worker) {
@@ -251,14 +263,14 @@ static void run_block(const void *shared, int64_t task, int worker) {
     if (s->layout.mixes ? mix_block(j, &block, bundle, worker, tops)
                         : filter_block(j, &block, bundle, worker, tops, ahead))
         return;
-    const job own = {j->problem, s, j->call, worker};
+    const peeling own = {s, bundle, worker, ahead};
     cvl_peel(&s->layout.guard, j->problem, j->call, &(cvl_band_engine){.deliver = convolve_band, .state = &own}, &block,
-             1, cvl_at(planes_of(j, worker).re, (int64_t)s->layout.guard_at));
+             tops, 1, cvl_at(planes_of(j, worker).re, (int64_t)s->layout.guard_at));
 }
 
 convolo_status cvl_lanes_run(const cvl_instance *instance, const cvl_call *call) {
     const cvl_lanes_state *s = instance->state;
-    job j = {&instance->problem, s, call, 0};
+    job j = {&instance->problem, s, call};
     cvl_parallel_for(&call->team, instance->estimate.tasks, run_block, &j);
     return CONVOLO_OK;
 }

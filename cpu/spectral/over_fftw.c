@@ -275,28 +275,28 @@ static void finish_output(const job *j, const cvl_block blocks[], int count, int
     }
 }
 
-/* Blocks that share a transform share its round-off, and so their top. False, with y untouched, if the guard is on and
-   one fails. */
-static bool convolve_blocks(const job *j, const cvl_block blocks[], int count, int64_t group, bool guarded,
+/* Blocks that share a transform share its round-off, and so their top. They are guarded if they get one to raise.
+ * False, with y untouched, if one fails. */
+static bool convolve_blocks(const job *j, const cvl_block blocks[], int count, int64_t group, double *top,
                             char *memory) {
     const cvl_problem *problem = j->problem;
     const layout *l = &j->state->layout;
     char *inputs = memory + l->inputs;
     int64_t in = problem->group_in;
-    double top = 0;
     for (int64_t c = 0; c < in; c++) {
         double more = transform_input(j, blocks, count, c, memory, inputs + (size_t)c * l->spectrum_bytes);
-        top = more > top || isnan(more) ? more : top;
+        if (top)
+            *top = cvl_larger_top(*top, more);
     }
-    for (int b = 0; b < count && guarded; b++)
-        if (!cvl_guard_passes(&l->guard, problem, j->call, &blocks[b], &top))
+    for (int b = 0; b < count && top; b++)
+        if (!cvl_guard_passes(&l->guard, problem, j->call, &blocks[b], top))
             return false;
     for (int64_t o = 0; o < problem->group_out; o++) {
         for (int64_t c = 0; c < in; c++)
             j->state->blocks->multiply(inputs + (size_t)c * l->spectrum_bytes,
                                        spectrum_of_kernel(j, (group * problem->group_out + o) * in + c), l->frequencies,
                                        c > 0, memory + l->sum);
-        finish_output(j, blocks, count, o, guarded ? &top : NULL, memory);
+        finish_output(j, blocks, count, o, top, memory);
     }
     return true;
 }
@@ -304,7 +304,7 @@ static bool convolve_blocks(const job *j, const cvl_block blocks[], int count, i
 static void convolve_band(const void *shared, int64_t slot, const cvl_band_job *band) {
     (void)slot;
     const job *outer = shared, j = {&band->problem, outer->state, &band->call, outer->memory};
-    convolve_blocks(&j, &band->block, 1, band->original->input.first_channel / j.problem->group_in, false, j.memory);
+    convolve_blocks(&j, &band->block, 1, band->original->input.first_channel / j.problem->group_in, NULL, j.memory);
 }
 
 /* One step of one item, for all channels of a group. */
@@ -320,11 +320,12 @@ static void convolve_step(const void *shared, int64_t task, int worker) {
     for (int64_t b = first; b < cvl_min(first + l->blocks_at_once, l->tiling.blocks); b++)
         if (cvl_locate_block(problem, &l->tiling, item, b, &blocks[count]))
             cvl_set_groups(problem, &blocks[count++], group, 1);
-    if (count == 0 || convolve_blocks(&j, blocks, count, group, true, j.memory))
+    double top = 0;
+    if (count == 0 || convolve_blocks(&j, blocks, count, group, &top, j.memory))
         return;
     for (int b = 0; b < count; b++)
-        cvl_peel(&l->guard, problem, j.call, &(cvl_band_engine){.deliver = convolve_band, .state = &j}, &blocks[b], 1,
-                 j.memory + l->guard_at);
+        cvl_peel(&l->guard, problem, j.call, &(cvl_band_engine){.deliver = convolve_band, .state = &j}, &blocks[b],
+                 &top, 1, j.memory + l->guard_at);
 }
 
 static convolo_status run(const cvl_instance *instance, const cvl_call *call) {

@@ -5,9 +5,10 @@
 
 #include <math.h>
 
-enum { WORD_BITS = 64, WEIGHED_AT_ONCE = 4096 };
+enum { WORD_BITS = 64, WEIGHED_AT_ONCE = 4096, TERMS_AT_ONCE = 128 };
 
-static cvl_weight_sizes weigh(const void *weights, int64_t reals) {
+static cvl_weight_sizes weigh(const void *weights, int64_t channels, int64_t channel_reals) {
+    const int64_t reals = channels * channel_reals;
     const real *w = weights;
     vec_bits tops = {0};
     vec least = vec_splat(w[0]);
@@ -17,24 +18,31 @@ static cvl_weight_sizes weigh(const void *weights, int64_t reals) {
         tops = raise_top(tops, some);
         least = vec_min(vec_select(vec_first_lanes(count), some, least), least);
     }
-    double top = top_of_lanes(tops), sum = 0, squares = 0, lowest = w[0];
+    double top = top_of_lanes(tops), sum = 0, squares = 0, merged_squares = 0, lowest = w[0];
     for (int lane = 0; lane < LANES; lane++)
         lowest = least[lane] < lowest ? least[lane] : lowest;
     if (!isnormal((real)top))
-        return (cvl_weight_sizes){top * (double)reals, top * sqrt((double)reals), lowest};
+        return (cvl_weight_sizes){top * (double)reals, top * sqrt((double)reals), 0, lowest};
     /* Beside the top, no square overflows; and those that would underflow are too small to count. */
     const vec scale = vec_splat((real)(1 / top)), negligible = vec_splat((real)(top * 0x1p-40));
-    for (int64_t first = 0; first < reals; first += WEIGHED_AT_ONCE) {
-        vec sums = vec_zero(), sums_of_squares = vec_zero();
-        for (int64_t i = first; i < cvl_min(first + WEIGHED_AT_ONCE, reals); i += LANES) {
-            vec size = vec_max((vec)magnitude_of(vec_load_first(w + i, cvl_min(LANES, reals - i))), negligible) * scale;
-            sums += size;
-            sums_of_squares = vec_fma(size, size, sums_of_squares);
+    for (int64_t first = 0; first < channel_reals; first += WEIGHED_AT_ONCE) {
+        vec sums = vec_zero(), sums_of_squares = vec_zero(), sums_of_merged = vec_zero();
+        for (int64_t i = first; i < cvl_min(first + WEIGHED_AT_ONCE, channel_reals); i += LANES) {
+            vec merged = vec_zero();
+            for (int64_t c = 0; c < channels; c++) {
+                vec some = vec_load_first(w + c * channel_reals + i, cvl_min(LANES, channel_reals - i));
+                some = (vec)((vec_bits)some & (magnitude_of(some) > (vec_bits)negligible)) * scale;
+                merged += some;
+                sums += (vec)magnitude_of(some);
+                sums_of_squares = vec_fma(some, some, sums_of_squares);
+            }
+            sums_of_merged = vec_fma(merged, merged, sums_of_merged);
         }
         sum += vec_sum(sums);
         squares += vec_sum(sums_of_squares);
+        merged_squares += vec_sum(sums_of_merged);
     }
-    return (cvl_weight_sizes){sum * top, sqrt(squares) * top, lowest};
+    return (cvl_weight_sizes){sum * top, sqrt(squares) * top, sqrt(merged_squares) * top, lowest};
 }
 
 /* A band as a range of integers. Moved to the bottom of the signed ones, it takes one comparison. */
@@ -68,9 +76,12 @@ CVL_INLINE vec_bits rank_of(const range *r, vec value) {
 
 CVL_INLINE uint64_t find_in_word(const range *r, const real *from, int64_t reals, vec_bits *top) {
     uint64_t word = 0;
-    for (int64_t i = reals - LANES; i >= 0; i -= LANES) {
+    UNROLL
+    for (int i = 0; i < WORD_BITS; i += LANES) {
+        if (i == reals)
+            break;
         vec value = vec_load(from + i);
-        word = word << LANES | vec_less_mask(rank_of(r, value), (vec_bits){0} + r->limit);
+        word |= (uint64_t)vec_less_mask(rank_of(r, value), (vec_bits){0} + r->limit) << i;
         *top = vec_larger_words(*top, magnitude_of(value) & (magnitude_of(value) <= r->below));
     }
     return word;
@@ -84,7 +95,8 @@ static int64_t find(const cvl_slab *shared, const cvl_band *band, uint64_t *memb
     for (int64_t c = 0; c < x.channels; c++) {
         const real *from = (const real *)x.data + c * x.stride;
         for (int64_t i = 0, w = 0; i < x.reals; i += WORD_BITS, w++) {
-            uint64_t word = find_in_word(&r, from + i, cvl_min(WORD_BITS, x.reals - i), &top);
+            uint64_t word = x.reals - i >= WORD_BITS ? find_in_word(&r, from + i, WORD_BITS, &top)
+                                                     : find_in_word(&r, from + i, x.reals - i, &top);
             members[w] = c ? members[w] | word : word;
             count += __builtin_popcountll(word);
         }
@@ -168,6 +180,67 @@ static void scatter(const cvl_slab *x, const cvl_band *band, const uint64_t *mem
             }
 }
 
+static void erase(const cvl_slab *x, const cvl_band *band, const uint64_t *members) {
+    const range r = range_of(band);
+    for (int64_t w = 0; w < cvl_mask_words(x->reals); w++)
+        for (int64_t c = 0; c < x->channels && members[w]; c++) {
+            real *at = (real *)x->data + c * x->stride + w * WORD_BITS;
+            for (uint64_t word = members[w]; word; word >>= LANES, at += LANES)
+                vec_store(at, (vec)((vec_bits)vec_load(at) & (rank_of(&r, vec_load(at)) >= r.limit)));
+        }
+}
+
+/* For an imaginary part, the weights' pairs are exchanged. */
+CVL_INLINE vec add_products(vec sum, const real *x, const real *w, int64_t reals, bool exchanged) {
+    for (int64_t i = 0; i < reals; i += LANES) {
+        int64_t count = cvl_min(LANES, reals - i);
+        vec weights = vec_load_first(w + i, count);
+        sum = vec_fma(vec_load_first(x + i, count), exchanged ? vec_swap_pairs(weights) : weights, sum);
+    }
+    return sum;
+}
+
+/* One part of one output's sum. Its pieces are added in double, to bound the round-off. */
+static double sum_window(const cvl_slab *x, const cvl_stamp *s, int64_t at, const real *w) {
+    const int64_t is_complex = s->stride[2] - 1, part = at & is_complex, reals = s->taps[2] << is_complex;
+    const vec signs = is_complex && !part ? vec_zip_low(vec_splat(1), vec_splat(-1)) : vec_splat(1);
+    double total = 0;
+    vec sum = vec_zero();
+    int64_t terms = 0;
+    for (int64_t c = 0; c < x->channels; c++)
+        for (int64_t i = 0; i < s->taps[0]; i++)
+            for (int64_t j = 0; j < s->taps[1]; j++, w += reals) {
+                const real *row =
+                    (const real *)x->data + c * x->stride + at - part + i * s->stride[0] + j * s->stride[1];
+                for (int64_t k = 0, some; k < reals; k += some) {
+                    some = cvl_min(reals - k, (int64_t)TERMS_AT_ONCE * LANES);
+                    sum = add_products(sum, row + k, w + k, some, part);
+                    if ((terms += cvl_ceil_div(some, LANES)) < TERMS_AT_ONCE)
+                        continue;
+                    total += vec_sum(sum * signs);
+                    sum = vec_zero();
+                    terms = 0;
+                }
+            }
+    return total + vec_sum(sum * signs);
+}
+
+static void sum_windows(const cvl_slab *x, const uint64_t *mask, const cvl_stamp *stamp, const cvl_slab *sums) {
+    const int64_t kernel = x->channels * stamp->taps[0] * stamp->taps[1] * stamp->taps[2] * stamp->stride[2];
+    for (int64_t w = 0; w < cvl_mask_words(x->reals); w++)
+        for (uint64_t word = mask[w]; word; word &= word - 1)
+            for (int64_t o = 0, at = w * WORD_BITS + __builtin_ctzll(word); o < sums->channels; o++)
+                ((real *)sums->data)[o * sums->stride + at] +=
+                    (real)sum_window(x, stamp, at, (const real *)stamp->weights + o * kernel);
+}
+
+static int64_t count_bits(const uint64_t *mask, int64_t words) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < words; i++)
+        count += __builtin_popcountll(mask[i]);
+    return count;
+}
+
 /* Without results, adds the scale itself. */
 CVL_INLINE void add_where_set(real *sums, const real *results, int64_t reals, const uint64_t *mask, vec scale,
                               vec floor) {
@@ -208,4 +281,5 @@ static void lift_box(void *sums, const int64_t count[CVL_AXES], const int64_t st
         }
 }
 
-const cvl_band_kernels CVL_VARIANT(cvl_band_kernels) = {weigh, find, widen, extract, scatter, merge, mark, lift_box};
+const cvl_band_kernels CVL_VARIANT(cvl_band_kernels) = {weigh, find,        widen, count_bits, extract, scatter,
+                                                        erase, sum_windows, merge, mark,       lift_box};

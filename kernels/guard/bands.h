@@ -30,21 +30,28 @@ typedef struct cvl_stamp {
 } cvl_stamp;
 
 typedef struct cvl_weight_sizes {
-    double sum, norm, least; /* of magnitudes; of squares, rooted; the lowest weight, with its sign */
+    double sum, norm;   /* of the magnitudes */
+    double merged_norm; /* of the sum over the channels */
+    double least;       /* with its sign */
 } cvl_weight_sizes;
 
 typedef struct cvl_band_kernels {
-    cvl_weight_sizes (*weigh)(const void *weights, int64_t reals);
+    cvl_weight_sizes (*weigh)(const void *weights, int64_t channels, int64_t channel_reals);
     /* Marks where any channel has a member, and returns how many there are. *below is the top of the lower bands, in
        the order NaN, infinities, finite ones. */
     int64_t (*find)(const cvl_slab *x, const cvl_band *band, uint64_t *members, double *below);
     /* Sets bit i wherever any of the `count` bits i, i + step, ... is set. */
     void (*widen)(uint64_t *mask, int64_t words, int64_t count, int64_t step);
+    int64_t (*count_bits)(const uint64_t *mask, int64_t words);
     /* to = scale * the members, and zeros between them. */
     void (*extract)(const cvl_slab *x, const cvl_band *band, double scale, void *to);
     /* Adds the members' products to the sums one by one, and takes them out of x. */
     void (*scatter)(const cvl_slab *x, const cvl_band *band, const uint64_t *members, const cvl_stamp *stamp,
                     const cvl_slab *sums);
+    /* Takes them out only. */
+    void (*erase)(const cvl_slab *x, const cvl_band *band, const uint64_t *members);
+    /* Where the mask is set, adds the whole sum over that output's window. */
+    void (*sum_windows)(const cvl_slab *x, const uint64_t *mask, const cvl_stamp *stamp, const cvl_slab *sums);
     /* Where the mask is set, sums += scale * results. A result of channel c between -top * floors[c] and 0 counts as 0.
      */
     void (*merge)(const cvl_slab *sums, const void *results, const uint64_t *mask, double scale, const double *floors,

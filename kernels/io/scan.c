@@ -30,6 +30,15 @@ CVL_INLINE vec_bits scan_run(const real *from, int64_t reals, lane_bits keep, ve
     return vec_larger_words(top, other);
 }
 
+CVL_INLINE vec_bits scan_runs(const real *from, int64_t count, int64_t step, int64_t reals, lane_bits keep,
+                              vec_bits top) {
+    for (int64_t i = 0; i < count && reals <= LANES; i++)
+        top = vec_larger_words(top, (vec_bits)vec_load_first(from + i * step, reals) & keep);
+    for (int64_t i = 0; i < count && reals > LANES; i++)
+        top = scan_run(from + i * step, reals, keep, top);
+    return top;
+}
+
 static void buffer_tops(const void *values, int64_t reals, bool each_lane, double *tops) {
     store_tops(scan_run(values, reals, LANE_BITS_MAX, (vec_bits){0}), each_lane, tops);
 }
@@ -53,8 +62,7 @@ static vec_bits scan_box(const real *from, int64_t reals, int64_t count[DIMS], c
     for (int64_t i = 0; i < n[0]; i++)
         for (int64_t j = 0; j < n[1]; j++)
             for (int64_t k = 0; k < n[2]; k++)
-                for (int64_t l = 0; l < n[3]; l++)
-                    top = scan_run(from + i * s[0] + j * s[1] + k * s[2] + l * s[3], reals, keep, top);
+                top = scan_runs(from + i * s[0] + j * s[1] + k * s[2], n[3], s[3], reals, keep, top);
     return top;
 }
 
