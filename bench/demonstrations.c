@@ -145,5 +145,5 @@ bool bench_register_demonstrations(void) {
                 (void)snprintf(name, sizeof name, "%s/%s", kinds[k].class_name, table.rows[i].name);
                 bench_register(name, kinds[k].show, &table.rows[i]);
             }
-    return true;
+    return bench_register_hard_data();
 }

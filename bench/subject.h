@@ -43,6 +43,7 @@ double bench_subject_error(const bench_subject *subject, bench_run *run);
    the readers in formats/ do. */
 bool bench_register_rows(const workloads *table);
 bool bench_register_demonstrations(void);
+bool bench_register_hard_data(void); /* one of the demonstrations */
 /* Prints each class's geometric means over the rows that ran. */
 void bench_print_class_means(const workloads *table);
 

@@ -22,7 +22,7 @@ typedef struct example {
     convolo_problem problem;
     values input, weights, bias, expected, expected_bias;
     int64_t input_offset;
-    bool direct_only, single_only;
+    bool single_only;
 } example;
 
 static convolo_problem line(int64_t n, int64_t taps, convolo_padding padding, convolo_mode mode) {
@@ -114,7 +114,7 @@ static void run_on(const example *e, const convolo_problem *p, const convolo_opt
 static void check(example e) {
     for (int type = CONVOLO_F32; type <= (e.single_only ? CONVOLO_F32 : CONVOLO_C128); type++) {
         e.problem.type = (convolo_type)type;
-        convolo_options options = {sizeof options, .direct_only = e.direct_only};
+        convolo_options options = {sizeof options};
         TEST_EACH_ALGORITHM (&e.problem, &options)
             run_on(&e, &e.problem, &options);
     }
@@ -249,9 +249,9 @@ TEST(overflow_inside_a_transform_leaves_the_result_finite) {
                     .expected = VALUES(5e37, 5e37, 5e37, 5e37, 5e37, 5e37, 5e37), .single_only = true});
 }
 
-TEST(direct_only_keeps_small_samples_beside_a_huge_one) {
+TEST(small_samples_survive_beside_a_huge_one) {
     check((example){valid_line(8, 3), VALUES(1e9, 1, 1, 1, 1, 1, 1, 1), VALUES(1, 2, 3),
-                    .expected = VALUES(1e9, 6, 6, 6, 6, 6), .direct_only = true, .single_only = true});
+                    .expected = VALUES(1e9, 6, 6, 6, 6, 6), .single_only = true});
 }
 
 /* Without the sticky flags, of which x86 has one that feclearexcept leaves alone. */
@@ -341,7 +341,7 @@ int main(void) {
         cmocka_unit_test(a_nan_reaches_just_its_windows),
         cmocka_unit_test(an_inf_skips_the_holes_of_a_dilated_kernel),
         cmocka_unit_test(overflow_inside_a_transform_leaves_the_result_finite),
-        cmocka_unit_test(direct_only_keeps_small_samples_beside_a_huge_one),
+        cmocka_unit_test(small_samples_survive_beside_a_huge_one),
         cmocka_unit_test(subnormal_weights_count_and_the_floating_point_mode_stays),
         cmocka_unit_test(offsets_past_four_gigabytes_do_not_wrap),
         cmocka_unit_test(a_long_filter_through_gemm_is_tiled_under_the_limit),

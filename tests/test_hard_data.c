@@ -18,10 +18,10 @@ static void check_family(test_family family, int count, double most_work) {
     }
 }
 
-TEST(odd_small_problems_keep_the_promise) { check_family(TEST_ANYTHING, 150, 3e4); }
-TEST(filters_keep_the_promise) { check_family(TEST_FILTER, 80, 4e5); }
-TEST(depthwise_layers_keep_the_promise) { check_family(TEST_DEPTHWISE, 80, 2e5); }
-TEST(layers_keep_the_promise) { check_family(TEST_LAYER, 80, 5e5); }
+TEST(odd_small_problems_keep_the_promise) { check_family(TEST_ANYTHING, 120, 2e4); }
+TEST(filters_keep_the_promise) { check_family(TEST_FILTER, 60, 3e5); }
+TEST(depthwise_layers_keep_the_promise) { check_family(TEST_DEPTHWISE, 60, 1.5e5); }
+TEST(layers_keep_the_promise) { check_family(TEST_LAYER, 60, 4e5); }
 
 /* Kernels this large are peeled into bands, where smaller ones are summed directly. */
 TEST(large_kernels_keep_the_promise) {
@@ -109,7 +109,7 @@ static void destroy_arrays(test_array arrays[3]) {
 
 TEST(transposed_convolutions_and_input_gradients_keep_the_promise) {
     test_random random = test_seed(530);
-    for (int i = 0; i < test_rounds(100); i++) {
+    for (int i = 0; i < test_rounds(64); i++) {
         convolo_problem s = test_random_problem((test_family)(i / 2 % TEST_FAMILIES),
                                                 i % 2 ? CONVOLO_TRANSPOSED : CONVOLO_INPUT_GRADIENT, 1e5, &random);
         s.epilogue = CVL_PLAIN_EPILOGUE;

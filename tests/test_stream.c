@@ -2,6 +2,7 @@
 #include "cpu/stream/engine.h"
 #include "cpu/stream/subnormals.h"
 #include "tests/support/arrays.h"
+#include "tests/support/hard_data.h"
 #include "tests/support/test.h"
 
 #include <complex.h>
@@ -236,6 +237,86 @@ TEST(a_nan_passes_out_of_the_stream) {
     signals_destroy(&s);
 }
 
+/* How far back an output may feel a sample: the filter, and the longest partition. */
+static int64_t reach_of(const convolo_stream *stream, int64_t taps) {
+    const char *size = strrchr(convolo_stream_algorithm(stream), 'x');
+    return taps + (size ? strtol(size + 1, NULL, 10) : 0);
+}
+
+static void assert_window_promise(const signals *s, int64_t reach, test_random *random) {
+    const cvl_problem plain = {.type = s->config.type, .epilogue = CVL_PLAIN_EPILOGUE};
+    test_window kernel = {.non_negative = !cvl_is_complex(s->config.type)};
+    for (int64_t k = 0; k < s->config.taps; k++) {
+        kernel.weight += cabsl(test_get(&s->h, k));
+        kernel.non_negative &= creall(test_get(&s->h, k)) >= 0;
+    }
+    for (int64_t t = 0; t < s->outputs; t += test_between(random, 1, 100)) {
+        test_window window = kernel;
+        bool may_be_spoiled = false;
+        for (int64_t i = cvl_max(t - reach + 1, 0); i <= cvl_min(t, s->frames - 1); i++) {
+            cvl_wide sample = cvl_load_wide(s->config.type, s->x.data, i);
+            if (!isfinite(creall(sample)) || !isfinite(cimagl(sample))) {
+                may_be_spoiled = true;
+                window.non_finite |= i > t - s->config.taps;
+                continue;
+            }
+            window.non_negative &= creall(sample) >= 0;
+            window.top = fabsl(creall(sample)) > window.top ? fabsl(creall(sample)) : window.top;
+        }
+        window.sum = may_be_spoiled ? 0 : plain_sum(s, t, 0);
+        const char *fault =
+            may_be_spoiled && !window.non_finite ? NULL : test_judge_window(&plain, &window, 0, 0, test_get(&s->y, t));
+        if (fault)
+            fail_with("output %" PRId64 " of %" PRId64 " taps %s", t, s->config.taps, fault);
+    }
+}
+
+TEST(each_output_is_accurate_beside_its_window_widened_by_a_partition) {
+    test_random random = test_seed(18);
+    for (int round = 0; round < test_rounds(60); round++) {
+        signals s = signals_create(
+            mono((convolo_type)(round % 2), test_between(&random, 100, round % 3 ? 700 : 3000), 32), 5000, &random);
+        test_draw_hard_data(&s.x, &s.h, &random);
+        convolo_stream *stream = create(&s, NULL);
+        feed(stream, &s, 100, &random);
+        assert_window_promise(&s, reach_of(stream, s.config.taps), &random);
+        convolo_stream_destroy(stream);
+        signals_destroy(&s);
+    }
+}
+
+TEST(a_burst_near_the_largest_float_leaves_silence_and_no_negative_sum) {
+    test_random random = test_seed(19);
+    for (int round = 0; round < test_rounds(20); round++) {
+        int64_t taps = test_between(&random, 300, 9000), onset = test_between(&random, 100, 2000), end = onset + 700;
+        signals s = signals_create(mono(CONVOLO_F32, taps, 64), end + taps, &random);
+        float *h = s.h.data, *x = s.x.data, *y = s.y.data;
+        for (int64_t k = 0; k < taps; k++)
+            h[k] = k % 1000 == 999 || k == 290 ? 0.1F : 0;
+        for (int64_t t = 0; t < s.frames; t++)
+            x[t] = t >= onset && t < end ? 3e38F : 0;
+        convolo_stream *stream = create(&s, NULL);
+        feed(stream, &s, 100, &random);
+        for (int64_t t = 0, silent_from = end - 1 + reach_of(stream, taps); t < s.outputs; t++)
+            assert_true(t < onset || t >= silent_from ? y[t] == 0 : y[t] >= 0 && y[t] < INFINITY);
+        assert_near(y[onset + 290], 3e37, 3e33);
+        convolo_stream_destroy(stream);
+        signals_destroy(&s);
+    }
+}
+
+TEST(a_long_direct_filter_keeps_the_bound_on_constant_input) {
+    test_random random = test_seed(20);
+    signals s = signals_create(mono(CONVOLO_F32, 40000, 256), 40000, &random);
+    for (int64_t i = 0; i < s.frames; i++)
+        ((float *)s.h.data)[i] = ((float *)s.x.data)[i] = 0.3F;
+    convolo_stream *stream = create(&s, &(convolo_options){sizeof(convolo_options), .direct_only = 1});
+    assert_ok(convolo_stream_process(stream, s.x.data, s.frames, s.y.data, NULL));
+    assert_near(((float *)s.y.data)[s.frames - 1], 3600, 3600 * 1e-5);
+    convolo_stream_destroy(stream);
+    signals_destroy(&s);
+}
+
 TEST(subnormals_are_flushed_and_the_callers_mode_returns) {
     float h = 0.5F, x = 0x1p-126F, y = 1;
     convolo_stream *stream = NULL;
@@ -301,6 +382,9 @@ int main(void) {
         cmocka_unit_test(the_last_partition_is_flushed_and_a_reset_forgets),
         cmocka_unit_test(a_chunk_may_be_filtered_in_place),
         cmocka_unit_test(a_nan_passes_out_of_the_stream),
+        cmocka_unit_test(each_output_is_accurate_beside_its_window_widened_by_a_partition),
+        cmocka_unit_test(a_burst_near_the_largest_float_leaves_silence_and_no_negative_sum),
+        cmocka_unit_test(a_long_direct_filter_keeps_the_bound_on_constant_input),
         cmocka_unit_test(subnormals_are_flushed_and_the_callers_mode_returns),
         cmocka_unit_test(measured_partitions_are_stored_for_their_block_size),
         cmocka_unit_test(bad_arguments_are_named),

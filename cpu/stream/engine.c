@@ -41,6 +41,7 @@ static cvl_engine outline(const cvl_stream_shape *shape, const cvl_partitioning 
     for (int l = 0; l < p->levels; l++) {
         cvl_level *level = &e.level[l];
         *level = (cvl_level){.size = p->size[l], .partitions = p->count[l], .slices = 2 * p->size[l] / e.slice_reals};
+        level->delay = p->start[l] - level->size;
         level->transform_cost = cvl_partition_transform_cost(type, level->size);
         level->slice_cost =
             (double)(shape->routes * level->partitions) * cvl_partition_product_cost(type, e.slice_reals / 2);
@@ -57,6 +58,7 @@ static size_t lay_out(cvl_engine *e, char *base) {
     size_t bytes = cvl_bytes(1, sizeof *e), real = (size_t)e->real_bytes;
     e->routes = take(base, &bytes, (double)shape->outputs * (double)shape->routes, sizeof *e->routes);
     e->head = take(base, &bytes, (double)shape->filters * (double)e->partitioning.head, real);
+    e->lifts = take(base, &bytes, (double)shape->outputs, sizeof *e->lifts);
     e->scratch = take(base, &bytes, (double)(levels > 0 ? e->ring : e->tick + e->slice_reals), real);
     for (cvl_level *level = e->level; level < e->level + levels; level++) {
         level->filters =
@@ -67,9 +69,11 @@ static size_t lay_out(cvl_engine *e, char *base) {
     e->state = take(base, &bytes, (double)shape->inputs * (double)e->input_stride, real);
     e->inputs = base ? cvl_reals_at(e, e->state, e->input_stride - e->pending_stride) : NULL;
     e->pending = take(base, &bytes, levels > 0 ? (double)shape->outputs * (double)e->pending_stride : 0, real);
-    for (cvl_level *level = e->level; level < e->level + levels; level++)
+    for (cvl_level *level = e->level; level < e->level + levels; level++) {
+        level->signed_for = take(base, &bytes, (double)shape->inputs, sizeof *level->signed_for);
         level->history =
             take(base, &bytes, (double)shape->inputs * (double)(2 * level->size * level->partitions), real);
+    }
     e->state_bytes = bytes - constant_bytes;
     return bytes;
 }
@@ -118,11 +122,19 @@ static void pack_filter(const cvl_engine *e, const void *h, int64_t filter) {
     read_taps(e, h, filter, 0, p->head, 1, cvl_reals_at(e, e->head, filter * p->head));
     for (int l = 0; l < p->levels; l++)
         for (int64_t partition = 0; partition < p->count[l]; partition++) {
-            int64_t size = p->size[l];
+            int64_t size = p->size[l], first = p->start[l] + partition * size;
             memset(e->scratch, 0, (size_t)(2 * size * e->real_bytes));
-            read_taps(e, h, filter, p->start[l] + partition * size, size, 1 / (double)size, e->scratch);
+            read_taps(e, h, filter, first, l + 1 < p->levels ? cvl_min(size, p->start[l + 1] - first) : size, 1,
+                      e->scratch);
             cvl_level_transform(e, &e->level[l], e->level[l].filters, filter, partition);
         }
+}
+
+static void find_lifted_outputs(cvl_engine *e, const void *h) {
+    const convolo_stream_config *c = &e->shape.config;
+    int64_t taps = c->in_channels / c->groups * c->taps;
+    for (int64_t output = 0; output < e->shape.outputs && e->shape.parts == 1; output++)
+        e->any_lifts |= e->lifts[output] = !e->kernels->has_negative(cvl_reals_at(e, h, output * taps), taps);
 }
 
 convolo_status cvl_engine_create(cvl_engine **engine, const cvl_stream_shape *shape,
@@ -143,6 +155,7 @@ convolo_status cvl_engine_create(cvl_engine **engine, const cvl_stream_shape *sh
         }
     }
     list_routes(e);
+    find_lifted_outputs(e, h);
     for (int64_t filter = 0; filter < shape->filters; filter++)
         pack_filter(e, h, filter);
     *engine = e;

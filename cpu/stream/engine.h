@@ -12,9 +12,11 @@
 typedef struct cvl_level {
     int64_t size, partitions, slices;
     cvl_lane_fft *fft;
-    void *filters; /* spectra, as [filter][slice][partition] */
-    void *history; /* likewise for each input; the partitions are a ring */
-    void *sum;     /* the spectrum of the output in hand */
+    void *filters;       /* spectra, as [filter][slice][partition] */
+    void *history;       /* likewise for each input; the partitions are a ring */
+    int64_t delay;       /* from the end of a block to the first output that it reaches */
+    int64_t *signed_for; /* for each input, the periods until its last negative sample has left */
+    void *sum;           /* the spectrum of the output in hand */
     double transform_cost, slice_cost, period_cost;
 
     int64_t newest;    /* in the ring */
@@ -32,6 +34,8 @@ typedef struct cvl_engine {
     int64_t tick;      /* the levels work at multiples of this time alone, so chunking cannot change a bit */
     cvl_route *routes; /* [output][route] */
     void *head;        /* [filter][tap] */
+    bool *lifts;       /* for each output: no tap is negative */
+    bool any_lifts;
     void *scratch;
 
     /* Both are rings over time, of `ring` reals for each channel. An input's is preceded by a copy of its end. */

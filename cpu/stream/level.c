@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+/* The input is scaled down for the inverse transform, and by this much more, so that no step overflows unless the
+   result does. */
+#define HEADROOM 4
+
 void cvl_level_transform(const cvl_engine *e, const cvl_level *level, void *spectra, int64_t channel,
                          int64_t partition) {
     void *spectrum = cvl_reals_at(e, e->scratch, 2 * level->size);
@@ -17,8 +21,13 @@ void cvl_level_transform(const cvl_engine *e, const cvl_level *level, void *spec
 static void transform_input(const cvl_engine *e, const cvl_level *level, int64_t input) {
     for (int64_t plane = 0; plane < 2; plane++) {
         int64_t start = (level->block_end - (2 - plane) * level->size) & (e->ring - 1);
-        memcpy(cvl_reals_at(e, e->scratch, plane * level->size),
-               cvl_reals_at(e, e->inputs, input * e->input_stride + start), (size_t)(level->size * e->real_bytes));
+        const void *block = cvl_reals_at(e, e->inputs, input * e->input_stride + start);
+        e->kernels->copy(cvl_reals_at(e, e->scratch, plane * level->size), 1, block, 1, level->size,
+                         1 / (double)(HEADROOM * level->size));
+        if (plane == 1 && e->any_lifts)
+            level->signed_for[input] = e->kernels->has_negative(block, level->size)
+                                           ? level->partitions + 1
+                                           : cvl_max(level->signed_for[input] - 1, 0);
     }
     cvl_level_transform(e, level, level->history, input, level->newest);
 }
@@ -31,11 +40,23 @@ static void multiply_slice(const cvl_engine *e, const cvl_level *level, int64_t 
                                cvl_reals_at(e, level->sum, slice * e->slice_reals));
 }
 
+/* Then only round-off can make the level's sum negative. */
+static bool terms_are_non_negative(const cvl_engine *e, const cvl_level *level, int64_t output) {
+    const cvl_route *routes = e->routes + output * e->shape.routes;
+    for (int64_t i = 0; i < e->shape.routes && e->lifts[output]; i++)
+        if (level->signed_for[routes[i].input] > 0)
+            return false;
+    return e->lifts[output];
+}
+
 static void deliver_output(const cvl_engine *e, const cvl_level *level, int64_t output) {
-    void *kept = cvl_reals_at(e, e->scratch, level->size);
-    int64_t due = level->block_end + (level == e->level ? 0 : level->size);
+    void *kept = cvl_reals_at(e, e->scratch, level->size),
+         *pending = cvl_reals_at(e, e->pending, output * e->pending_stride);
     e->transforms->inverse(level->fft, level->sum, e->scratch, kept);
-    e->kernels->add(cvl_reals_at(e, e->pending, output * e->pending_stride + (due & (e->ring - 1))), kept, level->size);
+    int64_t due = (level->block_end + level->delay) & (e->ring - 1), before_wrap = cvl_min(level->size, e->ring - due);
+    double least = terms_are_non_negative(e, level, output) ? 0 : -__builtin_inf();
+    e->kernels->add(cvl_reals_at(e, pending, due), kept, before_wrap, HEADROOM, least);
+    e->kernels->add(pending, cvl_reals_at(e, kept, before_wrap), level->size - before_wrap, HEADROOM, least);
 }
 
 /* Returns its cost. */
@@ -65,9 +86,10 @@ void cvl_level_tick(cvl_engine *e, cvl_level *level) {
         level->spent = 0;
     }
     /* Each level starts a tick later than the one before, so that their first transforms fall in different calls. */
-    int64_t ticks = level->size / e->tick, waited = cvl_min(level - e->level, ticks / 4);
+    int64_t ticks = cvl_min(level->size, level->delay + e->tick) / e->tick,
+            waited = cvl_min(level - e->level, ticks / 4);
     int64_t worked = elapsed / e->tick + 1 - waited;
     double allowed = level->period_cost * (double)worked / (double)(ticks - waited);
-    while (level->step < steps && (level->spent < allowed || worked == ticks - waited))
+    while (level->step < steps && (level->spent < allowed || worked >= ticks - waited))
         level->spent += take_step(e, level, level->step++);
 }

@@ -54,6 +54,24 @@ static double predict(const cvl_stream_shape *shape, const cvl_partitioning *p, 
     return cost;
 }
 
+/* A last partition that ran past the filter's end would hold on to old samples, and their round-off, for that much
+   longer. So the last level moves: a little earlier if it can spare the time, else later, which may leave it nothing.
+ */
+static void end_with_filter(cvl_partitioning *p, int64_t taps) {
+    for (int l = p->levels - 1; l >= 0; p->levels = l--) {
+        int64_t size = p->size[l], earliest = l == 0 ? size : size + size / 2;
+        p->count[l] = cvl_min(cvl_ceil_div(taps - p->start[l], size), (taps - earliest) / size);
+        p->start[l] = taps - p->count[l] * size;
+        if (l == 0)
+            p->head = p->start[l];
+        else
+            p->count[l - 1] = cvl_ceil_div(p->start[l] - p->start[l - 1], p->size[l - 1]);
+        if (p->count[l] > 0)
+            return;
+        p->size[l] = 0;
+    }
+}
+
 bool cvl_partitioning_of(const cvl_stream_shape *shape, const cvl_parameters *sizes, cvl_partitioning *p) {
     int64_t block = cvl_ceil_div(shape->config.block, shape->config.decimation);
     *p = (cvl_partitioning){.head = sizes->value[0] ? sizes->value[0] : shape->taps};
@@ -68,9 +86,9 @@ bool cvl_partitioning_of(const cvl_stream_shape *shape, const cvl_parameters *si
             p->count[l - 1] = (start - p->start[l - 1]) / p->size[l - 1];
         p->size[l] = size;
         p->start[l] = start;
-        p->count[l] = cvl_ceil_div(shape->taps - start, size);
         p->levels++;
     }
+    end_with_filter(p, shape->taps);
     p->nanoseconds = predict(shape, p, block);
     return true;
 }
@@ -86,7 +104,7 @@ int cvl_best_partitionings(const cvl_stream_shape *shape, cvl_partitioning_filte
         for (int32_t rest = set, l = 0; rest; rest &= rest - 1)
             sizes.value[l++] = rest & -rest;
         cvl_partitioning p;
-        if (!cvl_partitioning_of(shape, &sizes, &p) ||
+        if (!cvl_partitioning_of(shape, &sizes, &p) || p.levels < __builtin_popcount((unsigned)set) ||
             (count == CVL_MAX_PARTITIONINGS && p.nanoseconds >= best[count - 1].nanoseconds) || !fits(data, &p))
             continue;
         count += count < CVL_MAX_PARTITIONINGS;

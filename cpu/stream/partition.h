@@ -21,7 +21,7 @@ typedef struct cvl_stream_shape {
 cvl_stream_shape cvl_stream_shape_of(const convolo_stream_config *config);
 
 /* The partitions' sizes are rising powers of two, and the head is as long as the first. Each later level starts at
-   twice its own size, which leaves it a whole period for its work. */
+   twice its own size, which leaves it a whole period for its work. The last level is moved to end with the filter. */
 typedef struct cvl_partitioning {
     int levels;
     int64_t head;

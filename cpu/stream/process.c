@@ -37,7 +37,7 @@ static void give_output(const cvl_engine *e, int64_t count, void *y) {
         e->kernels->head(&mix, taps, count, e->scratch);
         if (e->partitioning.levels > 0) {
             void *pending = cvl_reals_at(e, e->pending, output * e->pending_stride + at);
-            e->kernels->add(e->scratch, pending, count);
+            e->kernels->add(e->scratch, pending, count, 1, -__builtin_inf());
             memset(pending, 0, (size_t)(count * e->real_bytes));
         }
         e->kernels->copy(cvl_reals_at(e, y, output), shape->outputs, e->scratch, 1, count, 1);

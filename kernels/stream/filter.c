@@ -3,29 +3,36 @@
 
 #include "kernels/vector.h"
 
+/* Round-off grows with a sum's length. */
+#define TAPS_PER_SUM 512
+
 /* The register tile is `vectors` of outputs, twice: even and odd taps have their own sums, to hide the latency. */
-CVL_INLINE void head_tile(int vectors, const cvl_mix *mix, int64_t taps, int64_t first, real *sums) {
+CVL_INLINE void add_taps(int vectors, vec total[CVL_HEAD_VECTORS], const real *x, const real *h, int64_t k,
+                         int64_t end) {
     vec even[CVL_HEAD_VECTORS] = {0}, odd[CVL_HEAD_VECTORS] = {0};
-    for (const cvl_route *route = mix->routes; route < mix->routes + mix->route_count; route++) {
-        const real *x = (const real *)mix->inputs + route->input * mix->input_stride + first;
-        const real *h = (const real *)mix->filters + route->filter * mix->filter_stride;
-        int64_t k = 0;
-        for (; k + 1 < taps; k += 2) {
-            UNROLL
-            for (int64_t v = 0; v < vectors; v++) {
-                even[v] = vec_fma(vec_load(x + v * LANES - k), vec_splat(h[k]), even[v]);
-                odd[v] = vec_fma(vec_load(x + v * LANES - k - 1), vec_splat(h[k + 1]), odd[v]);
-            }
-        }
-        if (k < taps) {
-            UNROLL
-            for (int64_t v = 0; v < vectors; v++)
-                even[v] = vec_fma(vec_load(x + v * LANES - k), vec_splat(h[k]), even[v]);
+    for (; k + 1 < end; k += 2) {
+        UNROLL
+        for (int64_t v = 0; v < vectors; v++) {
+            even[v] = vec_fma(vec_load(x + v * LANES - k), vec_splat(h[k]), even[v]);
+            odd[v] = vec_fma(vec_load(x + v * LANES - k - 1), vec_splat(h[k + 1]), odd[v]);
         }
     }
     UNROLL
     for (int64_t v = 0; v < vectors; v++)
-        vec_store(sums + first + v * LANES, even[v] + odd[v]);
+        total[v] += (k < end ? vec_fma(vec_load(x + v * LANES - k), vec_splat(h[k]), even[v]) : even[v]) + odd[v];
+}
+
+CVL_INLINE void head_tile(int vectors, const cvl_mix *mix, int64_t taps, int64_t first, real *sums) {
+    vec total[CVL_HEAD_VECTORS] = {0};
+    for (const cvl_route *route = mix->routes; route < mix->routes + mix->route_count; route++) {
+        const real *x = (const real *)mix->inputs + route->input * mix->input_stride + first;
+        const real *h = (const real *)mix->filters + route->filter * mix->filter_stride;
+        for (int64_t k = 0; k < taps; k += TAPS_PER_SUM)
+            add_taps(vectors, total, x, h, k, cvl_min(k + TAPS_PER_SUM, taps));
+    }
+    UNROLL
+    for (int64_t v = 0; v < vectors; v++)
+        vec_store(sums + first + v * LANES, total[v]);
 }
 
 static void head(const cvl_mix *mix, int64_t taps, int64_t count, void *sums) {
@@ -62,14 +69,24 @@ static void multiply_slice(const cvl_mix *mix, int64_t partitions, int64_t newes
     }
 }
 
-static void add(void *target, const void *source, int64_t count) {
-    real *to = target;
+static void add(void *target, const void *source, int64_t count, double scale, double least) {
+    real *to = target, factor = (real)scale, floor = (real)least;
     const real *from = source;
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES)
-        vec_store(to + i, vec_load(to + i) + vec_load(from + i));
+        vec_store(to + i, vec_load(to + i) + vec_max(vec_splat(floor), vec_load(from + i)) * factor);
     for (; i < count; i++)
-        to[i] += from[i];
+        to[i] += (floor > from[i] ? floor : from[i]) * factor;
+}
+
+/* Or a sample that is not finite, whose transform gives infinities of either sign. */
+static bool has_negative(const void *values, int64_t count) {
+    vec_bits found = {0};
+    for (int64_t i = 0; i < count; i += LANES) {
+        vec some = vec_load_first((const real *)values + i, cvl_min(LANES, count - i));
+        found |= ~((some >= 0) & (some < (real)__builtin_inf()));
+    }
+    return vec_less_mask(found, (vec_bits){0}) != 0;
 }
 
 static void copy(void *target, int64_t to_stride, const void *source, int64_t from_stride, int64_t count,
@@ -84,4 +101,4 @@ static void copy(void *target, int64_t to_stride, const void *source, int64_t fr
         to[i * to_stride] = from[i * from_stride] * factor;
 }
 
-const cvl_stream_kernels CVL_VARIANT(cvl_stream_kernels) = {head, multiply_slice, add, copy};
+const cvl_stream_kernels CVL_VARIANT(cvl_stream_kernels) = {head, multiply_slice, add, has_negative, copy};

@@ -27,7 +27,9 @@ typedef struct cvl_stream_kernels {
     void (*head)(const cvl_mix *mix, int64_t taps, int64_t count, void *sums);
     /* One slice of the sum over routes and p of filter[p] * input[(newest + p) % partitions]; both are slices. */
     void (*multiply_slice)(const cvl_mix *mix, int64_t partitions, int64_t newest, void *sum);
-    void (*add)(void *to, const void *from, int64_t count);
+    /* to += scale * max(from, least); a NaN passes */
+    void (*add)(void *to, const void *from, int64_t count, double scale, double least);
+    bool (*has_negative)(const void *values, int64_t count);
     /* to = scale * from, with strides */
     void (*copy)(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t count, double scale);
 } cvl_stream_kernels;

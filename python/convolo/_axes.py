@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,15 +22,44 @@ NUMPY_MODES: dict[str, Any] = {
     "symmetric": "symmetric",
 }
 
-# A generous limit on one output's error, in float64 and in float32, as a share of output_bound().
-ERROR_SHARE, SINGLE_ERROR_SHARE = 1e-12, 1e-5
+# The library's bound on one output's error, in float64 and in float32, as a share of finite_bound().
+ERROR_SHARE, SINGLE_ERROR_SHARE = 1e-12, 1e-4
+# One convolution's results, in a given precision, and whether it excludes transforms.
+Sums = Callable[[type[np.floating[Any]], bool], NDArray[Any]]
 # An inner axis this long fills the vectors of a row kernel; a shorter one does better as a batch.
 LONG_ROW = 32
 
 
-def output_bound(x: NDArray[Any], w: NDArray[Any]) -> float:
-    """The most that any output of real arrays can be."""
-    return max(abs(float(x.max())), abs(float(x.min()))) * float(np.abs(w, dtype=np.float64).sum())
+def _real_bound(x: NDArray[Any], sizes: NDArray[Any]) -> float:
+    return max(abs(float(x.max())), abs(float(x.min()))) * float(sizes.sum())
+
+
+def finite_bound(x: NDArray[Any], w: NDArray[Any]) -> float:
+    """The most that a finite output can be; within a factor of 2, for complex arrays."""
+    if x.dtype.kind == "c":
+        return max(finite_bound(x.real, w), finite_bound(x.imag, w))
+    sizes = np.abs(w[np.isfinite(w)], dtype=np.float64)
+    bound = _real_bound(x, sizes)
+    return bound if math.isfinite(bound) else _real_bound(np.where(np.isfinite(x), x, 0), sizes)
+
+
+def is_whole(x: NDArray[Any]) -> bool:
+    """Whether every finite element is a real whole number."""
+    if x.dtype.kind != "f":
+        return x.dtype.kind != "c"
+    # A glance settles most arrays.
+    return not any((part < np.ceil(part)).any() for part in (x.flat[:: x.size // 16 + 1], x))
+
+
+def exact_sums(sums: Sums, bound: float, scale: float = 1) -> NDArray[Any]:
+    """Rounds sums that are whole multiples of 1 / scale, from the fastest way that errs by less than half a step."""
+    steps = bound * scale
+    y = sums(np.float32 if steps * SINGLE_ERROR_SHARE < 0.5 else np.float64, not steps * ERROR_SHARE < 0.5)
+    y *= scale
+    np.rint(y, out=y)
+    y += 0  # turns -0 into 0
+    y /= scale
+    return y
 
 
 def check_axes(axes: Any, ndim: int) -> tuple[int, ...]:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arrays import HOST, computing_type
-from ._axes import ERROR_SHARE, NUMPY_MODES, SINGLE_ERROR_SHARE, check_axes, correlate_axes, output_bound
+from ._axes import ERROR_SHARE, NUMPY_MODES, check_axes, correlate_axes, exact_sums, finite_bound, is_whole
 from ._library import integer
 
 __all__ = ["convolve", "correlate"]
@@ -28,6 +28,11 @@ _MODES = {
     "grid-constant": "zeros",
 }
 _FRACTION_BITS = 16  # of the finest binary fractions that are tried as exact weights
+_LARGEST_TO_SCALE = 1e300  # sums times 2 to that power stay finite
+_DIRECT_TAPS = 49  # up to which transforms gain too little to pay for checking them
+_EVEN_WEIGHTS = 1e-2  # of the largest: then no sample that causes round-off is missing from the sum itself
+_SURE_SHARE = 1e-7  # of the largest possible sum: round-off leaves a larger one eight digits
+_MOST_REDONE = 0.002  # of the outputs; beyond it, summing all of them directly is faster
 
 
 class _ArgumentError(ValueError, RuntimeError):
@@ -102,24 +107,43 @@ class Filter:
             total += samples[offset:].take(corners) * weight
         y.reshape(-1)[np.flatnonzero(where)] = total
 
-    def _sums(self, x: NDArray[Any], precision: type[np.floating[Any]]) -> NDArray[Any]:
+    def _sums(self, x: NDArray[Any], precision: type[np.floating[Any]], direct_only: bool) -> NDArray[Any]:
         working = np.result_type(precision, 1j if "c" in (x.dtype.kind, self.weights.dtype.kind) else 1.0)
         source, pads = x.astype(working, copy=False), self.pads
         if self.cval != 0:
             source, pads = self._padded(source), [(0, 0)] * x.ndim
-        return correlate_axes(source, self.weights.astype(working), dict(enumerate(pads)), self.mode)
+        return correlate_axes(source, self.weights.astype(working), dict(enumerate(pads)), self.mode, direct_only)
+
+    def _bound(self, x: NDArray[Any]) -> float:
+        return finite_bound(x, self.weights) + finite_bound(np.atleast_1d(self.cval), self.weights)
+
+    def _exact_scale(self, x: NDArray[Any]) -> float | None:
+        """With whole data and binary fractions as weights, SciPy's sums are exact: whole multiples of 1 / this."""
+        if not (is_whole(self.weights * 2**_FRACTION_BITS) and is_whole(np.atleast_1d(self.cval)) and is_whole(x)):
+            return None
+        return next(2.0**bits for bits in range(_FRACTION_BITS + 1) if is_whole(self.weights * 2**bits))
+
+    def _floats(self, x: NDArray[Any]) -> NDArray[Any]:
+        """A transform is accurate beside the window's largest sample, even one that meets a zero weight. SciPy is
+        accurate beside the products, so the outputs that are too small to be sure of are summed directly."""
+        if (scale := self._exact_scale(x)) and (bound := self._bound(x)) < _LARGEST_TO_SCALE:
+            return exact_sums(partial(self._sums, x), bound, scale)
+        if self.weights.size <= _DIRECT_TAPS:
+            return self._sums(x, np.float64, True)
+        y, sizes = self._sums(x, np.float64, False), np.abs(self.weights)
+        if sizes.min() >= _EVEN_WEIGHTS * sizes.max():
+            return y
+        unsure = np.abs(y) < _SURE_SHARE * self._bound(x)
+        if np.count_nonzero(unsure) > _MOST_REDONE * y.size:
+            return self._sums(x, np.float64, True)
+        self._redo_in_order(x, y, unsure)
+        return y
 
     def _sums_to_truncate(self, x: NDArray[Any], bound: float) -> NDArray[Any]:
         """SciPy truncates, so for a sum next to a whole number the last bit decides the result."""
-        if x.dtype.kind in "biu" and float(self.cval).is_integer():
-            # With binary fractions as weights, SciPy's sums are exact, and rounding to that grid recovers them.
-            scales = (2.0**bits for bits in range(_FRACTION_BITS + 1))
-            scale = next((each for each in scales if not (self.weights * each % 1).any()), math.inf)
-            if bound * scale * ERROR_SHARE < 0.5:
-                y = self._sums(x, np.float32 if bound * scale * SINGLE_ERROR_SHARE < 0.5 else np.float64)
-                y *= scale
-                return np.divide(np.rint(y, out=y), scale, out=y)
-        y = self._sums(x, np.float64)
+        if x.dtype.kind in "biu" and (scale := self._exact_scale(x)) and bound * scale * ERROR_SHARE < 0.5:
+            return exact_sums(partial(self._sums, x), bound, scale)
+        y = self._sums(x, np.float64, False)
         nearest = np.rint(y)
         settled = (nearest == 0) & (bound * ERROR_SHARE < 0.5)  # both sides of zero truncate to it
         nearest -= y
@@ -129,7 +153,7 @@ class Filter:
 
     def _integers(self, x: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
         """Sums outside the type's range wrap as they do in SciPy, because they pass through a wider integer."""
-        bound = output_bound(x, self.weights) + output_bound(np.asarray(self.cval), self.weights)
+        bound = self._bound(x)
         y = self._sums_to_truncate(x, bound)
         if bound < 2**31 - 1:
             return y.astype(np.int32).astype(dtype, copy=False)
@@ -143,10 +167,7 @@ class Filter:
         with np.errstate(all="ignore"):
             if dtype.kind in "biu":
                 return self._integers(x, dtype)
-            is_single = computing_type(x.dtype, computing_type(dtype)) in (np.float32, np.complex64)
-            y = self._sums(
-                x, np.float32 if is_single and np.abs(self.weights).max() < np.finfo("f4").max else np.float64
-            )
+            y = self._floats(x)
             if not self.weights.all():  # SciPy never multiplies by a zero weight, so a NaN there does not spread
                 self._redo_in_order(x, y, ~np.isfinite(y))
             return y.astype(dtype, copy=False)

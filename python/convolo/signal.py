@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arrays import HOST, computing_type
-from ._axes import ERROR_SHARE, check_axes, correlate_axes, output_bound
+from ._axes import ERROR_SHARE, check_axes, correlate_axes, exact_sums, finite_bound, is_whole
 from ._library import choice
 
 __all__ = ["convolve", "correlate", "fftconvolve", "oaconvolve"]
@@ -41,26 +41,35 @@ def _kept(mode: str, n1: int, n2: int) -> tuple[int, int]:
     return (0, n1 + n2 - 1) if mode == "full" else (min(n1, n2) - 1, abs(n1 - n2) + 1)
 
 
-def _convolve(a: NDArray[Any], b: NDArray[Any], mode: str, axes: Sequence[int], direct_only: bool) -> NDArray[Any]:
-    kept = {axis: _kept(mode, a.shape[axis], b.shape[axis]) for axis in axes}
-    x, w = (a, b) if a.size >= b.size else (b, a)
-    if not np.isfinite(w).all():  # as a kernel, its NaN would meet the padding too
-        x, w = w, x
+def _slide(x: NDArray[Any], w: NDArray[Any], kept: Mapping[int, tuple[int, int]], direct_only: bool) -> NDArray[Any]:
     pads, needed = {}, [slice(None)] * x.ndim
     for axis, (start, count) in kept.items():
         before, after = w.shape[axis] - 1 - start, start + count - x.shape[axis]
         needed[axis] = slice(max(-before, 0), x.shape[axis] + min(after, 0))
         pads[axis] = max(before, 0), max(after, 0)
-    return correlate_axes(x[tuple(needed)], np.flip(w, tuple(axes)), pads, "zeros", direct_only)
+    return correlate_axes(x[tuple(needed)], np.flip(w, tuple(kept)), pads, "zeros", direct_only)
 
 
-def _convolve_integers(a: NDArray[Any], b: NDArray[Any], mode: str) -> NDArray[Any]:
-    """Exact sums in float64. The caller's cast then wraps them as integer arithmetic would have."""
-    bound = min(output_bound(a, b), output_bound(b, a))
-    if bound >= _LARGEST_EXACT_INTEGER:
-        raise ValueError(f"these integers' sums may reach {bound:.3g}, past float64's exact range; convert them first")
-    sums = _convolve(a.astype(np.float64), b.astype(np.float64), mode, range(a.ndim), bound * ERROR_SHARE >= 0.5)
-    return np.asarray(np.rint(sums), np.int64)
+def _convolve(a: NDArray[Any], b: NDArray[Any], mode: str, axes: Sequence[int], direct_only: bool) -> NDArray[Any]:
+    kept = {axis: _kept(mode, a.shape[axis], b.shape[axis]) for axis in axes}
+    x, w = (a, b) if a.size >= b.size else (b, a)
+    if np.isfinite(w).all():
+        return _slide(x, w, kept, direct_only)
+    # As a kernel, its NaN would meet the padding too. So each input spoils its own outputs, as data; in the kernel, a
+    # stand-in keeps an infinity's sign.
+    y, other = (
+        _slide(data, np.nan_to_num(kernel, nan=1, posinf=1, neginf=-1), kept, direct_only)
+        for data, kernel in ((x, w), (w, x))
+    )
+    with np.errstate(invalid="ignore"):
+        return np.where(np.isfinite(other), y, y + other)
+
+
+def _convolve_whole(a: NDArray[Any], b: NDArray[Any], mode: str, bound: float) -> NDArray[Any]:
+    def sums(precision: type[np.floating[Any]], direct_only: bool) -> NDArray[Any]:
+        return _convolve(a.astype(precision), b.astype(precision), mode, range(a.ndim), direct_only)
+
+    return exact_sums(sums, bound)
 
 
 def convolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "auto") -> Any:
@@ -74,8 +83,15 @@ def convolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "
     if mode == "valid":
         _check_valid(a, b, range(a.ndim))
     dtype = np.result_type(a.dtype, b.dtype)
-    if dtype.kind in "biu":
-        return _convolve_integers(a, b, mode).astype(dtype, copy=False)
+    if is_whole(b) and is_whole(a):
+        bound = min(finite_bound(a, b), finite_bound(b, a))
+        if dtype.kind != "f":
+            if bound >= _LARGEST_EXACT_INTEGER:
+                raise ValueError(f"these integers' sums may reach {bound:.3g}, past float64's exact range; convert them")
+            # The cast wraps them as integer arithmetic would have.
+            return _convolve_whole(a, b, mode, bound).astype(np.int64).astype(dtype, copy=False)
+        if method != "direct" and bound * ERROR_SHARE < 0.5:
+            return _convolve_whole(a, b, mode, bound).astype(dtype, copy=False)
     return _convolve(a, b, mode, range(a.ndim), method == "direct").astype(dtype, copy=False)
 
 

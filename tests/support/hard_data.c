@@ -81,9 +81,13 @@ static void add_term(test_window *window, cvl_wide weight, cvl_wide sample) {
     if (window->non_finite) /* long double arithmetic on them is very slow */
         return;
     window->non_negative &= creall(sample) >= 0;
-    window->sum += weight * sample;
-    long double size = fmaxl(fabsl(creall(sample)), fabsl(cimagl(sample)));
+    window->sum += cimagl(weight) == 0 ? creall(weight) * sample : weight * sample;
+    long double size = fabsl(creall(sample)) > fabsl(cimagl(sample)) ? fabsl(creall(sample)) : fabsl(cimagl(sample));
     window->top = size > window->top ? size : window->top;
+}
+
+static int64_t sample_under(const cvl_axis *a, int64_t output, int64_t tap) {
+    return cvl_border_index(a->mode, output * a->stride + tap * a->dilation - a->before, a->n);
 }
 
 /* Adds the terms of one weight; `tap` is its index in w. */
@@ -92,27 +96,30 @@ static void add_tap(const cvl_problem *p, const int64_t tap[CVL_VIEW_DIMS], cvl_
     bool forward = p->operation == CONVOLO_FORWARD;
     const cvl_view views[2] = {cvl_problem_view(p, CONVOLO_ARRAY_X), cvl_problem_view(p, CONVOLO_ARRAY_Y)};
     const cvl_view *from = &views[!forward], to = cvl_view_dense(&views[forward]);
-    for (int64_t place = 0; place < p->batch * cvl_outputs(p); place++) {
-        int64_t rest = place,
-                index[2][CVL_VIEW_DIMS] = {{0, tap[0] / p->group_out * p->group_in + tap[1]}, {0, tap[0]}};
-        bool outside = false;
-        for (int a = CVL_AXES - 1; a >= 0; a--) {
-            const cvl_axis *axis = &p->axis[a];
-            index[1][2 + a] = axis->out > 1 ? cvl_next_digit(&rest, axis->out) : 0;
-            index[0][2 + a] = cvl_border_index(
-                axis->mode, index[1][2 + a] * axis->stride + tap[2 + a] * axis->dilation - axis->before, axis->n);
-            outside |= index[0][2 + a] == CVL_OUTSIDE;
+    const long double size = size_of(weight);
+    const cvl_axis *last = &p->axis[CVL_AXES - 1];
+    for (int64_t row = 0; row < p->batch * p->axis[0].out * p->axis[1].out; row++) {
+        int64_t rest = row, index[2][CVL_VIEW_DIMS] = {{0, tap[0] / p->group_out * p->group_in + tap[1]}, {0, tap[0]}};
+        for (int a = 1; a >= 0; a--) {
+            index[1][2 + a] = cvl_next_digit(&rest, p->axis[a].out);
+            index[0][2 + a] = sample_under(&p->axis[a], index[1][2 + a], tap[2 + a]);
         }
         index[0][0] = index[1][0] = rest;
         int64_t read = 0, written = 0;
-        for (int d = 0; d < CVL_VIEW_DIMS; d++) {
+        for (int d = 0; d < CVL_VIEW_DIMS - 1; d++) {
             read += index[!forward][d] * from->stride[d];
             written += index[forward][d] * to.stride[d];
         }
-        if (outside)
-            continue;
-        windows[written].weight += fabsl(creall(weight)) + fabsl(cimagl(weight)) / 4;
-        add_term(&windows[written], weight, cvl_load_wide(p->type, input, read));
+        for (int64_t k = 0; k < last->out && index[0][2] != CVL_OUTSIDE && index[0][3] != CVL_OUTSIDE; k++) {
+            const int64_t column[2] = {sample_under(last, k, tap[CVL_VIEW_DIMS - 1]), k};
+            if (column[0] == CVL_OUTSIDE)
+                continue;
+            test_window *window = &windows[written + column[forward]];
+            if (!forward)
+                window->weight += size;
+            add_term(window, weight,
+                     cvl_load_wide(p->type, input, read + column[!forward] * from->stride[CVL_VIEW_DIMS - 1]));
+        }
     }
 }
 
