@@ -8,6 +8,7 @@ typedef struct job {
     const cvl_problem *problem;
     const cvl_lanes_state *state;
     const cvl_call *call;
+    bool is_band; /* and so runs unguarded */
 } job;
 
 /* ---- Packing ---- */
@@ -69,17 +70,17 @@ static cvl_tile half_of(const cvl_lanes_layout *l, const cvl_tile *tile, int64_t
     return half;
 }
 
-static void load_block(const job *j, const cvl_tile *input, const cvl_planes *planes) {
+static void load_block(const job *j, const cvl_tile *input, const cvl_planes *planes, double *tops) {
     const cvl_lanes_layout *l = &j->state->layout;
     cvl_load_planes *load = l->shape.separate_lanes ? j->state->planes->load_channels : j->state->planes->load_rows;
     if (l->shape.folded_axis == CVL_NO_AXIS) {
-        load(j->problem, input, j->call->x, planes);
+        load(j->problem, input, j->call->x, planes, tops);
         return;
     }
     for (int second = 0; second < 2; second++) {
         cvl_planes plane = *planes;
         cvl_tile half = half_of(l, input, 1, second, &plane);
-        load(j->problem, &half, j->call->x, &plane);
+        load(j->problem, &half, j->call->x, &plane, tops);
     }
 }
 
@@ -134,22 +135,10 @@ static bool box_of(const job *j, const cvl_tile *tile, bool is_input, cvl_folded
     return fills_lanes && cvl_vector_box_of(problem, array, tile, lanes, is_input, &block->box);
 }
 
-/* Raises each top to that of the planes. */
-static void scan_planes(const job *j, const cvl_planes *planes, double *tops) {
-    const cvl_lanes_layout *l = &j->state->layout;
-    int64_t reals = j->state->fft->points * cvl_lanes(j->problem->type);
-    for (int second = 0; second < 2; second++) {
-        double more[CVL_MOST_LANES];
-        l->guard.scans->buffer_tops(second ? planes->im : planes->re, reals, l->shape.separate_lanes, more);
-        for (int64_t lane = 0; lane < l->channels; lane++)
-            tops[lane] = cvl_larger_top(tops[lane], more[lane]);
-    }
-}
-
-/* For these outputs of a block. Without tops, as for a band, there are none. */
+/* For these outputs of a block. False if there are none. */
 static bool find_floors(const job *j, const cvl_block *block, const cvl_tile *output, const double *tops,
                         cvl_vector *floors) {
-    if (!tops || !cvl_guard_weights_of(j->call)->lifts)
+    if (j->is_band || !cvl_guard_weights_of(j->call)->lifts)
         return false;
     double factor = cvl_floor_factor(&j->state->layout.guard, j->problem, j->call, &block->input);
     *floors = cvl_floor_vector(j->problem, j->call, output->first_channel, output->channels, 0, tops, factor);
@@ -168,7 +157,7 @@ static void finish_block(const job *j, const cvl_block *block, const cvl_tile *o
     store_block(j, output, planes);
 }
 
-/* Both kinds of block are guarded if they get `tops` to fill. They return false, with y untouched, if they fail. */
+/* Both kinds of block raise `tops`, and return false, with y untouched, if the guard fails them. */
 static bool filter_block(const job *j, const cvl_block *block, int64_t bundle, int worker, double *tops,
                          cvl_prefetch_list ahead[2]) {
     const cvl_lanes_state *s = j->state;
@@ -177,14 +166,11 @@ static bool filter_block(const job *j, const cvl_block *block, int64_t bundle, i
     bool loads = s->fuses_outer_passes && box_of(j, &block->input, true, &x);
     bool stores =
         s->fuses_outer_passes && cvl_adds_only_bias(&j->problem->epilogue) && box_of(j, &block->output, false, &y);
-    double unused[CVL_MOST_LANES];
     if (loads)
-        s->outer->first_pass(s->fft, &x, planes.re, planes.im, tops ? tops : unused, &ahead[0]);
+        s->outer->first_pass(s->fft, &x, planes.re, planes.im, tops, &ahead[0]);
     else
-        load_block(j, &block->input, &planes);
-    if (tops && !loads)
-        scan_planes(j, &planes, tops);
-    if (tops && !cvl_guard_passes(&s->layout.guard, j->problem, j->call, block, tops))
+        load_block(j, &block->input, &planes, tops);
+    if (!j->is_band && !cvl_guard_passes(&s->layout.guard, j->problem, j->call, block, tops))
         return false;
     s->lanes->correlate(s->fft, planes.re, planes.im, kernel_spectrum(j, bundle),
                         (loads ? CVL_OMIT_FIRST_PASS : 0) | (stores ? CVL_OMIT_LAST_PASS : 0), ahead);
@@ -209,12 +195,10 @@ static bool mix_block(const job *j, const cvl_block *block, int64_t group, int w
     cvl_block one = *block;
     one.input.channels = one.output.channels = 1;
     for (int64_t c = 0; c < in; c++, one.input.first_channel++) {
-        load_block(j, &one.input, &planes);
-        if (tops)
-            scan_planes(j, &planes, tops);
+        load_block(j, &one.input, &planes, tops);
         s->lanes->forward(s->fft, planes.re, planes.im, inputs + c * spectrum_bytes);
     }
-    if (tops && !cvl_guard_passes(&s->layout.guard, j->problem, j->call, block, tops))
+    if (!j->is_band && !cvl_guard_passes(&s->layout.guard, j->problem, j->call, block, tops))
         return false;
     for (int64_t o = group * out; o < (group + 1) * out; o++, one.output.first_channel++) {
         s->lanes->sum_products(s->fft->points, in, inputs, kernel_spectrum(j, o * in), sum);
@@ -235,7 +219,7 @@ typedef struct peeling {
 static void convolve_band(const void *shared, int64_t slot, const cvl_band_job *band) {
     (void)slot;
     const peeling *p = shared;
-    const job j = {&band->problem, p->state, &band->call};
+    const job j = {&band->problem, p->state, &band->call, true};
     const cvl_lanes_layout *l = &p->state->layout;
     cvl_block block = band->block;
     /* The last pass can store only whole vectors. */
@@ -243,10 +227,11 @@ static void convolve_band(const void *shared, int64_t slot, const cvl_band_job *
         cvl_round_up(block.output.count[CVL_AXES - 1], l->shape.separate_lanes ? 1 : cvl_lanes(j.problem->type));
     if (whole <= j.problem->axis[CVL_AXES - 1].out && l->tiling.axis[CVL_AXES - 1].decimation == 1)
         block.output.count[CVL_AXES - 1] = whole;
+    double unused[CVL_MOST_LANES] = {0};
     if (l->mixes)
-        mix_block(&j, &block, p->bundle, p->worker, NULL);
+        mix_block(&j, &block, p->bundle, p->worker, unused);
     else
-        filter_block(&j, &block, p->bundle, p->worker, NULL, p->ahead);
+        filter_block(&j, &block, p->bundle, p->worker, unused, p->ahead);
 }
 
 static void run_block(const void *shared, int64_t task, int worker) {
@@ -259,7 +244,8 @@ static void run_block(const void *shared, int64_t task, int worker) {
     cvl_prefetch_list ahead[2] = {cvl_box_lines_at(&s->y_lines, cvl_array_y(j->problem, j->call->y), &block.output)};
     if (locate(j, task + 1, &next) >= 0)
         ahead[1] = cvl_box_lines_at(&s->x_lines, cvl_array_x(j->problem, j->call->x), &next.input);
-    double tops[CVL_MOST_LANES] = {0};
+    double tops[CVL_MOST_LANES];
+    memset(tops, 0, (size_t)s->layout.channels * sizeof *tops);
     if (s->layout.mixes ? mix_block(j, &block, bundle, worker, tops)
                         : filter_block(j, &block, bundle, worker, tops, ahead))
         return;

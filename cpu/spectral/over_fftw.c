@@ -246,8 +246,7 @@ static double transform_input(const job *j, const cvl_block blocks[], int count,
     }
     if (l->blocks_at_once == 2)
         j->state->planes->zip(memory + l->pair, memory + l->pair + l->block_bytes, l->size, memory + l->signal);
-    double top;
-    l->guard.scans->buffer_tops(memory + l->signal, l->real_transform ? l->size : 2 * l->size, false, &top);
+    double top = l->guard.scans->buffer_top(memory + l->signal, l->real_transform ? l->size : 2 * l->size);
     execute(j->state->forward, memory + l->signal, spectrum);
     return top;
 }

@@ -5,6 +5,7 @@
 #ifndef CVL_KERNELS_IO_MAGNITUDE_H
 #define CVL_KERNELS_IO_MAGNITUDE_H
 
+#include "kernels/io/scan.h"
 #include "kernels/vector.h"
 
 CVL_INLINE vec_bits magnitude_of(vec value) { return (vec_bits)value & LANE_BITS_MAX; }
@@ -18,11 +19,11 @@ CVL_INLINE real top_of_lanes(vec_bits top) {
 }
 
 /* One top, or one for each lane. */
-CVL_INLINE void store_tops(vec_bits top, bool each_lane, double *tops) {
+CVL_INLINE void raise_tops(double *tops, bool each_lane, vec_bits top) {
     if (!each_lane)
-        *tops = top_of_lanes(top);
+        *tops = cvl_larger_top(*tops, top_of_lanes(top));
     for (int lane = 0; each_lane && lane < LANES; lane++)
-        tops[lane] = ((vec)top)[lane];
+        tops[lane] = cvl_larger_top(tops[lane], ((vec)top)[lane]);
 }
 
 /* Zeroes sums between -floor and 0, which are the integers below that of -floor. */

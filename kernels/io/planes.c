@@ -3,6 +3,7 @@
 
 #include "core/border.h"
 #include "kernels/io/epilogue.h"
+#include "kernels/io/magnitude.h"
 
 #include <string.h>
 
@@ -19,17 +20,30 @@ CVL_INLINE void zero_reals(real *to, int64_t count) {
         vec_store_zeros(to + i);
 }
 
-CVL_INLINE void copy_then_zero(real *to, const real *from, int64_t count, int64_t width) {
+CVL_INLINE void keep(real *to, vec value, vec_bits *top) {
+    vec_store(to, value);
+    *top = raise_top(*top, value);
+}
+
+CVL_INLINE void copy_then_zero(real *to, const real *from, int64_t count, int64_t width, vec_bits *top) {
     int64_t i = 0;
-    for (; i + LANES <= count; i += LANES) {
-        vec_store(to + i, vec_load(from + i));
-        __asm__("");
-    }
+    for (; i + LANES <= count; i += LANES)
+        keep(to + i, vec_load(from + i), top);
     if (i < count) {
-        vec_store(to + i, vec_load_first(from + i, count - i));
+        keep(to + i, vec_load_first(from + i, count - i), top);
         i += LANES;
     }
     zero_reals(to + i, width - i);
+}
+
+/* For what the general gather has loaded: columns `first` to `end` of every row, and their neighbours in a vector. */
+static vec_bits scan_columns(const cvl_planes *planes, int64_t width, int64_t first, int64_t end, vec_bits top) {
+    for (int64_t row = 0; row < planes->length[0] * planes->length[1] && first < end; row++)
+        for (int64_t at = row * width + (first & -LANES); at < row * width + end; at += LANES) {
+            top = raise_top(top, vec_load((real *)planes->re + at));
+            top = planes->im ? raise_top(top, vec_load((real *)planes->im + at)) : top;
+        }
+    return top;
 }
 
 /* ---- Interleaved complex numbers ---- */
@@ -44,18 +58,24 @@ CVL_INLINE void load_pairs(const real *pairs, int64_t count, vec *re, vec *im) {
     *im = vec_odds(low, high);
 }
 
-static void unzip(const void *pairs, int64_t count, void *re, void *im) {
+CVL_INLINE void unzip_and_scan(const real *pairs, int64_t count, real *re, real *im, vec_bits *top) {
     vec real_parts, imaginary_parts;
     int64_t i = 0;
     for (; i + LANES <= count; i += LANES) {
-        load_pairs((const real *)pairs + 2 * i, LANES, &real_parts, &imaginary_parts);
-        vec_store((real *)re + i, real_parts);
-        vec_store((real *)im + i, imaginary_parts);
+        load_pairs(pairs + 2 * i, LANES, &real_parts, &imaginary_parts);
+        keep(re + i, real_parts, top);
+        keep(im + i, imaginary_parts, top);
     }
-    for (; i < count; i++) {
-        ((real *)re)[i] = ((const real *)pairs)[2 * i];
-        ((real *)im)[i] = ((const real *)pairs)[2 * i + 1];
-    }
+    if (i == count)
+        return;
+    load_pairs(pairs + 2 * i, count - i, &real_parts, &imaginary_parts);
+    vec_store_first(re + i, real_parts, count - i);
+    vec_store_first(im + i, imaginary_parts, count - i);
+    *top = raise_top(raise_top(*top, real_parts), imaginary_parts);
+}
+
+static void unzip(const void *pairs, int64_t count, void *re, void *im) {
+    unzip_and_scan(pairs, count, re, im, &(vec_bits){0});
 }
 
 static void zip(const void *re, const void *im, int64_t count, void *pairs) {
@@ -136,7 +156,7 @@ static void gather_columns(const cvl_problem *problem, const cvl_tile *tile, int
 }
 
 static void load_rows(const cvl_problem *shared_problem, const cvl_tile *shared_tile, const void *x,
-                      const cvl_planes *planes) {
+                      const cvl_planes *planes, double *tops) {
     /* Copies, which the stores cannot alias. */
     const cvl_problem problem = *shared_problem;
     const cvl_tile tile = *shared_tile;
@@ -144,6 +164,7 @@ static void load_rows(const cvl_problem *shared_problem, const cvl_tile *shared_
     int64_t low, high;
     bool zeros_outside = columns_in_place(&problem, &tile, &low, &high);
     real *re = planes->re, *im = planes->im;
+    vec_bits top = {0};
     for (int64_t i = 0, at = 0; i < planes->length[0]; i++)
         for (int64_t j = 0; j < height; j++, at += width) {
             const real *row = low < high ? source_row(&problem, &tile, x, i, j) : NULL;
@@ -151,22 +172,25 @@ static void load_rows(const cvl_problem *shared_problem, const cvl_tile *shared_
             if (im)
                 zero_reals(im + at, row ? low : width);
             if (row && im) {
-                unzip(row + 2 * (tile.first[LAST] + low), high - low, re + at + low, im + at + low);
+                unzip_and_scan(row + 2 * (tile.first[LAST] + low), high - low, re + at + low, im + at + low, &top);
                 zero_reals(re + at + high, width - high);
                 zero_reals(im + at + high, width - high);
             } else if (row) {
-                copy_then_zero(re + at + low, row + (tile.first[LAST] + low), high - low, width - low);
+                copy_then_zero(re + at + low, row + (tile.first[LAST] + low), high - low, width - low, &top);
             }
         }
-    if (zeros_outside || tile.count[0] == 0 || tile.count[1] == 0)
-        return;
-    gather_columns(shared_problem, shared_tile, 0, low, x, planes);
-    gather_columns(shared_problem, shared_tile, high, tile.count[LAST], x, planes);
+    if (!zeros_outside && tile.count[0] > 0 && tile.count[1] > 0) {
+        gather_columns(shared_problem, shared_tile, 0, low, x, planes);
+        gather_columns(shared_problem, shared_tile, high, tile.count[LAST], x, planes);
+        top = scan_columns(planes, width, high, tile.count[LAST], scan_columns(planes, width, 0, low, top));
+    }
+    raise_tops(tops, false, top);
 }
 
-CVL_INLINE void load_channel_rows(const cvl_problem problem, const cvl_tile tile, const real *x,
-                                  const cvl_planes planes, const int64_t channels, const bool is_complex) {
+CVL_INLINE vec_bits load_channel_rows(const cvl_problem problem, const cvl_tile tile, const real *x,
+                                      const cvl_planes planes, const int64_t channels, const bool is_complex) {
     vec *re = planes.re, *im = planes.im;
+    vec_bits top = {0};
     const cvl_array array = cvl_array_x(&problem, x);
     const int64_t stride = cvl_array_reals(&array, LAST, 1);
     for (int64_t i = 0, at = 0; i < planes.length[0]; i++)
@@ -180,12 +204,14 @@ CVL_INLINE void load_channel_rows(const cvl_problem problem, const cvl_tile tile
                         im[at] = vec_zero();
                 } else if (is_complex) {
                     load_pairs(row + column * stride, channels, &re[at], &im[at]);
+                    top = raise_top(raise_top(top, re[at]), im[at]);
                 } else {
                     const real *from = row + column * stride;
-                    re[at] = channels == LANES ? vec_load(from) : vec_load_first(from, channels);
+                    keep((real *)&re[at], channels == LANES ? vec_load(from) : vec_load_first(from, channels), &top);
                 }
             }
         }
+    return top;
 }
 
 /* Through the general gather or finish, one part of a complex number at a time. */
@@ -214,13 +240,18 @@ static void move_distant_channels(const cvl_problem *problem, const cvl_tile *ti
     }
 }
 
-static void load_channels(const cvl_problem *problem, const cvl_tile *tile, const void *x, const cvl_planes *planes) {
-    if (problem->x_channel_stride != 1)
+static void load_channels(const cvl_problem *problem, const cvl_tile *tile, const void *x, const cvl_planes *planes,
+                          double *tops) {
+    vec_bits top;
+    if (problem->x_channel_stride != 1) {
         move_distant_channels(problem, tile, planes, (void *)x, true);
-    else if (!planes->im && tile->channels == LANES)
-        load_channel_rows(*problem, *tile, x, *planes, LANES, false);
-    else
-        load_channel_rows(*problem, *tile, x, *planes, tile->channels, planes->im != NULL);
+        top = scan_columns(planes, planes->length[LAST] * LANES, 0, planes->length[LAST] * LANES, (vec_bits){0});
+    } else if (!planes->im && tile->channels == LANES) {
+        top = load_channel_rows(*problem, *tile, x, *planes, LANES, false);
+    } else {
+        top = load_channel_rows(*problem, *tile, x, *planes, tile->channels, planes->im != NULL);
+    }
+    raise_tops(tops, true, top);
 }
 
 /* ---- Stores ---- */

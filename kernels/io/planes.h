@@ -11,8 +11,10 @@ typedef struct cvl_planes {
     int64_t length[CVL_AXES];
 } cvl_planes;
 
-/* The tile's strides count the planes' elements. Loads fill the rest of the planes with zeros. */
-typedef void cvl_load_planes(const cvl_problem *problem, const cvl_tile *tile, const void *x, const cvl_planes *planes);
+/* The tile's strides count the planes' elements. Loads fill the rest of the planes with zeros, and raise `tops` to
+   what they load: one top, or one for each lane of channels. */
+typedef void cvl_load_planes(const cvl_problem *problem, const cvl_tile *tile, const void *x, const cvl_planes *planes,
+                             double *tops);
 /* Applies the epilogue. */
 typedef void cvl_store_planes(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes,
                               const void *bias, void *y);

@@ -39,8 +39,8 @@ CVL_INLINE vec_bits scan_runs(const real *from, int64_t count, int64_t step, int
     return top;
 }
 
-static void buffer_tops(const void *values, int64_t reals, bool each_lane, double *tops) {
-    store_tops(scan_run(values, reals, LANE_BITS_MAX, (vec_bits){0}), each_lane, tops);
+static double buffer_top(const void *values, int64_t reals) {
+    return top_of_lanes(scan_run(values, reals, LANE_BITS_MAX, (vec_bits){0}));
 }
 
 /* Steps are in reals. With `by_channel`, lane i has seen the i-th of at most a vector of adjacent channels. */
@@ -165,7 +165,7 @@ CVL_INLINE bool run_is_loud(const real *from, int64_t reals, real level) {
     return vec_less_mask(quiet, magnitude_of(vec_load_first(from, reals))) != 0;
 }
 
-CVL_INLINE bool is_loud(real sample, real level) { return (sample >= level) | (sample <= -level); }
+CVL_INLINE bool is_loud(real sample, real level) { return (real)__builtin_fabs(sample) >= level; }
 
 CVL_INLINE bool pixel_is_loud(const probe *p, const real *pixel) {
     if (p->channels == 1)
@@ -248,19 +248,33 @@ CVL_INLINE int64_t common_sample(const probe *p, int a, int64_t low, int64_t hig
     return last < p->axis[a].n ? last : first < p->axis[a].n ? first : CVL_OUTSIDE;
 }
 
-static bool cells_are_loud(const probe *shared, const int64_t count[CVL_AXES], const int64_t cell[CVL_AXES]) {
-    const probe p = *shared;
-    const int64_t columns = count[LAST], width = cell[LAST];
+/* The first output from `k` on whose cell does not end in a loud sample inside x. This loop takes nearly all cells. */
+CVL_INLINE int64_t skip_loud_cells(const probe *p, const real *row, int64_t k, int64_t count, int64_t cell) {
+    const int64_t n = p->axis[LAST].n, advance = cell * p->advance[LAST], step = p->step[LAST];
+    int64_t column = p->first[LAST] + k * p->advance[LAST] + p->span[LAST];
+    if (p->channels == 1) {
+        for (; k < count && (uint64_t)column < (uint64_t)n && is_loud(row[column * step], p->level); column += advance)
+            k += cell;
+        return k;
+    }
+    for (; k < count && (uint64_t)column < (uint64_t)n && pixel_is_loud(p, row + column * step); column += advance)
+        k += cell;
+    return k;
+}
+
+CVL_INLINE bool cells_are_loud(const probe *p, const int64_t count[CVL_AXES], const int64_t cell[CVL_AXES]) {
     for (int64_t i = 0; i < count[0]; i += cell[0])
         for (int64_t j = 0; j < count[1]; j += cell[1]) {
             int64_t last_i = cvl_min(i + cell[0], count[0]) - 1, last_j = cvl_min(j + cell[1], count[1]) - 1;
-            int64_t plane = common_sample(&p, 0, i, last_i), row = common_sample(&p, 1, j, last_j);
-            for (int64_t k = 0; k < columns; k += width) {
-                int64_t last_k = cvl_min(k + width, columns) - 1, column = common_sample(&p, LAST, k, last_k);
-                if ((plane | row | column) >= 0 &&
-                    pixel_is_loud(&p, p.x + plane * p.step[0] + row * p.step[1] + column * p.step[LAST]))
-                    continue;
-                if (!cell_is_loud(shared, (int64_t[]){i, j, k}, (int64_t[]){last_i, last_j, last_k}, 0))
+            int64_t plane = common_sample(p, 0, i, last_i), row = common_sample(p, 1, j, last_j);
+            const real *from = (plane | row) < 0 ? NULL : p->x + plane * p->step[0] + row * p->step[1];
+            for (int64_t k = 0;; k += cell[LAST]) {
+                k = from ? skip_loud_cells(p, from, k, count[LAST], cell[LAST]) : k;
+                if (k >= count[LAST])
+                    break;
+                int64_t last_k = cvl_min(k + cell[LAST], count[LAST]) - 1, column = common_sample(p, LAST, k, last_k);
+                if (!(from && column >= 0 && pixel_is_loud(p, from + column * p->step[LAST])) &&
+                    !cell_is_loud(p, (int64_t[]){i, j, k}, (int64_t[]){last_i, last_j, last_k}, 0))
                     return false;
             }
         }
@@ -270,18 +284,20 @@ static bool cells_are_loud(const probe *shared, const int64_t count[CVL_AXES], c
 static bool windows_reach(const cvl_problem *problem, const cvl_tile *outputs, const void *x, int64_t first_group,
                           int64_t groups, const double *tops, double share) {
     const cvl_array array = cvl_array_x(problem, x);
-    probe p = {.axis = problem->axis,
-               .parts = cvl_stored_parts(array.storage),
-               .channels = problem->group_in,
-               .channel_step = cvl_array_reals(&array, CVL_CHANNELS, 1)};
+    probe p; /* without an initializer, which would first clear it, slowly */
+    p.axis = problem->axis;
+    p.parts = cvl_stored_parts(array.storage);
+    p.channels = problem->group_in;
+    p.channel_step = cvl_array_reals(&array, CVL_CHANNELS, 1);
     int64_t cell[CVL_AXES];
+    UNROLL
     for (int a = 0; a < CVL_AXES; a++) {
         const cvl_axis *axis = &problem->axis[a];
         p.step[a] = cvl_array_reals(&array, a, 1);
         p.first[a] = outputs->first[a] * axis->stride - axis->before;
         p.advance[a] = outputs->step[a] * axis->stride;
         p.span[a] = (axis->taps - 1) * axis->dilation;
-        cell[a] = p.advance[a] == axis->dilation ? axis->taps : p.span[a] / p.advance[a] + 1;
+        cell[a] = p.advance[a] == axis->dilation || axis->taps == 1 ? axis->taps : p.span[a] / p.advance[a] + 1;
     }
     for (int64_t g = 0; g < groups; g++) {
         p.x = cvl_array_at(&array, outputs->item, (first_group + g) * p.channels, CVL_ORIGIN);
@@ -292,4 +308,4 @@ static bool windows_reach(const cvl_problem *problem, const cvl_tile *outputs, c
     return true;
 }
 
-const cvl_scan_kernels CVL_VARIANT(cvl_scan_kernels) = {tile_tops, tile_has_negative, buffer_tops, windows_reach};
+const cvl_scan_kernels CVL_VARIANT(cvl_scan_kernels) = {tile_tops, tile_has_negative, buffer_top, windows_reach};

@@ -10,8 +10,7 @@ typedef struct cvl_scan_kernels {
     void (*tile_tops)(const cvl_problem *problem, const cvl_tile *tile, const void *x, double *tops);
     /* May take a negative zero for a negative sample. */
     bool (*tile_has_negative)(const cvl_problem *problem, const cvl_tile *tile, const void *x);
-    /* The top of gathered reals, or that of each lane. */
-    void (*buffer_tops)(const void *values, int64_t reals, bool each_lane, double *tops);
+    double (*buffer_top)(const void *values, int64_t reals);
     /* True only if the window of each of these outputs holds a magnitude of at least share * tops[g], in the channels
        of each group g from `first_group` on. It reads about one sample for each window's worth, and gives up where such
        samples are scarce. Neighbouring outputs lie a multiple of the dilation apart in x. */
@@ -24,9 +23,7 @@ CVL_DECLARE_KERNELS(cvl_scan_kernels)
 static inline double cvl_larger_top(double a, double b) { return b > a || __builtin_isnan(b) ? b : a; }
 
 static inline bool cvl_all_finite(convolo_type type, const void *values, int64_t reals) {
-    double top;
-    cvl_scan_kernels_for(type)->buffer_tops(values, reals, false, &top);
-    return __builtin_isfinite(top);
+    return __builtin_isfinite(cvl_scan_kernels_for(type)->buffer_top(values, reals));
 }
 
 #endif

@@ -149,7 +149,7 @@ static void first_pass(const cvl_lane_fft *fft, const cvl_folded_block *x, void 
     run r;
     r.re = re, r.im = im, r.ahead = ahead, r.top = (vec_bits){0};
     walk_box(&fft->stage[0], x, &r, true);
-    store_tops(r.top, !fft->lane_twiddles, tops);
+    raise_tops(tops, !fft->lane_twiddles, r.top);
 }
 
 static void last_pass(const cvl_lane_fft *fft, const void *re, const void *im, const void *floors, const void *bias,

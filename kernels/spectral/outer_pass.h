@@ -13,7 +13,7 @@ typedef struct cvl_folded_block {
 } cvl_folded_block;
 
 typedef struct cvl_outer_kernels {
-    /* Gives the top of what it reads, or with separate lanes that of each. */
+    /* Raises the top to what it reads; with separate lanes, that of each. */
     void (*first_pass)(const cvl_lane_fft *fft, const cvl_folded_block *x, void *re, void *im, double *tops,
                        cvl_prefetch_list *ahead);
     /* Lifts the sums by a vector of floors, and adds the bias: one real or, with separate lanes, a vector; or NULL. */
