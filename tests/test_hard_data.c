@@ -167,6 +167,21 @@ TEST(round_off_never_makes_non_negative_sums_negative) {
     }
 }
 
+TEST(a_channel_of_subnormal_weights_counts_on_large_data) {
+    test_random random = test_seed(560);
+    convolo_problem s;
+    cvl_description_init(&s, CONVOLO_F32, 2, (int64_t[]){20, 32}, (int64_t[]){5, 5});
+    s.in_channels = s.out_channels = 2;
+    test_array arrays[3];
+    create_arrays(&s, arrays, &random);
+    for (int64_t k = 0; k < cvl_view_elements(&arrays[1].view); k++)
+        test_set(&arrays[1], k, test_uniform(&random) * (k < 50 ? 1e-43 : 1));
+    for (int64_t k = 0; k < cvl_view_elements(&arrays[0].view); k++)
+        test_set(&arrays[0], k, test_uniform(&random) * 1e20);
+    check_plans(&s, arrays);
+    destroy_arrays(arrays);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(odd_small_problems_keep_the_promise),
@@ -179,6 +194,7 @@ int main(void) {
         cmocka_unit_test(transposed_convolutions_and_input_gradients_keep_the_promise),
         cmocka_unit_test(windows_just_loud_enough_to_pass_keep_the_promise),
         cmocka_unit_test(round_off_never_makes_non_negative_sums_negative),
+        cmocka_unit_test(a_channel_of_subnormal_weights_counts_on_large_data),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -79,8 +79,7 @@ static void list_passes(const cvl_problem *p, const cvl_slab *x, const cvl_stamp
             }
 }
 
-void cvl_sum_directly(const cvl_peeler *p, const cvl_peeled_block *b, const cvl_peeled_group *g,
-                      const cvl_stamp *stamp) {
+void cvl_sum_directly(const cvl_peeler *p, const cvl_peeled_block *b, cvl_peeled_group *g, const cvl_stamp *stamp) {
     const cvl_problem *problem = p->problem;
     const int64_t bytes = (int64_t)cvl_real_bytes(problem->type), rows = span_of(b, ROWS);
     const void **lines = cvl_at(p->memory, (int64_t)p->layout.direct_at);
@@ -89,7 +88,7 @@ void cvl_sum_directly(const cvl_peeler *p, const cvl_peeled_block *b, const cvl_
     /* The last register tile computes rows past the end, from the last one's samples. */
     for (int64_t row = 0; row < line_count(b->inputs.count[ROWS]); row++)
         lines[row] = cvl_at(g->x.data, cvl_min(row, rows + stamp->taps[ROWS] - 2) * stamp->stride[ROWS] * bytes);
-    char *results = p->memory + p->layout.band_at;
+    char *results = g->has_sums ? p->memory + p->layout.band_at : g->sums.data;
     cvl_slide_job job = {.filter = {.passes = passes,
                                     .pass_count = pass_count(problem),
                                     .lines = lines,
@@ -112,5 +111,9 @@ void cvl_sum_directly(const cvl_peeler *p, const cvl_peeled_block *b, const cvl_
                 cvl_fir_kernels_for(problem->type)->filter(&job.filter, 1);
         }
     }
-    p->guard->bands->merge(&g->sums, results, g->pending, 1, cvl_guard_weights_of(p->call)->floors, 0);
+    if (g->has_sums)
+        p->guard->bands->merge(&g->sums, results, g->pending, 1, cvl_guard_weights_of(p->call)->floors, 0);
+    else
+        p->guard->bands->keep(&g->sums, g->pending, 1, cvl_guard_weights_of(p->call)->floors, 0);
+    g->has_sums = true;
 }

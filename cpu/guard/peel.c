@@ -17,6 +17,7 @@ typedef struct entry {
     cvl_peeled_block *block;
     int band;
     bool as_gathered; /* it is all of the block, unscaled */
+    bool starts_sums; /* there are none yet, so its results can go in their place */
 } entry;
 
 static int64_t pitch_of(int64_t count) { return count >= PADDED_ROW ? cvl_round_up(count, LINE_REALS) : count; }
@@ -115,7 +116,6 @@ static void open_block(const cvl_peeler *p, const cvl_block *block, const double
     b->floor_factor = cvl_floor_factor(p->guard, problem, p->call, &b->inputs);
     int64_t reals = gather(p, b, slot + l->x_at), outputs = block->output.channels / b->groups;
     int64_t channel_bytes = l->channel_stride * (int64_t)cvl_real_bytes(problem->type);
-    memset(slot + l->sums_at, 0, (size_t)(block->output.channels * channel_bytes));
     for (int64_t i = 0; i < b->groups; i++) {
         cvl_peeled_group *g = &b->group[i];
         *g = (cvl_peeled_group){
@@ -148,7 +148,8 @@ static cvl_band_job band_job(const cvl_peeler *p, entry e) {
     job.problem.epilogue = CVL_PLAIN_EPILOGUE;
     job.problem.x_channel_stride = job.problem.y_channel_stride = b->inputs.channel_stride;
     job.call.x = e.as_gathered ? b->group->x.data : p->memory + p->layout.band_at;
-    job.call.y = cvl_at(p->memory + p->layout.band_at, b->first_sum * (int64_t)cvl_real_bytes(p->problem->type));
+    job.call.y = cvl_at(e.starts_sums ? b->group->sums.data : p->memory + p->layout.band_at,
+                        b->first_sum * (int64_t)cvl_real_bytes(p->problem->type));
     job.call.bias = NULL;
     cvl_tile *in = &job.block.input, *out = &job.block.output;
     in->item = in->first_channel = out->item = out->first_channel = 0;
@@ -185,12 +186,17 @@ static void extract_band(const cvl_peeler *p, entry e) {
 
 static void merge_band(const cvl_peeler *p, entry e) {
     const char *results = p->memory + p->layout.band_at;
-    for (const cvl_peeled_group *g = e.block->group; g < e.block->group + e.block->groups; g++) {
+    for (cvl_peeled_group *g = e.block->group; g < e.block->group + e.block->groups; g++) {
         if (e.band < g->bands) {
-            double top = g->band_tops[e.band], scale = scale_of(p, top);
-            p->guard->bands->merge(&g->sums, results, cvl_band_mask(e.block, g, e.band), 1 / scale,
-                                   cvl_guard_weights_of(p->call)->floors + g->first_output,
-                                   top * scale * e.block->floor_factor);
+            const uint64_t *mask = cvl_band_mask(e.block, g, e.band);
+            const double *floors = cvl_guard_weights_of(p->call)->floors + g->first_output;
+            double scale = scale_of(p, g->band_tops[e.band]),
+                   top = g->band_tops[e.band] * scale * e.block->floor_factor;
+            if (e.starts_sums)
+                p->guard->bands->keep(&g->sums, mask, 1 / scale, floors, top);
+            else
+                p->guard->bands->merge(cvl_sums_of(p, g), results, mask, 1 / scale, floors, top);
+            g->has_sums = true;
         }
         results += g->sums.channels * g->sums.stride * (int64_t)cvl_real_bytes(p->problem->type);
     }
@@ -213,16 +219,17 @@ static bool run_round(const cvl_peeler *p, const cvl_band_engine *engine, cvl_pe
     bool more = false;
     for (cvl_peeled_block *b = blocks; b < blocks + count; b++) {
         int bands = 0;
-        bool whole = true;
+        bool whole = true, has_sums = false;
         for (cvl_peeled_group *g = b->group; g < b->group + b->groups && !b->is_finished; g++) {
             cvl_plan_bands(p, b, g);
             bands = (int)cvl_max(bands, g->bands);
             more |= g->top > 0;
             whole = whole && g->bands > 0 && !g->has_run && !g->holds_more && scale_of(p, g->band_tops[0]) == 1;
+            has_sums |= g->has_sums;
             g->has_run = true;
         }
         for (int band = 0; band < bands; band++) {
-            entries[used] = (entry){b, band, whole && band == 0};
+            entries[used] = (entry){b, band, whole && band == 0, !has_sums && band == 0};
             if (!entries[used].as_gathered)
                 extract_band(p, entries[used]);
             if (engine->load) {
@@ -239,6 +246,13 @@ static bool run_round(const cvl_peeler *p, const cvl_band_engine *engine, cvl_pe
     return more;
 }
 
+static void finish_block(const cvl_peeler *p, const cvl_peeled_block *b) {
+    for (cvl_peeled_group *g = b->group; g < b->group + b->groups; g++)
+        cvl_sums_of(p, g);
+    const void *sums = cvl_at(b->group->sums.data, b->first_sum * (int64_t)cvl_real_bytes(p->problem->type));
+    cvl_tile_kernels_for(p->problem->type)->finish(p->problem, &b->outputs, sums, p->call->bias, p->call->y);
+}
+
 void cvl_peel(const cvl_guard *guard, const cvl_problem *problem, const cvl_call *call, const cvl_band_engine *engine,
               const cvl_block *blocks, const double *tops, int64_t count, void *memory) {
     assert(count <= guard->shape.slots);
@@ -251,8 +265,5 @@ void cvl_peel(const cvl_guard *guard, const cvl_problem *problem, const cvl_call
     }
     for (const cvl_peeled_block *b = opened; b < opened + count; b++)
         if (!b->is_finished)
-            cvl_tile_kernels_for(problem->type)
-                ->finish(problem, &b->outputs,
-                         cvl_at(b->group->sums.data, b->first_sum * (int64_t)cvl_real_bytes(problem->type)), call->bias,
-                         call->y);
+            finish_block(&p, b);
 }

@@ -9,6 +9,8 @@
 #include "cpu/guard/guard.h"
 #include "cpu/plain.h"
 
+#include <string.h>
+
 /* Bands that are planned before any is run. More take further rounds. */
 #define CVL_MOST_BANDS 8
 
@@ -21,6 +23,7 @@ typedef struct cvl_peeled_group {
     int bands;
     double band_tops[CVL_MOST_BANDS];
     bool has_run, knows_zeros;
+    bool has_sums;   /* until then, their memory holds rubbish */
     bool holds_more; /* x has samples above the first band */
 } cvl_peeled_group;
 
@@ -62,8 +65,17 @@ void cvl_plan_bands(const cvl_peeler *peeler, const cvl_peeled_block *block, cvl
 /* The direct kernels: their scratch, their rough time, and the sums of the pending outputs. */
 size_t cvl_direct_bytes(const cvl_problem *problem, const cvl_guard_shape *shape);
 double cvl_direct_ns(const cvl_peeler *peeler, const cvl_peeled_block *block, const cvl_peeled_group *group);
-void cvl_sum_directly(const cvl_peeler *peeler, const cvl_peeled_block *block, const cvl_peeled_group *group,
+void cvl_sum_directly(const cvl_peeler *peeler, const cvl_peeled_block *block, cvl_peeled_group *group,
                       const cvl_stamp *stamp);
+
+/* The sums, ready to be added to. */
+static inline const cvl_slab *cvl_sums_of(const cvl_peeler *peeler, cvl_peeled_group *group) {
+    if (!group->has_sums)
+        memset(group->sums.data, 0,
+               (size_t)(group->sums.channels * group->sums.stride) * cvl_real_bytes(peeler->problem->type));
+    group->has_sums = true;
+    return &group->sums;
+}
 
 static inline uint64_t *cvl_band_mask(const cvl_peeled_block *block, const cvl_peeled_group *group, int band) {
     return group->pending + (band + 1) * block->words;

@@ -77,10 +77,10 @@ void cvl_peel_non_finite(const cvl_peeler *p, const cvl_peeled_block *b, cvl_pee
     for (cvl_band band = {CVL_NAN}; band.kind <= CVL_MINUS_INFINITY; band.kind++) {
         int64_t members = kernels->find(&g->x, &band, members_of(p), &g->top);
         if (band.kind != CVL_NAN && scatter_ns(p, b, g, members) <= band_ns(p, b, g)) {
-            kernels->scatter(&g->x, &band, members_of(p), &stamp, &g->sums);
+            kernels->scatter(&g->x, &band, members_of(p), &stamp, cvl_sums_of(p, g));
         } else if (members > 0) {
             find_windows(p, b, all, reached);
-            kernels->mark(&g->sums, reached, cvl_guard_weights_of(p->call)->positive ? sums[band.kind] : NAN);
+            kernels->mark(cvl_sums_of(p, g), reached, cvl_guard_weights_of(p->call)->positive ? sums[band.kind] : NAN);
             kernels->erase(&g->x, &band, members_of(p));
             any_left = serve(b, g->pending, reached);
         }
@@ -128,7 +128,7 @@ void cvl_plan_bands(const cvl_peeler *p, const cvl_peeled_block *b, cvl_peeled_g
         /* What it would cost to serve more outputs by a band, or all of them directly. */
         double more = fmin(each, direct - g->bands * each);
         if (windows_ns(p, b, g) < more) {
-            kernels->sum_windows(&g->x, g->pending, &stamp, &g->sums);
+            kernels->sum_windows(&g->x, g->pending, &stamp, cvl_sums_of(p, g));
             g->top = 0;
             break;
         }
@@ -137,7 +137,7 @@ void cvl_plan_bands(const cvl_peeler *p, const cvl_peeled_block *b, cvl_peeled_g
         uint64_t *served = cvl_band_mask(b, g, g->bands);
         /* A band that has run has summed them already; and once one is planned, they are seldom all that is left. */
         if (!g->has_run && scatter_ns(p, b, g, members) < fmin(each, direct) * (g->bands ? 0.125 : 0.5)) {
-            kernels->scatter(&g->x, &band, members_of(p), &stamp, &g->sums);
+            kernels->scatter(&g->x, &band, members_of(p), &stamp, cvl_sums_of(p, g));
         } else if (!find_windows(p, b, g->pending, served)) {
             g->holds_more |= g->bands == 0;
             drop_silence(p, b, g);

@@ -241,33 +241,44 @@ static int64_t count_bits(const uint64_t *mask, int64_t words) {
     return count;
 }
 
-/* Without results, adds the scale itself. */
-CVL_INLINE void add_where_set(real *sums, const real *results, int64_t reals, const uint64_t *mask, vec scale,
-                              vec floor) {
+/* The lanes whose bit is set, from the lowest of the word. */
+CVL_INLINE vec where_set(uint64_t word, vec value) {
     const vec_bits lane_bit = 1 << (vec_bits){EACH_LANE(LANE_PLUS, 0)};
-    for (int64_t first = 0; first < reals; first += WORD_BITS) {
-        uint64_t word = *mask++;
-        for (int64_t i = first; word; i += LANES, word >>= LANES) {
-            vec_bits set = (lane_bit & (lane_bits)(word & 0xffff)) != 0;
-            vec term = (vec)((vec_bits)(results ? lift(vec_load(results + i), floor) : scale) & set);
-            vec_store(sums + i, results ? vec_fma(term, scale, vec_load(sums + i)) : term + vec_load(sums + i));
+    return (vec)((vec_bits)value & ((lane_bit & (lane_bits)(word & 0xffff)) != 0));
+}
+
+CVL_INLINE void take_results(cvl_slab sums, const real *results, const uint64_t *mask, real scale, const double *floors,
+                             double top, bool adds) {
+    real *to = sums.data;
+    for (int64_t c = 0; c < sums.channels; c++, to += sums.stride, results += sums.stride) {
+        const vec floor = vec_splat((real)(top * floors[c]));
+        for (int64_t first = 0; first < sums.reals; first += WORD_BITS) {
+            uint64_t word = mask[first / WORD_BITS];
+            for (int64_t i = first; adds ? word != 0 : i < cvl_min(first + WORD_BITS, sums.reals);
+                 i += LANES, word >>= LANES) {
+                vec result = where_set(word, lift(vec_load(results + i), floor)) * scale;
+                vec_store(to + i, adds ? result + vec_load(to + i) : result);
+            }
         }
     }
 }
 
 static void merge(const cvl_slab *sums, const void *results, const uint64_t *mask, double scale, const double *floors,
                   double top) {
-    if (!results)
-        __builtin_unreachable();
-    for (int64_t c = 0; c < sums->channels; c++)
-        add_where_set((real *)sums->data + c * sums->stride, (const real *)results + c * sums->stride, sums->reals,
-                      mask, vec_splat((real)scale), vec_splat((real)(top * floors[c])));
+    take_results(*sums, results, mask, (real)scale, floors, top, true);
+}
+
+static void keep(const cvl_slab *sums, const uint64_t *mask, double scale, const double *floors, double top) {
+    take_results(*sums, sums->data, mask, (real)scale, floors, top, false);
 }
 
 static void mark(const cvl_slab *sums, const uint64_t *mask, double value) {
-    for (int64_t c = 0; c < sums->channels; c++)
-        add_where_set((real *)sums->data + c * sums->stride, NULL, sums->reals, mask, vec_splat((real)value),
-                      vec_zero());
+    for (int64_t w = 0; w < cvl_mask_words(sums->reals); w++)
+        for (int64_t c = 0; c < sums->channels && mask[w]; c++) {
+            real *at = (real *)sums->data + c * sums->stride + w * WORD_BITS;
+            for (uint64_t word = mask[w]; word; word >>= LANES, at += LANES)
+                vec_store(at, vec_load(at) + where_set(word, vec_splat((real)value)));
+        }
 }
 
 static void lift_box(void *sums, const int64_t count[CVL_AXES], const int64_t stride[CVL_AXES], const void *floors) {
@@ -282,4 +293,4 @@ static void lift_box(void *sums, const int64_t count[CVL_AXES], const int64_t st
 }
 
 const cvl_band_kernels CVL_VARIANT(cvl_band_kernels) = {weigh, find,        widen, count_bits, extract, scatter,
-                                                        erase, sum_windows, merge, mark,       lift_box};
+                                                        erase, sum_windows, merge, keep,       mark,    lift_box};

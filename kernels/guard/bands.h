@@ -56,6 +56,8 @@ typedef struct cvl_band_kernels {
      */
     void (*merge)(const cvl_slab *sums, const void *results, const uint64_t *mask, double scale, const double *floors,
                   double top);
+    /* The same for sums that are still 0, whose memory holds the results. */
+    void (*keep)(const cvl_slab *sums, const uint64_t *mask, double scale, const double *floors, double top);
     /* Where the mask is set, sums += value. */
     void (*mark)(const cvl_slab *sums, const uint64_t *mask, double value);
     /* Zeroes the sums between -floor and 0, in a box of vectors; `floor` is a vector too. Strides are in reals. */
