@@ -1,7 +1,8 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(builddir) -I$(srcdir) -I$(srcdir)/include $(FFTW_CFLAGS) $(OPENBLAS_CFLAGS) \
-    $(JANSSON_CFLAGS) $(SNDFILE_CFLAGS) $(PNG_CFLAGS) $(CMOCKA_CFLAGS) $(extra_cppflags)
+    $(JANSSON_CFLAGS) $(SNDFILE_CFLAGS) $(PNG_CFLAGS) $(CFITSIO_CFLAGS) $(TIFF_CFLAGS) $(SOXR_CFLAGS) \
+    $(CMOCKA_CFLAGS) $(extra_cppflags)
 AM_CFLAGS = -std=gnu11 -ffp-contract=off -fvisibility=hidden -pthread $(OPENMP_CFLAGS) $(DEBUG_CFLAGS) \
     -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers
 # Convenience libraries are compiled once, as position-independent code, for the shared and the static library alike.

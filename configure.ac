@@ -38,6 +38,9 @@ AS_IF([test "$enable_tools" = yes],
 
 CVL_OPTIONAL_MODULE([sndfile], [SNDFILE], [sndfile], [libsndfile1-dev], [audio files])
 CVL_OPTIONAL_MODULE([png], [PNG], [libpng], [libpng-dev], [PNG files])
+CVL_OPTIONAL_MODULE([cfitsio], [CFITSIO], [cfitsio], [libcfitsio-dev], [FITS files])
+CVL_OPTIONAL_MODULE([tiff], [TIFF], [libtiff-4], [libtiff-dev], [TIFF files])
+CVL_OPTIONAL_MODULE([soxr], [SOXR], [soxr], [libsoxr-dev], [resampled responses])
 CVL_OPTIONAL_MODULE([cmocka], [CMOCKA], [cmocka], [libcmocka-dev], [tests])
 CVL_OPTIONAL_MODULE([benchmark], [BENCHMARK], [benchmark], [libbenchmark-dev], [Google Benchmark])
 CVL_OPTIONAL_LIBRARY([onednn], [ONEDNN], [dnnl.h], [dnnl], [libdnnl-dev], [oneDNN (benchmark)])

@@ -33,7 +33,7 @@ install_build_packages() {
     local autotools=(autoconf automake libtool)
     [[ -e .git || ! -x configure ]] || autotools=() # a release tarball needs none
     install_packages build-essential pkg-config libfftw3-dev libopenblas-dev libjansson-dev libcsv-dev \
-        libsndfile1-dev libpng-dev "${autotools[@]}" "$@"
+        libsndfile1-dev libpng-dev libcfitsio-dev libtiff-dev libsoxr-dev "${autotools[@]}" "$@"
 }
 
 make_configure() {
