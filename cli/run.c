@@ -1,6 +1,7 @@
 /* convolo run: reads the flags, opens the files, and picks the way of running. */
 #include "cli/run.h"
 
+#include "cli/clashes.h"
 #include "cli/tuning_file.h"
 
 #include <float.h>
@@ -101,6 +102,22 @@ static bool flags_agree(const run_job *job, const file_flags *files) {
     if (job->layout == LAYOUT_PLAIN && job->geometry.groups != 1)
         return cli_fail("--groups needs channel axes: give --layout channels_first or channels_last");
     return !files->channels || files->raw != NOT_GIVEN || cli_fail("--channels needs --raw");
+}
+
+/* The result may replace the input, which settle_format looks into. */
+static bool files_are_distinct(const run_job *job, const char *input_path, const char *kernel_path) {
+    bool in_place = cli_overwrites(job->output.path, input_path) && strcmp(job->output.path, "-") != 0;
+    const cli_file files[] = {
+        {"the input", in_place ? NULL : input_path},
+        {"the kernel", in_place && cli_overwrites(job->output.path, kernel_path) ? NULL : kernel_path},
+        {"the bias", job->bias_text},
+        {"the tuning file", cli_tuning_path(&job->planning)},
+        {"--output", job->output.path, .is_output = true},
+        {"--save-function", job->function_path, .is_output = true},
+        {"--bias-gradient", job->bias_gradient_path, .is_output = true},
+        {0},
+    };
+    return cli_files_are_distinct(files);
 }
 
 /* A number counts as a float32 array in the promotion, as a Python scalar does in NumPy's. */
@@ -245,7 +262,7 @@ int cli_run(int argc, char **argv) {
     run_job job = {.type = NOT_GIVEN, .scale = 1, .clamp = {-INFINITY, INFINITY}};
     file_flags files = {.raw = NOT_GIVEN, .bits = NOT_GIVEN};
     int first = parse_flags(argc, argv, &job, &files);
-    if (!flags_agree(&job, &files))
+    if (!flags_agree(&job, &files) || !files_are_distinct(&job, argv[first], argv[first + 1]))
         return CLI_BAD_USAGE;
     bool done = open_inputs(&job, &files, argv[first], argv[first + 1]) && settle_rate(&job) &&
                 settle_format(&job, &files) && load_tuning(&job.planning) && compute(&job, &files) &&

@@ -1,4 +1,5 @@
 /* convolo tune and convolo explain: both plan each problem in turn, and differ in what they keep and show. */
+#include "cli/clashes.h"
 #include "cli/problems.h"
 #include "cli/report.h"
 #include "cli/tune_fft.h"
@@ -75,8 +76,21 @@ static bool write_results(const job *j, const cli_outcomes *outcomes) {
     return good;
 }
 
+static bool files_are_distinct(const job *j, const char *table_path) {
+    const cli_file files[] = {
+        {"the table", table_path},
+        {"the tuning file", cli_tuning_path(&j->problems.planning), .is_output = j->saves},
+        {"--csv", j->csv_path, .is_output = true},
+        {"--report", j->page_path, .is_output = true},
+        {0},
+    };
+    return cli_files_are_distinct(files);
+}
+
 static int run_job(job *j, const char *table_path) {
     cli_planning *planning = &j->problems.planning;
+    if (!files_are_distinct(j, table_path))
+        return CLI_BAD_USAGE;
     cli_cancel_on_interrupt(&planning->options);
     bool needs_file = j->saves || planning->tuning_path; /* Otherwise a damaged default file is only a miss. */
     bool good = (!needs_file || cli_tuning_open(planning, !j->saves)) && cli_problems_load(&j->problems, table_path);

@@ -1,17 +1,13 @@
 /* Whole files: bounded reads, atomic replacement, and the checksum that the library's formats share. */
 #include "core/file.h"
 
+#include "core/draft.h"
 #include "core/memory.h"
 #include "core/status.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <pthread.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -63,75 +59,18 @@ convolo_status cvl_file_read(const char *path, size_t limit, char **data, size_t
     return status;
 }
 
-static bool write_all(int file, const char *data, size_t size) {
-    while (size > 0) {
-        ssize_t written = write(file, data, size);
-        if (written < 0 && errno != EINTR)
-            return false;
-        if (written > 0) {
-            data += written;
-            size -= (size_t)written;
-        }
-    }
-    return true;
-}
-
-static int directory_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash - path + 1) : 0;
-}
-
-/* Not mkstemp, whose mode 0600 could be widened only by reading the umask, which no thread can do safely. */
-static int create_beside(const char *path, char name[PATH_MAX]) {
-    static atomic_uint serial;
-    for (;;) {
-        if (snprintf(name, PATH_MAX, "%.*s.convolo-%ld-%u.tmp", directory_length(path), path, (long)getpid(),
-                     atomic_fetch_add(&serial, 1)) >= PATH_MAX) {
-            errno = ENAMETOOLONG;
-            return -1;
-        }
-        int file = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (file >= 0 || errno != EEXIST)
-            return file;
-    }
-}
-
-/* Makes the rename durable. Either version is whole if this fails, so failure is not reported. */
-static void sync_directory_of(const char *path) {
-    char name[PATH_MAX];
-    snprintf(name, sizeof name, "%.*s.", directory_length(path), path);
-    int directory = open(name, O_RDONLY | O_CLOEXEC);
-    if (directory >= 0) {
-        fsync(directory);
-        close(directory);
-    }
-}
-
 convolo_status cvl_file_replace(const char *path, const void *data, size_t size) {
-    char resolved[PATH_MAX], temporary[PATH_MAX];
     struct stat old;
-    bool exists = stat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
+    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
         return cvl_fail(CONVOLO_IO_ERROR, "cannot write %s: it is not a regular file", path);
-    const char *target = exists && realpath(path, resolved) ? resolved : path;
-    int file = create_beside(target, temporary);
-    if (file < 0)
+    cvl_draft draft;
+    if (!cvl_draft_open(&draft, path))
         return system_failure("write", path);
-    if (exists)
-        fchmod(file, old.st_mode & 0777); /* some file systems have no permissions */
-
-    convolo_status status = CONVOLO_OK;
-    if (!write_all(file, data, size) || fsync(file) != 0)
-        status = system_failure("write", path);
-    if (close(file) != 0 && status == CONVOLO_OK)
-        status = system_failure("write", path);
-    if (status == CONVOLO_OK && rename(temporary, target) != 0)
-        status = system_failure("replace", path);
-    if (status == CONVOLO_OK)
-        sync_directory_of(target);
-    else
-        unlink(temporary);
-    return status;
+    if (!cvl_write_at(draft.descriptor, 0, data, size)) {
+        cvl_draft_discard(&draft);
+        return system_failure("write", path);
+    }
+    return cvl_draft_publish(&draft) ? CONVOLO_OK : system_failure("write", path);
 }
 
 /* Row k holds the effect of a byte that has k more bytes after it, so that eight can be looked up independently. */

@@ -8,8 +8,7 @@
    is longer than `limit` bytes, CONVOLO_IO_ERROR if it cannot be read or is not a regular file. Messages name it. */
 convolo_status cvl_file_read(const char *path, size_t limit, char **data, size_t *size);
 
-/* Writes beside `path`, syncs and renames: whatever happens, `path` holds either its old contents or all of the new.
-   An existing file keeps its permissions, and a symbolic link keeps pointing at it. */
+/* Through a draft: whatever happens, `path` holds either its old contents or all of the new. */
 convolo_status cvl_file_replace(const char *path, const void *data, size_t size);
 
 /* CRC-32 as in zlib and PNG. Start with 0, and pass the result back in to continue. */

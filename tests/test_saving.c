@@ -1,5 +1,6 @@
 /* A file that is being replaced stays whole when the process dies or the disk fills. A limit on file sizes stands in
    for the full disk: a write stops part of the way, and the next one fails. */
+#include "core/draft.h"
 #include "core/file.h"
 #include "core/memory.h"
 #include "tests/support/files.h"
@@ -13,6 +14,15 @@
 #include <unistd.h>
 
 enum { TAPS = 20000, ROOM = 100 };
+
+#define NO_DRAFTS "! ls -A | grep convolo"
+
+static bool drafts_are_nameless(void) {
+    cvl_draft draft;
+    assert_true(cvl_draft_open(&draft, "probe"));
+    cvl_draft_discard(&draft);
+    return !draft.name[0];
+}
 
 static convolo_function *function_of(float weight) {
     static float weights[TAPS];
@@ -75,7 +85,7 @@ static void check_interrupted_saves(saver *save, void *older, void *newer, const
     assert_true(WIFSIGNALED(ending) && WTERMSIG(ending) == SIGKILL);
     shell_ok("cmp %s old", path);
     assert_ok(save(newer, path));
-    shell_ok("! cmp -s %s old && rm .convolo-*", path);
+    shell_ok("! cmp -s %s old && %s", path, drafts_are_nameless() ? NO_DRAFTS : "rm .convolo-*");
 }
 
 TEST(a_function_file_survives_a_full_disk_and_a_kill) {
@@ -120,11 +130,36 @@ TEST(the_programs_output_survives_a_full_disk_and_an_interruption) {
     shell_ok("echo contents >y.npy && cp y.npy old");
     shell_expect(1, "cannot write y.npy: File too large", "ulimit -f 4; convolo run x.npy w.npy -o y.npy");
     shell_expect(1, "No space left", "convolo run x.npy w.npy -o /dev/full --format npy");
+    /* The pipe holds less than is sent, so the program is writing by the time that all has gone. */
     shell_expect(0, "",
                  "mkfifo pipe; convolo run pipe w.npy --raw f32 -o y.npy & exec 3>pipe; "
-                 "timeout 20 sh -c 'until ls -A | grep -q convolo; do sleep 0.02; done'; kill $!; wait $!; "
-                 "test $? = 143");
-    shell_ok("cmp y.npy old && ! ls -A | grep convolo");
+                 "head -c 2000000 /dev/zero >&3; kill -%s $!; wait $!; test $? -gt 128",
+                 drafts_are_nameless() ? "KILL" : "TERM");
+    shell_ok("cmp y.npy old && " NO_DRAFTS);
+}
+
+TEST(an_output_never_overwrites_a_file_that_has_another_role) {
+    static const char *const mistakes[][2] = {
+        {"run x.npy w.npy -o w.npy", "--output w.npy would overwrite the kernel"},
+        {"run x.npy w.npy -o alias.npy", "would overwrite the kernel"},
+        {"run x.npy - -o ./w.npy <w.npy", "would overwrite the kernel"},
+        {"run x.npy w.npy -o y.npy --save-function x.npy", "would overwrite the input"},
+        {"run x.npy w.npy -o new.npy --save-function ./new.npy", "are the same file"},
+        {"run x.npy x.npy -o w.npy --bias w.npy", "would overwrite the bias"},
+        {"run x.npy w.npy -o - >>x.npy", "would overwrite the input"},
+        {"run x.npy w.npy -o y.npy --operation weight_gradient --taps 1 --bias-gradient x.npy", "the input"},
+        {"run x.npy w.npy -o t.csv --format npy --tuning t.csv", "would overwrite the tuning file"},
+        {"tune t.csv --tuning new.json --csv new.json", "are the same file"},
+        {"tune t.csv --csv t.csv", "--csv t.csv would overwrite the table"},
+        {"explain - --report t.csv <t.csv", "would overwrite the table"},
+        {"explain t.csv --report new.html --csv new.html", "are the same file"},
+    };
+    save_noise("x.npy", CONVOLO_F32, SHAPE(3));
+    save_noise("w.npy", CONVOLO_F32, SHAPE(3));
+    shell_ok("printf 'size,kernel\\n9,3\\n' >t.csv; ln -s w.npy alias.npy; cat x.npy w.npy t.csv >old");
+    for (size_t i = 0; i < sizeof mistakes / sizeof *mistakes; i++)
+        shell_expect(2, mistakes[i][1], "convolo %s", mistakes[i][0]);
+    shell_ok("cat x.npy w.npy t.csv | cmp - old && ! ls | grep new");
 }
 
 TEST(replacing_keeps_links_and_permissions) {
@@ -133,6 +168,8 @@ TEST(replacing_keeps_links_and_permissions) {
     assert_ok(cvl_file_replace("link.npy", "new", 3));
     shell_expect(0, "640 3", "test -L link.npy && stat -c '%%a %%s' real.npy");
     shell_expect(0, "640 132", "convolo run w.npy w.npy -o link.npy && test -L link.npy && stat -c '%%a %%s' real.npy");
+    shell_ok("mkdir folder && ln -s later.npy folder/link.npy && convolo run w.npy w.npy -o folder/link.npy");
+    shell_ok("test -L folder/link.npy && cmp folder/later.npy real.npy");
 }
 
 TEST(reads_are_bounded_and_name_the_file) {
@@ -158,6 +195,7 @@ int main(void) {
         cmocka_unit_test(a_tuning_file_survives_a_full_disk_and_a_kill),
         cmocka_unit_test(a_kill_at_any_moment_leaves_one_version_whole),
         cmocka_unit_test(the_programs_output_survives_a_full_disk_and_an_interruption),
+        cmocka_unit_test(an_output_never_overwrites_a_file_that_has_another_role),
         cmocka_unit_test(replacing_keeps_links_and_permissions),
         cmocka_unit_test(reads_are_bounded_and_name_the_file),
         cmocka_unit_test(the_checksum_is_crc32),
