@@ -86,6 +86,28 @@ const cli_flag *cli_geometry_flags(cli_geometry *g) {
     return g->flags;
 }
 
+bool cli_pads_depend_on_length(const cli_geometry *g, int axis) {
+    convolo_padding kind = cli_padding_along(g, axis);
+    return (kind == CONVOLO_PAD_SAME || kind == CONVOLO_PAD_SAME_LOWER) && cli_along(&g->stride, axis) > 1;
+}
+
+void cli_find_pads(const cli_geometry *g, int axis, int64_t length, int64_t taps, int64_t *before, int64_t *after) {
+    int given = g->padding.count == 1 ? 0 : axis;
+    int64_t reach = (taps - 1) * cli_along(&g->dilation, axis);
+    int64_t spare = cli_pads_depend_on_length(g, axis) ? (length - 1) % cli_along(&g->stride, axis) : 0;
+    int64_t same = reach > spare ? reach - spare : 0;
+    const int64_t pads[][2] = {
+        [CONVOLO_PAD_VALID] = {0, 0},
+        [CONVOLO_PAD_SAME] = {same / 2, same - same / 2},
+        [CONVOLO_PAD_SAME_LOWER] = {same - same / 2, same / 2},
+        [CONVOLO_PAD_CAUSAL] = {reach, 0},
+        [CONVOLO_PAD_FULL] = {reach, reach},
+        [CONVOLO_PAD_EXPLICIT] = {g->padding.before[given], g->padding.after[given]},
+    };
+    *before = pads[g->padding.kind[given]][0];
+    *after = pads[g->padding.kind[given]][1];
+}
+
 static bool fits_rank(const char *name, int count, int rank) {
     return count == 1 || count == rank ||
            cli_fail("--%s has %d values, but the convolution is %d-D", name, count, rank);

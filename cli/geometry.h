@@ -35,6 +35,15 @@ cli_parser cli_per_axis;
 /* --operation, --padding, --mode, --stride, --dilation, --groups, --output-padding, --flip and --conjugate. */
 const cli_flag *cli_geometry_flags(cli_geometry *geometry);
 
+static inline int64_t cli_along(const cli_axes *axes, int axis) { return axes->value[axes->count == 1 ? 0 : axis]; }
+static inline convolo_padding cli_padding_along(const cli_geometry *g, int axis) {
+    return g->padding.kind[g->padding.count == 1 ? 0 : axis];
+}
+/* The pads of a forward convolution of this length, as docs/semantics.md defines them. The stride is at least 1. */
+void cli_find_pads(const cli_geometry *geometry, int axis, int64_t length, int64_t taps, int64_t *before,
+                   int64_t *after);
+bool cli_pads_depend_on_length(const cli_geometry *geometry, int axis);
+
 /* Gives the problem these channels and all of the above, or says why it cannot. */
 bool cli_geometry_apply(const cli_geometry *geometry, convolo_problem *problem, int64_t in_channels,
                         int64_t out_channels);

@@ -1,8 +1,11 @@
 /* convolo info: describes this build and machine, or a file. */
 #include "cli/geometry.h"
+#include "formats/named_kernel.h"
 #include "formats/source.h"
+#include "formats/speakers.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #define FIELD "%-16s "
 
@@ -17,7 +20,7 @@ static void describe_machine(void) {
     else
         printf(FIELD "%s\n", "GPU", convolo_last_error());
     printf(FIELD "%s\n", "tuning file", tuning ? tuning : "none");
-    printf(FIELD "%s\n", "file formats", source_formats);
+    printf(FIELD "%s\n", "file formats", formats_in_build);
     for (int i = 0; convolo_algorithm_name(i); i++)
         printf(FIELD "%s\n", i == 0 ? "algorithms" : "", convolo_algorithm_name(i));
 }
@@ -55,7 +58,7 @@ static bool describe_function(const char *path) {
     return done;
 }
 
-/* By reading them, as a header may only estimate the count. */
+/* For a sound whose header does not count them. */
 static bool count_frames(source *s) {
     array block;
     if (!array_create(&block, s->type, 2, (int64_t[]){4096, s->channels}, NULL))
@@ -69,22 +72,32 @@ static bool count_frames(source *s) {
 }
 
 static void print_samples(const source *s) {
-    static const char *const names[] = {[FORMAT_NPY] = "NumPy array",
-                                        [FORMAT_PNG] = "PNG image (height, width, channels)",
-                                        [FORMAT_AUDIO] = "sound (frames, channels)"};
-    printf(FIELD "%s\n", "format", names[s->format]);
+    if (source_is_sound(s))
+        printf(FIELD "sound (frames, channels)\n", "format");
+    else if (s->channels)
+        printf(FIELD "%s image (%sheight, width, channels)\n", "format", format_name(s->format),
+               s->values.rank == 4 ? "pages, " : "");
+    else
+        printf(FIELD "%s\n", "format", format_name(s->format));
     printf(FIELD "%s\n", "shape", shape_as_text(s->values.rank, s->values.shape).text);
     if (s->rate)
         printf(FIELD "%d Hz\n" FIELD "%.3f s\n", "sample rate", s->rate, "duration",
                (double)s->values.shape[0] / s->rate);
-    else
+    else if (s->format != FORMAT_TEXT && s->format != FORMAT_NAMED)
         printf(FIELD "%s\n", "stored as", sample_code_name(s->code).text);
-    printf(FIELD "%s\n", "read as", cli_type_names[s->type]);
+    printf(FIELD "%s\n", "read as", cli_type_names[s->values.data ? s->values.type : s->type]);
+    if (s->metadata.speakers)
+        printf(FIELD "%s\n", "speakers", speakers_as_text(s->metadata.speakers).text);
+    if (s->metadata.alpha)
+        printf(FIELD "%s\n", "alpha", s->metadata.alpha == ALPHA_STRAIGHT ? "straight" : "premultiplied");
+    if (s->left_out[0])
+        printf(FIELD "%s\n", "not read", s->left_out);
 }
 
-static bool describe_file(const char *path) {
+static bool describe_file(const char *path, const source_settings *settings) {
     source s;
-    bool done = source_open(&s, path, NULL) && (!source_is_sound(&s) || count_frames(&s));
+    bool done = named_kernel_is(path) ? named_kernel_make(&s, path, 2)
+                                      : source_open(&s, path, settings) && (s.values.shape[0] >= 0 || count_frames(&s));
     if (!done)
         cli_say("%s", format_error());
     else if (s.format == FORMAT_FUNCTION)
@@ -96,14 +109,18 @@ static bool describe_file(const char *path) {
 }
 
 int cli_info(int argc, char **argv) {
+    source_settings settings = {0};
+    const cli_flag flags[] = {
+        {"hdu", "N|NAME", "the image of a FITS file, instead of its first", cli_text, &settings.hdu}, {0}};
     const cli_syntax syntax = {
         .arguments = "[FILE]",
-        .summary = "Describes this build and machine; or a saved function, a .npy file, a sound or a PNG image.",
+        .summary = "Describes this build and machine; or, from its header, any file that 'convolo run' reads.",
         .max_arguments = 1,
+        .flags = flags,
     };
     int first = cli_parse(argc, argv, &syntax);
     if (first < argc)
-        return describe_file(argv[first]) ? CLI_OK : CLI_FAILED;
+        return describe_file(argv[first], &settings) ? CLI_OK : CLI_FAILED;
     describe_machine();
     return CLI_OK;
 }

@@ -1,5 +1,6 @@
 /* The convolo program: picks the command. */
 #include "cli/cli.h"
+#include "cli/progress.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -22,6 +23,7 @@ static const struct command {
 void cli_say(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
+    cli_progress_clear();
     fputs("convolo: ", stderr);
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);

@@ -2,7 +2,7 @@
 #include "cli/run.h"
 
 #include <inttypes.h>
-#include <string.h>
+#include <math.h>
 
 /* Which of the problem's arrays the input, the kernel and the result are. */
 static const struct roles {
@@ -18,13 +18,17 @@ static const struct roles {
 static bool axis_lengths(const char *name, const cli_axes *flag, const array *a, int64_t *lengths) {
     int rank = a->rank - 2;
     for (int d = 0; d < rank; d++)
-        lengths[d] = flag->count ? flag->value[flag->count == 1 ? 0 : d] : a->shape[d + 2];
+        lengths[d] = flag->count ? cli_along(flag, d) : a->shape[d + 2];
     return flag->count <= 1 || flag->count == rank ||
            cli_fail("--%s has %d values, but the convolution is %d-D", name, flag->count, rank);
 }
 
-static bool state_problem(const run_job *job, convolo_type type, convolo_problem **problem) {
-    const array *input = &job->input.values, *kernel = &job->kernel.values;
+/* Colours that are weighted by alpha get their bias and their clamp afterwards. */
+static bool has_epilogue(const run_job *job) { return job->alpha.role != ALPHA_IS_WEIGHT; }
+
+bool run_state_problem(const run_job *job, const cli_geometry *geometry, const array *input,
+                       convolo_problem **problem) {
+    const array *kernel = &job->kernel.values;
     int64_t size[CONVOLO_MAX_RANK], taps[CONVOLO_MAX_RANK];
     int64_t in_channels = input->shape[1], out_channels = kernel->shape[0], all_groups;
     if (__builtin_mul_overflow(kernel->shape[1], job->geometry.groups, &all_groups))
@@ -36,16 +40,17 @@ static bool state_problem(const run_job *job, convolo_type type, convolo_problem
     else if (job->geometry.operation == CONVOLO_WEIGHT_GRADIENT)
         out_channels = kernel->shape[1];
     return axis_lengths("size", &job->size, input, size) && axis_lengths("taps", &job->taps, kernel, taps) &&
-           cli_check(convolo_problem_create(problem, type, input->rank - 2, size, taps)) &&
+           cli_check(convolo_problem_create(problem, input->type, input->rank - 2, size, taps)) &&
            cli_check(convolo_problem_set_batch(*problem, input->shape[0])) &&
-           cli_geometry_apply(&job->geometry, *problem, in_channels, out_channels) &&
+           cli_geometry_apply(geometry, *problem, in_channels, out_channels) &&
            cli_check(convolo_problem_set_alpha(*problem, job->scale, 0)) &&
-           (!run_has_clamp(job) || cli_check(convolo_problem_set_clamp(*problem, job->clamp[0], job->clamp[1])));
+           (!run_has_clamp(job) || !has_epilogue(job) ||
+            cli_check(convolo_problem_set_clamp(*problem, job->clamp[0], job->clamp[1])));
 }
 
-static bool pack_as(const convolo_problem *problem, convolo_array role, source *s) {
+static bool fits_role(const convolo_problem *problem, convolo_array role, const source *s) {
     int64_t shape[ARRAY_MAX_DIMS];
-    array *a = &s->values;
+    const array *a = &s->values;
     if (!cli_check(convolo_problem_shape(problem, role, shape, NULL)))
         return false;
     if (!array_has_shape(a, a->rank, shape))
@@ -53,7 +58,12 @@ static bool pack_as(const convolo_problem *problem, convolo_array role, source *
                         shape_as_text(a->rank, a->shape).text,
                         role == CONVOLO_ARRAY_W ? "weights" : "(batch, channels, axes...)",
                         shape_as_text(a->rank, shape).text);
-    return run_check(array_pack(a, convolo_problem_type(problem)));
+    return true;
+}
+
+static bool pack_input(source *s, convolo_type type) {
+    s->type = type; /* so that an array's file is converted as it is read */
+    return run_check(source_load(s) && array_pack(&s->values, type));
 }
 
 static bool pack_bias(run_job *job, const array *result) {
@@ -61,17 +71,22 @@ static bool pack_bias(run_job *job, const array *result) {
     int64_t channels = result->shape[1];
     if (bias->rank == 0)
         array_insert_axis(bias, 0, channels);
-    if (!array_has_shape(bias, 1, &channels))
+    int64_t colours = channels - (job->alpha.role != ALPHA_IS_CHANNEL);
+    if (!array_has_shape(bias, 1, &channels) && !array_has_shape(bias, 1, &colours))
         return cli_fail("--bias %s has shape %s, but the result has %" PRId64 " channels", job->bias_text,
                         shape_as_text(bias->rank, bias->shape).text, channels);
-    return run_check(array_pack(bias, result->type));
+    return run_check(array_widen(bias, channels) && array_pack(bias, result->type));
+}
+
+bool run_create_function(run_job *job, const convolo_problem *problem, const convolo_options *options,
+                         convolo_function **function) {
+    const void *bias = has_epilogue(job) ? job->bias.values.data : NULL;
+    return cli_check(convolo_function_create(function, problem, job->kernel.values.data, bias, options));
 }
 
 static bool apply_kernel(run_job *job, const convolo_problem *problem, const array *result) {
     convolo_function *function = NULL;
-    bool done = (!job->bias_text || pack_bias(job, result)) &&
-                cli_check(convolo_function_create(&function, problem, job->kernel.values.data, job->bias.values.data,
-                                                  &job->planning.options)) &&
+    bool done = run_create_function(job, problem, &job->planning.options, &function) &&
                 cli_check(convolo_function_run(function, job->input.values.data, result->data, NULL)) &&
                 (!job->function_path || cli_check(convolo_function_save(function, job->function_path)));
     if (done)
@@ -102,23 +117,63 @@ static bool find_weight_gradient(const run_job *job, const convolo_problem *prob
     return done;
 }
 
+/* A result's pixel lies at the centre of its window. `same` padding makes that the input's pixel even if the kernel's
+   length is even. */
+static placement find_placement(const run_job *job, const array *result) {
+    const cli_geometry *g = &job->geometry;
+    bool is_forward = g->operation == CONVOLO_FORWARD;
+    placement p = {g->operation == CONVOLO_WEIGHT_GRADIENT ? 0 : result->rank - 2};
+    for (int axis = 0; axis < p.rank; axis++) {
+        int64_t taps = job->kernel.values.shape[axis + 2], before, after;
+        cli_find_pads(g, axis, (is_forward ? &job->input.values : result)->shape[axis + 2], taps, &before, &after);
+        double stride = (double)cli_along(&g->stride, axis),
+               centre = (double)((taps - 1) * cli_along(&g->dilation, axis)) / 2;
+        convolo_padding padding = cli_padding_along(g, axis);
+        centre = padding == CONVOLO_PAD_SAME         ? floor(centre)
+                 : padding == CONVOLO_PAD_SAME_LOWER ? ceil(centre)
+                                                     : centre;
+        p.offset[axis] = is_forward ? centre - (double)before : ((double)before - centre) / stride;
+        p.step[axis] = is_forward ? stride : 1 / stride;
+    }
+    return p;
+}
+
+/* The output is opened first, so that a long computation does not end in a refusal. */
+static bool open_output(run_job *job, const run_shapes *shapes, array result) {
+    job->output.placement = find_placement(job, &result);
+    if (job->input.channels || shapes->stack_rank || job->input.format == FORMAT_FITS)
+        job->output.axes = result.shape[1] > 1 && job->layout == LAYOUT_PLAIN ? AXES_CHANNELS : AXES_PLANES;
+    run_to_file_axes(job, shapes, &result);
+    return run_open_output(job, &result);
+}
+
+static bool solve_whole(run_job *job, const run_shapes *shapes, const convolo_problem *problem, array result) {
+    bool of_weights = job->geometry.operation == CONVOLO_WEIGHT_GRADIENT;
+    bool done = run_check(array_allocate(&result)) && open_output(job, shapes, result) &&
+                pack_input(&job->input, result.type) &&
+                (of_weights ? find_weight_gradient(job, problem, &result) : apply_kernel(job, problem, &result));
+    array_free(&job->input.values); /* makes room for a copy in the file's order */
+    if (done) {
+        run_to_file_axes(job, shapes, &result);
+        run_finish_alpha(job, &result);
+        done = run_check(sink_write(&job->sink, &result));
+    }
+    array_free(&result);
+    return done;
+}
+
 static bool solve(run_job *job, const run_shapes *shapes, const convolo_problem *problem) {
     const struct roles *roles = &roles_of[job->geometry.operation];
     int64_t shape[ARRAY_MAX_DIMS];
-    array result;
-    if (!pack_as(problem, roles->input, &job->input) || !pack_as(problem, roles->kernel, &job->kernel) ||
-        !cli_check(convolo_problem_shape(problem, roles->result, shape, NULL)) ||
-        !run_check(array_create(&result, convolo_problem_type(problem), shapes->rank + 2, shape, NULL)))
+    if (!fits_role(problem, roles->input, &job->input) || !fits_role(problem, roles->kernel, &job->kernel) ||
+        !cli_check(convolo_problem_shape(problem, roles->result, shape, NULL)))
         return false;
-    array shown = result;
-    run_to_file_axes(job, shapes, &shown);
-    /* The output is opened first, so that a long computation does not end in a refusal. */
-    bool done = run_open_output(job, &shown) &&
-                (roles->result == CONVOLO_ARRAY_W ? find_weight_gradient(job, problem, &result)
-                                                  : apply_kernel(job, problem, &result)) &&
-                run_check(sink_write(&job->sink, &shown));
-    array_free(&result);
-    return done;
+    array result = array_dense(convolo_problem_type(problem), shapes->rank + 2, shape);
+    if (!pack_input(&job->kernel, result.type) || (job->bias_text && !pack_bias(job, &result)))
+        return false;
+    if (run_needs_tiles(job, &result))
+        return open_output(job, shapes, result) && run_tiles(job, &result);
+    return solve_whole(job, shapes, problem, result);
 }
 
 bool run_arrays(run_job *job) {
@@ -128,9 +183,11 @@ bool run_arrays(run_job *job) {
         return false;
     if (job->layout == LAYOUT_PLAIN && array_elements(&job->input.values) == 0)
         return cli_fail("%s is empty", job->input.name);
-    run_to_library_axes(job, &shapes);
+    if (!run_to_library_axes(job, &shapes))
+        return false;
+    array form = array_dense(type, job->input.values.rank, job->input.values.shape);
     convolo_problem *problem = NULL;
-    bool done = state_problem(job, type, &problem) && solve(job, &shapes, problem);
+    bool done = run_state_problem(job, &job->geometry, &form, &problem) && solve(job, &shapes, problem);
     convolo_problem_destroy(problem);
     return done;
 }

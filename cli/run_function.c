@@ -15,11 +15,18 @@ static bool leaves_problem_alone(const run_job *job) {
     return !name || cli_fail("%s is a saved function, so --%s does not apply", job->kernel.name, name);
 }
 
+/* Whether the input's first axis counts planes, and is the function's batch. */
+static bool takes_stack(const run_job *job, const convolo_port *port) {
+    return job->layout == LAYOUT_PLAIN && port->dimensions == 4 && port->shape[0] > 1 && run_rank_of(&job->input) == 3;
+}
+
 /* Brings the input's axes into the port's order, and sets *added to the number of leading axes that the file lacks. */
-static bool match_port(run_job *job, const convolo_port *port, int *added) {
+static bool match_port(run_job *job, const convolo_port *port, bool is_stack, int *added) {
     array *x = &job->input.values;
     if (job->input.channels)
-        array_move_axis(x, x->rank - 1, 0);
+        array_move_axis(x, x->rank - 1, is_stack);
+    else if (is_stack)
+        array_insert_axis(x, 1, 1);
     else if (job->layout == LAYOUT_CHANNELS_LAST && x->rank > 2)
         array_move_axis(x, x->rank - 1, 1);
     shape_text given = shape_as_text(x->rank, x->shape);
@@ -49,9 +56,10 @@ static bool fill_port(run_job *job, const array *view) {
     return fits;
 }
 
-static array as_in_file(const run_job *job, array result, int added) {
-    if (job->input.channels) {
-        run_to_file_axes(job, &(run_shapes){.rank = result.rank - 2}, &result);
+static array as_in_file(const run_job *job, array result, bool is_stack, int added) {
+    if (job->input.channels || is_stack) {
+        run_to_file_axes(
+            job, &(run_shapes){.rank = result.rank - 2, .stack_rank = is_stack, .stack = {result.shape[0]}}, &result);
         return result;
     }
     if (job->layout == LAYOUT_CHANNELS_LAST)
@@ -61,17 +69,32 @@ static array as_in_file(const run_job *job, array result, int added) {
     return result;
 }
 
+/* A function does not tell its pads. One that keeps the lengths is taken to keep the pixels in place. */
+static void describe_result(run_job *job, const array *x, const array *y, bool is_stack) {
+    if (memcmp(x->shape + 2, y->shape + 2, (size_t)(x->rank - 2) * sizeof *x->shape) == 0)
+        job->output.placement = (placement){x->rank - 2, {0}, {1, 1, 1}};
+    if (job->input.channels || is_stack)
+        job->output.axes = y->shape[1] > 1 ? AXES_CHANNELS : AXES_PLANES;
+}
+
 static bool apply(run_job *job, const convolo_function *function) {
     convolo_port input = {.struct_size = sizeof input}, output = {.struct_size = sizeof output};
-    array x = {0}, y = {0};
+    if (!cli_check(convolo_function_port(function, 0, &input)) ||
+        !cli_check(convolo_function_port(function, 1, &output)))
+        return false;
+    array x = {0}, y = {0}, shown;
     int added;
-    bool done = cli_check(convolo_function_port(function, 0, &input)) &&
-                cli_check(convolo_function_port(function, 1, &output)) && match_port(job, &input, &added) &&
-                create_for_port(&x, &input) && create_for_port(&y, &output) && fill_port(job, &x);
+    bool is_stack = takes_stack(job, &input);
+    bool done = match_port(job, &input, is_stack, &added) && create_for_port(&x, &input) &&
+                create_for_port(&y, &output) && fill_port(job, &x);
     if (done) {
-        array shown = as_in_file(job, y, added);
-        done = run_open_output(job, &shown) && cli_check(convolo_function_run(function, x.data, y.data, NULL)) &&
-               run_check(sink_write(&job->sink, &shown));
+        shown = as_in_file(job, y, is_stack, added);
+        describe_result(job, &x, &y, is_stack);
+        done = run_open_output(job, &shown) && cli_check(convolo_function_run(function, x.data, y.data, NULL));
+    }
+    if (done) {
+        run_finish_alpha(job, &shown);
+        done = run_check(sink_write(&job->sink, &shown));
     }
     array_free(&x);
     array_free(&y);
@@ -81,7 +104,7 @@ static bool apply(run_job *job, const convolo_function *function) {
 bool run_function(run_job *job) {
     convolo_function *function = NULL;
     if (job->input.channels && job->layout != LAYOUT_PLAIN)
-        return cli_fail("--layout is for .npy files, and %s is not one", job->input.name);
+        return cli_fail("--layout is for arrays, and %s is not one", job->input.name);
     bool done = leaves_problem_alone(job) &&
                 cli_check(convolo_function_load(&function, job->kernel.name, &job->planning.options)) &&
                 apply(job, function);

@@ -2,17 +2,14 @@
 
    A stream gives every stride-th sample of the full convolution, starting with the first. Silence fed before the input
    moves that grid onto the wanted outputs, the ones before them are dropped, and silence after it is the other pad. */
+#include "cli/progress.h"
 #include "cli/run.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
-#include <time.h>
-#include <unistd.h>
 
 /* Longer blocks make the filter cheaper, but only if they really arrive: a pipe delivers little at a time. */
 enum { FILE_BLOCK = 16384, PIPE_BLOCK = 1024, MAX_STREAMED_PAD = 1 << 24 };
-static const double SECONDS_BETWEEN_REPORTS = 0.2;
 
 typedef struct streamer {
     run_job *job;
@@ -20,13 +17,16 @@ typedef struct streamer {
     convolo_stream *stream;
     array read, x, y; /* (block, channels): in the file's type, and in the stream's */
     int64_t to_drop, frames_read;
-    double last_report; /* 0 before the first */
 } streamer;
 
 const char *run_stream_obstacle(const run_job *job) {
     const cli_geometry *g = &job->geometry;
     const convolo_options *options = &job->planning.options;
     convolo_padding padding = g->padding.kind[0];
+    file_format format;
+    format_of_extension(job->output.extension, &format);
+    if (job->no_stream)
+        return "--no-stream is given";
     if (!source_is_sound(&job->input) || job->layout != LAYOUT_PLAIN || g->operation != CONVOLO_FORWARD)
         return "this is not a forward convolution of a sound";
     if (g->padding.count + g->mode.count + g->stride.count + g->dilation.count + g->output_padding.count > 5 ||
@@ -36,39 +36,25 @@ const char *run_stream_obstacle(const run_job *job) {
         return "a stream has no dilation, and no stride or pad above 2^24";
     if (g->mode.value[0] != CONVOLO_MODE_ZEROS && padding != CONVOLO_PAD_VALID)
         return "a stream has only zeros outside";
-    if ((padding == CONVOLO_PAD_SAME || padding == CONVOLO_PAD_SAME_LOWER) && g->stride.value[0] > 1)
+    if (cli_pads_depend_on_length(g, 0) || job->input.values.data)
         return "with a stride, these pads depend on the input's length";
     if (job->bias_text || run_has_clamp(job) || job->function_path)
         return "a stream has no --bias, --clamp or --save-function";
     if (options->algorithm || options->device == CONVOLO_DEVICE_GPU)
         return "a stream has its own algorithm, on the CPU";
-    if (!strcasecmp(job->output.extension, "npy") && !output_can_seek(job->output.path))
-        return "a .npy file on a pipe must start with its length";
+    if (!format_is_sound(format) && (format != FORMAT_NPY || !output_can_seek(job->output.path)))
+        return "an image, or a .npy file on a pipe, must start with its length";
     return NULL;
 }
 
-static void find_pads(const cli_padding *padding, int64_t reach, int64_t *before, int64_t *after) {
-    const int64_t pads[][2] = {
-        [CONVOLO_PAD_VALID] = {0, 0},
-        [CONVOLO_PAD_SAME] = {reach / 2, reach - reach / 2},
-        [CONVOLO_PAD_SAME_LOWER] = {reach - reach / 2, reach / 2},
-        [CONVOLO_PAD_CAUSAL] = {reach, 0},
-        [CONVOLO_PAD_FULL] = {reach, reach},
-        [CONVOLO_PAD_EXPLICIT] = {padding->before[0], padding->after[0]},
-    };
-    *before = pads[padding->kind[0]][0];
-    *after = pads[padding->kind[0]][1];
-}
-
-/* The kernel as a dense (channels, 1, taps) impulse response, with the flip, the conjugation and the scale in it. */
+/* The kernel as a dense (out, in / groups, taps) impulse response, with the flip, the conjugation and the scale in it.
+ */
 static bool prepare_taps(run_job *job, const run_shapes *shapes, convolo_type type) {
     array *h = &job->kernel.values;
-    job->input.values = (array){.rank = 1}; /* not read, but it takes part in the change of axes */
-    run_to_library_axes(job, shapes);
-    if (!job->geometry.flip) {
-        h->data = (char *)h->data + (size_t)((h->shape[2] - 1) * h->stride[2]) * type_bytes(h->type);
-        h->stride[2] = -h->stride[2];
-    }
+    if (!run_to_library_axes(job, shapes))
+        return false;
+    if (!job->geometry.flip)
+        array_reverse_axis(h, 2);
     int parts = type_is_complex(h->type) ? 2 : 1;
     if (!run_check(array_pack(h, type_with(parts == 2, type_is_double(type)))))
         return false;
@@ -79,9 +65,7 @@ static bool prepare_taps(run_job *job, const run_shapes *shapes, convolo_type ty
 
 /* Some frames of y, with the axes that the file has. */
 static array shown_frames(const streamer *s, int64_t first, int64_t count) {
-    array view = s->y;
-    view.data = (char *)view.data + (size_t)(first * view.shape[1]) * type_bytes(view.type);
-    view.shape[0] = count;
+    array view = array_slice(&s->y, 0, first, count);
     if (view.shape[1] == 1)
         array_remove_axis(&view, 1);
     return view;
@@ -100,11 +84,11 @@ static bool start(streamer *s) {
         .taps = h->shape[2],
         .in_channels = job->input.channels,
         .out_channels = h->shape[0],
-        .groups = job->input.channels,
+        .groups = job->geometry.groups,
         .decimation = job->geometry.stride.value[0],
-        .block = job->block         ? job->block
-                 : job->input.bytes ? FILE_BLOCK
-                                    : PIPE_BLOCK,
+        .block = job->block                ? job->block
+                 : job->input.file.is_pipe ? PIPE_BLOCK
+                                           : FILE_BLOCK,
     };
     const int64_t in_shape[] = {config.block, config.in_channels}, out_shape[] = {config.block, config.out_channels};
     if (!cli_check(convolo_stream_create(&s->stream, &config, h->data, &job->planning.options)) ||
@@ -135,23 +119,17 @@ static bool filter_silence(streamer *s, int64_t frames) {
     return true;
 }
 
-static void report_progress(streamer *s) {
-    struct timespec clock;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    double now = (double)clock.tv_sec + 1e-9 * (double)clock.tv_nsec, share = source_progress(&s->job->input);
-    if (s->last_report > 0 && now - s->last_report < SECONDS_BETWEEN_REPORTS)
-        return;
-    s->last_report = now;
-    fprintf(stderr, "\r%" PRId64 " frames", s->frames_read);
+static void report_progress(const streamer *s) {
+    char seconds[32] = "", percent[32] = "";
+    double share = source_progress(&s->job->input);
     if (s->job->output.rate)
-        fprintf(stderr, ", %.1f s", (double)s->frames_read / s->job->output.rate);
+        snprintf(seconds, sizeof seconds, ", %.1f s", (double)s->frames_read / s->job->output.rate);
     if (share >= 0)
-        fprintf(stderr, ", %.0f%%", 100 * share);
-    fputs("\033[K\r", stderr);
+        snprintf(percent, sizeof percent, ", %.0f%%", 100 * share);
+    cli_progress_show("%" PRId64 " frames%s%s", s->frames_read, seconds, percent);
 }
 
 static bool filter_input(streamer *s) {
-    bool on_terminal = isatty(STDERR_FILENO);
     for (;;) {
         array block = s->read, converted = s->x;
         if (!run_check(source_read(&s->job->input, &block)))
@@ -164,7 +142,7 @@ static bool filter_input(streamer *s) {
         if (!filter_block(s, block.type == converted.type ? block.data : converted.data, block.shape[0]))
             return false;
         s->frames_read += block.shape[0];
-        if (on_terminal)
+        if (cli_progress_is_due())
             report_progress(s);
     }
 }
@@ -172,13 +150,12 @@ static bool filter_input(streamer *s) {
 static bool filter_all(streamer *s) {
     const run_job *job = s->job;
     int64_t reach = job->kernel.values.shape[2] - 1, stride = job->geometry.stride.value[0], before, after;
-    find_pads(&job->geometry.padding, reach, &before, &after);
+    cli_find_pads(&job->geometry, 0, 0, reach + 1, &before, &after);
     int64_t first = reach - before; /* the first wanted output, in the full convolution */
     int64_t lead = first < 0 ? -first : (stride - first % stride) % stride;
     s->to_drop = (first + lead) / stride;
     bool done = filter_silence(s, lead) && filter_input(s);
-    if (s->last_report > 0)
-        fputs("\033[K", stderr);
+    cli_progress_clear();
     if (done && s->frames_read == 0)
         return cli_fail("%s is empty", job->input.name);
     if (done && s->frames_read + before + after <= reach)

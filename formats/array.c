@@ -42,6 +42,21 @@ bool array_create(array *a, convolo_type type, int rank, const int64_t *shape, c
     return true;
 }
 
+array array_dense(convolo_type type, int rank, const int64_t *shape) {
+    array a = {.type = type, .rank = rank};
+    uint64_t elements = 1; /* may wrap for a shape that array_allocate will refuse */
+    for (int d = rank - 1; d >= 0; elements *= (uint64_t)shape[d--]) {
+        a.shape[d] = shape[d];
+        a.stride[d] = (int64_t)elements;
+    }
+    return a;
+}
+
+bool array_allocate(array *form) {
+    array wanted = *form;
+    return array_create(form, wanted.type, wanted.rank, wanted.shape, NULL);
+}
+
 void array_free(array *a) {
     free(a->owned);
     *a = (array){0};
@@ -51,6 +66,13 @@ int64_t array_elements(const array *a) {
     int64_t elements = 1;
     for (int d = 0; d < a->rank; d++)
         elements *= a->shape[d];
+    return elements;
+}
+
+double array_count(const array *a) {
+    double elements = 1;
+    for (int d = 0; d < a->rank; d++)
+        elements *= (double)a->shape[d];
     return elements;
 }
 
@@ -83,7 +105,32 @@ void array_move_axis(array *a, int from, int to) {
     a->stride[to] = stride;
 }
 
+static void *element_at(const array *a, int64_t offset) {
+    return (char *)a->data + offset * (int64_t)type_bytes(a->type);
+}
+
+void array_reverse_axis(array *a, int axis) {
+    a->data = element_at(a, (a->shape[axis] - 1) * a->stride[axis]);
+    a->stride[axis] = -a->stride[axis];
+}
+
+array array_slice(const array *a, int axis, int64_t start, int64_t length) {
+    array part = *a;
+    part.owned = NULL;
+    part.data = element_at(a, start * a->stride[axis]);
+    part.shape[axis] = length;
+    return part;
+}
+
+array array_flattened(const array *a) {
+    return (array){.type = a->type, .rank = 1, .shape = {array_elements(a)}, .stride = {1}, .data = a->data};
+}
+
 static void copy_axes(const array *to, int64_t to_at, const array *from, int64_t from_at, int axis) {
+    if (axis + 1 == to->rank && to->type == from->type && to->stride[axis] == 1 && from->stride[axis] == 1) {
+        memcpy(element_at(to, to_at), element_at(from, from_at), (size_t)to->shape[axis] * type_bytes(to->type));
+        return;
+    }
     bool to_complex = type_is_complex(to->type), from_complex = type_is_complex(from->type);
     for (int64_t i = 0; i < to->shape[axis]; i++, to_at += to->stride[axis], from_at += from->stride[axis]) {
         if (axis + 1 < to->rank) {
@@ -98,6 +145,11 @@ static void copy_axes(const array *to, int64_t to_at, const array *from, int64_t
 
 void array_copy(const array *to, const array *from) {
     array target = *to, origin = *from;
+    for (int d = target.rank - 1; d >= 0; d--)
+        if (target.shape[d] == 1) { /* so that the innermost loop is a long one */
+            array_remove_axis(&target, d);
+            array_remove_axis(&origin, d);
+        }
     if (target.rank == 0) {
         array_insert_axis(&target, 0, 1);
         array_insert_axis(&origin, 0, 1);
@@ -123,6 +175,21 @@ bool array_pack(array *a, convolo_type type) {
     array_copy(&packed, a);
     array_free(a);
     *a = packed;
+    return true;
+}
+
+bool array_widen(array *a, int64_t length) {
+    int last = a->rank - 1;
+    if (a->shape[last] == length)
+        return true;
+    array wider = *a;
+    wider.shape[last] = length;
+    if (!array_allocate(&wider))
+        return false;
+    array start = array_slice(&wider, last, 0, a->shape[last]);
+    array_copy(&start, a);
+    array_free(a);
+    *a = wider;
     return true;
 }
 

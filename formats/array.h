@@ -26,21 +26,34 @@ static inline convolo_type type_with(bool is_complex, bool is_double) {
 
 /* Zero-filled; dense in C order if `stride` is NULL. Refuses an array that is larger than the machine's memory. */
 bool array_create(array *a, convolo_type type, int rank, const int64_t *shape, const int64_t *stride);
+/* A form: an array that has no data yet. */
+array array_dense(convolo_type type, int rank, const int64_t *shape);
+/* Makes an array of this one's type and shape in its place, as array_create does. */
+bool array_allocate(array *form);
 /* Does nothing for a zeroed array. */
 void array_free(array *a);
 
 int64_t array_elements(const array *a);
+/* The same in floating point, for a shape that has not been checked. */
+double array_count(const array *a);
+static inline int64_t array_reals(const array *a) { return array_elements(a) << type_is_complex(a->type); }
 bool array_has_shape(const array *a, int rank, const int64_t *shape);
 
 /* These change the view, not the data. An inserted axis repeats the array; a removed one has length 1. */
 void array_insert_axis(array *a, int axis, int64_t length);
 void array_remove_axis(array *a, int axis);
 void array_move_axis(array *a, int from, int to);
+void array_reverse_axis(array *a, int axis);
+/* Views that own nothing: a part of an axis; and a dense array with one axis. */
+array array_slice(const array *a, int axis, int64_t start, int64_t length);
+array array_flattened(const array *a);
 
 /* Between arrays of one shape, and of any types and strides. A real array takes only the real parts. */
 void array_copy(const array *to, const array *from);
 /* Makes the array dense in C order and of this type, by a copy unless it is already. */
 bool array_pack(array *a, convolo_type type);
+/* Extends the last axis to this length with zeros, by a copy unless it has that length. */
+bool array_widen(array *a, int64_t length);
 
 /* The index-th real of a dense array; a complex element is two. */
 static inline double array_real(const array *a, int64_t index) {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char message[2048];
+static _Thread_local char message[FORMAT_MESSAGE_BYTES];
 
 const char *format_error(void) { return message; }
 

@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+enum { FORMAT_MESSAGE_BYTES = 2048 };
+
 /* The calling thread's last message. */
 const char *format_error(void);
 

@@ -1,11 +1,13 @@
 /* NumPy's .npy files: a magic string, a version, a Python dictionary, then the elements. */
-#include "formats/npy.h"
+#include "formats/readers.h"
+#include "formats/writers.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+enum { MAX_HEADER_BYTES = 65536 };
 static const char MAGIC[6] = "\x93NUMPY";
 
 typedef struct header {
@@ -41,11 +43,40 @@ static bool read_string(const char **at, word text) {
     return true;
 }
 
+/* numpy.dtype takes these as well as a letter and a size, and other writers use them. */
+static const char *spelled_with_size(const char *name) {
+    static const char *const spellings[][4] = {
+        {"b1", "?", "bool", "bool_"},
+        {"i1", "b", "int8", "byte"},
+        {"u1", "B", "uint8", "ubyte"},
+        {"i2", "h", "int16", "short"},
+        {"u2", "H", "uint16", "ushort"},
+        {"i4", "i", "int32", "intc"},
+        {"u4", "I", "uint32", "uintc"},
+        {"i8", "q", "int64", "longlong"},
+        {"u8", "Q", "uint64", "ulonglong"},
+        {"i8", "l", "int", "long"},
+        {"u8", "L", "uint", "ulong"},
+        {"f2", "e", "float16", "half"},
+        {"f4", "f", "float32", "single"},
+        {"f8", "d", "float64", "double"},
+        {"c8", "F", "complex64", "csingle"},
+        {"c16", "D", "complex128", "cdouble"},
+        {"f8", "float"},
+        {"c16", "complex"},
+    };
+    for (size_t i = 0; i < sizeof spellings / sizeof *spellings; i++)
+        for (int j = 1; j < 4 && spellings[i][j]; j++)
+            if (strcmp(name, spellings[i][j]) == 0)
+                return spellings[i][0];
+    return name;
+}
+
 static bool read_descr(const char **at, header *h) {
     word descr;
     if (!read_string(at, descr))
         return format_fail("its elements are records, not plain numbers");
-    const char *name = descr + (descr[0] && strchr("<>|=", descr[0]));
+    const char *name = spelled_with_size(descr + (descr[0] && strchr("<>|=", descr[0])));
     char *end = NULL;
     long bytes = name[0] ? strtol(name + 1, &end, 10) : 0;
     bool big_endian = descr[0] == '>' || (descr[0] != '<' && HOST_IS_BIG_ENDIAN);
@@ -108,80 +139,74 @@ static bool parse_header(const char *at, header *h) {
     return true;
 }
 
-static bool read_exactly(FILE *file, void *to, size_t bytes, const char *part) {
-    if (fread(to, 1, bytes, file) == bytes)
-        return true;
-    return ferror(file) ? format_fail("%s", strerror(errno)) : format_fail("it is cut short in its %s", part);
+static bool read_next(source *s, void *to, int64_t bytes) {
+    s->position += bytes;
+    return input_read_exactly(&s->file, s->position - bytes, to, bytes, "header");
 }
 
-static bool read_header(FILE *file, header *h) {
+static bool read_header(source *s, header *h) {
     uint8_t start[8], length[4] = {0};
-    if (!read_exactly(file, start, sizeof start, "header"))
+    if (!read_next(s, start, sizeof start))
         return false;
     if (memcmp(start, MAGIC, sizeof MAGIC) != 0)
         return format_fail("it is not a .npy file");
     if (start[6] < 1 || start[6] > 3 || start[7] != 0)
         return format_fail("it is of .npy version %d.%d; convolo reads 1.0 to 3.0", start[6], start[7]);
-    if (!read_exactly(file, length, start[6] == 1 ? 2 : 4, "header"))
+    if (!read_next(s, length, start[6] == 1 ? 2 : 4))
         return false;
     size_t bytes = length[0] | (size_t)length[1] << 8 | (size_t)length[2] << 16 | (size_t)length[3] << 24;
-    if (bytes > NPY_MAX_HEADER_BYTES)
-        return format_fail("its header has %zu bytes, and the limit is %d", bytes, NPY_MAX_HEADER_BYTES);
-    char text[NPY_MAX_HEADER_BYTES + 1];
+    if (bytes > MAX_HEADER_BYTES)
+        return format_fail("its header has %zu bytes, and the limit is %d", bytes, MAX_HEADER_BYTES);
+    char text[MAX_HEADER_BYTES + 1];
     text[bytes] = '\0';
-    return read_exactly(file, text, bytes, "header") && parse_header(text, h);
+    return read_next(s, text, (int64_t)bytes) && parse_header(text, h);
 }
 
-/* Before any memory is allocated. A pipe has no length, so it passes. */
-static bool holds_its_data(FILE *file, const header *h) {
-    double needed = h->code.bytes;
-    for (int d = 0; d < h->rank; d++)
+/* Before any memory is allocated. A pipe's length shows only as it is read. */
+static bool holds_its_data(source *s, const header *h) {
+    double needed = h->code.bytes, span = needed, held = (double)(s->file.size - s->position);
+    for (int d = 0; d < h->rank; d++) {
         needed *= (double)h->shape[d];
-    off_t start = ftello(file);
-    if (start < 0 || fseeko(file, 0, SEEK_END) != 0)
-        return true;
-    double held = (double)(ftello(file) - start);
-    fseeko(file, start, SEEK_SET);
-    return held >= needed || format_fail("it is cut short: shape %s needs %.15g bytes of data, and it has %.15g",
-                                         shape_as_text(h->rank, h->shape).text, needed, held);
-}
-
-static bool read_elements(FILE *file, const array *a, sample_code code) {
-    uint8_t stored[1 << 16];
-    int64_t total = array_elements(a), step = (int64_t)sizeof stored / code.bytes;
-    for (int64_t done = 0; done < total; done += step) {
-        array piece = {.type = a->type, .rank = 1, .shape = {total - done < step ? total - done : step}};
-        piece.data = (char *)a->data + (size_t)done * type_bytes(a->type);
-        if (!read_exactly(file, stored, (size_t)(piece.shape[0] * code.bytes), "data"))
-            return false;
-        samples_decode(&piece, stored, code, 1);
+        span *= h->shape[d] ? (double)h->shape[d] : 1;
     }
+    shape_text shape = shape_as_text(h->rank, h->shape);
+    if (s->file.ended && held < needed)
+        return format_fail("it is cut short: shape %s needs %.15g bytes of data, and it has %.15g", shape.text, needed,
+                           held);
+    if (span > 0x1p48)
+        return format_fail("an array of shape %s spans %.4g GiB, and the limit is 262144", shape.text, span / 0x1p30);
+    if (s->file.ended && input_matches(&s->file, s->position + (int64_t)needed, "\x93NUMPY"))
+        snprintf(s->left_out, sizeof s->left_out, "the arrays after its first");
     return true;
 }
 
-bool npy_read(FILE *file, array *a, sample_code *code) {
+bool npy_open(source *s) {
     header h = {0};
-    *a = (array){0};
-    if (!read_header(file, &h) || !holds_its_data(file, &h) ||
-        !array_create(a, sample_code_type(h.code), h.rank, h.shape, NULL))
+    if (!read_header(s, &h) || !holds_its_data(s, &h))
         return false;
+    array *a = &s->values;
+    s->code = h.code;
+    *a = array_dense(sample_code_type(h.code), h.rank, h.shape);
     for (int d = 0; h.fortran_order && d < h.rank; d++)
         a->stride[d] = d == 0 ? 1 : a->stride[d - 1] * a->shape[d - 1];
-    *code = h.code;
-    if (read_elements(file, a, h.code))
-        return true;
-    array_free(a);
-    return false;
+    return true;
 }
 
-void npy_write_header(FILE *file, convolo_type type, int rank, const int64_t *shape) {
+/* For C order and the host's byte order. Headers of one rank are equally long, so one can be written again when the
+   length is known. */
+bool npy_begin(sink *s) {
     enum { PREFIX_BYTES = 10 };
-    int bytes = (rank <= 2 ? 128 : 192) - PREFIX_BYTES; /* the data starts at a multiple of 64 */
-    fwrite(MAGIC, 1, sizeof MAGIC, file);
-    fwrite((uint8_t[]){1, 0, (uint8_t)bytes, 0}, 1, 4, file);
-    char text[256];
-    snprintf(text, sizeof text, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': %s, }",
-             HOST_IS_BIG_ENDIAN ? '>' : '<', type_is_complex(type) ? 'c' : 'f', type_bytes(type),
-             shape_as_text(rank, shape).text);
-    fprintf(file, "%-*s\n", bytes - 1, text);
+    const array *a = &s->form;
+    int bytes = (a->rank <= 2 ? 128 : 192) - PREFIX_BYTES; /* the data starts at a multiple of 64 */
+    char text[256] = "\x93NUMPY\1", dictionary[sizeof text - PREFIX_BYTES - 1];
+    text[8] = (char)bytes;
+    snprintf(dictionary, sizeof dictionary, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': %s, }",
+             HOST_IS_BIG_ENDIAN ? '>' : '<', sample_code_of(a->type).kind, type_bytes(a->type),
+             shape_as_text(a->rank, a->shape).text);
+    snprintf(text + PREFIX_BYTES, sizeof text - PREFIX_BYTES, "%-*.*s\n", bytes - 1, bytes - 1, dictionary);
+    return output_write(&s->output, text, PREFIX_BYTES + (size_t)bytes);
+}
+
+bool npy_end(sink *s, bool keep) {
+    return keep && (!s->output.has_draft || (output_seek(&s->output, 0, SEEK_SET) == 0 && npy_begin(s)));
 }

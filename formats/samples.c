@@ -41,15 +41,17 @@ static double half_value(uint64_t bits) {
     return bits >> 15 ? -magnitude : magnitude;
 }
 
+typedef union single_bits {
+    uint32_t bits;
+    float value;
+} single_bits;
+
+typedef union double_bits {
+    uint64_t bits;
+    double value;
+} double_bits;
+
 static double value_of(uint64_t bits, char kind, int bytes) {
-    union {
-        uint32_t bits;
-        float value;
-    } single = {(uint32_t)bits};
-    union {
-        uint64_t bits;
-        double value;
-    } wide = {bits};
     uint64_t sign = (uint64_t)1 << (8 * bytes - 1);
     switch (kind) {
     case 'b':
@@ -59,14 +61,16 @@ static double value_of(uint64_t bits, char kind, int bytes) {
     case 'i':
         return (double)(int64_t)((bits ^ sign) - sign);
     default:
-        return bytes == 2 ? half_value(bits) : bytes == 4 ? single.value : wide.value;
+        return bytes == 2   ? half_value(bits)
+               : bytes == 4 ? (single_bits){(uint32_t)bits}.value
+                            : (double_bits){bits}.value;
     }
 }
 
 void samples_decode(const array *to, const void *stored, sample_code code, double scale) {
     int parts = code.kind == 'c' ? 2 : 1, bytes = code.bytes / parts;
     int64_t reals = array_elements(to) * parts;
-    if (!sample_code_is_integer(code) && bytes >= 4 && code.big_endian == HOST_IS_BIG_ENDIAN && scale == 1) {
+    if (sample_code_is_native(code) && scale == 1) {
         memcpy(to->data, stored, (size_t)(reals * bytes));
         return;
     }
@@ -87,6 +91,25 @@ double clip(clipping *record, double value) {
     record->lowest = fmin(record->lowest, value);
     record->highest = fmax(record->highest, value);
     return isnan(value) ? 0 : value < record->low ? record->low : record->high;
+}
+
+static uint64_t bits_of(double value, sample_code code, clipping *record) {
+    if (sample_code_is_integer(code))
+        return (uint64_t)(int64_t)clip(record, rint(value));
+    return code.bytes == 4 ? (single_bits){.value = (float)value}.bits : (double_bits){.value = value}.bits;
+}
+
+void samples_encode(void *stored, const array *from, sample_code code, clipping *record) {
+    if (sample_code_is_integer(code)) {
+        record->low = code.kind == 'i' ? -ldexp(1, 8 * code.bytes - 1) : 0;
+        record->high = record->low + ldexp(1, 8 * code.bytes) - 1;
+    }
+    uint8_t *next = stored;
+    for (int64_t i = 0, count = array_elements(from); i < count; i++, next += code.bytes) {
+        uint64_t bits = bits_of(array_real(from, i), code, record);
+        for (int b = 0; b < code.bytes; b++, bits >>= 8)
+            next[code.big_endian ? code.bytes - 1 - b : b] = (uint8_t)bits;
+    }
 }
 
 int32_t pcm_sample(clipping *record, double value, int bits) {

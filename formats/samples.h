@@ -16,6 +16,13 @@ bool sample_code_is_known(sample_code code);
 static inline bool sample_code_is_integer(sample_code code) { return code.kind != 'f' && code.kind != 'c'; }
 /* The type that NumPy promotes it to beside a float32. */
 convolo_type sample_code_type(sample_code code);
+/* How the library's types lie in memory, and whether a code is one of those. */
+static inline sample_code sample_code_of(convolo_type type) {
+    return (sample_code){type_is_complex(type) ? 'c' : 'f', (int)type_bytes(type), HOST_IS_BIG_ENDIAN};
+}
+static inline bool sample_code_is_native(sample_code code) {
+    return !sample_code_is_integer(code) && code.bytes >= 4 && code.big_endian == HOST_IS_BIG_ENDIAN;
+}
 /* NumPy's name, such as "uint8". */
 typedef struct sample_name {
     char text[24];
@@ -35,6 +42,8 @@ typedef struct clipping {
 
 /* Counts the value, and returns it limited to the range. */
 double clip(clipping *record, double value);
+/* Stores a dense, real array as floats, or as rounded integers of up to 32 bits, for which it needs the record. */
+void samples_encode(void *stored, const array *from, sample_code code, clipping *record);
 /* A value of [-1, 1] as a signed integer of this many bits. */
 int32_t pcm_sample(clipping *record, double value, int bits);
 

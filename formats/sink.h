@@ -1,38 +1,58 @@
-/* An output file of any of the formats, written in blocks along its first axis. Messages name the file. */
+/* An output file of any of the formats, written in blocks. Messages name the file. */
 #ifndef CVL_FORMATS_SINK_H
 #define CVL_FORMATS_SINK_H
 
+#include "formats/format.h"
+#include "formats/input.h"
+#include "formats/metadata.h"
 #include "formats/output.h"
-#include "formats/source.h"
+
+/* What the axes of an image's array are. For a plain array, a third axis of up to 4 counts as channels. */
+typedef enum image_axes { AXES_UNSTATED, AXES_PLANES, AXES_CHANNELS } image_axes;
 
 typedef struct sink_settings {
     const char *path;
-    const char *extension; /* "npy", "png", "raw" or an audio container's */
+    const char *extension; /* that format_of_extension knows */
     int rate;              /* for audio */
     int bits;              /* of integer samples; 0: floating point where the format has it */
+    bool is_signed;        /* a TIFF image's integers */
+    double peak;           /* the largest magnitude, to which everything is scaled; 0: none */
+    image_axes axes;
+    const metadata *metadata; /* or NULL */
+    placement placement;
 } sink_settings;
 
 typedef struct sink {
     sink_settings settings;
     file_format format;
     output_file output;
-    audio_file audio;
-    array form;     /* the type and the shape so far; no data */
-    int64_t stated; /* the length in the .npy header */
+    array form; /* the type and the shape; no data */
+    struct {
+        int64_t pages, height, width, channels;
+    } image;
+    int64_t elements; /* that have been given so far */
     clipping clipped;
+    double largest; /* the greatest magnitude, if there is a peak to scale to */
+
+    input_file stage; /* the elements wait here if they need a second pass, or come out of order */
+    void *encoder;
 } sink;
 
-/* False if no format has this extension, in either case. */
-bool sink_format_of(const char *extension, file_format *format);
-
-/* Checks that the format can hold an array of form's type and shape. The first length may change later, except in a
-   PNG image or a .npy file on a pipe. */
+/* Checks that the format can hold an array of form's type and shape. With a first length of 0, a sound, raw samples
+   and a .npy file that is not on a pipe are as long as what is written. The sink must not move in memory. */
 bool sink_open(sink *s, const sink_settings *settings, const array *form);
-/* The block may have any strides and type. */
+/* The next block along the first axis; for a PNG image, all of it. It may have any strides and type. */
 bool sink_write(sink *s, const array *block);
+/* Instead of that: checks that the disk has room for the whole. Then boxes may come in any order, and overlap. A box's
+   first element is the `first` in C order, and its axes have these strides in that order. */
+bool sink_expect_boxes(sink *s);
+bool sink_write_box(sink *s, int64_t first, const int64_t *stride, const array *box);
 /* Until then an existing file stays as it was. */
 bool sink_commit(sink *s);
-/* Does nothing for a committed or zeroed sink. */
+/* Frees the sink, whether it was committed or not. Does nothing for a zeroed one. */
 void sink_discard(sink *s);
+
+/* The value of an image's sample that is white, or opaque. */
+double sink_full_scale(const sink *s);
 
 #endif

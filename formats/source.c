@@ -1,159 +1,140 @@
-/* An input file of any of the formats, which its first byte tells apart. */
+/* An input of any of the formats, which its first bytes tell apart. */
 #include "formats/source.h"
 
 #include "config.h"
-#include "formats/image.h"
-#include "formats/npy.h"
+#include "formats/readers.h"
+#include "formats/stored.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-enum { FUNCTION_FIRST_BYTE = 0x8A, MAX_RAW_CHANNELS = 1024, RAW_BUFFER_BYTES = 1 << 18 };
+static bool load_boxes(source *s);
+static bool load_frames(source *s);
 
-const char source_formats[] = "npy, raw"
+static const struct reader {
+    bool (*open)(source *s), (*load)(source *s), (*read)(source *s, array *block);
+    void (*close)(source *s);
+} readers[FORMAT_NAMED + 1] = {
+    [FORMAT_NPY] = {npy_open, load_boxes},
+    [FORMAT_RAW] = {NULL, load_frames, raw_read},
+    [FORMAT_TEXT] = {text_array_open},
 #ifdef CVL_HAVE_PNG
-                              ", PNG"
+    [FORMAT_PNG] = {png_file_open, png_file_load},
 #endif
 #ifdef CVL_HAVE_SNDFILE
-                              ", audio"
+    [FORMAT_AUDIO] = {audio_open, load_frames, audio_read, audio_close},
 #endif
-    ;
+#ifdef CVL_HAVE_CFITSIO
+    [FORMAT_FITS] = {fits_open, fits_load, NULL, fits_close},
+#endif
+#ifdef CVL_HAVE_TIFF
+    [FORMAT_TIFF] = {tiff_open, tiff_load, NULL, tiff_close},
+#endif
+};
 
-static bool system_failed(void) { return format_fail("%s", strerror(errno)); }
+/* A decoder may take a failed read for the end, or blame the contents. */
 static bool named(const source *s, bool done) {
+    if (s->file.failed)
+        return format_fail("cannot read %s: %s", s->name, s->file.failure);
     return done || format_fail("cannot read %s: %s", s->name, format_error());
 }
 
-static bool open_raw(source *s, const raw_layout *raw) {
-    if (raw->channels > MAX_RAW_CHANNELS)
-        return format_fail("it has %d channels, and the limit is %d", raw->channels, MAX_RAW_CHANNELS);
-    s->format = FORMAT_RAW;
-    s->code = raw->code;
-    s->channels = raw->channels;
-    s->rate = raw->rate;
-    s->pending = malloc(RAW_BUFFER_BYTES);
-    return s->pending || system_failed();
-}
-
-static bool open_audio(source *s) {
-    bool can_seek = lseek(fileno(s->file), 0, SEEK_SET) == 0;
-    if (!audio_open_reader(&s->audio, fileno(s->file)))
-        return can_seek ? false : format_fail("%s; samples without a header need --raw", format_error());
-    s->format = FORMAT_AUDIO;
-    s->code = (sample_code){'f', (int)type_bytes(s->audio.type), HOST_IS_BIG_ENDIAN};
-    s->channels = s->audio.channels;
-    s->rate = s->audio.rate;
-    return true;
-}
-
-/* libsndfile reads the descriptor, so a pipe's first byte must stay in the pipe: tee(2) copies without taking. */
-static int peek(FILE *file) {
-    int copy[2];
-    uint8_t byte;
-    bool copied = false;
-    if (pipe(copy) == 0) {
-        copied = tee(fileno(file), copy[1], 1, 0) == 1 && read(copy[0], &byte, 1) == 1;
-        close(copy[0]);
-        close(copy[1]);
-    }
-    return copied ? byte : ungetc(getc(file), file);
+static file_format recognise(input_file *in) {
+    static const struct {
+        const char *start;
+        file_format format;
+    } signatures[] = {
+        {"\x93", FORMAT_NPY},      {"\x89", FORMAT_PNG}, {"\x8A", FORMAT_FUNCTION}, {"SIMPLE  =", FORMAT_FITS},
+        {"\x1F\x8B", FORMAT_FITS}, {"II*", FORMAT_TIFF}, {"II+", FORMAT_TIFF},      {"NIST_1A", FORMAT_AUDIO},
+    };
+    for (size_t i = 0; i < sizeof signatures / sizeof *signatures; i++)
+        if (input_matches(in, 0, signatures[i].start))
+            return signatures[i].format;
+    if (input_matches(in, 0, "MM") && (input_matches(in, 3, "*") || input_matches(in, 3, "+")))
+        return FORMAT_TIFF;
+    return text_array_recognises(in) ? FORMAT_TEXT : FORMAT_AUDIO;
 }
 
 static bool open_by_content(source *s) {
-    switch (peek(s->file)) {
-    case EOF:
-        return ferror(s->file) ? system_failed() : format_fail("it is empty");
-    case NPY_FIRST_BYTE:
-        s->format = FORMAT_NPY;
-        return npy_read(s->file, &s->values, &s->code);
-    case IMAGE_FIRST_BYTE:
-        s->format = FORMAT_PNG;
-        if (!image_read(s->file, &s->values, &s->code))
-            return false;
-        s->channels = (int)s->values.shape[2];
-        return true;
-    case FUNCTION_FIRST_BYTE:
-        s->format = FORMAT_FUNCTION;
-        return true;
-    default:
-        return open_audio(s);
-    }
+    if (input_reach(&s->file, 1) == 0)
+        return format_fail("it is empty");
+    if (input_matches(&s->file, 0, "PK\3\4"))
+        return format_fail("it is a zip archive; save one array with numpy.save, or a sheet as CSV");
+    s->format = recognise(&s->file);
+    if (!format_is_built(s->format))
+        return s->format == FORMAT_AUDIO &&
+               format_fail("it may be a sound, but %s. Samples without a header need --raw", format_error());
+    return !readers[s->format].open || readers[s->format].open(s);
 }
 
-bool source_open(source *s, const char *path, const raw_layout *raw) {
-    bool standard = strcmp(path, "-") == 0;
-    *s = (source){.name = standard ? "the standard input" : path, .file = standard ? stdin : fopen(path, "rb")};
-    struct stat about;
-    if (!s->file || fstat(fileno(s->file), &about) != 0)
-        return named(s, system_failed());
-    s->bytes = S_ISREG(about.st_mode) ? about.st_size : 0;
-    bool opened = raw ? open_raw(s, raw) : open_by_content(s);
+static bool read_header(source *s, const source_settings *settings) {
+    s->format = FORMAT_RAW;
+    s->hdu = settings ? settings->hdu : NULL;
+    bool opened =
+        (settings && settings->raw.bytes ? raw_open(s, settings) : open_by_content(s)) &&
+        (!s->hdu || s->format == FORMAT_FITS || format_fail("it is not a FITS file, so --hdu does not apply"));
     s->type = sample_code_type(s->code);
+    s->metadata.code = s->code;
+    s->metadata.form = array_dense(s->type, opened && !source_is_sound(s) ? s->values.rank : 0, s->values.shape);
     return named(s, opened);
 }
 
+bool source_open(source *s, const char *path, const source_settings *settings) {
+    *s = (source){.name = strcmp(path, "-") == 0 ? "the standard input" : path};
+    return input_open_path(&s->file, path) ? read_header(s, settings) : named(s, false);
+}
+
+bool source_adopt(source *s, const char *name, const input_file *file) {
+    *s = (source){.name = name, .file = *file};
+    return read_header(s, NULL);
+}
+
 void source_close(source *s) {
-    audio_close(&s->audio);
-    if (s->file && s->file != stdin)
-        fclose(s->file);
+    if (s->decoder && readers[s->format].close)
+        readers[s->format].close(s);
+    else
+        free(s->decoder);
+    input_close(&s->file);
     array_free(&s->values);
-    free(s->pending);
+    metadata_free(&s->metadata);
     *s = (source){0};
 }
 
-/* read(2), because fread would wait for a full block while a live source has already delivered part of one. */
-static bool read_raw(source *s, array *block) {
-    size_t frame_bytes = (size_t)s->channels * (size_t)s->code.bytes;
-    size_t wanted = (size_t)fmin((double)block->shape[0] * (double)frame_bytes, RAW_BUFFER_BYTES);
-    while (s->pending_bytes < frame_bytes) {
-        ssize_t got = read(fileno(s->file), s->pending + s->pending_bytes, wanted - s->pending_bytes);
-        if (got < 0 && errno != EINTR)
-            return system_failed();
-        if (got == 0 && s->pending_bytes > 0)
-            return format_fail("it ends %zu bytes into a frame of %zu", s->pending_bytes, frame_bytes);
-        if (got == 0)
-            break;
-        s->pending_bytes += got > 0 ? (size_t)got : 0;
-    }
-    size_t frames = s->pending_bytes / frame_bytes;
-    block->shape[0] = (int64_t)frames;
-    samples_decode(block, s->pending, s->code, s->code.kind == 'i' ? ldexp(1, 1 - 8 * s->code.bytes) : 1);
-    s->pending_bytes %= frame_bytes;
-    memmove(s->pending, s->pending + frames * frame_bytes, s->pending_bytes);
-    return true;
+static bool read_box(source *s, const int64_t *origin, const array *to) {
+    stored_box box = {s->position, s->values.stride, s->code};
+    for (int d = 0; d < to->rank; d++)
+        box.offset += origin[d] * box.stride[d] * s->code.bytes;
+    return stored_read(&s->file, box, to);
 }
 
-bool source_read(source *s, array *block) {
-    return named(s, s->format == FORMAT_RAW ? read_raw(s, block) : audio_read(&s->audio, block));
+bool source_read_box(source *s, const int64_t *origin, const array *to) { return named(s, read_box(s, origin, to)); }
+
+static bool load_boxes(source *s) {
+    array whole;
+    bool done = array_create(&whole, s->type, s->values.rank, s->values.shape, NULL) &&
+                read_box(s, (int64_t[ARRAY_MAX_DIMS]){0}, &whole);
+    s->values = whole;
+    return done;
 }
 
 /* The array grows with what arrives, so a header's frame count is never trusted. */
 static bool make_room(source *s, int64_t frames) {
     array larger;
     if (!array_create(&larger, s->type, 2, (int64_t[]){2 * frames + 4096, s->channels}, NULL))
-        return named(s, false);
-    if (frames > 0)
+        return false;
+    if (s->values.data)
         memcpy(larger.data, s->values.data, (size_t)(frames * s->channels) * type_bytes(s->type));
     array_free(&s->values);
     s->values = larger;
     return true;
 }
 
-bool source_read_rest(source *s) {
-    if (!source_is_sound(s))
-        return true;
+static bool load_frames(source *s) {
     for (int64_t frames = 0;;) {
-        if (frames == s->values.shape[0] && !make_room(s, frames))
+        if ((!s->values.data || frames == s->values.shape[0]) && !make_room(s, frames))
             return false;
-        array block = s->values;
-        block.shape[0] -= frames;
-        block.data = (char *)block.data + (size_t)(frames * s->channels) * type_bytes(s->type);
-        if (!source_read(s, &block))
+        array block = array_slice(&s->values, 0, frames, s->values.shape[0] - frames);
+        if (!readers[s->format].read(s, &block))
             return false;
         if (block.shape[0] == 0) {
             s->values.shape[0] = frames;
@@ -163,6 +144,12 @@ bool source_read_rest(source *s) {
     }
 }
 
+bool source_load(source *s) {
+    return s->values.data || !readers[s->format].load || named(s, readers[s->format].load(s));
+}
+
+bool source_read(source *s, array *block) { return named(s, readers[s->format].read(s, block)); }
+
 double source_progress(const source *s) {
-    return s->bytes > 0 ? (double)lseek(fileno(s->file), 0, SEEK_CUR) / (double)s->bytes : -1;
+    return s->file.is_pipe || s->file.size == 0 ? -1 : (double)s->position / (double)s->file.size;
 }

@@ -1,51 +1,57 @@
-/* An input file of any of the formats, which its first byte tells apart. Messages name the file. */
+/* An input of any of the formats, which its first bytes tell apart. Messages name the file. */
 #ifndef CVL_FORMATS_SOURCE_H
 #define CVL_FORMATS_SOURCE_H
 
-#include "formats/audio.h"
+#include "formats/format.h"
+#include "formats/input.h"
+#include "formats/metadata.h"
 
-#include <stdio.h>
-
-typedef enum file_format { FORMAT_NPY, FORMAT_PNG, FORMAT_AUDIO, FORMAT_RAW, FORMAT_FUNCTION } file_format;
-
-/* Interleaved samples without a header, in the host's byte order. Integers are signed, with a full scale of 1. */
-typedef struct raw_layout {
-    sample_code code;
+/* What the user says about a file. */
+typedef struct source_settings {
+    /* If it has any bytes: interleaved samples without a header. Integers are signed, with a full scale of 1. */
+    sample_code raw;
     int channels, rate;
-} raw_layout;
+    const char *hdu; /* the number or name of a FITS file's image; NULL for the first */
+} source_settings;
 
 typedef struct source {
     const char *name;
     file_format format;
-    sample_code code; /* what the file holds; floating point for audio */
-    convolo_type type;
-    int channels; /* the length of the last axis; 0 for .npy, which has no such axis */
-    int rate;     /* 0 if unknown */
-    array values; /* .npy and PNG files are read when they are opened; sounds by source_read_rest */
+    sample_code code;  /* what the file holds; floating point for audio */
+    convolo_type type; /* what it counts as among the types of a computation */
+    int channels;      /* the length of the last axis of a sound or an image; 0 for arrays, which have no such axis */
+    int rate;          /* 0 if unknown */
+    array values;      /* has no data before source_load; a sound's length is negative while it is not known */
+    metadata metadata;
+    char left_out[192]; /* what the file holds beside the values, in words; usually empty */
 
-    FILE *file;
-    int64_t bytes; /* the file's size, or 0 for a pipe */
-    audio_file audio;
-    uint8_t *pending; /* raw bytes that have arrived */
-    size_t pending_bytes;
+    /* The readers' own. */
+    const char *hdu;
+    input_file file;
+    int64_t position; /* in the file: of an array's elements, or of a sound's next ones */
+    void *decoder;
 } source;
 
-/* The formats in this build, for people to read. */
-extern const char source_formats[];
-
-static inline bool source_is_sound(const source *s) { return s->format == FORMAT_AUDIO || s->format == FORMAT_RAW; }
-
-/* "-" is the standard input. `raw` is NULL for a file with a header. A saved function is only recognised. */
-bool source_open(source *s, const char *path, const raw_layout *raw);
+/* Reads the header, and refuses a file that it shows to be cut short. "-" is the standard input. `settings` may be
+   NULL. A saved function is only recognised. The source must not move in memory. */
+bool source_open(source *s, const char *path, const source_settings *settings);
+/* The same for an input that is open, which the source takes over. */
+bool source_adopt(source *s, const char *name, const input_file *file);
 /* Also after a failed open; does nothing for a zeroed source. */
 void source_close(source *s);
 
+static inline bool source_is_sound(const source *s) { return format_is_sound(s->format); }
+/* Whether the values are in the file, and source_read_box can fetch any of them. */
+static inline bool source_has_boxes(const source *s) { return s->format == FORMAT_NPY && !s->values.data; }
+
+/* Gives s->values its data, unless it has them. An array's axes may have been rearranged since it was opened. */
+bool source_load(source *s);
+/* Fills `to` with the box of s->values that starts at these indices. */
+bool source_read_box(source *s, const int64_t *origin, const array *to);
 /* Reads up to block->shape[0] frames of a sound into a dense (frames, channels) array of s->type, and sets that length
-   to the number read: 0 at the end. From a pipe, it returns as soon as there is a frame. */
+   to the number read: 0 at the end. Raw samples on a pipe come as soon as there is a frame. */
 bool source_read(source *s, array *block);
-/* Reads all of a sound into s->values. Does nothing for other formats. */
-bool source_read_rest(source *s);
-/* The share of the file that has been read, or -1 for a pipe. */
+/* The share of a sound that has been read, or -1 for a pipe. */
 double source_progress(const source *s);
 
 #endif

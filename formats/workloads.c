@@ -1,9 +1,9 @@
 /* Finds a table's header and separator, and has libcsv split its rows. */
 #include "formats/workloads.h"
 
+#include "formats/text.h"
 #include "formats/workload_row.h"
 
-#include <csv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,21 +76,6 @@ static bool is_blank_or_comment(const record *r) {
     return filled == 0 || (first && first[0] == '#' && (first[1] == ' ' || filled == 1));
 }
 
-/* libcsv would trim tabs, which may be the separator. */
-static int is_space(unsigned char c) { return c == ' '; }
-
-static void start_csv(struct csv_parser *csv, char separator) {
-    csv_init(csv, CSV_REPALL_NL);
-    csv_set_delim(csv, (unsigned char)separator);
-    csv_set_space_func(csv, is_space);
-}
-
-/* With its end: LF, CRLF or CR. */
-static size_t line_length(const char *text) {
-    size_t length = strcspn(text, "\r\n");
-    return length + (text[length] == '\r' && text[length + 1] == '\n' ? 2 : text[length] != '\0');
-}
-
 /* ---- The header ---- */
 
 static void take_header_cell(void *text, size_t length, void *data) { add_cell(data, text, length); }
@@ -100,7 +85,7 @@ static char try_as_header(const char *line, const char **missing) {
     for (const char *separator = "\t,;"; *separator; separator++) {
         record r = {0};
         struct csv_parser csv;
-        start_csv(&csv, *separator);
+        text_start_csv(&csv, *separator);
         csv_parse(&csv, line, strcspn(line, "\r\n"), take_header_cell, NULL, &r);
         csv_fini(&csv, take_header_cell, NULL, &r);
         csv_free(&csv);
@@ -201,9 +186,9 @@ static void take_record(int end, void *data) {
 /* Feeds libcsv a line at a time, so that messages can give line numbers. */
 static bool read_records(parser *p, const char *text, char separator) {
     struct csv_parser csv;
-    start_csv(&csv, separator);
+    text_start_csv(&csv, separator);
     p->first_line = p->line;
-    for (size_t length; !p->failed && (length = line_length(text)); text += length, p->line++)
+    for (size_t length; !p->failed && (length = text_line_length(text)); text += length, p->line++)
         if (csv_parse(&csv, text, length, take_cell, take_record, p) != length)
             p->failed = !format_fail("line %d: %s", p->line, csv_strerror(csv_error(&csv)));
     csv_set_opts(&csv, CSV_STRICT | CSV_STRICT_FINI);
@@ -216,9 +201,8 @@ static bool read_records(parser *p, const char *text, char separator) {
 
 static bool read_table(parser *p, const char *text) {
     const char *missing = NULL;
-    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
-        text += 3;
-    for (p->line = 1; *text && p->line <= MOST_TITLE_LINES; p->line++, text += line_length(text)) {
+    text += text_mark_length(text);
+    for (p->line = 1; *text && p->line <= MOST_TITLE_LINES; p->line++, text += text_line_length(text)) {
         char separator = try_as_header(text, &missing);
         if (separator)
             return read_records(p, text, separator) && (p->table->count > 0 || format_fail("it has no rows"));
@@ -237,28 +221,14 @@ bool workloads_parse(workloads *table, const char *source, const char *text, con
     return format_fail("%s: %s", source, format_error());
 }
 
-static bool read_text(FILE *file, const char *path, char *text, size_t limit) {
-    size_t length = fread(text, 1, limit + 1, file);
-    if (ferror(file))
-        return format_fail("cannot read %s: %m", path);
-    if (length > limit)
-        return format_fail("%s: it is larger than the limit of %d MiB", path, MOST_MEBIBYTES);
-    text[length] = '\0';
-    return strlen(text) == length || format_fail("%s: it is not UTF-8 text; save it as CSV UTF-8", path);
-}
-
 bool workloads_read(workloads *table, const char *path, const convolo_options *defaults) {
     *table = (workloads){0};
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
-    if (!file)
-        return format_fail("cannot read %s: %m", path);
-    size_t limit = (size_t)MOST_MEBIBYTES << 20;
-    char *text = malloc(limit + 1);
-    bool good = text ? read_text(file, path, text, limit) && workloads_parse(table, path, text, defaults)
-                     : format_fail("out of memory");
+    input_file file;
+    char *text = input_open_path(&file, path) ? text_load(&file, MOST_MEBIBYTES) : NULL;
+    bool good =
+        text ? workloads_parse(table, path, text, defaults) : format_fail("cannot read %s: %s", path, format_error());
     free(text);
-    if (file != stdin)
-        (void)fclose(file);
+    input_close(&file);
     return good;
 }
 

@@ -1,6 +1,5 @@
 /* Input past a limit is refused within a cap on memory and processor time, and streams need no more than the cap. */
 #include "core/file.h"
-#include "formats/source.h"
 #include "tests/support/files.h"
 #include "tests/support/shell.h"
 #include "tests/support/test.h"
@@ -25,8 +24,7 @@ TEST(sizes_in_an_array_file_are_not_trusted) {
 }
 
 TEST(an_image_with_too_many_pixels_is_refused) {
-    if (!strstr(source_formats, "PNG"))
-        skip();
+    skip_without(FORMAT_PNG);
     uint8_t png[] = "\x89PNG\r\n\x1A\n\0\0\0\x0DIHDR\0\1\0\0\0\1\0\0\x08\0\0\0\0....\0\0\0\1IDAT";
     uint32_t checksum = cvl_checksum(0, png + 12, 17);
     for (int i = 0; i < 4; i++)
@@ -46,9 +44,14 @@ TEST(oversized_files_are_refused_unread) {
 
 TEST(results_too_large_for_the_machine_are_refused) {
     save_array("x.npy", CONVOLO_F32, SHAPE(1, 1), VALUES(1));
-    shell_expect(1, "GiB", CAPPED "convolo run x.npy x.npy -o y.npy --padding 4000000");
+    shell_expect(1, "GiB, and the disk has", CAPPED "convolo run x.npy x.npy -o y.npy --padding 8000000");
+    shell_expect(1, "GiB, and this machine has",
+                 CAPPED "convolo run x.npy x.npy -o y.npy --padding 4000000 --save-function f");
     if (strstr(CAPPED, "ulimit -v"))
-        shell_expect(1, "out of memory", CAPPED "convolo run x.npy x.npy -o y.npy --padding 6000");
+        shell_expect(1, "out of memory", CAPPED "convolo run x.npy x.npy -o y.npy --padding 6000 --save-function f");
+    shell_expect(1, "the limit is 16777216", CAPPED "convolo run x.npy gaussian:100000 -o y.npy");
+    shell_expect(1, "limit of 64 MiB", CAPPED "yes 1 | convolo run x.npy - -o y.npy");
+    shell_expect(1, "cannot read /dev/zero", CAPPED "convolo run /dev/zero x.npy -o y.npy");
     shell_expect(1, "9223372036854775807", CAPPED "convolo run x.npy x.npy -o y.npy --padding 9223372036854775807");
     shell_expect(1, "the limit is 1024", CAPPED "convolo run /dev/zero x.npy -o y.npy --raw f32 --channels 2000000000");
 }
@@ -59,6 +62,13 @@ TEST(a_stream_longer_than_the_cap_fits_under_it) {
                  CAPPED "head -c 420000000 /dev/zero | convolo run - w.npy --raw f64 --block 16384 -o - | wc -c");
 }
 
+TEST(an_array_larger_than_the_cap_is_described_and_filtered_under_it) {
+    save_npy_text("a.npy", "{'descr': '<f8', 'fortran_order': False, 'shape': (8000, 8000)}", "", 0);
+    shell_expect(0, "(8000, 8000)", "truncate -s +512000000 a.npy; " CAPPED "convolo info a.npy");
+    shell_ok(CAPPED "convolo run a.npy box:1 --stride 8 --threads 1 -o y.npy");
+    shell_expect(0, "(1000, 1000)", "convolo info y.npy");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_in_an_array_file_are_not_trusted),
@@ -66,6 +76,7 @@ int main(void) {
         cmocka_unit_test(oversized_files_are_refused_unread),
         cmocka_unit_test(results_too_large_for_the_machine_are_refused),
         cmocka_unit_test(a_stream_longer_than_the_cap_fits_under_it),
+        cmocka_unit_test(an_array_larger_than_the_cap_is_described_and_filtered_under_it),
     };
     return cmocka_run_group_tests(tests, shell_enter_scratch, shell_leave_scratch);
 }

@@ -1,9 +1,9 @@
 /* The .npy reader. */
-#include "formats/npy.h"
 #include "tests/support/files.h"
 #include "tests/support/shell.h"
 #include "tests/support/test.h"
 
+#include <stdio.h>
 #include <string.h>
 
 TEST(every_number_type_is_converted_in_either_byte_order) {
@@ -72,18 +72,28 @@ TEST(a_bad_header_is_refused_with_its_cause) {
 }
 
 TEST(every_cut_of_a_file_is_refused) {
-    char whole[128 + 24];
+    size_t size;
     save_noise("a.npy", CONVOLO_F32, SHAPE(2, 3));
-    FILE *file = fopen("a.npy", "rb");
-    assert_int_equal(fread(whole, 1, sizeof whole, file), sizeof whole);
-    fclose(file);
-    for (size_t size = 1; size < sizeof whole; size++) {
-        array a;
-        sample_code code;
-        file = fmemopen(whole, size, "rb");
-        assert_false(npy_read(file, &a, &code));
+    uint8_t *whole = read_file("a.npy", &size);
+    while (--size > 0) {
+        assert_false(load_bytes(whole, size, &(array){0}));
         assert_non_null(strstr(format_error(), "cut short"));
-        fclose(file);
+    }
+    free(whole);
+}
+
+TEST(types_may_be_spelled_as_numpy_dtype_allows) {
+    static const char *const spellings[][2] = {{"<d", "float64"},   {"|?", "bool"},     {"float64", "float64"},
+                                               {"b", "int8"},       {">H", "uint16"},   {"=f", "float32"},
+                                               {"D", "complex128"}, {"uint8", "uint8"}, {"<q", "int64"}};
+    for (size_t i = 0; i < sizeof spellings / sizeof *spellings; i++) {
+        char header[128];
+        snprintf(header, sizeof header, "{'descr': '%s', 'fortran_order': False, 'shape': (1,)}", spellings[i][0]);
+        save_npy_text("a.npy", header, (double[2]){0}, 16);
+        source s;
+        assert_true(source_open(&s, "a.npy", NULL));
+        assert_string_equal(sample_code_name(s.code).text, spellings[i][1]);
+        source_close(&s);
     }
 }
 
@@ -94,6 +104,7 @@ int main(void) {
         cmocka_unit_test(versions_2_and_3_have_a_longer_length_field),
         cmocka_unit_test(a_bad_header_is_refused_with_its_cause),
         cmocka_unit_test(every_cut_of_a_file_is_refused),
+        cmocka_unit_test(types_may_be_spelled_as_numpy_dtype_allows),
     };
     return cmocka_run_group_tests(tests, shell_enter_scratch, shell_leave_scratch);
 }

@@ -162,6 +162,55 @@ TEST(help_and_info_describe_the_program) {
     shell_expect(0, "instruction set  generic", "CONVOLO_ISA=generic convolo info");
 }
 
+TEST(a_2d_kernel_filters_each_plane_of_a_stack) {
+    save_array("w.npy", CONVOLO_F32, SHAPE(1, 4), VALUES(1, 0, 0, 10));
+    save_npy_text("x.npy", "{'descr': 'u1', 'fortran_order': True, 'shape': (2, 2, 1, 5)}",
+                  "\1\3\2\4"
+                  "\5\7\6\10"
+                  "\0\0\0\0"
+                  "\1\1\1\1"
+                  "\2\2\2\2",
+                  20);
+    shell_ok(RUN "x.npy w.npy --type f32");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(2, 2, 1, 2), VALUES(11, 25, 12, 26, 13, 27, 14, 28));
+    save_noise("x.npy", CONVOLO_F32, SHAPE(3, 2, 6));
+    shell_ok("convolo run x.npy w.npy -o first.npy --save-function f.cvl && " RUN "x.npy f.cvl");
+    assert_same_arrays("y.npy", "first.npy");
+    save_noise("x.npy", CONVOLO_F32, SHAPE(8, 8, 4));
+    shell_expect(1, "if the last axis is colour", RUN "x.npy w.npy");
+}
+
+TEST(tiles_give_what_the_whole_array_gives) {
+    static const char *const cases[] = {
+        "line.npy w1.npy --padding same --mode circular --stride 3",
+        "line.npy w1.npy --padding 900:1700 --mode reflect --flip --peak -6",
+        "plane.npy w2.npy --padding full,same_lower --mode symmetric,replicate --dilation 2,1 --bias 1",
+        "plane.npy w2.npy --padding 30,causal --stride 1,2 --clamp 0:",
+        "fortran.npy w2.npy --padding same --mode reflect",
+        "volume.npy w2.npy --padding same --mode circular",
+        "volume.npy w3.npy --padding same --mode replicate",
+        "volume.npy w3.npy --layout channels_first --groups 4 --padding 2",
+        "volume.npy w3.npy --layout channels_last --groups 4 --mode reflect --padding same",
+        "volume.npy w2.npy --operation transposed --stride 2",
+    };
+    uint8_t bytes[900];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)(i * i % 251);
+    save_npy_text("fortran.npy", "{'descr': '>i2', 'fortran_order': True, 'shape': (25, 18)}", bytes, sizeof bytes);
+    save_noise("line.npy", CONVOLO_C64, SHAPE(701));
+    save_noise("plane.npy", CONVOLO_F64, SHAPE(23, 37));
+    save_noise("volume.npy", CONVOLO_F32, SHAPE(11, 8, 8));
+    save_noise("w1.npy", CONVOLO_F32, SHAPE(6));
+    save_noise("w2.npy", CONVOLO_F32, SHAPE(3, 4));
+    save_noise("w3.npy", CONVOLO_F32, SHAPE(4, 2, 3));
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        shell_ok("convolo run %s -o whole.npy", cases[i]);
+        shell_expect(0, "tiles of", "convolo run %s --memory 3K -v -o %s", cases[i], i % 3 ? "y.npy" : "- >y.npy");
+        assert_same_arrays("y.npy", "whole.npy");
+    }
+    shell_expect(0, "tile 1 of", "script -qec '" RUN "plane.npy w2.npy --memory 3K' /dev/null");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_geometry_flag_has_its_effect),
@@ -174,6 +223,8 @@ int main(void) {
         cmocka_unit_test(measured_choices_are_kept_in_the_tuning_file),
         cmocka_unit_test(a_mistake_is_named_and_leaves_the_output_alone),
         cmocka_unit_test(help_and_info_describe_the_program),
+        cmocka_unit_test(a_2d_kernel_filters_each_plane_of_a_stack),
+        cmocka_unit_test(tiles_give_what_the_whole_array_gives),
     };
     return cmocka_run_group_tests(tests, shell_enter_scratch, shell_leave_scratch);
 }

@@ -1,24 +1,14 @@
 /* convolo run on sounds, images and raw samples. */
-#include "formats/source.h"
 #include "tests/support/files.h"
 #include "tests/support/shell.h"
 #include "tests/support/test.h"
 
+#include <math.h>
+#include <stdio.h>
 #include <string.h>
 
-static void skip_without(const char *format) {
-    if (!strstr(source_formats, format))
-        skip();
-}
-
-/* Converts a (frames, channels) array or an image, through the kernel that changes nothing. */
-static void convert(const char *from, const char *to_and_flags) {
-    save_array("one.npy", CONVOLO_F32, SHAPE(1, 1), VALUES(1));
-    shell_ok("convolo run %s one.npy --direct-only -o %s", from, to_and_flags);
-}
-
 TEST(sound_channels_are_filtered_one_by_one) {
-    skip_without("audio");
+    skip_without(FORMAT_AUDIO);
     save_array("x.npy", CONVOLO_F32, SHAPE(3, 2), VALUES(0.5, -1, 0.25, 0, 0, 0.125));
     save_array("pair.npy", CONVOLO_F32, SHAPE(1, 2), VALUES(1, -0.5));
     save_array("mono.npy", CONVOLO_F32, SHAPE(2, 1), VALUES(0.5, 0.25));
@@ -41,7 +31,7 @@ TEST(sound_channels_are_filtered_one_by_one) {
 }
 
 TEST(sounds_that_do_not_go_together_are_refused) {
-    skip_without("audio");
+    skip_without(FORMAT_AUDIO);
     save_noise("x.npy", CONVOLO_F32, SHAPE(1000, 2));
     save_noise("three.npy", CONVOLO_F32, SHAPE(4, 3));
     convert("x.npy", "x.wav --rate 8000");
@@ -56,7 +46,7 @@ TEST(sounds_that_do_not_go_together_are_refused) {
 }
 
 TEST(clipped_sound_is_reported) {
-    skip_without("audio");
+    skip_without(FORMAT_AUDIO);
     save_array("x.npy", CONVOLO_F32, SHAPE(3), VALUES(0.5, 2, -3));
     save_array("w.npy", CONVOLO_F32, SHAPE(1), VALUES(1));
     shell_expect(0, "2 of 3 samples in y.wav were clipped", "convolo run x.npy w.npy -o y.wav --rate 8000 --bits 16");
@@ -66,7 +56,7 @@ TEST(clipped_sound_is_reported) {
 }
 
 TEST(images_keep_their_values_channels_and_depth) {
-    skip_without("PNG");
+    skip_without(FORMAT_PNG);
     save_array("x.npy", CONVOLO_F32, SHAPE(1, 2, 3), VALUES(10, 20, 30, 50, 100, 40000));
     save_array("one3.npy", CONVOLO_F32, SHAPE(1, 1, 1), VALUES(1));
     save_array("w.npy", CONVOLO_F32, SHAPE(1, 2), VALUES(0.5, 0.5));
@@ -133,6 +123,63 @@ TEST(progress_appears_on_a_terminal) {
                  "'convolo run x.raw w.npy --raw f32 --rate 10000 --block 1000 -o y.raw' /dev/null");
 }
 
+TEST(a_four_channel_response_mixes_a_stereo_sound) {
+    shell_write_file("x.raw", (float[]){1, 0, 0, 1, 1, 1}, 24);
+    shell_write_text("h.txt", "# LL LR RL RR\n1 2 3 4\n0 0 0 10\n");
+    for (int whole = 0; whole < 2; whole++) {
+        shell_ok("convolo run x.raw h.txt --raw f32 --channels 2 --flip --padding causal -o y.npy %s",
+                 whole ? "--no-stream" : "");
+        assert_array("y.npy", CONVOLO_F32, SHAPE(3, 2), VALUES(1, 2, 3, 4, 4, 16));
+    }
+    shell_ok("convolo run x.raw h.txt --raw f32 --channels 2 --flip --padding causal --normalize -o y.npy");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(3, 2), VALUES(0.1, 0.2, 0.3, 0.4, 0.4, 1.6));
+}
+
+TEST(the_advice_on_clipping_works) {
+    skip_without(FORMAT_AUDIO);
+    save_array("x.npy", CONVOLO_F32, SHAPE(3, 1), VALUES(1, -10, 5));
+    convert("x.npy", "x.raw");
+    shell_expect(0, "Give --peak -1 ", "convolo run x.raw box:1 --raw f32 --rate 8000 -o y.wav --bits 24");
+    shell_ok("convolo run x.raw box:1 --raw f32 --rate 8000 -o y.wav --bits 24 --peak -1 --block 1");
+    assert_array("y.wav", CONVOLO_F32, SHAPE(3, 1), VALUES(0.08912509, -0.8912509, 0.44562547));
+    shell_ok("convolo run x.npy box:1 --peak -20dBFS -o - >y.npy");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(3, 1), VALUES(0.01, -0.1, 0.05));
+    shell_ok("convolo run x.npy box:1 --peak 0 --scale 0 -o y.npy");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(3, 1), VALUES(0, 0, 0));
+    shell_expect(2, "dBFS", "convolo run x.npy box:1 --peak 0.9 -o y.npy");
+    skip_without(FORMAT_PNG);
+    shell_expect(0, "Give --scale 51,", "convolo run x.npy box:1x1 --scale 100 --stride 2 -o y.png");
+    shell_ok("convolo run x.npy box:1x1 --scale 51 --stride 2 -o y.png");
+}
+
+static double tone_at(double seconds) {
+    return 0.5 * sin(2 * M_PI * 500 * seconds) * exp(-pow(40 * (seconds - 0.1), 2));
+}
+
+TEST(a_resampled_response_keeps_its_gain_and_its_timing) {
+    enum { RATE = 8000, FRAMES = 1600 };
+    static const int response_rates[] = {22050, 6000};
+    skip_without(FORMAT_AUDIO);
+    if (!strstr(formats_in_build, "resampling"))
+        skip();
+    double x[FRAMES], expected[FRAMES];
+    char flags[64];
+    save_array("h.npy", CONVOLO_F32, SHAPE(6, 1), VALUES(1, 0, 0, 0, 0, 0.5));
+    for (int i = 0; i < 2; i++) {
+        for (int t = 0; t < FRAMES; t++) {
+            x[t] = tone_at((double)t / RATE);
+            expected[t] = x[t] + 0.5 * tone_at((double)t / RATE - 5.0 / response_rates[i]);
+        }
+        save_array("x.npy", CONVOLO_F32, SHAPE(FRAMES, 1), FRAMES, x);
+        convert("x.npy", "x.wav --rate 8000");
+        snprintf(flags, sizeof flags, "h.wav --rate %d", response_rates[i]);
+        convert("h.npy", flags);
+        shell_expect(1, "give --resample", "convolo run x.wav h.wav -o y.npy");
+        shell_ok("convolo run x.wav h.wav --resample --flip --padding causal -o y.npy %s", i ? "--no-stream" : "");
+        assert_array("y.npy", CONVOLO_F32, SHAPE(FRAMES), FRAMES, expected);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sound_channels_are_filtered_one_by_one),
@@ -143,6 +190,9 @@ int main(void) {
         cmocka_unit_test(raw_output_has_the_type_of_raw_input),
         cmocka_unit_test(a_stream_answers_before_its_input_ends),
         cmocka_unit_test(progress_appears_on_a_terminal),
+        cmocka_unit_test(a_four_channel_response_mixes_a_stereo_sound),
+        cmocka_unit_test(the_advice_on_clipping_works),
+        cmocka_unit_test(a_resampled_response_keeps_its_gain_and_its_timing),
     };
     return cmocka_run_group_tests(tests, shell_enter_scratch, shell_leave_scratch);
 }

@@ -3,6 +3,7 @@
 #include "core/draft.h"
 #include "core/file.h"
 #include "core/memory.h"
+#include "formats/sink.h"
 #include "tests/support/files.h"
 #include "tests/support/shell.h"
 #include "tests/support/test.h"
@@ -10,6 +11,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -189,6 +191,74 @@ TEST(the_checksum_is_crc32) {
     assert_int_equal(cvl_checksum(cvl_checksum(0, "1234", 4), "56789", 5), 0xCBF43926);
 }
 
+/* Returns the old limit. */
+static rlim_t limit_files_to(rlim_t bytes) {
+    struct rlimit old;
+    signal(SIGXFSZ, SIG_IGN);
+    getrlimit(RLIMIT_FSIZE, &old);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){bytes, old.rlim_max});
+    return old.rlim_cur;
+}
+
+static bool write_within(rlim_t room, const sink_settings *settings, const array *a, bool in_boxes) {
+    sink s;
+    rlim_t usual = limit_files_to(room);
+    bool done = sink_open(&s, settings, a) && (in_boxes ? sink_write_box(&s, 0, a->stride, a) : sink_write(&s, a)) &&
+                sink_commit(&s);
+    sink_discard(&s);
+    limit_files_to(usual);
+    return done;
+}
+
+static rlim_t size_of(const char *path) {
+    struct stat about;
+    assert_int_equal(stat(path, &about), 0);
+    return (rlim_t)about.st_size;
+}
+
+TEST(a_full_disk_fails_every_format_at_any_offset) {
+    static const char *const extensions[] = {"npy", "raw",  "png", "tif", "fits", "wav", "rf64",
+                                             "w64", "aiff", "caf", "au",  "flac", "ogg"};
+    enum { STEPS = 12 };
+    save_noise("x.npy", CONVOLO_F32, SHAPE(5001, 1));
+    array a = load_array("x.npy");
+    for (size_t i = 0; i < sizeof extensions / sizeof *extensions; i++) {
+        file_format format;
+        assert_true(format_of_extension(extensions[i], &format));
+        if (!format_is_built(format))
+            continue;
+        const sink_settings settings = {"out", extensions[i], .rate = 44100, .bits = format == FORMAT_PNG ? 8 : 0};
+        assert_true(write_within(1 << 20, &settings, &a, false));
+        rlim_t size = size_of("out");
+        shell_write_text("out", "old");
+        for (rlim_t step = 0; step < 2 * STEPS; step++) { /* evenly spread, then the last bytes */
+            rlim_t room = step < STEPS ? size * step / STEPS : size - (2 * STEPS - step);
+            if (write_within(room, &settings, &a, step % 4 == 2) || !strstr(format_error(), "out: File too large"))
+                fail_with("%s in %d of %d bytes: %s", extensions[i], (int)room, (int)size, format_error());
+            assert_int_equal(size_of("out"), 3);
+        }
+        assert_true(write_within(size, &settings, &a, false));
+    }
+    array_free(&a);
+    shell_ok(NO_DRAFTS);
+}
+
+TEST(a_sound_survives_a_full_disk_in_the_last_block_of_its_replacement) {
+    skip_without(FORMAT_AUDIO);
+    save_noise("x.npy", CONVOLO_F32, SHAPE(9000));
+    for (int i = 0; i < 2; i++) {
+        const char *name = i ? "in.ogg" : "in.flac", *extension = name + 3;
+        shell_ok("convolo run x.npy box:1 --scale 0.3 --rate 8000 -o %s && cp %s old", name, name);
+        shell_ok("convolo run %s box:3 -o new --format %s", name, extension);
+        rlim_t usual = limit_files_to(size_of("new") - 1);
+        shell_expect(1, "File too large", "convolo run %s box:3 -o %s", name, name);
+        limit_files_to(usual);
+        shell_expect(1, "No space left", "convolo run %s box:3 -o /dev/full --format %s", name, extension);
+        shell_expect(1, "another kind of file", "convolo run %s box:3 -o %s --format npy", name, name);
+        shell_ok("cmp %s old", name);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_function_file_survives_a_full_disk_and_a_kill),
@@ -199,6 +269,8 @@ int main(void) {
         cmocka_unit_test(replacing_keeps_links_and_permissions),
         cmocka_unit_test(reads_are_bounded_and_name_the_file),
         cmocka_unit_test(the_checksum_is_crc32),
+        cmocka_unit_test(a_full_disk_fails_every_format_at_any_offset),
+        cmocka_unit_test(a_sound_survives_a_full_disk_in_the_last_block_of_its_replacement),
     };
     return cmocka_run_group_tests(tests, shell_enter_scratch, shell_leave_scratch);
 }

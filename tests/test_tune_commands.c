@@ -3,12 +3,9 @@
 #include "tests/support/test.h"
 
 #include <jansson.h>
-#include <string.h>
 
 #define TUNE "convolo tune --time-limit 0.01 "
 #define SMALL "--size 300 --kernel 9 "
-
-static void write_text(const char *path, const char *text) { shell_write_file(path, text, strlen(text)); }
 
 static void assert_row(const char *path, size_t index, const char *field, const char *expected) {
     json_t *document = json_load_file(path, 0, NULL);
@@ -19,8 +16,8 @@ static void assert_row(const char *path, size_t index, const char *field, const 
 }
 
 TEST(tuning_covers_a_table_and_skips_it_the_next_time) {
-    write_text("a.csv", "name,size,kernel,cin,operation,stride,pad,mode,workspace_limit\nfir,300,9\n"
-                        "up,9x9,3,4,transposed,2,1,,1M\nback,9x9,3,4,input_gradient,1,1,reflect\n");
+    shell_write_text("a.csv", "name,size,kernel,cin,operation,stride,pad,mode,workspace_limit\nfir,300,9\n"
+                              "up,9x9,3,4,transposed,2,1,,1M\nback,9x9,3,4,input_gradient,1,1,reflect\n");
     shell_expect(2, "a.json", "convolo tuning check a.csv --tuning a.json");
     shell_ok(TUNE "a.csv --rows fir --tuning a.json --json >out.json");
     assert_row("out.json", 0, "status", "measured");
@@ -53,7 +50,7 @@ TEST(a_recorded_problem_is_a_hit_once_tuned) {
 }
 
 TEST(a_bad_cell_or_file_stops_the_command_before_any_tuning) {
-    write_text("bad.csv", "size,kernel\n300,9\n300,x\n");
+    shell_write_text("bad.csv", "size,kernel\n300,9\n300,x\n");
     shell_expect(1, "bad.csv: line 3, column 2 (kernel)", TUNE "bad.csv --tuning b.json");
     shell_ok("test ! -e b.json; echo '{' >b.json");
     shell_expect(1, "b.json is damaged", TUNE SMALL "--tuning b.json");
@@ -65,7 +62,7 @@ TEST(a_bad_cell_or_file_stops_the_command_before_any_tuning) {
 }
 
 TEST(a_row_that_fails_does_not_stop_the_others) {
-    write_text("c.csv", "name,size,kernel,workspace_limit\ncramped,300,9,1\nfine,300,9\n");
+    shell_write_text("c.csv", "name,size,kernel,workspace_limit\ncramped,300,9,1\nfine,300,9\n");
     shell_expect(1, "cramped: ", TUNE "c.csv --tuning c.json --json >out.json");
     assert_row("out.json", 0, "status", "failed");
     assert_row("out.json", 1, "status", "measured");
@@ -98,7 +95,7 @@ TEST(files_are_listed_merged_and_pruned) {
 }
 
 TEST(row_names_stay_text_in_the_page_and_the_csv) {
-    write_text("n.csv", "name,size,kernel\n<script>&,300,9\n\"=SUM(\"\"a\"\")\",300,3\n");
+    shell_write_text("n.csv", "name,size,kernel\n<script>&,300,9\n\"=SUM(\"\"a\"\")\",300,3\n");
     shell_expect(0, "<script>&", TUNE "n.csv --no-save --report page.html --csv out.csv");
     shell_ok("! grep -e '<script' -e http page.html && grep -q '&#60;script&#62;&#38;' page.html");
     shell_ok("test $(grep -c '<polyline points=\"[0-9]' page.html) = 4");

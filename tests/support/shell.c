@@ -22,6 +22,7 @@ int shell_enter_scratch(void **state) {
     setenv("FIXTURES", text, 1);
     snprintf(text, sizeof text, "%s:%s", build_directory, getenv("PATH"));
     setenv("PATH", text, 1);
+    setenv("OPENBLAS_NUM_THREADS", "1", 0); /* its idle threads would spin through each short run */
     return mkdtemp(scratch) ? chdir(scratch) : -1;
 }
 
@@ -56,3 +57,5 @@ void shell_write_file(const char *path, const void *data, size_t size) {
     if (!file || fwrite(data, 1, size, file) != size || fclose(file) != 0)
         fail_with("cannot write %s", path);
 }
+
+void shell_write_text(const char *path, const char *text) { shell_write_file(path, text, strlen(text)); }

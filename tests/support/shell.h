@@ -14,5 +14,6 @@ void shell_expect(int status, const char *words, const char *format, ...) __attr
 #define shell_ok(...) shell_expect(0, NULL, __VA_ARGS__)
 
 void shell_write_file(const char *path, const void *data, size_t size);
+void shell_write_text(const char *path, const char *text);
 
 #endif
