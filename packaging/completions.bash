@@ -15,6 +15,8 @@ _convolo_words() {
     elif [[ $current == -* ]]; then
         "$program" "${command[@]}" --help | sed -n 's/^ *\(-., \)\{0,1\}\(--[a-z-]*\) .*/\2/p'
         echo --help
+    elif [[ ${command[0]} == run && $previous != -* && $current && ! $(compgen -f -- "$current") ]]; then
+        "$program" run --help | grep -o '[a-z]\{3,\}:[A-Z]' | tr -d '[:upper:]' # kernels by name
     elif [[ $previous =~ ^--[a-z-]+$ ]]; then # a flag's choices follow the last colon of its line
         "$program" "${command[@]}" --help | sed -n "s/^ *$previous .*: \\([a-z0-9_]*, [a-z0-9_, ]*\\)\$/\\1/p" | tr -d ,
     fi
@@ -28,6 +30,7 @@ _convolo() {
         previous=${COMP_WORDS[COMP_CWORD - 2]}
     fi
     mapfile -t COMPREPLY < <(compgen -W "$(_convolo_words "$current" "$previous" 2>/dev/null)" -- "$current")
+    [[ ${COMPREPLY[0]:-} != *: ]] || compopt -o nospace
 }
 
 complete -o default -F _convolo convolo
