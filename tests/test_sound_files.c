@@ -56,7 +56,7 @@ static void save_noise_as(const char *container) {
     save_noise("x.npy", CONVOLO_F32, SHAPE(20001, 2));
     array a = load_array("x.npy");
     sink s;
-    const sink_settings settings = {"x", container, 8000, strcmp(container, "ogg") ? 24 : 0, .peak = 0.5};
+    const sink_settings settings = {"x", container, 8000, strcmp(container, "ogg") ? 24 : 0, .peak = 0.2};
     assert_true(sink_open(&s, &settings, &a) && sink_write(&s, &a) && sink_commit(&s));
     sink_discard(&s);
     array_free(&a);
@@ -67,8 +67,8 @@ TEST(a_pipe_brings_and_takes_what_a_file_does) {
     for (size_t i = 0; i < sizeof containers / sizeof *containers; i++) {
         save_noise_as(containers[i]);
         shell_ok("cat x | convolo run - " COPY "- --format %s | cat >piped", containers[i]);
-        if (strcmp(containers[i], "ogg") == 0) /* it loses a little more each time */
-            shell_ok("convolo run x " COPY "x --format ogg");
+        if (strcmp(containers[i], "ogg") == 0) /* lossy, in a way that depends on the blocks */
+            shell_ok("convolo run x " COPY "x --format ogg --block 1024");
         assert_same_arrays("piped", "x");
     }
 }
