@@ -8,7 +8,7 @@
 enum { ROWS = 1, LAST = CVL_AXES - 1, TAPS_PER_SUM = 256, MOST_TAPS = 1 << 16 };
 
 /* Rough nanoseconds for each vector of sums, on the scale of the algorithms' own estimates. */
-#define TAP_NS 0.17
+#define TAP_NS 0.27
 #define FIR_PASS_NS 0.6
 
 /* The slide kernel runs down the rows. The FIR kernel takes each plane as one long row. */

@@ -25,12 +25,13 @@ CVL_INLINE void add_pass(int height, int taps, vec sums[], const real *const *li
         for (int k = 0; k < taps; k++)
             w[k] = vec_splat(weights[k]);
     }
+    /* Constant bounds, because Clang reshapes the loops before it inlines them, and then cannot unroll them. */
     UNROLL
-    for (int i = 0; i < height + taps - 1; i++) {
-        vec x = load_once(lines[i] + position);
+    for (int i = 0; i < MAX_HEIGHT + CVL_SLIDE_TAPS - 1; i++) {
+        vec x = i < height + taps - 1 ? load_once(lines[i] + position) : vec_zero();
         UNROLL
-        for (int k = taps - 1; k >= 0; k--)
-            if (i - k >= 0 && i - k < height)
+        for (int k = CVL_SLIDE_TAPS - 1; k >= 0; k--)
+            if (k < taps && i - k >= 0 && i - k < height)
                 sums[i - k] = vec_fma(w[k], x, sums[i - k]);
     }
 }

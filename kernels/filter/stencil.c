@@ -41,8 +41,9 @@ CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i, bool pl
             cvl_advance_cursor(&s->ahead, VECTOR_BYTES);
     }
     UNROLL
-    for (int k = side - 1; k > 0; k--)
-        s->sums[k] = s->sums[k - 1];
+    for (int k = MAX_SIDE - 1; k > 0; k--) /* With a variable bound, Clang makes it a memmove before it inlines. */
+        if (k < side)
+            s->sums[k] = s->sums[k - 1];
 }
 
 /* At least side - 1 outputs. */
