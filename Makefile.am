@@ -30,12 +30,12 @@ noinst_LTLIBRARIES = libinternal.la $(kernel_libraries)
 
 libinternal_la_SOURCES = $(library_sources)
 libinternal_la_LIBTOOLFLAGS = $(compile_once)
-library_dependencies = $(FFTW_ARCHIVES) $(OPENBLAS_LIBS) $(JANSSON_LIBS) -ldl -lm
+libinternal_la_LIBADD = $(own_fftw)
 
 lib_LTLIBRARIES = libconvolo.la
 libconvolo_la_SOURCES =
 libconvolo_la_LIBADD = libinternal.la $(kernel_libraries) $(library_dependencies)
-libconvolo_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^convolo_'
+libconvolo_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^convolo_' $(RESIDENT_LDFLAGS)
 
 include_HEADERS = include/convolo.h
 pkgconfigdir = $(libdir)/pkgconfig

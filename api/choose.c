@@ -1,6 +1,7 @@
 /* Hands the back ends to the tuner, and lets a report watch it. */
 #include "api/choose.h"
 
+#include "api/options.h"
 #include "api/program.h"
 #include "api/tuning.h"
 #include "core/memory.h"
@@ -57,23 +58,42 @@ static convolo_status consult_tuner(const cvl_request *request, bool fresh, cvl_
     return cvl_instance_create(instance, request->problem, request->constraints, choice);
 }
 
+static convolo_status choose(const cvl_request *request, cvl_instance **instance) {
+    cvl_findings findings = {0};
+    convolo_status status =
+        consult_tuner(request, watcher && (watcher->flags & CONVOLO_REPORT_FRESH), &findings, instance);
+    /* A stored choice's GPU may be full. A library that fails to load declines from then on. */
+    bool worth_another =
+        findings.source == CONVOLO_SOURCE_STORED ||
+        (findings.source == CONVOLO_SOURCE_ESTIMATED && findings.field.count > 0 && status == CONVOLO_UNSUPPORTED);
+    if (status != CONVOLO_OK && worth_another && request->options->effort != CONVOLO_STORED_ONLY && !watcher) {
+        cvl_findings_release(&findings);
+        findings = (cvl_findings){0};
+        status = consult_tuner(request, true, &findings, instance);
+    }
+    cvl_findings_release(&findings);
+    return status;
+}
+
 convolo_status cvl_choose(const cvl_problem *problem, const convolo_options *options,
                           const cvl_constraints *constraints, const cvl_hint *hint, cvl_instance **instance) {
     cvl_request request = {problem, constraints, options, cvl_backends};
     cvl_choice choice;
-    if (hint && follows_hint(&request, hint, &choice))
-        return cvl_instance_create(instance, problem, constraints, &choice);
-    cvl_findings findings = {0};
-    convolo_status status =
-        consult_tuner(&request, watcher && (watcher->flags & CONVOLO_REPORT_FRESH), &findings, instance);
-    bool stored_choice_failed = status != CONVOLO_OK && findings.source == CONVOLO_SOURCE_STORED;
-    if (stored_choice_failed && options->effort != CONVOLO_STORED_ONLY && !watcher) { /* Its GPU may be full. */
-        cvl_findings_release(&findings);
-        findings = (cvl_findings){0};
-        status = consult_tuner(&request, true, &findings, instance);
+    if (hint && follows_hint(&request, hint, &choice)) {
+        convolo_status status = cvl_instance_create(instance, problem, constraints, &choice);
+        if (status != CONVOLO_UNSUPPORTED)
+            return status;
     }
-    cvl_findings_release(&findings);
-    return status;
+    if (!cvl_would_time_absent_threads(options))
+        return choose(&request, instance);
+    convolo_options stored = *options, alone = *options;
+    cvl_constraints one_thread = *constraints;
+    stored.effort = CONVOLO_STORED_ONLY;
+    alone.threads = one_thread.threads = 1;
+    if (options->effort == CONVOLO_MEASURE &&
+        choose(&(cvl_request){problem, constraints, &stored, cvl_backends}, instance) == CONVOLO_OK)
+        return CONVOLO_OK;
+    return choose(&(cvl_request){problem, &one_thread, &alone, cvl_backends}, instance);
 }
 
 convolo_status cvl_applicable_algorithm(const cvl_problem *problem, const convolo_options *options,

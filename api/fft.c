@@ -1,9 +1,11 @@
 /* The public functions on transforms. */
 #include "api/fft_choose.h"
 #include "api/fft_layout.h"
+#include "api/held_bytes.h"
 #include "api/options.h"
 #include "api/tuning.h"
 #include "api/workspace.h"
+#include "core/float_mode.h"
 #include "core/memory.h"
 #include "core/status.h"
 
@@ -14,16 +16,34 @@ struct convolo_fft {
     cvl_fft_runner runner;
     cvl_workspace_pool pool;
     cvl_fft_comparison comparison;
+    size_t table_bytes;
 };
 
+static convolo_status choose(convolo_fft *fft, convolo_options options) {
+    cvl_fft_request request = {&fft->transform, &options, cvl_constraints_of(&options, false)};
+    request.constraints.direct_only = false;
+    if (cvl_would_time_absent_threads(&options)) {
+        convolo_effort effort = options.effort;
+        options.effort = CONVOLO_STORED_ONLY;
+        if (effort == CONVOLO_MEASURE && cvl_fft_choose(&request, &fft->comparison, &fft->runner) == CONVOLO_OK)
+            return CONVOLO_OK;
+        fft->comparison.count = 0;
+        options.effort = effort;
+        options.threads = request.constraints.threads = 1;
+    }
+    return cvl_fft_choose(&request, &fft->comparison, &fft->runner);
+}
+
 static convolo_status plan(convolo_fft *fft, const convolo_options *given) {
+    CVL_USE_FLOAT_MODE(CVL_DEFAULT_FLOAT_MODE);
     convolo_options options;
     CVL_TRY(cvl_read_options(given, &options));
     if (fft->empty) /* there is nothing to choose */
         options = (convolo_options){.struct_size = sizeof options, .threads = 1};
-    cvl_fft_request request = {&fft->transform, &options, cvl_constraints_of(&options, false)};
-    request.constraints.direct_only = false;
-    CVL_TRY(cvl_fft_choose(&request, &fft->comparison, &fft->runner));
+    int64_t before = cvl_tally_bytes(0);
+    CVL_TRY(choose(fft, options));
+    fft->table_bytes = (size_t)cvl_max(cvl_tally_bytes(0) - before, 0);
+    fft->runner.team.by_default = cvl_names_no_threads(given);
     for (cvl_side side = CVL_INPUT; side <= CVL_OUTPUT; side++)
         fft->sides[side] = cvl_transform_side(&fft->transform, side);
     fft->pool.backend = cvl_backends[options.memory == CONVOLO_MEMORY_GPU];
@@ -89,6 +109,10 @@ int convolo_fft_threads(const convolo_fft *fft) { return fft ? fft->runner.team.
 
 size_t convolo_fft_workspace_bytes(const convolo_fft *fft) {
     return fft ? fft->comparison.entries[0].shown.workspace_bytes : 0;
+}
+
+size_t convolo_fft_held_bytes(const convolo_fft *fft) {
+    return fft ? fft->table_bytes + convolo_fft_workspace_bytes(fft) : 0;
 }
 
 const convolo_candidate *convolo_fft_candidate(const convolo_fft *fft, int index) {

@@ -47,9 +47,7 @@ static convolo_status open_candidate(void *data, int index) {
     cvl_fft_entry *entry = &s->entries[index];
     if (s->runners[index].method) /* a second visit */
         return cvl_fft_trial_reset(&s->trial);
-    bool patient = s->request->options->effort == CONVOLO_EXHAUSTIVE;
-    cvl_fftw_begin_learning(patient ? CVL_RIGOUR_PATIENT : CVL_RIGOUR_MEASURE,
-                            LEARNING_SHARE * (s->deadline - cvl_now()));
+    cvl_begin_learning(s->request->options, LEARNING_SHARE * (s->deadline - cvl_now()));
     convolo_status status = cvl_fft_runner_create(&s->runners[index], s->request, entry->method, entry->shown.threads);
     s->wisdom[index] = cvl_fftw_end_learning();
     CVL_TRY(status);

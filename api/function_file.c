@@ -300,6 +300,8 @@ static convolo_status load_named(convolo_function **function, const char *name, 
                                  const convolo_options *given) {
     convolo_options options;
     CVL_TRY(cvl_read_options(given, &options));
+    if (cvl_names_no_threads(given)) /* The function is to follow the host's limit, like any other. */
+        options.threads = 0;
     convolo_status status = load(function, bytes, size, options);
     return status == CONVOLO_OK ? status : cvl_fail(status, "cannot load %s: %s", name, convolo_last_error());
 }

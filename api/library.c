@@ -3,6 +3,7 @@
 #include "config.h"
 #include "core/machine.h"
 #include "core/status.h"
+#include "core/system.h"
 
 const char *convolo_version(void) { return PACKAGE_VERSION; }
 
@@ -10,7 +11,7 @@ const char *convolo_instruction_set(void) { return cvl_isa_name(cvl_this_machine
 
 const char *convolo_processor_name(void) { return cvl_this_machine()->name; }
 
-int convolo_default_threads(void) { return cvl_default_threads(); }
+int convolo_default_threads(void) { return cvl_default_threads(cvl_now()); }
 
 convolo_status convolo_gpu_name(const char **name) {
     CVL_REQUIRE(name);

@@ -3,6 +3,7 @@
 
 #include "api/backends.h"
 #include "core/status.h"
+#include "core/system.h"
 
 #include <string.h>
 
@@ -47,8 +48,17 @@ convolo_status cvl_read_options(const convolo_options *given, convolo_options *o
         o->device = CONVOLO_DEVICE_GPU;
         o->threads = 1;
     }
-    o->threads = o->threads ? (int)cvl_min(o->threads, CVL_MAX_THREADS) : cvl_default_threads();
+    o->threads = o->threads ? (int)cvl_min(o->threads, CVL_MAX_THREADS) : cvl_default_threads(cvl_now());
     return CONVOLO_OK;
+}
+
+bool cvl_names_no_threads(const convolo_options *given) {
+    return !given || given->struct_size < offsetof(convolo_options, threads) + sizeof given->threads || !given->threads;
+}
+
+bool cvl_would_time_absent_threads(const convolo_options *o) {
+    bool measures = o->effort == CONVOLO_MEASURE || o->effort == CONVOLO_EXHAUSTIVE;
+    return measures && o->threads > 1 && !o->executor && !cvl_openmp_works();
 }
 
 cvl_constraints cvl_constraints_of(const convolo_options *o, bool weights_reused) {

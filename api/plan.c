@@ -1,10 +1,12 @@
 /* Plans: the weights come with each call. */
+#include "api/held_bytes.h"
 #include "api/program.h"
 #include "core/memory.h"
 #include "core/status.h"
 
 struct convolo_plan {
     cvl_program program;
+    size_t table_bytes;
 };
 
 convolo_status convolo_plan_create(convolo_plan **plan, const convolo_problem *problem,
@@ -15,7 +17,9 @@ convolo_status convolo_plan_create(convolo_plan **plan, const convolo_problem *p
     convolo_plan *created = cvl_allocate(sizeof *created);
     if (!created)
         return CONVOLO_OUT_OF_MEMORY;
+    int64_t before = cvl_tally_bytes(0);
     convolo_status status = cvl_program_create(&created->program, problem, options, false, NULL);
+    created->table_bytes = (size_t)cvl_max(cvl_tally_bytes(0) - before, 0);
     if (status == CONVOLO_OK)
         *plan = created;
     else
@@ -37,6 +41,10 @@ int convolo_plan_threads(const convolo_plan *plan) { return plan ? cvl_program_c
 
 size_t convolo_plan_workspace_bytes(const convolo_plan *plan) {
     return plan ? cvl_program_workspace_bytes(&plan->program) : 0;
+}
+
+size_t convolo_plan_held_bytes(const convolo_plan *plan) {
+    return plan ? plan->table_bytes + convolo_plan_workspace_bytes(plan) : 0;
 }
 
 static convolo_status run(const convolo_plan *plan, convolo_operation operation,

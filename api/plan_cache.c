@@ -2,15 +2,16 @@
    under a caller. */
 #include "api/plan_cache.h"
 
+#include "api/held_bytes.h"
 #include "core/description.h"
-#include "core/parallel.h"
+#include "core/openmp.h"
 #include "core/status.h"
 
 #include <pthread.h>
 #include <string.h>
 
 #define CACHED_PLANS 16
-/* The workspaces that cached plans may hold together. The newest plan stays even if it is larger. */
+/* The workspaces and tables that cached plans may hold together. The newest plan stays even if it is larger. */
 #define CACHED_BYTES ((size_t)256 << 20)
 
 typedef struct entry {
@@ -47,7 +48,7 @@ static convolo_plan *take(const convolo_problem *problem, int threads) {
 static size_t cached_bytes(void) {
     size_t bytes = 0;
     for (int i = 0; i < count; i++)
-        bytes += convolo_plan_workspace_bytes(entries[i].plan);
+        bytes += convolo_plan_held_bytes(entries[i].plan);
     return bytes;
 }
 
@@ -69,7 +70,7 @@ static void put(const convolo_problem *problem, int threads, convolo_plan *plan)
 }
 
 convolo_status cvl_run_cached_plan(const convolo_problem *problem, const void *x, const void *w, void *y) {
-    int threads = cvl_default_threads();
+    int threads = cvl_host_thread_limit();
     convolo_plan *plan = take(problem, threads);
     if (!plan)
         CVL_TRY(convolo_plan_create(&plan, problem, NULL));

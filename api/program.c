@@ -3,6 +3,7 @@
 
 #include "api/options.h"
 #include "core/description.h"
+#include "core/float_mode.h"
 #include "core/memory.h"
 #include "core/reference.h"
 #include "core/status.h"
@@ -137,6 +138,7 @@ static convolo_status make_one(cvl_program *program) {
 
 convolo_status cvl_program_create(cvl_program *program, const convolo_problem *stated, const convolo_options *given,
                                   bool weights_reused, const cvl_hint *hint) {
+    CVL_USE_FLOAT_MODE(CVL_DEFAULT_FLOAT_MODE);
     *program = (cvl_program){0};
     convolo_options options;
     CVL_TRY(lower(stated, &program->lowering));
@@ -145,7 +147,7 @@ convolo_status cvl_program_create(cvl_program *program, const convolo_problem *s
     program->type = stated->type;
     program->operation = stated->operation;
     program->constraints = cvl_constraints_of(&options, weights_reused);
-    program->team = (cvl_team){1, options.executor, options.executor_data};
+    program->team = (cvl_team){1, options.executor, options.executor_data, cvl_names_no_threads(given)};
     program->scratch_bytes = cvl_bytes((double)program->lowering.scratch_elements, cvl_element_bytes(stated->type));
     if (program->scratch_bytes >= program->constraints.workspace_limit)
         return cvl_fail(CONVOLO_UNSUPPORTED, "workspace_limit is %zu, but this problem's scratch alone takes %zu bytes",

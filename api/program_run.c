@@ -67,7 +67,8 @@ static convolo_status execute_step(const cvl_program *program, int index, unsign
                      .packed = NULL,
                      .workspace = e->workspace[memory],
                      .gpu_stream = e->gpu_stream,
-                     .team = {instance->choice.threads, program->team.executor, program->team.executor_data}};
+                     .team = program->team};
+    call.team.threads = instance->choice.threads;
     if (instance->estimate.packed_bytes > 0)
         call.packed = e->packed ? (char *)e->packed[memory] + program->ready[index].packed_offset
                                 : e->workspace[memory] + instance->estimate.workspace_bytes;

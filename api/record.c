@@ -4,6 +4,7 @@
 
 #include "core/description.h"
 #include "core/file.h"
+#include "core/system.h"
 #include "tune/text.h"
 
 #include <inttypes.h>
@@ -109,7 +110,7 @@ static void append_if_new(FILE *file, const char *row, uint32_t hash) {
 
 void cvl_record(const convolo_problem *stated, const convolo_options *options) {
     static _Atomic uint64_t remembered[REMEMBERED];
-    const char *path = secure_getenv("CONVOLO_RECORD");
+    const char *path = cvl_trusted_variable("CONVOLO_RECORD");
     if (!path || !*path || !names_an_algorithm(options->algorithm))
         return;
     char row[ROW_BYTES] = "";

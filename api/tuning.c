@@ -5,6 +5,7 @@
 #include "api/stream_choose.h"
 #include "core/memory.h"
 #include "core/status.h"
+#include "core/system.h"
 #include "cpu/transform/fftw.h"
 #include "tune/file.h"
 #include "tune/key.h"
@@ -20,8 +21,8 @@
 
 const char *convolo_tuning_default_path(void) {
     static _Thread_local char path[PATH_MAX];
-    const char *named = secure_getenv("CONVOLO_TUNING"), *cache = secure_getenv("XDG_CACHE_HOME");
-    const char *home = secure_getenv("HOME");
+    const char *named = cvl_trusted_variable("CONVOLO_TUNING"), *cache = cvl_trusted_variable("XDG_CACHE_HOME");
+    const char *home = cvl_trusted_variable("HOME");
     path[0] = '\0';
     if (named && *named)
         return named;
@@ -34,7 +35,7 @@ const char *convolo_tuning_default_path(void) {
 
 static void read_default_file(const char *path, bool from_site) {
     convolo_status status = path ? cvl_tuning_read(cvl_static_tuning(), path, from_site) : CONVOLO_OK;
-    bool was_named = path && path == secure_getenv("CONVOLO_TUNING");
+    bool was_named = path && path == cvl_trusted_variable("CONVOLO_TUNING");
     if (status != CONVOLO_OK && (status != CONVOLO_NOT_FOUND || was_named))
         cvl_tuning_note_trouble(cvl_static_tuning(), convolo_last_error());
 }
@@ -56,11 +57,15 @@ convolo_status cvl_apply_wisdom(convolo_tuning *tuning) {
     return cvl_tuning_give_wisdom(tuning, cvl_fftw_import_wisdom);
 }
 
+void cvl_begin_learning(const convolo_options *options, double seconds) {
+    cvl_fftw_begin_learning(options->effort == CONVOLO_EXHAUSTIVE ? CVL_RIGOUR_PATIENT : CVL_RIGOUR_MEASURE, seconds);
+    cvl_fftw_cancel_learning_by(options->cancelled, options->cancelled_data);
+}
+
 /* Candidates race on FFTW's estimated plans, which are quick to make. Only the winner's are worth measuring. */
 convolo_status cvl_create_learning(cvl_instance **instance, const cvl_request *request, const cvl_choice *choice,
                                    convolo_tuning *tuning, double seconds) {
-    bool exhaustive = request->options->effort == CONVOLO_EXHAUSTIVE;
-    cvl_fftw_begin_learning(exhaustive ? CVL_RIGOUR_PATIENT : CVL_RIGOUR_MEASURE, seconds);
+    cvl_begin_learning(request->options, seconds);
     convolo_status status = cvl_instance_create(instance, request->problem, request->constraints, choice);
     char *wisdom = cvl_fftw_end_learning();
     if (status == CONVOLO_OK && wisdom && (status = cvl_tuning_keep_wisdom(tuning, wisdom)) != CONVOLO_OK) {
@@ -85,7 +90,8 @@ convolo_status convolo_tuning_save(convolo_tuning *tuning, const char *path) {
     path = path ? path : convolo_tuning_default_path();
     if (!path)
         return cvl_invalid("path is NULL, and none of CONVOLO_TUNING, XDG_CACHE_HOME and HOME is set");
-    return cvl_tuning_rewrite(path, tuning, NULL, NULL);
+    /* With nothing to add, the file need not be writable. */
+    return cvl_tuning_file_holds(path, tuning) ? CONVOLO_OK : cvl_tuning_rewrite(path, tuning, NULL, NULL);
 }
 
 /* Kinds of problem that only a later version knows are left alone. */

@@ -17,4 +17,7 @@ convolo_status cvl_apply_wisdom(convolo_tuning *tuning);
 convolo_status cvl_create_learning(cvl_instance **instance, const cvl_request *request, const cvl_choice *choice,
                                    convolo_tuning *tuning, double seconds);
 
+/* Has FFTW measure as the options say, until cvl_fftw_end_learning. */
+void cvl_begin_learning(const convolo_options *options, double seconds);
+
 #endif

@@ -3,6 +3,7 @@
 
 #include "config.h"
 #include "core/arithmetic.h"
+#include "core/system.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -11,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
@@ -61,9 +61,9 @@ static cvl_isa best_isa(void) {
     return (cvl_isa)isa;
 }
 
-static size_t cache_bytes(int name, size_t usual) {
-    long bytes = sysconf(name);
-    return bytes > 0 ? (size_t)bytes : usual;
+static size_t cache_bytes(int level, size_t usual) {
+    size_t bytes = cvl_cache_bytes(level);
+    return bytes > 0 ? bytes : usual;
 }
 
 /* Virtual machines often give several generations one brand, so the name includes the model's number. */
@@ -81,13 +81,8 @@ static void name_processor(char *name, size_t size) {
     unsigned model = (signature >> 4 & 15) | (signature >> 12 & 240);
     (void)snprintf(name, size, "%.*s (%u/%u)", length, text, family, model);
 #else
-    char model[24] = "";
-    FILE *file = fopen("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "re");
-    if (file) {
-        if (fscanf(file, "%23s", model) != 1)
-            model[0] = 0;
-        (void)fclose(file);
-    }
+    char model[48];
+    cvl_processor_model(model, sizeof model);
     (void)snprintf(name, size, "CPU %s", model[0] ? model : "of unknown model");
 #endif
 }
@@ -96,9 +91,9 @@ static void describe(void) {
     machine.isa = best_isa();
     machine.vector_bytes = instruction_sets[machine.isa].vector_bytes;
     machine.vector_registers = instruction_sets[machine.isa].vector_registers;
-    machine.l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
-    machine.l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 1 << 20);
-    machine.l3_bytes = (size_t)cvl_min((int64_t)cache_bytes(_SC_LEVEL3_CACHE_SIZE, 16 << 20), REACHABLE_CACHE_BYTES);
+    machine.l1_bytes = cache_bytes(1, 32 << 10);
+    machine.l2_bytes = cache_bytes(2, 1 << 20);
+    machine.l3_bytes = (size_t)cvl_min((int64_t)cache_bytes(3, 16 << 20), REACHABLE_CACHE_BYTES);
     name_processor(machine.name, sizeof machine.name);
     atomic_store(&described, true);
 }

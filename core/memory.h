@@ -11,6 +11,10 @@ void *cvl_allocate(size_t bytes);
 void *cvl_allocate_zeroed(size_t bytes);
 void cvl_free(void *memory);
 
+/* Adds to this thread's tally of the bytes that it has allocated, less those that it has freed, and returns the sum.
+   Its growth over the making of a plan is the size of that plan's tables. Add what a dependency allocates. */
+int64_t cvl_tally_bytes(int64_t bytes);
+
 /* count * size rounded up to CVL_ALIGNMENT. Sizes too large for any machine saturate at CVL_TOO_MANY_BYTES, so that
    a few can be added without wrapping; `count` is a double so that the caller's products cannot wrap either. */
 #define CVL_TOO_MANY_BYTES ((size_t)1 << 56)

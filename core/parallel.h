@@ -3,26 +3,23 @@
 #define CVL_CORE_PARALLEL_H
 
 #include "convolo.h"
+#include "core/openmp.h"
 
 #include <stdbool.h>
-
-#define CVL_MAX_THREADS 256
 
 typedef struct cvl_team {
     int threads;
     convolo_executor executor; /* NULL: OpenMP */
     void *executor_data;
+    bool by_default; /* the caller named no count, so each loop also keeps to the default of its moment */
 } cvl_team;
 
 /* `worker` is below the team's thread count, and no two running tasks share one. Which worker gets a task varies from
    run to run, so results must not depend on it. Tasks cannot wait for each other. */
 typedef void (*cvl_task)(const void *shared, int64_t task, int worker);
 
-/* Each worker starts on its own contiguous share of the tasks, in order, and then helps the others. */
+/* Each worker starts on its own contiguous share of the tasks, in order, and then helps the others. All work in
+   the caller's floating-point mode. Fewer workers than the team has may take part. */
 void cvl_parallel_for(const cvl_team *team, int64_t tasks, cvl_task body, const void *shared);
-
-int cvl_default_threads(void);
-/* Such a process runs every loop on one thread. */
-bool cvl_is_forked_child(void);
 
 #endif

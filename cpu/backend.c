@@ -1,13 +1,18 @@
 /* The CPU back end: host memory, and the list of algorithms. */
 #include "cpu/backend.h"
 
+#include "config.h"
 #include "core/machine.h"
 #include "core/memory.h"
 #include "cpu/plain.h"
 
 #include <string.h>
 
-static const cvl_algorithm *const general_algorithms[] = {&cvl_direct_plain, &cvl_gemm_im2col, NULL};
+static const cvl_algorithm *const general_algorithms[] = {&cvl_direct_plain,
+#ifdef CVL_HAVE_OPENBLAS
+                                                          &cvl_gemm_im2col,
+#endif
+                                                          NULL};
 
 static const cvl_algorithm *algorithm(int index) {
     static const cvl_algorithm *const *const lists[] = {cvl_filter_algorithms, cvl_dense_algorithms,

@@ -1,12 +1,20 @@
-/* Tiled im2col over OpenBLAS: the windows of a box of outputs become one matrix, which meets the weights in a GEMM. */
+/* Tiled im2col over OpenBLAS: the windows of a box of outputs become one matrix, which meets the weights in a GEMM.
+   Each worker gathers, multiplies and finishes boxes of its own. */
+#include "config.h"
 #include "core/memory.h"
+#include "core/status.h"
 #include "core/view.h"
 #include "cpu/backend.h"
 #include "cpu/blas.h"
 #include "cpu/boxes.h"
 #include "cpu/plain.h"
 
-enum { POSITIONS };
+#ifdef CVL_HAVE_OPENBLAS
+
+/* Each product packs its weights again, so few positions are shared out by halving the output channels instead. */
+enum { POSITIONS, HALVINGS };
+
+#define FEWEST_CHANNELS 32 /* in a part; each part gathers the windows again */
 
 static int64_t depth_of(const cvl_problem *p) { return p->group_in * cvl_taps(p); }
 
@@ -17,40 +25,62 @@ static size_t window_bytes(const cvl_problem *p, int64_t positions) {
     return cvl_bytes((double)positions * (double)depth_of(p), cvl_element_bytes(p->type));
 }
 
+static int64_t part_channels(const cvl_problem *p, const cvl_parameters *parameters) {
+    return cvl_ceil_div(p->group_out, INT64_C(1) << parameters->value[HALVINGS]);
+}
+
+static size_t worker_bytes(const cvl_problem *p, int64_t positions, int64_t channels) {
+    return window_bytes(p, positions) + cvl_bytes((double)positions * (double)channels, cvl_element_bytes(p->type));
+}
+
+static void offer_boxes(const cvl_problem *p, int64_t most_positions, int threads, cvl_candidates *list) {
+    cvl_boxes boxes = cvl_cut_into_boxes(p, cvl_clamp(most_positions, 1, 4096));
+    cvl_offer(list, (cvl_parameters){{(int32_t)boxes.positions}});
+    int64_t pieces = cvl_ceil_div(threads, cvl_max(boxes.count * p->groups, 1));
+    if (pieces == 1)
+        return;
+    cvl_offer(list,
+              (cvl_parameters){{(int32_t)cvl_cut_into_boxes(p, cvl_ceil_div(boxes.positions, pieces)).positions}});
+    int32_t halvings = 0;
+    while (1 << halvings < pieces && p->group_out >> (halvings + 1) >= FEWEST_CHANNELS)
+        halvings++;
+    cvl_offer(list, (cvl_parameters){{(int32_t)boxes.positions, halvings}});
+}
+
 static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
-    if (cvl_blas_threads() > constraints->threads)
-        return "OpenBLAS is set to more threads than the plan may use (see OPENBLAS_NUM_THREADS)";
     if (depth_of(p) > CVL_BLAS_MOST || p->group_out > CVL_BLAS_MOST)
         return "its matrices exceed BLAS's 32-bit sizes";
     size_t fixed = cvl_plain_weight_bytes(p) + (size_t)3 * CVL_ALIGNMENT;
     size_t room = constraints->workspace_limit > fixed ? constraints->workspace_limit - fixed : 0;
     size_t each = (depth_of(p) + p->group_out) * cvl_element_bytes(p->type), l2 = cvl_this_machine()->l2_bytes;
     /* A small tile stays in L2; a large one spreads the cost of BLAS's own packing of the weights. */
-    for (size_t bytes = l2 / 2; bytes <= 8 * l2; bytes *= 4) {
-        int64_t positions = cvl_clamp((int64_t)((bytes < room ? bytes : room) / each), 1, 4096);
-        cvl_offer(list, (cvl_parameters){{(int32_t)cvl_cut_into_boxes(p, positions).positions}});
-    }
-    return NULL;
+    for (size_t bytes = l2 / 2; bytes <= 8 * l2; bytes *= 4)
+        offer_boxes(p, (int64_t)((bytes < room ? bytes : room) / each), constraints->threads, list);
+    return cvl_blas_objection(constraints->threads);
 }
 
 static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
                      cvl_estimate *e) {
     (void)constraints;
     cvl_boxes boxes = cvl_cut_into_boxes(p, choice->parameters.value[POSITIONS]);
+    int64_t channels = part_channels(p, &choice->parameters), parts = p->groups * cvl_ceil_div(p->group_out, channels);
     double outputs = (double)p->batch * (double)cvl_outputs(p), size = (double)cvl_element_bytes(p->type);
-    double windows = outputs * (double)p->groups * (double)depth_of(p);
-    /* Only BLAS's part of the work is shared between threads, and OpenBLAS shares it itself. */
-    e->work[0] = 0.4 * cvl_multiply_adds(p) / (double)cvl_lanes(p->type) / cvl_blas_threads();
+    double windows = outputs * (double)parts * (double)depth_of(p);
+    e->tasks = boxes.count * parts;
+    e->work[0] = 0.4 * cvl_multiply_adds(p) / (double)cvl_lanes(p->type);
     e->work[1] = 0.1 * windows * size;
     e->work[2] = 0.05 * (double)boxes.count * (double)cvl_weight_count(p) * size;
     e->work[3] = 0.1 * outputs * (double)cvl_out_channels(p) * size;
-    e->work[4] =
-        (double)boxes.count * (double)p->groups * (200 + 30 * (double)(cvl_taps(p) * boxes.size[0] * boxes.size[1]));
+    e->work[4] = (double)e->tasks * (200 + 30 * (double)(cvl_taps(p) * boxes.size[0] * boxes.size[1]));
     e->work[5] = channels_last(p) || (p->axis[2].x_stride == 1 && p->axis[2].stride == 1) ? 0 : windows;
     e->pack_work = (channels_last(p) ? 1 : 0.3) * (double)cvl_weight_count(p);
     e->packed_bytes = cvl_plain_weight_bytes(p);
-    e->workspace_bytes =
-        window_bytes(p, boxes.positions) + cvl_bytes((double)boxes.positions * (double)p->group_out, (size_t)size);
+    e->workspace_bytes = cvl_bytes(choice->threads, worker_bytes(p, boxes.positions, channels));
+}
+
+static convolo_status create(cvl_instance *instance) {
+    (void)instance;
+    return cvl_blas_load();
 }
 
 static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
@@ -69,11 +99,26 @@ static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
     return CONVOLO_OK;
 }
 
-static void run_box(const cvl_problem *p, const cvl_boxes *boxes, int64_t index, int64_t group, const cvl_call *call) {
+typedef struct job {
+    const cvl_problem *problem;
+    const cvl_call *call;
+    cvl_boxes boxes;
+    int64_t channels, parts; /* of one group */
+} job;
+
+static void run_box(const void *shared, int64_t task, int worker) {
+    const job *j = shared;
+    const cvl_problem *p = j->problem;
+    const cvl_call *call = j->call;
+    const cvl_boxes *boxes = &j->boxes;
+    int64_t index = cvl_next_digit(&task, boxes->count), skipped = cvl_next_digit(&task, j->parts) * j->channels;
+    int64_t group = task, first_out = group * p->group_out + skipped,
+            outs = cvl_min(j->channels, p->group_out - skipped);
     const cvl_tile_kernels *tiles = cvl_tile_kernels_for(p->type);
     const bool last = channels_last(p);
     int64_t size = (int64_t)cvl_element_bytes(p->type), depth = depth_of(p), taps = cvl_taps(p);
-    void *windows = call->workspace, *sums = cvl_at(windows, (int64_t)window_bytes(p, boxes->positions));
+    void *windows = cvl_at(call->workspace, worker * (int64_t)worker_bytes(p, boxes->positions, j->channels));
+    void *sums = cvl_at(windows, (int64_t)window_bytes(p, boxes->positions));
 
     cvl_tile box = cvl_box(p, boxes, index, last ? depth : 1);
     int64_t positions = cvl_tile_positions(&box);
@@ -85,34 +130,38 @@ static void run_box(const cvl_problem *p, const cvl_boxes *boxes, int64_t index,
         tiles->gather(p, &inputs, call->x, cvl_at(windows, tap * (last ? p->group_in : positions) * size));
     }
 
-    cvl_matrix weights = {cvl_at(call->packed, group * p->group_out * depth * size), depth, last};
+    cvl_matrix weights = {cvl_at(call->packed, first_out * depth * size), depth, last};
     if (last)
-        cvl_blas_multiply(p->type, positions, p->group_out, depth, (cvl_matrix){windows, depth, false}, weights, sums);
+        cvl_blas_multiply(p->type, positions, outs, depth, (cvl_matrix){windows, depth, false}, weights, sums);
     else
-        cvl_blas_multiply(p->type, p->group_out, positions, depth, weights, (cvl_matrix){windows, positions, false},
-                          sums);
+        cvl_blas_multiply(p->type, outs, positions, depth, weights, (cvl_matrix){windows, positions, false}, sums);
 
-    box = cvl_box(p, boxes, index, last ? p->group_out : 1);
-    box.first_channel = group * p->group_out;
-    box.channels = p->group_out;
+    box = cvl_box(p, boxes, index, last ? outs : 1);
+    box.first_channel = first_out;
+    box.channels = outs;
     box.channel_stride = last ? 1 : positions;
     tiles->finish(p, &box, sums, call->bias, call->y);
 }
 
 static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
     const cvl_problem *p = &instance->problem;
-    cvl_boxes boxes = cvl_cut_into_boxes(p, instance->choice.parameters.value[POSITIONS]);
-    for (int64_t group = 0; group < p->groups; group++)
-        for (int64_t index = 0; index < boxes.count; index++)
-            run_box(p, &boxes, index, group, call);
+    const cvl_parameters *parameters = &instance->choice.parameters;
+    job j = {p, call, cvl_cut_into_boxes(p, parameters->value[POSITIONS]), part_channels(p, parameters)};
+    j.parts = cvl_ceil_div(p->group_out, j.channels);
+    cvl_team team = call->team;
+    CVL_TRY(cvl_blas_enter(&team.threads));
+    cvl_parallel_for(&team, j.boxes.count * j.parts * p->groups, run_box, &j);
+    cvl_blas_leave(team.threads);
     return CONVOLO_OK;
 }
 
 const cvl_algorithm cvl_gemm_im2col = {.name = "gemm_im2col",
                                        .revision = 1,
-                                       .fixed_threads = true,
-                                       .parameter_names = {"positions"},
+                                       .parameter_names = {"positions", "halvings"},
                                        .candidates = candidates,
                                        .estimate = estimate,
+                                       .create = create,
                                        .pack = pack,
                                        .run = run};
+
+#endif

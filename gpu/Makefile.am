@@ -12,7 +12,7 @@ if HAVE_CUDA
 extra_cppflags += $(CUDA_CPPFLAGS)
 library_sources += gpu/algorithm.c gpu/algorithm.h gpu/backend.c gpu/blas.c gpu/blas.h gpu/channels.c \
     gpu/cost.c gpu/cost.h gpu/cufft.c gpu/cufftw.c gpu/direct.c gpu/driver.c gpu/driver.h gpu/gradient.c \
-    gpu/im2col.c gpu/images.c gpu/images.h gpu/implicit_gemm.c gpu/library.c gpu/library.h gpu/library_fft.c \
+    gpu/im2col.c gpu/images.c gpu/images.h gpu/implicit_gemm.c gpu/library.h gpu/library_fft.c \
     gpu/plain.c gpu/shared_fft.c gpu/tiling.c gpu/tiling.h gpu/winograd.c
 
 # Machine code for Ampere and Hopper, and PTX for later cards. The compiler's report is kept for no_spills.sh.

@@ -11,7 +11,8 @@
 
 static struct { FUNCTIONS(CVL_TABLE_FIELD) } blas;
 static const char *const names[] = {FUNCTIONS(CVL_TABLE_NAME) NULL};
-cvl_library cvl_cublas_library = {"libcublas.so." CVL_EXPAND_AND_QUOTE(CUBLAS_VER_MAJOR), names, &blas};
+cvl_library cvl_cublas_library = {"libcublas.so." CVL_EXPAND_AND_QUOTE(CUBLAS_VER_MAJOR), names, &blas,
+                                  CVL_CUDA_LIBDIR};
 
 typedef struct context_handle {
     struct context_handle *next;

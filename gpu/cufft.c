@@ -17,7 +17,7 @@
 
 static struct { FUNCTIONS(CVL_TABLE_FIELD) } cufft;
 static const char *const names[] = {FUNCTIONS(CVL_TABLE_NAME) NULL};
-cvl_library cvl_cufft_library = {"libcufft.so." CVL_EXPAND_AND_QUOTE(CUFFT_VER_MAJOR), names, &cufft};
+cvl_library cvl_cufft_library = {"libcufft.so." CVL_EXPAND_AND_QUOTE(CUFFT_VER_MAJOR), names, &cufft, CVL_CUDA_LIBDIR};
 
 typedef struct plan {
     cvl_transform transform, dense;

@@ -21,7 +21,8 @@
 
 static struct { FUNCTIONS(CVL_TABLE_FIELD) } cufftw;
 static const char *const names[] = {FUNCTIONS(CVL_TABLE_NAME) NULL};
-cvl_library cvl_cufftw_library = {"libcufftw.so." CVL_EXPAND_AND_QUOTE(CUFFT_VER_MAJOR), names, &cufftw};
+cvl_library cvl_cufftw_library = {"libcufftw.so." CVL_EXPAND_AND_QUOTE(CUFFT_VER_MAJOR), names, &cufftw,
+                                  CVL_CUDA_LIBDIR};
 
 typedef struct plan {
     cvl_transform transform;

@@ -58,7 +58,7 @@ static convolo_status describe_card(void) {
 }
 
 static convolo_status start_driver(void) {
-    static cvl_library library = {.file = "libcuda.so.1", .names = names, .table = &driver};
+    static cvl_library library = {.file = "libcuda.so.1", .names = names, .table = &driver, .folder = CVL_CUDA_LIBDIR};
     const char *failure = cvl_library_load(&library);
     if (failure)
         return cvl_fail(CONVOLO_DEVICE_ERROR, "no usable NVIDIA driver: %s", failure);

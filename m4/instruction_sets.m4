@@ -11,7 +11,7 @@ AC_DEFUN([CVL_INSTRUCTION_SETS], [
 AC_ARG_WITH([isa], [AS_HELP_STRING([--with-isa=LIST], [build only these kernels: avx512, avx2, neon, generic])],
             [], [with_isa=all])
 built=generic
-CVL_INSTRUCTION_SET([neon], [NEON], [aarch64])
+CVL_INSTRUCTION_SET([neon], [NEON], [aarch64|arm64])
 CVL_INSTRUCTION_SET([avx2], [AVX2], [x86_64])
 CVL_INSTRUCTION_SET([avx512], [AVX512], [x86_64])
 CVL_SUMMARY([kernels], [$built])])

@@ -9,6 +9,19 @@ libtestsupport_la_LIBTOOLFLAGS = $(compile_once)
 
 tests_test_allocation_LDFLAGS = -Wl,--wrap=posix_memalign,--wrap=free
 tests_test_host_LDADD = libconvolo.la $(FFTW_LIBS) $(OPENBLAS_LIBS) $(CMOCKA_LIBS) -lm
+# The same host, with the library's objects linked into it as the static library would be.
+unit_tests += tests/test_host_static
+tests_test_host_static_SOURCES = tests/test_host.c
+tests_test_host_static_LDADD = $(FFTW_LIBS) $(OPENBLAS_LIBS) $(LDADD)
+unit_tests += tests/test_backoff tests/test_threads
+tests_test_threads_LDADD = libconvolo.la $(CMOCKA_LIBS) -lm
+EXTRA_DIST += tests/support/process.h
+# It links neither the library nor OpenMP, and loads them itself.
+unit_tests += tests/test_loading
+tests_test_loading_CFLAGS = $(filter-out $(OPENMP_CFLAGS),$(AM_CFLAGS))
+tests_test_loading_LDFLAGS = -export-dynamic
+tests_test_loading_LDADD = $(CMOCKA_LIBS) -ldl -lm
+EXTRA_tests_test_loading_DEPENDENCIES = libconvolo.la
 
 EXTRA_PROGRAMS += tests/large
 CLEANFILES += tests/large

@@ -1,11 +1,17 @@
-/* The shared library inside a program that uses FFTW, OpenBLAS and OpenMP itself. */
+/* The library inside a program that uses FFTW, OpenBLAS and OpenMP itself. */
+#include "config.h"
 #include "tests/support/test.h"
 
-#include <cblas.h>
 #include <fenv.h>
 #include <fftw3.h>
 #include <omp.h>
 #include <string.h>
+#ifdef CVL_HAVE_OPENBLAS
+#include <cblas.h>
+#else
+#define openblas_set_num_threads(count)
+#define openblas_get_num_threads() 0
+#endif
 
 enum { LENGTH = 4096, TAPS = 200, OUTPUTS = LENGTH - TAPS + 1 };
 
@@ -39,9 +45,9 @@ TEST(the_hosts_settings_and_wisdom_stay_as_they_were) {
     omp_set_num_threads(5);
     int blas_threads = openblas_get_num_threads(), openmp_threads = omp_get_max_threads();
     fesetround(FE_TOWARDZERO);
-    const char *families[] = {"fftw", "gemm", "direct", NULL};
+    const char *families[] = {"fftw", "gemm_im2col", "direct", NULL};
     for (int i = 0; i < 4; i++) {
-        if (i == 1 && blas_threads > 3)
+        if (i == 1 && blas_threads == 0)
             continue;
         convolo_function *function = box_filter(families[i], CONVOLO_MEASURE);
         assert_near(last_output(function), TAPS / 2.0, 1e-2);

@@ -21,7 +21,7 @@
 #define MOST_BYTES ((size_t)MOST_MEBIBYTES << 20)
 
 static convolo_status fail_io(const char *action, const char *path) {
-    return cvl_fail(CONVOLO_IO_ERROR, "cannot %s the tuning file %s: %m", action, path);
+    return cvl_fail(CONVOLO_IO_ERROR, "cannot %s the tuning file %s: %s", action, path, strerror(errno));
 }
 
 /* ---- Reading ---- */
@@ -147,6 +147,28 @@ static convolo_status merge_and_replace(const char *path, convolo_tuning *merged
     status = replace_file(path, items, kept);
     cvl_free(items);
     return status;
+}
+
+static bool has_same_items(convolo_tuning *tuning, const cvl_item *old, int old_count) {
+    cvl_item *items = NULL;
+    int count = 0;
+    bool same = cvl_tuning_items(tuning, &items, &count) == CONVOLO_OK && count == old_count;
+    for (int i = 0; same && i < count; i++)
+        same = items[i].result.measured_at == old[i].result.measured_at;
+    cvl_free(items);
+    return same;
+}
+
+bool cvl_tuning_file_holds(const char *path, convolo_tuning *tuning) {
+    convolo_tuning *file = NULL;
+    cvl_item *items = NULL;
+    int count = 0;
+    bool holds = convolo_tuning_create(&file) == CONVOLO_OK && read_into(file, path) == CONVOLO_OK &&
+                 cvl_tuning_items(file, &items, &count) == CONVOLO_OK && count > 0 &&
+                 copy_items(file, tuning, false) == CONVOLO_OK && has_same_items(file, items, count);
+    cvl_free(items);
+    convolo_tuning_destroy(file);
+    return holds;
 }
 
 convolo_status cvl_tuning_rewrite(const char *path, convolo_tuning *added, cvl_item_filter unwanted, void *data) {

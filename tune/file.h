@@ -11,4 +11,7 @@ convolo_status cvl_tuning_read(convolo_tuning *tuning, const char *path, bool fr
 typedef bool (*cvl_item_filter)(void *data, const cvl_item *item);
 convolo_status cvl_tuning_rewrite(const char *path, convolo_tuning *added, cvl_item_filter unwanted, void *data);
 
+/* Whether saving the tuning would add nothing to the file. */
+bool cvl_tuning_file_holds(const char *path, convolo_tuning *tuning);
+
 #endif

@@ -170,7 +170,7 @@ static convolo_status run_candidate(void *data, int index, int repeats, double *
     if (!r->is_packed)
         CVL_TRY(pack_candidate(s, index, seconds));
     call.w = NULL;
-    if (cvl_waking_seconds(&r->instance->choice) > 0 && !r->instance->choice.algorithm->fixed_threads)
+    if (cvl_waking_seconds(&r->instance->choice) > 0)
         settle_threads(s, &call.team);
     return time_job(&(job){r->instance->choice.algorithm->run, r->instance, &call, repeats}, seconds);
 }

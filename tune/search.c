@@ -9,7 +9,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #define SCREENING_SHARE 0.7 /* of the budget: more finds more contenders, less ranks them more surely */
 #define EARLY_SHARE 0.35    /* until then, time is plentiful */
@@ -44,12 +43,6 @@ typedef struct search {
     int *winners;
     ranked *order;
 } search;
-
-double cvl_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static double now(const cvl_contest *contest) { return contest->now ? contest->now(contest->data) : cvl_now(); }
 static double elapsed(const search *s) { return now(s->contest) - s->start; }
@@ -266,7 +259,12 @@ static convolo_status screen(search *s) {
         if (reason) {
             e->tried = true;
             (void)snprintf(e->reason, sizeof e->reason, "%s", reason);
-        } else if (first_visit(s, index) != CONVOLO_OK) {
+            continue;
+        }
+        convolo_status status = first_visit(s, index);
+        if (status == CONVOLO_CANCELLED) /* while it was being opened */
+            return status;
+        if (status != CONVOLO_OK) {
             disqualify(s, index);
         } else {
             learn(s, e->family);

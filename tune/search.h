@@ -3,6 +3,7 @@
 #define CVL_TUNE_SEARCH_H
 
 #include "convolo.h"
+#include "core/system.h"
 
 #include <stdbool.h>
 
@@ -63,8 +64,5 @@ typedef struct cvl_contest {
 
 /* A winner is -1 where no entrant fit for that use ran; for the contest's own use that is a failure. */
 convolo_status cvl_search(const cvl_contest *contest, int winners[CVL_USES]);
-
-/* Seconds on a monotonic clock. */
-double cvl_now(void);
 
 #endif

@@ -33,19 +33,14 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static char machine_key[CVL_MODEL_BYTES + 16];
 
-static void take_mutex(void) { pthread_mutex_lock(&mutex); }
+static void lock(void) { pthread_mutex_lock(&mutex); }
 static void unlock(void) { pthread_mutex_unlock(&mutex); }
+__attribute__((constructor)) static void survive_forks(void) { pthread_atfork(lock, unlock, unlock); }
 
 static void initialize(void) {
     const cvl_machine *machine = cvl_this_machine();
     cvl_append(machine_key, sizeof machine_key, "%s; %s", machine->name, cvl_isa_name(machine->isa));
     cvl_make_printable(machine_key);
-    pthread_atfork(take_mutex, unlock, unlock);
-}
-
-static void lock(void) {
-    pthread_once(&once, initialize);
-    take_mutex();
 }
 
 const char *cvl_machine_key(void) {

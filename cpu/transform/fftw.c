@@ -3,40 +3,47 @@
 
 #include "core/memory.h"
 #include "core/status.h"
+#include "core/system.h"
+#include "cpu/transform/fftw_lock.h"
+#include "cpu/transform/own_fftw.h"
 
-#include <fftw3.h>
-#include <pthread.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 /* Calls the function of the wanted precision. */
 #define FFTW(is_double, name, ...) ((is_double) ? fftw_##name(__VA_ARGS__) : fftwf_##name(__VA_ARGS__))
 
 #define LARGEST_CODELET_PRIME 13
 #define TABLES_OF_ROUGH_LENGTH 8
-#define FEWEST_PROBED_ELEMENTS 1e6
+#define FEWEST_PROBED_BYTES (8 << 20)
+#define PLANNER_BYTES (4 << 20) /* for its own structures, and the buffers of small plans */
+#define MEASURING_COPIES 4
+#define MEASURER_BYTES ((size_t)160 << 20) /* a thread's stack, and the heap that the C library maps for it */
+#define MEASURING_ATTEMPTS 3 /* each starts from nothing, after other planners have cut the last one short */
 
 typedef struct plan_pair {
     convolo_fft_kind kind;
     bool is_double;
     void *aligned;   /* for arrays that FFTW's SIMD code can take */
     void *unaligned; /* NULL if the arrays are always aligned */
+    int64_t table_bytes;
 } plan_pair;
-
-static pthread_mutex_t planner_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_once_t started = PTHREAD_ONCE_INIT;
-static bool threads_work;
 
 static _Thread_local const cvl_team *current_team;
 static _Thread_local struct {
     bool active;
     unsigned flags;
     double deadline;
+    int (*cancelled)(void *data);
+    void *cancelled_data;
     char *wisdom;
 } learning;
 
-/* ---- Threads and the lock ---- */
+/* ---- Threads ---- */
+
+#ifdef CVL_HAVE_FFTW_THREADS
+#define USES_THREADS true
 
 typedef struct job_list {
     void *(*work)(char *job);
@@ -64,36 +71,47 @@ static void run_jobs(void *(*work)(char *), char *jobs, size_t job_bytes, int co
     current_team = team;
 }
 
-static void take_lock(void) { pthread_mutex_lock(&planner_lock); }
-static void unlock_planner(void) { pthread_mutex_unlock(&planner_lock); }
-
-static void start(void) {
-    /* A fork waits for the planner, so that the child gets it whole and unlocked. */
-    pthread_atfork(take_lock, unlock_planner, unlock_planner);
-    take_lock();
-    threads_work = fftw_init_threads() && fftwf_init_threads();
-    fftw_threads_set_callback(run_jobs, NULL);
-    fftwf_threads_set_callback(run_jobs, NULL);
-    unlock_planner();
+/* Call it with the lock, and before all else: it adds to the solvers that wisdom names. */
+static void use_team(const cvl_team *team) {
+    static bool started, threads_work;
+    if (!started) {
+        threads_work = fftw_init_threads() && fftwf_init_threads();
+        fftw_threads_set_callback(run_jobs, NULL);
+        fftwf_threads_set_callback(run_jobs, NULL);
+        started = true;
+    }
+    current_team = team;
+    for (int is_double = 0; threads_work && is_double < 2; is_double++)
+        FFTW(is_double, plan_with_nthreads, team && team->threads > 1 ? team->threads : 1);
 }
 
-static void lock_planner(void) {
-    pthread_once(&started, start);
-    take_lock();
+#else /* Before 3.3.9 it takes no threads but its own, which survive neither a fork nor a failure to start. */
+#define USES_THREADS false
+static void use_team(const cvl_team *team) { (void)team; }
+#endif
+
+static void lock_planner(const cvl_team *team) {
+    cvl_lock_planner();
+    use_team(team);
+}
+
+static void unlock_planner(void) {
+    current_team = NULL;
+    cvl_unlock_planner();
 }
 
 /* ---- Wisdom ---- */
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 void cvl_fftw_begin_learning(cvl_rigour rigour, double seconds) {
     learning.active = true;
     learning.flags = rigour == CVL_RIGOUR_PATIENT ? FFTW_PATIENT : FFTW_MEASURE;
-    learning.deadline = now() + seconds;
+    learning.deadline = cvl_now() + seconds;
+    learning.cancelled = NULL;
+}
+
+void cvl_fftw_cancel_learning_by(int (*cancelled)(void *data), void *data) {
+    learning.cancelled = cancelled;
+    learning.cancelled_data = data;
 }
 
 char *cvl_fftw_end_learning(void) {
@@ -124,7 +142,7 @@ bool cvl_fftw_import_wisdom(const char *text) {
     static const char opening[] = "(fftw-";
     const char *part = strstr(text, opening);
     bool accepted = part != NULL;
-    lock_planner();
+    lock_planner(NULL);
     for (; part; part = strstr(part + 1, opening))
         accepted &= fftwf_import_wisdom_from_string(part) || fftw_import_wisdom_from_string(part);
     unlock_planner();
@@ -159,37 +177,65 @@ static void *plan_by_estimate(const cvl_transform *t, unsigned flags) {
     return plan_guru(t, stand_in[0], stand_in[!t->in_place], FFTW_ESTIMATE | flags);
 }
 
-/* Measures with the old wisdom set aside, so that the export holds this plan's alone. */
-static void *plan_afresh(const cvl_transform *t, void *in, void *out, double seconds) {
-    bool is_double = cvl_is_double(t->type);
+typedef struct measurement {
+    const cvl_transform *transform;
+    const cvl_team *team;
+    unsigned flags;
+    double deadline;
+    void *in, *out;
+    _Atomic bool cancelled;
+    void *plan;
+    char *wisdom; /* of that plan alone */
+} measurement;
+
+/* Sets the old wisdom aside meanwhile, so that the export holds this plan's alone. False if it was cut short. */
+static bool measure_once(measurement *m, bool is_last) {
+    bool is_double = cvl_is_double(m->transform->type);
+    lock_planner(m->team);
     char *old = export_wisdom(is_double);
     is_double ? fftw_forget_wisdom() : fftwf_forget_wisdom();
-    FFTW(is_double, set_timelimit, seconds);
-    void *plan = plan_guru(t, in, out, learning.flags);
-    FFTW(is_double, set_timelimit, FFTW_NO_TIMELIMIT);
-
-    char *learnt = export_wisdom(is_double);
-    if (plan && learnt)
-        keep_learnt_wisdom(learnt);
+    cvl_begin_measurement(fmax(m->deadline - cvl_now(), 0));
+    void *plan = plan_guru(m->transform, m->in, m->out, m->flags);
+    bool done = !cvl_end_measurement() || is_last;
+    if (done) {
+        m->plan = plan;
+        m->wisdom = plan ? export_wisdom(is_double) : NULL;
+    } else {
+        FFTW(is_double, destroy_plan, plan);
+        is_double ? fftw_forget_wisdom() : fftwf_forget_wisdom();
+    }
     if (old)
         (void)FFTW(is_double, import_wisdom_from_string, old);
-    free(learnt);
+    unlock_planner();
     free(old);
-    return plan;
+    return done;
 }
 
-/* NULL without the time or the memory for it. */
-static void *plan_by_measuring(const cvl_transform *t) {
-    double seconds = learning.deadline - now();
-    if (seconds <= 0)
-        return NULL;
+static void measure(void *data) {
+    measurement *m = data;
+    for (int attempt = 1; !m->cancelled && !measure_once(m, attempt == MEASURING_ATTEMPTS);)
+        attempt++;
+}
+
+/* Leaves the plan NULL without the time or the memory for it. */
+static convolo_status plan_by_measuring(const cvl_transform *t, const cvl_team *team, void **plan) {
     cvl_transform_block block = cvl_transform_block_of(t);
-    char *scratch = cvl_allocate(block.bytes);
+    /* Some of the plans that it tries copy the arrays. */
+    bool affordable =
+        cvl_now() < learning.deadline && cvl_has_address_space(MEASURING_COPIES * block.bytes + MEASURER_BYTES);
+    char *scratch = affordable ? cvl_allocate(block.bytes) : NULL;
     if (!scratch)
-        return NULL;
-    void *plan = plan_afresh(t, scratch + block.in, scratch + block.out, seconds);
+        return CONVOLO_OK;
+    measurement m = {t, team, learning.flags, learning.deadline, scratch + block.in, scratch + block.out};
+    learning.active = false; /* for whatever the callback itself plans */
+    cvl_run_cancellable(measure, &m, learning.cancelled, learning.cancelled_data, &m.cancelled);
+    learning.active = true;
     cvl_free(scratch);
-    return plan;
+    if (m.wisdom)
+        keep_learnt_wisdom(m.wisdom);
+    free(m.wisdom);
+    *plan = m.plan;
+    return m.cancelled ? cvl_fail(CONVOLO_CANCELLED, "measuring was cancelled") : CONVOLO_OK;
 }
 
 static const char *decline(const cvl_transform *t) {
@@ -208,16 +254,16 @@ static void destroy(void *plan) {
     plan_pair *pair = plan;
     if (!pair)
         return;
-    lock_planner();
+    lock_planner(NULL);
     FFTW(pair->is_double, destroy_plan, pair->aligned);
     FFTW(pair->is_double, destroy_plan, pair->unaligned);
     unlock_planner();
+    cvl_tally_bytes(-pair->table_bytes);
     cvl_free(pair);
 }
 
-/* FFTW ends the process if it cannot allocate its tables, so make sure that there is room for them. A length with a
-   large prime factor becomes a convolution of twice its size, with several tables. */
-static bool has_room_for_tables(const cvl_transform *t) {
+/* About. A length with a large prime factor becomes a convolution of twice its size, with several tables. */
+static size_t table_bytes(const cvl_transform *t) {
     double elements = 0;
     for (int d = 0; d < t->rank; d++) {
         int64_t rough = t->dim[d].n;
@@ -226,34 +272,44 @@ static bool has_room_for_tables(const cvl_transform *t) {
                 rough /= factor;
         elements += (double)t->dim[d].n + TABLES_OF_ROUGH_LENGTH * (double)rough;
     }
-    if (elements < FEWEST_PROBED_ELEMENTS)
+    return cvl_bytes(elements, cvl_element_bytes(t->type));
+}
+
+/* FFTW ends the process if it cannot allocate its tables, so make sure that there is room for them. */
+static bool has_room_for_tables(size_t bytes) {
+    if (!cvl_has_address_space(2 * bytes + PLANNER_BYTES)) {
+        cvl_set_error("out of memory: FFTW's tables do not fit under the limit");
+        return false;
+    }
+    if (bytes < FEWEST_PROBED_BYTES)
         return true;
-    void *probe = cvl_allocate(cvl_bytes(elements, cvl_element_bytes(t->type)));
+    void *probe = cvl_allocate(bytes);
     bool has_room = probe != NULL;
     cvl_free(probe);
     return has_room;
 }
 
 static convolo_status plan(const cvl_transform *t, const cvl_team *team, void **result) {
-    if (!has_room_for_tables(t))
+    if (!has_room_for_tables(table_bytes(t)))
         return CONVOLO_OUT_OF_MEMORY;
     plan_pair *pair = cvl_allocate_zeroed(sizeof *pair);
     if (!pair)
         return CONVOLO_OUT_OF_MEMORY;
+    pair->table_bytes = (int64_t)table_bytes(t);
+    cvl_tally_bytes(pair->table_bytes);
     pair->kind = t->kind;
     pair->is_double = cvl_is_double(t->type);
 
-    lock_planner();
-    current_team = team;
-    if (threads_work)
-        FFTW(pair->is_double, plan_with_nthreads, team && team->threads > 1 ? team->threads : 1);
-    if (learning.active)
-        pair->aligned = plan_by_measuring(t);
+    convolo_status status = learning.active ? plan_by_measuring(t, team, &pair->aligned) : CONVOLO_OK;
+    if (status != CONVOLO_OK) {
+        destroy(pair);
+        return status;
+    }
+    lock_planner(team);
     if (!pair->aligned)
         pair->aligned = plan_by_estimate(t, 0);
     if (!t->aligned)
         pair->unaligned = plan_by_estimate(t, FFTW_UNALIGNED);
-    current_team = NULL;
     unlock_planner();
 
     if (!pair->aligned || (!t->aligned && !pair->unaligned)) {
@@ -292,7 +348,7 @@ const cvl_transform_provider cvl_fftw_provider = {
     .name = "fftw",
     .device = CONVOLO_DEVICE_CPU,
     .memory = CONVOLO_MEMORY_HOST,
-    .uses_threads = true,
+    .uses_threads = USES_THREADS,
     .decline = decline,
     .plan = plan,
     .workspace_bytes = workspace_bytes,
