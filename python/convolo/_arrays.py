@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _dlpack
 from ._library import TYPES, integer
 from ._native import Layout, Sizes
 
@@ -142,7 +143,9 @@ def _is_tensor(array: Any) -> bool:
 def _is_on_gpu(array: Any) -> bool:
     if isinstance(array, np.ndarray):
         return False
-    return bool(array.is_cuda) if _is_tensor(array) else hasattr(array, "__cuda_array_interface__")
+    if _is_tensor(array):
+        return bool(array.is_cuda)
+    return hasattr(array, "__cuda_array_interface__") or _dlpack.is_on_cuda(array)
 
 
 class Host(Space):
@@ -157,11 +160,15 @@ class Host(Space):
             return np.asarray((array.float() if str(array.dtype) == "torch.bfloat16" else array).numpy(force=True))
         if np.ma.is_masked(array):
             raise ValueError(f"{name} has masked elements; say what stands for them with its filled() method")
+        if not isinstance(array, np.ndarray) and _dlpack.is_dlpack(array):
+            return _dlpack.host_view(name, array)
         return np.asarray(array)
 
     def adopt_output(self, out: Any) -> NDArray[Any]:
         if _is_tensor(out) and not out.is_cuda:
             return np.asarray(out.detach().numpy())
+        if not isinstance(out, np.ndarray) and _dlpack.is_dlpack(out) and not _is_on_gpu(out):
+            return _dlpack.host_view("out", out, may_copy=False)
         if not isinstance(out, np.ndarray):
             raise ValueError(f"out is a {type(out).__name__}; it must be an array on the host")
         return np.asarray(out)
@@ -259,11 +266,12 @@ class TorchGpu(Space):
 
 
 class _CudaArray:
-    """What `__cuda_array_interface__` says of an array."""
+    """What `__cuda_array_interface__`, or else DLPack, says of an array."""
 
-    def __init__(self, name: str, owner: Any) -> None:
-        interface = owner.__cuda_array_interface__
-        self.owner, self.shape, self.dtype = owner, tuple(interface["shape"]), np.dtype(interface["typestr"])
+    def __init__(self, name: str, owner: Any, stream: int) -> None:
+        interface = getattr(owner, "__cuda_array_interface__", None) or _dlpack.cuda_interface(name, owner, stream)
+        self.owners = owner, interface
+        self.shape, self.dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
         self.address, self.read_only = interface["data"]
         self.stream = interface.get("stream")
         size, strides = self.dtype.itemsize, interface.get("strides")
@@ -276,12 +284,13 @@ class CudaInterface(Space):
     """Arrays of any CUDA library. Nothing here can allocate or copy them, so they must fit as they are."""
 
     def __init__(self, x: Any, stream: Any) -> None:
-        self._stream = (x.__cuda_array_interface__.get("stream") or 0) if stream is None else _stream_handle(stream)
+        own = getattr(x, "__cuda_array_interface__", {}).get("stream") or 0
+        self._stream: int = own if stream is None else _stream_handle(stream)
 
     def adopt(self, name: str, array: Any) -> _CudaArray:
-        if not hasattr(array, "__cuda_array_interface__"):
+        if not _is_on_gpu(array):
             raise ValueError(f"{name} must be on the GPU, as x is")
-        return _CudaArray(name, array)
+        return _CudaArray(name, array, self._stream)
 
     def dtype(self, array: _CudaArray) -> np.dtype[Any]:
         return array.dtype

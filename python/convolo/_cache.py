@@ -8,6 +8,8 @@ import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
+from ._library import default_threads
+
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
@@ -16,14 +18,17 @@ os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_i
 
 
 class Cache(Generic[Key, Value]):
-    """Keeps the most recently used values, within a count and a total size. The newest always stays."""
+    """Keeps the most recently used values, within a count and a total size. The newest always stays.
+
+    A plan is made for the host's thread limit of the moment, so each limit has its own values.
+    """
 
     def __init__(
         self, make: Callable[[Key], Value], size_of: Callable[[Value], int], max_count: int, max_bytes: int
     ) -> None:
         self._make, self._size_of = make, size_of
         self._max_count, self._max_bytes = max_count, max_bytes
-        self._entries: dict[Key, tuple[Value, int]] = {}
+        self._entries: dict[tuple[Key, int], tuple[Value, int]] = {}
         with _lock:
             _caches.add(self)
 
@@ -31,14 +36,14 @@ class Cache(Generic[Key, Value]):
         return len(self._entries)
 
     def __getitem__(self, key: Key) -> Value:
-        entries = self._entries
+        entries, place = self._entries, (key, default_threads())
         with _lock:
-            if (entry := entries.pop(key, None)) is not None:
-                entries[key] = entry
+            if (entry := entries.pop(place, None)) is not None:
+                entries[place] = entry
                 return entry[0]
         value = self._make(key)  # may take seconds, so other threads go on meanwhile
         with _lock:
-            entries[key] = value, self._size_of(value)
+            entries[place] = value, self._size_of(value)
             total = sum(size for _, size in entries.values())
             while len(entries) > 1 and (len(entries) > self._max_count or total > self._max_bytes):
                 total -= entries.pop(next(iter(entries)))[1]

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import importlib.util
 import operator
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 
-SONAME = "libconvolo.so.0"
+SONAME = "libconvolo.0.dylib" if sys.platform == "darwin" else "libconvolo.so.0"
 
 TYPES: dict[np.dtype[Any], int] = {np.dtype(name): code for code, name in enumerate(["f4", "f8", "c8", "c16"])}
 
@@ -30,9 +33,25 @@ _EXCEPTIONS: dict[int, type[Exception]] = {
 }
 
 
+def _share_openmp() -> None:
+    """Puts the environment's OpenMP runtime ahead of a wheel's own copy, as importing PyTorch first would.
+
+    Two runtimes have two pools of threads, whose idle workers spin on each other's cores.
+    """
+    torch = None if "torch" in sys.modules else importlib.util.find_spec("torch")
+    runtimes = sorted(Path(torch.origin).parent.glob("lib/libgomp*.so*")) if torch and torch.origin else []
+    if Path(sys.prefix, "conda-meta").exists():
+        runtimes.append(Path(sys.prefix, "lib", "libgomp.so.1"))
+    if runtimes and not hasattr(ctypes.CDLL(None), "GOMP_parallel"):
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(str(runtimes[0]), ctypes.RTLD_GLOBAL)
+
+
 def _load() -> ctypes.CDLL:
     bundled = Path(__file__).with_name("libconvolo.so")
     name = os.environ.get("CONVOLO_LIBRARY") or (str(bundled) if bundled.exists() else SONAME)
+    if name == str(bundled):
+        _share_openmp()
     try:
         return ctypes.CDLL(name)
     except OSError as error:
@@ -53,6 +72,8 @@ def declare(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
 
 
 _last_error = declare("last_error", ctypes.c_char_p)
+# Asked on every call, and too short to be worth releasing the GIL for.
+default_threads: Callable[[], int] = ctypes.PYFUNCTYPE(ctypes.c_int)(("convolo_default_threads", library))
 
 
 def fail(status: int) -> NoReturn:

@@ -23,7 +23,7 @@ FORWARD, TRANSPOSED, INPUT_GRADIENT, WEIGHT_GRADIENT = OPERATIONS.values()
 ARRAY_X, ARRAY_W, ARRAY_Y = range(3)
 MAX_RANK = 3
 
-# Enough for every layer of a large network in training; the size bounds the workspaces that idle plans hold.
+# Enough for every layer of a large network in training; the size bounds the workspaces and tables that idle plans hold.
 CACHED_PLANS, CACHED_BYTES = 256, 1 << 30
 
 _create_problem = checked("problem_create", c_void_p, c_int, c_int, c_void_p, c_void_p)
@@ -50,7 +50,7 @@ _problem_algorithm = checked("problem_algorithm", c_void_p, c_void_p, c_int, c_v
 
 _create_plan = checked("plan_create", c_void_p, c_void_p, c_void_p)
 _destroy_plan = declare("plan_destroy", None, c_void_p)
-_plan_workspace_bytes = declare("plan_workspace_bytes", c_size_t, c_void_p)
+_plan_held_bytes = declare("plan_held_bytes", c_size_t, c_void_p)
 run_plan = checked("plan_run", *[c_void_p] * 6)
 run_input_gradient = checked("plan_run_input_gradient", *[c_void_p] * 5)
 run_weight_gradient = checked("plan_run_weight_gradient", *[c_void_p] * 6)
@@ -182,7 +182,7 @@ def _make_plan(request: Request) -> Handle:
         return Handle(request.options.create(_create_plan, problem), _destroy_plan)
 
 
-plans = Cache(_make_plan, _plan_workspace_bytes, CACHED_PLANS, CACHED_BYTES)
+plans = Cache(_make_plan, _plan_held_bytes, CACHED_PLANS, CACHED_BYTES)
 
 
 def own_function(address: c_void_p) -> Handle:

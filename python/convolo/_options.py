@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Generator, Iterator
+from contextvars import ContextVar
 from ctypes import c_char_p, c_double, c_int, c_size_t, c_void_p
 from numbers import Real
 from typing import Any, NamedTuple, TypedDict
@@ -15,6 +17,9 @@ from ._library import NotFoundError, c_path, checked, choice, declare, integer
 
 EFFORTS = {"estimate": 0, "measure": 1, "exhaustive": 2, "stored_only": 3}
 DEVICES = {"any": 0, "cpu": 1, "gpu": 2}
+
+_Callback = ctypes.CFUNCTYPE(c_int, c_void_p)
+_unnamed_threads = ContextVar("unnamed_threads", default=0)
 
 _create_tuning = checked("tuning_create", c_void_p)
 _destroy_tuning = declare("tuning_destroy", None, c_void_p)
@@ -52,6 +57,46 @@ def _tuning_file(path: str | None, measures: bool) -> Iterator[c_void_p | None]:
         _destroy_tuning(tuning)
 
 
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """For calls that have no `threads` keyword, or are not given it."""
+    token = _unnamed_threads.set(1)
+    try:
+        yield
+    finally:
+        _unnamed_threads.reset(token)
+
+
+def _poll_signals(raised: list[BaseException]) -> Generator[int, Any, None]:
+    """Python runs its signal handlers as it enters a function, before any `try`; a generator resumes inside one."""
+    try:
+        while True:
+            yield 0
+            ctypes.pythonapi.PyErr_CheckSignals()
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        raised.append(error)
+    while True:
+        yield 1
+
+
+@contextlib.contextmanager
+def _interruptible(measures: bool) -> Iterator[Any]:
+    """A `cancelled` callback that ends measuring when a signal handler raises, as Ctrl-C's does."""
+    if not measures or threading.current_thread() is not threading.main_thread():
+        yield _Callback()
+        return
+    raised: list[BaseException] = []
+    polls = _poll_signals(raised)
+    next(polls)
+    try:
+        yield _Callback(polls.send)
+    finally:
+        if raised:
+            raise raised[0] from None
+
+
 class OptionsStruct(ctypes.Structure):
     _fields_ = (
         ("struct_size", c_size_t),
@@ -65,6 +110,9 @@ class OptionsStruct(ctypes.Structure):
         ("time_limit", c_double),
         ("algorithm", c_char_p),
         ("tuning", c_void_p),
+        ("executor", c_void_p),
+        ("executor_data", c_void_p),
+        ("cancelled", _Callback),
     )
 
 
@@ -135,7 +183,7 @@ class Options(NamedTuple):
             raise ValueError(f"tuning is {tuning!r}; it must be the path of a tuning file, or None")
         return Options(
             choice("effort", effort, EFFORTS),
-            _positive("threads", threads, 32),
+            _positive("threads", threads, 32) or _unnamed_threads.get(),
             choice("device", device, DEVICES),
             on_gpu,
             bool(direct_only),
@@ -148,7 +196,8 @@ class Options(NamedTuple):
     def create(self, constructor: Any, *arguments: Any) -> c_void_p:
         """Calls `constructor(&handle, *arguments, &options)` and returns the handle."""
         handle, options = c_void_p(), self.struct()
-        with _tuning_file(self.tuning, self.effort in (EFFORTS["measure"], EFFORTS["exhaustive"])) as options.tuning:
+        measures = self.effort in (EFFORTS["measure"], EFFORTS["exhaustive"])
+        with _tuning_file(self.tuning, measures) as options.tuning, _interruptible(measures) as options.cancelled:
             constructor(ctypes.byref(handle), *arguments, ctypes.byref(options))
         return handle
 

@@ -15,6 +15,7 @@ from . import _conv
 from ._arrays import HOST, computing_type
 from ._geometry import EXPLICIT, MODES, PADDINGS, Geometry, Keywords
 from ._native import FORWARD
+from ._options import one_thread
 from .ndimage import Filter
 
 if TYPE_CHECKING:
@@ -119,7 +120,8 @@ def conv(x: Any, w: ArrayLike, bias: ArrayLike | None = None, **keywords: Unpack
 
 def _filter_block(block: NDArray[Any], kernel: Filter, dtype: np.dtype[Any]) -> NDArray[Any]:
     inside = tuple(slice(before, n - after) for n, (before, after) in zip(block.shape, kernel.pads, strict=True))
-    return kernel.apply(block, dtype)[inside]
+    with one_thread():
+        return kernel.apply(block, dtype)[inside]
 
 
 def _filter(x: da.Array, kernel: Filter) -> da.Array:

@@ -32,7 +32,7 @@ _NORMS = {"backward": 0, "ortho": 1, "forward": 2}
 _create = checked("fft_create", c_void_p, c_int, c_int, c_int, POINTER(Iodim), c_int, POINTER(Iodim), c_uint, c_void_p)
 _run = checked("fft_run", c_void_p, c_void_p, c_void_p, c_void_p)
 _destroy = declare("fft_destroy", None, c_void_p)
-_workspace_bytes = declare("fft_workspace_bytes", c_size_t, c_void_p)
+_held_bytes = declare("fft_held_bytes", c_size_t, c_void_p)
 
 _Integers = int | Sequence[int] | None
 _Iodims = tuple[tuple[int, int, int], ...]
@@ -55,7 +55,7 @@ def _make_plan(request: _Request) -> Handle:
     return Handle(options.create(_create, kind, type_code, *_counted(dims), *_counted(batch), 0), _destroy)
 
 
-_plans = Cache(_make_plan, _workspace_bytes, CACHED_PLANS, CACHED_BYTES)
+_plans = Cache(_make_plan, _held_bytes, CACHED_PLANS, CACHED_BYTES)
 
 
 def _integers(name: str, values: Any) -> list[int]:
