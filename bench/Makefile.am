@@ -1,3 +1,4 @@
+bench_sources += bench/busy.c bench/busy.h
 bench_sources += bench/bounds.c bench/bounds.h bench/demonstrations.c bench/harness.c bench/harness.h bench/ipp.c \
     bench/main.c bench/onednn.c bench/peers.h bench/rows.c bench/shim.cc bench/subject.c bench/subject.h
 EXTRA_DIST += bench/workloads.tsv
@@ -12,7 +13,7 @@ convolo_bench_LDADD = libformats.la libconvolo.la $(BENCHMARK_LIBS) $(ONEDNN_LIB
 .PHONY: bench
 if HAVE_BENCHMARK
 bench: convolo-bench$(EXEEXT)
-	OPENBLAS_NUM_THREADS=$${OPENBLAS_NUM_THREADS:-1} ./convolo-bench --table '$(srcdir)/bench/workloads.tsv' \
+	./convolo-bench --table '$(srcdir)/bench/workloads.tsv' \
 	    --benchmark_counters_tabular=true $(BENCH_FLAGS)
 else
 bench:

@@ -3,6 +3,8 @@
 #include "bench/harness.h"
 
 #include <benchmark/benchmark.h>
+#include <cstdlib>
+#include <cstring>
 
 struct bench_run {
     benchmark::State &state;
@@ -30,8 +32,14 @@ void bench_fail(bench_run *run, const char *message) {
     run->state.SkipWithError(message);
 }
 
+// Google Benchmark takes a function for --help only from version 1.7 on.
 void bench_take_flags(int *argc, char **argv, void (*print_help)(void)) {
-    benchmark::Initialize(argc, argv, print_help);
+    for (int i = 1; i < *argc; i++)
+        if (std::strcmp(argv[i], "--help") == 0) {
+            print_help();
+            std::exit(EXIT_SUCCESS);
+        }
+    benchmark::Initialize(argc, argv);
     benchmark::AddCustomContext("convolo", convolo_version());
     benchmark::AddCustomContext("instruction_set", convolo_instruction_set());
 }
