@@ -7,6 +7,9 @@ LDADD = libtestsupport.la libinternal.la $(kernel_libraries) $(library_dependenc
 libtestsupport_la_SOURCES = $(test_support_sources)
 libtestsupport_la_LIBTOOLFLAGS = $(compile_once)
 
+# Where the C library has no symbol versions, the linker wraps other libraries' calls too, so wrappers must be visible.
+wrapping_cflags = $(AM_CFLAGS) -fvisibility=default
+tests_test_allocation_CFLAGS = $(wrapping_cflags)
 tests_test_allocation_LDFLAGS = -Wl,--wrap=posix_memalign,--wrap=free
 tests_test_host_LDADD = libconvolo.la $(FFTW_LIBS) $(OPENBLAS_LIBS) $(CMOCKA_LIBS) -lm
 # The same host, with the library's objects linked into it as the static library would be.

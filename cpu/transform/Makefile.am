@@ -39,6 +39,7 @@ library_sources += cpu/stream/engine.c cpu/stream/engine.h cpu/stream/level.c cp
     api/stream.c api/stream_choose.c api/stream_choose.h
 kernel_sources += kernels/stream/filter.c kernels/stream/filter.h
 unit_tests += tests/test_stream
+tests_test_stream_CFLAGS = $(wrapping_cflags)
 tests_test_stream_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=memalign,--wrap=posix_memalign \
     -Wl,--wrap=pthread_mutex_lock
 bench_sources += bench/fft.c bench/stream.c bench/zita.cc bench/zita.h
