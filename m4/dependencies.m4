@@ -77,7 +77,7 @@ CVL_REQUIRED([FFTW], [fftw3], [3.3.8], [libfftw3-dev])
 FFTW_LIBS="$FFTW_LIBS $FFTWF_LIBS"
 AS_IF([test $is_elf = yes],
       [fftw_folders=$($PKG_CONFIG --libs-only-L fftw3 fftw3f) archive=-l:lib],
-      [fftw_folders= archive=-Wl,$($PKG_CONFIG --variable=libdir fftw3)/lib])
+      [fftw_folders= archive=$($PKG_CONFIG --variable=libdir fftw3)/lib])
 FFTW_ARCHIVES="$fftw_folders ${archive}fftw3.a ${archive}fftw3f.a"
 AC_MSG_CHECKING([for FFTW's static archives])
 CVL_LINKS_FFTW([$FFTW_ARCHIVES], [cleanup], [AC_MSG_RESULT([yes])],
