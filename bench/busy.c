@@ -26,8 +26,11 @@ static double now(void) {
 static double mean_seconds(bench_subject *subject) {
     double start = now(), elapsed = 0;
     int64_t calls = 0;
-    for (; elapsed < SECONDS_FACTOR * bench.seconds; elapsed = now() - start, calls++)
+    do {
         bench_subject_run(subject);
+        calls++;
+        elapsed = now() - start;
+    } while (elapsed < SECONDS_FACTOR * bench.seconds);
     return elapsed / (double)calls;
 }
 

@@ -175,7 +175,7 @@ int cvl_quota_cores(const char *root) {
     for (char *group; (group = strsep(&rest, "\n"));) {
         strsep(&group, ":");
         const char *hierarchy = strsep(&group, ":");
-        if (!group || !controls_time(hierarchy))
+        if (!hierarchy || !group || !controls_time(hierarchy))
             continue;
         for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
             *end = '\0';

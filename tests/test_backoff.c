@@ -69,7 +69,7 @@ TEST(long_loops_keep_their_threads_on_busy_cores) {
 }
 
 TEST(short_loops_on_idle_cores_are_not_watched) {
-    machine m = {.now = 100, .cores = 2, .free_cores = 2};
+    machine m = {.now = 100, .cores = 2, .free_cores = 2, .stall_every = 1};
     simulate(&m, 0.1, 0.1);
     assert_true(cvl_backoff_watches(&m.backoff, m.now));
     simulate(&m, 20e-6, 0.05);
