@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from setuptools.errors import ExecError
 
 ROOT = Path(__file__).resolve().parent
 PACKAGES = "build-essential autoconf automake libtool pkg-config libfftw3-dev libopenblas-dev libjansson-dev"
+JOBS = os.environ.get("JOBS") or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count())
+LIBRARY = "libconvolo.dylib" if sys.platform == "darwin" else "libconvolo.so"
 GENERATED = shutil.ignore_patterns(".*", "autom4te.cache", "config.status", "config.h", "*.o", "*.lo", "*.la")
 
 
@@ -44,10 +47,10 @@ class BuildLibrary(build_ext):
                 *shlex.split(os.environ.get("CONVOLO_CONFIGURE", "")),
             ]
             run(["./configure", *flags], tree)
-            run(["make", f"-j{len(os.sched_getaffinity(0))}", "libconvolo.la"], tree)
+            run(["make", f"-j{JOBS}", "libconvolo.la"], tree)
             package = (ROOT / "python" if self.editable_mode or self.inplace else Path(self.build_lib)) / "convolo"
             package.mkdir(parents=True, exist_ok=True)
-            shutil.copy(tree / ".libs" / "libconvolo.so", package)
+            shutil.copy(tree / ".libs" / LIBRARY, package / "libconvolo.so")
 
 
 class NativeDistribution(Distribution):

@@ -4,6 +4,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 JOBS=${JOBS:-$(nproc)}
 installed_something=false
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/convolo-ci
 
 # install_packages NAME...: installs those of the Debian packages that are missing.
 install_packages() {
@@ -57,3 +58,50 @@ configure_in() {
 
 # make_in DIR [TARGET...]
 make_in() { make -s -j "$JOBS" -C "$@"; }
+
+# quietly COMMAND...: shows its output only if it fails, and then exits.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || { tail -n 60 <<<"$output" >&2 && echo "Failed: $*" >&2 && exit 1; }
+}
+
+# make_once FOLDER COMMAND...: makes the folder with the command, unless that same command made it before.
+make_once() {
+    local stamp=$1/made-by recipe
+    recipe="$* $(declare -f "$2" || true)"
+    [[ -f $stamp && $(<"$stamp") == "$recipe" ]] && return
+    rm -rf "$1"
+    mkdir -p "$cache"
+    ("${@:2}") >"$1.log" 2>&1 & # as part of a condition it would ignore its own errors
+    wait $! || { tail -n 40 "$1.log" >&2 && return 1; }
+    echo "$recipe" >"$stamp"
+}
+
+# make_venv FOLDER PACKAGE...
+make_venv() {
+    install_packages python3-venv
+    python3 -m venv "$1"
+    "$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+}
+
+# debian_archive [RELEASE]: what follows "deb" in a line of apt's sources, for this release or another.
+debian_archive() {
+    # shellcheck disable=SC2016 # apt expands them
+    apt-get indextargets --format '$(REPO_URI) $(CODENAME)' 'Origin: Debian' 'Label: Debian' 'Component: main' |
+        awk -v release="${1:-}" '$2 !~ /-/ && !done++ { print $1, release ? release : $2, "main" }'
+}
+
+# private_apt FOLDER SOURCES [OPTION...]: sets $apt to an apt-get that leaves the system's lists and packages alone.
+# SOURCES is the text of a sources.list, or empty for the system's.
+private_apt() {
+    mkdir -p "$1/lists/partial"
+    touch "$1/status"
+    apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Dir::State="$1" -o Dir::State::status="$1/status"
+        -o Dir::Cache="$1" "${@:3}")
+    if [[ -n $2 ]]; then
+        echo "$2" >"$1/sources.list"
+        apt+=(-o Dir::Etc::SourceList="$1/sources.list" -o Dir::Etc::SourceParts="$1/lists/partial")
+    fi
+    # One unreachable source fails the update, though the others may have all that is needed.
+    "${apt[@]}" update || true
+}

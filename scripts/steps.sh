@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Sourced by the scripts that are lists of steps, each a function step_NAME.
+# shellcheck source=scripts/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+export JOBS
+# Tests run side by side, where spinning threads would starve each other.
+export OMP_WAIT_POLICY=passive
+# The builds share objects wherever their flags agree, whatever their folders.
+export PATH=/usr/lib/ccache:$PATH CCACHE_NOHASHDIR=1
+
+without_compiler_lines() { grep -v '^  \(CC\|CXX\|CCLD\|CXXLD\) ' || true; }
+
+# Runs those of the steps that were asked for, and prints each one's output when it ends.
+run_in_turn() {
+    local step start verdict
+    for step in $1; do
+        [[ " ${steps[*]} " == *" $step "* ]] || continue
+        start=$SECONDS verdict=passed
+        "step_$step" >"$logs/$step.log" 2>&1 & # a step that is part of a condition would ignore its own errors
+        wait $! || verdict=FAILED
+        printf '%-12s %s %5d s\n' "$step" "$verdict" $((SECONDS - start)) >"$logs/$step"
+        flock "$logs" cat <(echo "======== $step") "$logs/$step.log" "$logs/$step"
+    done
+}
+
+# run_steps LIST LIST [STEP...]: the two lists run side by side, which fills each other's serial stretches.
+run_steps() {
+    local step
+    steps=("${@:3}")
+    ((${#steps[@]})) || read -r -a steps <<<"$1 $2"
+    for step in "${steps[@]}"; do
+        [[ " $1 $2 " == *" $step "* ]] || { echo "The steps are: $1 $2" >&2 && exit 2; }
+    done
+    logs=$(mktemp -d)
+    trap 'rm -rf "$logs"' EXIT
+
+    install_build_packages ccache libcmocka-dev
+    make_configure
+    run_in_turn "$1" &
+    run_in_turn "$2"
+    wait
+
+    echo
+    cd "$logs" || exit
+    cat "${steps[@]}"
+    printf '%-19s %5d s\n' total "$SECONDS"
+    ! grep -q FAILED "${steps[@]}"
+}
