@@ -51,7 +51,7 @@ typedef int32_t lane_bits;
 #if defined(CVL_QUICK_BUILD)
 #define UNROLL
 #elif defined(__clang__)
-#define UNROLL _Pragma("unroll")
+#define UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define UNROLL _Pragma("GCC unroll 64")
 #endif
