@@ -43,6 +43,7 @@ static convolo_status plan(convolo_fft *fft, const convolo_options *given) {
     int64_t before = cvl_tally_bytes(0);
     CVL_TRY(choose(fft, options));
     fft->table_bytes = (size_t)cvl_max(cvl_tally_bytes(0) - before, 0);
+    fft->runner.team.on_trial = false;
     fft->runner.team.by_default = cvl_names_no_threads(given);
     for (cvl_side side = CVL_INPUT; side <= CVL_OUTPUT; side++)
         fft->sides[side] = cvl_transform_side(&fft->transform, side);

@@ -57,7 +57,7 @@ const char *cvl_fft_objection(const cvl_fft_request *request, const cvl_fft_meth
 convolo_status cvl_fft_runner_create(cvl_fft_runner *runner, const cvl_fft_request *request,
                                      const cvl_fft_method *method, int threads) {
     const cvl_transform_provider *provider = method->provider;
-    cvl_team team = {threads, request->options->executor, request->options->executor_data};
+    cvl_team team = {threads, request->options->executor, request->options->executor_data, .on_trial = true};
     void *plan = NULL;
     *runner = (cvl_fft_runner){0};
     CVL_TRY(method->repacks ? cvl_repacked_plan(provider, request->transform, &team, &plan)

@@ -41,8 +41,8 @@ static void work(void *argument, int worker) {
     }
 }
 
-static void run_on_openmp(loop *l, double start) {
-    cvl_timed_loop timed = {l->workers, start, .watched = cvl_backoff_watches(&backoff, start)};
+static void run_on_openmp(loop *l, double start, bool counts) {
+    cvl_timed_loop timed = {l->workers, start, .watched = counts && cvl_backoff_watches(&backoff, start)};
     const bool watched = timed.watched;
     /* A worker keeps for good the mode that it is born with, and the pool serves the host too. */
     CVL_USE_FLOAT_MODE(CVL_DEFAULT_FLOAT_MODE);
@@ -57,7 +57,8 @@ static void run_on_openmp(loop *l, double start) {
     timed.end = cvl_now();
     for (int i = 0; watched && i < l->workers; i++)
         timed.busy += l->shares[i].busy;
-    cvl_backoff_note(&backoff, &timed, cvl_is_crowded);
+    if (counts)
+        cvl_backoff_note(&backoff, &timed, cvl_is_crowded);
 }
 
 /* False if there is only the caller to run them. */
@@ -66,7 +67,9 @@ static bool run_on_workers(const cvl_team *team, int workers, int64_t tasks, cvl
     if (!team->executor) {
         if (team->by_default)
             workers = (int)cvl_min(workers, cvl_default_threads(now));
-        workers = cvl_safe_workers(cvl_backoff_workers(&backoff, workers, now), now);
+        if (!team->on_trial)
+            workers = cvl_backoff_workers(&backoff, workers, now);
+        workers = cvl_safe_workers(workers, now);
     }
     if (workers < 2)
         return false;
@@ -81,7 +84,7 @@ static bool run_on_workers(const cvl_team *team, int workers, int64_t tasks, cvl
     if (team->executor)
         team->executor(team->executor_data, workers, work, &l);
     else
-        run_on_openmp(&l, now);
+        run_on_openmp(&l, now, !team->on_trial);
     return true;
 }
 

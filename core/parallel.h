@@ -12,6 +12,7 @@ typedef struct cvl_team {
     convolo_executor executor; /* NULL: OpenMP */
     void *executor_data;
     bool by_default; /* the caller named no count, so each loop also keeps to the default of its moment */
+    bool on_trial;   /* it is being timed, so it never backs off, which would pass for threads that gain nothing */
 } cvl_team;
 
 /* `worker` is below the team's thread count, and no two running tasks share one. Which worker gets a task varies from

@@ -86,7 +86,7 @@ static convolo_status equip(session *s, runner *r, cvl_call *call) {
     *call = s->trial->call;
     call->packed = r->packed.memory;
     call->workspace = workspace->memory;
-    call->team = (cvl_team){choice->threads, options->executor, options->executor_data};
+    call->team = (cvl_team){choice->threads, options->executor, options->executor_data, .on_trial = true};
     return CONVOLO_OK;
 }
 
