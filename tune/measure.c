@@ -86,7 +86,7 @@ static convolo_status equip(session *s, runner *r, cvl_call *call) {
     *call = s->trial->call;
     call->packed = r->packed.memory;
     call->workspace = workspace->memory;
-    call->team = (cvl_team){choice->threads, options->executor, options->executor_data};
+    call->team = (cvl_team){choice->threads, options->executor, options->executor_data, .on_trial = true};
     return CONVOLO_OK;
 }
 
@@ -170,7 +170,7 @@ static convolo_status run_candidate(void *data, int index, int repeats, double *
     if (!r->is_packed)
         CVL_TRY(pack_candidate(s, index, seconds));
     call.w = NULL;
-    if (cvl_waking_seconds(&r->instance->choice) > 0 && !r->instance->choice.algorithm->fixed_threads)
+    if (cvl_waking_seconds(&r->instance->choice) > 0)
         settle_threads(s, &call.team);
     return time_job(&(job){r->instance->choice.algorithm->run, r->instance, &call, repeats}, seconds);
 }
