@@ -1,4 +1,3 @@
 library_sources += api/backends.h api/function.c api/function.h api/library.c api/one_shot.c api/options.c \
     api/options.h api/plan.c api/plan_cache.c api/plan_cache.h \
     api/problem.c api/program.c api/program.h api/program_run.c api/workspace.c api/workspace.h
-library_sources += api/held_bytes.h

@@ -1,7 +1,6 @@
 /* The public functions on transforms. */
 #include "api/fft_choose.h"
 #include "api/fft_layout.h"
-#include "api/held_bytes.h"
 #include "api/options.h"
 #include "api/tuning.h"
 #include "api/workspace.h"

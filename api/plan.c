@@ -1,5 +1,4 @@
 /* Plans: the weights come with each call. */
-#include "api/held_bytes.h"
 #include "api/program.h"
 #include "core/memory.h"
 #include "core/status.h"

@@ -2,7 +2,6 @@
    under a caller. */
 #include "api/plan_cache.h"
 
-#include "api/held_bytes.h"
 #include "core/description.h"
 #include "core/openmp.h"
 #include "core/status.h"

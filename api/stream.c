@@ -1,6 +1,7 @@
 /* The public functions on streams. */
 #include "api/options.h"
 #include "api/stream_choose.h"
+#include "core/float_mode.h"
 #include "core/status.h"
 #include "cpu/stream/engine.h"
 #include "tune/text.h"
@@ -54,6 +55,7 @@ static convolo_status check_aligned(const char *name, const void *data, convolo_
 
 convolo_status convolo_stream_create(convolo_stream **stream, const convolo_stream_config *config, const void *h,
                                      const convolo_options *options) {
+    CVL_USE_FLOAT_MODE(CVL_DEFAULT_FLOAT_MODE);
     CVL_REQUIRE(stream);
     *stream = NULL;
     CVL_REQUIRE(config);

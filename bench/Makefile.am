@@ -1,5 +1,5 @@
 bench_sources += bench/busy.c bench/busy.h
-bench_sources += bench/bounds.c bench/bounds.h bench/demonstrations.c bench/harness.c bench/harness.h bench/ipp.c \
+bench_sources += bench/bounds.c bench/bounds.h bench/demonstrations.c bench/hard_data.c bench/harness.c bench/harness.h bench/ipp.c \
     bench/main.c bench/onednn.c bench/peers.h bench/rows.c bench/shim.cc bench/subject.c bench/subject.h
 EXTRA_DIST += bench/workloads.tsv
 EXTRA_PROGRAMS += convolo-bench

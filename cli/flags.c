@@ -106,7 +106,7 @@ const cli_flag *cli_planning_flags(cli_planning *planning, convolo_effort defaul
             {"threads", "N", "at most this many threads", cli_count, &options->threads},
             {"effort", "EFFORT", "how to choose", cli_choice, &options->effort, efforts},
             {"device", "DEVICE", "where to run", cli_choice, &options->device, devices},
-            {"direct-only", NULL, "exclude transforms, which spread round-off", set_int, &options->direct_only},
+            {"direct-only", NULL, "exclude transforms, for bit-exact causality", set_int, &options->direct_only},
             {"workspace-limit", "BYTES", "cap scratch memory, as in 64M", cli_bytes, &options->workspace_limit},
             {"time-limit", "SECONDS", "cap the measuring of each problem", cli_seconds, &options->time_limit},
             {"tuning", "FILE", "look up and keep choices in this file", cli_text, &planning->tuning_path},

@@ -170,7 +170,7 @@ typedef struct convolo_options {
     int threads; /* at most this many */
     convolo_device device;
     convolo_memory memory;
-    int direct_only;           /* excludes algorithms that spread round-off across a tile */
+    int direct_only;           /* excludes transforms, so an output's bits depend on its window alone */
     int reserved;              /* must be 0 */
     size_t workspace_limit;    /* bytes of workspace and packed weights together; 0: no limit */
     double time_limit;         /* seconds of measuring; 0: the effort's own */
@@ -205,6 +205,8 @@ CONVOLO_API void convolo_plan_destroy(convolo_plan *plan);
 CONVOLO_API const char *convolo_plan_algorithm(const convolo_plan *plan);
 CONVOLO_API int convolo_plan_threads(const convolo_plan *plan);
 CONVOLO_API size_t convolo_plan_workspace_bytes(const convolo_plan *plan);
+/* About how much memory it keeps once it has run: its tables and one workspace. */
+CONVOLO_API size_t convolo_plan_held_bytes(const convolo_plan *plan);
 
 /* Forward and transposed plans. `bias` holds one element per output channel, or is NULL. */
 CONVOLO_API convolo_status convolo_plan_run(const convolo_plan *plan, const void *x, const void *w, const void *bias,
@@ -520,6 +522,7 @@ CONVOLO_API convolo_status convolo_fft_run(const convolo_fft *fft, const void *i
 CONVOLO_API const char *convolo_fft_algorithm(const convolo_fft *fft);
 CONVOLO_API int convolo_fft_threads(const convolo_fft *fft);
 CONVOLO_API size_t convolo_fft_workspace_bytes(const convolo_fft *fft);
+CONVOLO_API size_t convolo_fft_held_bytes(const convolo_fft *fft);
 
 /* The comparison behind a plan, which owns it: the chosen candidate first, and NULL past the last. */
 CONVOLO_API const convolo_candidate *convolo_fft_candidate(const convolo_fft *fft, int index);

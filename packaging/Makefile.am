@@ -1,4 +1,4 @@
-EXTRA_DIST += LICENSE packaging/completions.bash packaging/convolo-config.cmake.in \
+EXTRA_DIST += CHANGELOG.md LICENSE packaging/completions.bash packaging/convolo-config.cmake.in \
     packaging/convolo-config-version.cmake.in packaging/libconvolo.abi packaging/opaque.abignore \
     tests/package/CMakeLists.txt tests/package/consumer.c tests/package/consumer.cc tests/test_docs.sh \
     docs scripts .ci/run .clang-format .clang-tidy mypy.ini ruff.toml

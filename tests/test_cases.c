@@ -1,10 +1,11 @@
 /* Small inputs that convolution libraries have got wrong, each on every algorithm that applies. */
+#include "config.h"
+#include "core/float_mode.h"
 #include "core/view.h"
 #include "tests/support/check.h"
 #include "tests/support/test.h"
 
 #include <complex.h>
-#include <fenv.h>
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -254,22 +255,11 @@ TEST(small_samples_survive_beside_a_huge_one) {
                     .expected = VALUES(1e9, 6, 6, 6, 6, 6), .single_only = true});
 }
 
-/* Without the sticky flags, of which x86 has one that feclearexcept leaves alone. */
-static femode_t floating_point_mode(void) {
-    femode_t mode = {0};
-    fegetmode(&mode);
-#ifdef __x86_64__
-    mode.__mxcsr &= ~0x3FU;
-#endif
-    return mode;
-}
-
 TEST(subnormal_weights_count_and_the_floating_point_mode_stays) {
-    femode_t before = floating_point_mode();
+    uint64_t before = cvl_float_mode();
     check((example){valid_line(4, 2), VALUES(1), VALUES(0x1p-140), .expected = VALUES(0x1p-139, 0x1p-139, 0x1p-139),
                     .single_only = true});
-    femode_t after = floating_point_mode();
-    assert_memory_equal(&before, &after, sizeof before);
+    assert_int_equal(cvl_float_mode(), before);
 }
 
 TEST(offsets_past_four_gigabytes_do_not_wrap) {
@@ -305,6 +295,9 @@ TEST(offsets_past_four_gigabytes_do_not_wrap) {
 }
 
 TEST(a_long_filter_through_gemm_is_tiled_under_the_limit) {
+#ifndef CVL_HAVE_OPENBLAS
+    skip();
+#endif
     convolo_problem p = valid_line((1 << 20) + 4099, 4100);
     convolo_options options = {sizeof options, .threads = 256, .algorithm = "gemm", .device = CONVOLO_DEVICE_CPU,
                                .workspace_limit = 1 << 20};

@@ -1,6 +1,6 @@
 /* Streams against the plain sum, under any chunking; and their promises to a real-time caller. */
+#include "core/float_mode.h"
 #include "cpu/stream/engine.h"
-#include "cpu/stream/subnormals.h"
 #include "tests/support/arrays.h"
 #include "tests/support/hard_data.h"
 #include "tests/support/test.h"

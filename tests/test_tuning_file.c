@@ -286,6 +286,7 @@ TEST(four_threads_plan_and_measure_at_once) {
 }
 
 TEST(memory_returns_after_planning_many_lengths) {
+#ifdef __GLIBC__
     convolo_options options = {.workspace_limit = 65536};
     assert_ok(filter(10, options));
     size_t before = mallinfo2().uordblks;
@@ -296,6 +297,9 @@ TEST(memory_returns_after_planning_many_lengths) {
     }
     convolo_tuning_destroy(options.tuning);
     assert_in_range(mallinfo2().uordblks, 0, before + (256 << 10)); /* FFTW remembers its plans' signatures. */
+#else
+    skip();
+#endif
 }
 
 static char imported[512];

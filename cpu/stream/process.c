@@ -1,6 +1,6 @@
 /* Takes a chunk through a stream, up to one tick at a time. */
+#include "core/float_mode.h"
 #include "cpu/stream/engine.h"
-#include "cpu/stream/subnormals.h"
 
 #include <string.h>
 
@@ -56,8 +56,7 @@ static void tick(cvl_engine *e) {
 }
 
 void cvl_engine_process(cvl_engine *e, const void *x, int64_t frames, void *y) {
-    uint64_t callers_mode = cvl_float_mode();
-    cvl_set_float_mode(callers_mode | CVL_FLUSHING_BITS);
+    CVL_USE_FLOAT_MODE(cvl_float_mode() | CVL_FLUSHING_BITS);
     int64_t decimation = e->shape.config.decimation;
     while (frames > 0) {
         int64_t room = e->tick - (e->time & (e->tick - 1));
@@ -76,5 +75,4 @@ void cvl_engine_process(cvl_engine *e, const void *x, int64_t frames, void *y) {
         frames -= taken;
         x = x ? cvl_reals_at(e, x, taken * e->shape.config.in_channels * e->shape.parts) : NULL;
     }
-    cvl_set_float_mode(callers_mode);
 }
