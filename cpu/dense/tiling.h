@@ -114,7 +114,7 @@ void cvl_multiply_batch(const cvl_tile_batch *batch);
 void cvl_finish_batch(const cvl_tile_batch *batch);
 
 /* All steps of a batch under the guard, in its worker's memory. */
-void cvl_run_guarded_batch(const cvl_tile_batch *batch);
+void cvl_run_guarded_batch(const cvl_tile_batch *given);
 /* Lifts one vector of channels of a tile's results. Strides are in reals. */
 void cvl_lift_results(const cvl_tile_batch *batch, int64_t tile, int64_t vector, void *sums,
                       const int64_t count[CVL_AXES], const int64_t stride[CVL_AXES]);

@@ -174,7 +174,7 @@ CVL_INLINE bool pixel_is_loud(const probe *p, const real *pixel) {
         return run_is_loud(pixel, p->channels * p->parts, p->level);
     /* Two at a time, to spare a branch that is hard to predict. */
     for (int64_t c = 0; c < p->channels; c += 2)
-        if (is_loud(pixel[c * p->channel_step], p->level) |
+        if (is_loud(pixel[c * p->channel_step], p->level) ||
             is_loud(pixel[cvl_min(c + 1, p->channels - 1) * p->channel_step], p->level))
             return true;
     return false;

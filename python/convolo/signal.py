@@ -87,7 +87,9 @@ def convolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "
         bound = min(finite_bound(a, b), finite_bound(b, a))
         if dtype.kind != "f":
             if bound >= _LARGEST_EXACT_INTEGER:
-                raise ValueError(f"these integers' sums may reach {bound:.3g}, past float64's exact range; convert them")
+                raise ValueError(
+                    f"these integers' sums may reach {bound:.3g}, past float64's exact range; convert them"
+                )
             # The cast wraps them as integer arithmetic would have.
             return _convolve_whole(a, b, mode, bound).astype(np.int64).astype(dtype, copy=False)
         if method != "direct" and bound * ERROR_SHARE < 0.5:
