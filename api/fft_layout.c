@@ -120,7 +120,7 @@ convolo_status cvl_check_transform_arrays(const cvl_transform *t, const cvl_tran
         return CONVOLO_OK;
     cvl_view in_view, out_view;
     if (as_view(a, t->type, &in_view) && as_view(b, t->type, &out_view) &&
-        !cvl_views_overlap(&in_view, in, &out_view, out, real_bytes))
+        !cvl_views_overlap(&in_view, in, (int64_t)real_bytes, &out_view, out, (int64_t)real_bytes))
         return CONVOLO_OK;
     return cvl_invalid("out (%p) overlaps in (%p), but the plan was made without CONVOLO_FFT_IN_PLACE", out, in);
 }

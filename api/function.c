@@ -5,6 +5,7 @@
 #include "api/program.h"
 #include "core/description.h"
 #include "core/memory.h"
+#include "core/reference.h"
 #include "core/status.h"
 #include "core/view.h"
 #include "cpu/filter/separable.h"
@@ -15,8 +16,8 @@ struct convolo_function {
     cvl_program program;
     convolo_problem stated;
     void *packed[CVL_MEMORIES];
-    /* The caller's weights without their gaps, and the bias, in the arrays' memory. */
-    void *weights, *bias;
+    /* The caller's weights without their gaps, the bias, and the scale if there is one, in the arrays' memory. */
+    void *weights, *bias, *scale;
     bool has_bias;
     atomic_size_t references;
     void (*_Atomic deallocator)(void *data);
@@ -67,9 +68,30 @@ convolo_status convolo_function_set_weights(convolo_function *function, const vo
         return cvl_invalid("bias is %p, but an input gradient has none", bias);
     convolo_context full;
     CVL_TRY(cvl_read_sized("context", context, &full, sizeof full));
-    CVL_TRY(cvl_program_execute(&function->program, CVL_PACK, (const void *[]){NULL, w, NULL, bias}, function->packed,
-                                &full));
+    CVL_TRY(cvl_program_execute(&function->program, CVL_PACK, (const void *[CVL_CALLER_OPERANDS]){NULL, w, NULL, bias},
+                                function->packed, &full));
     return keep_originals(function, w, bias, full.gpu_stream);
+}
+
+convolo_status convolo_function_set_scale(convolo_function *function, const void *scale,
+                                          const convolo_context *context) {
+    CVL_REQUIRE(function);
+    CVL_REQUIRE(scale);
+    if (!function->scale)
+        return cvl_invalid("the function has no scale: its problem's flags lack CONVOLO_SCALED");
+    convolo_context full;
+    CVL_TRY(cvl_read_sized("context", context, &full, sizeof full));
+    return array_backend(function)->copy(function->scale, scale, array_bytes(function, CVL_SCALE), full.gpu_stream);
+}
+
+static convolo_status start_scale_at_one(convolo_function *f) {
+    void *ones = cvl_allocate(array_bytes(f, CVL_SCALE));
+    f->scale = array_backend(f)->allocate(array_bytes(f, CVL_SCALE));
+    for (int64_t i = 0; ones && i < f->stated.out_channels; i++)
+        cvl_store_wide(f->program.type, ones, i, 1);
+    convolo_status status = ones && f->scale ? convolo_function_set_scale(f, ones, NULL) : CONVOLO_OUT_OF_MEMORY;
+    cvl_free(ones);
+    return status;
 }
 
 static convolo_status fill(convolo_function *f, const void *w, const void *bias) {
@@ -84,6 +106,8 @@ static convolo_status fill(convolo_function *f, const void *w, const void *bias)
             return CONVOLO_OUT_OF_MEMORY;
     }
     CVL_TRY(convolo_function_set_weights(f, w, bias, NULL));
+    if (f->stated.flags & CONVOLO_SCALED)
+        CVL_TRY(start_scale_at_one(f));
     /* The first call may come on any stream, and with a workspace of its own. */
     bool on_gpu = f->program.constraints.memory == CONVOLO_MEMORY_GPU || f->packed[CONVOLO_MEMORY_GPU];
     CVL_TRY(on_gpu ? cvl_gpu_backend.synchronize(NULL) : CONVOLO_OK);
@@ -123,7 +147,7 @@ convolo_status convolo_function_create(convolo_function **function, const convol
 convolo_status convolo_function_run(const convolo_function *function, const void *input, void *output,
                                     const convolo_context *context) {
     CVL_REQUIRE(function);
-    const void *arrays[] = {input, NULL, output, function->has_bias ? function->bias : NULL};
+    const void *arrays[] = {input, NULL, output, function->has_bias ? function->bias : NULL, function->scale, NULL};
     return cvl_program_execute(&function->program, CVL_RUN, arrays, function->packed, context);
 }
 
@@ -144,6 +168,8 @@ void convolo_function_release(convolo_function *function) {
         array_backend(function)->free(function->weights);
     if (function->bias)
         array_backend(function)->free(function->bias);
+    if (function->scale)
+        array_backend(function)->free(function->scale);
     cvl_program_destroy(&function->program);
     cvl_free(function);
     if (deallocator)

@@ -58,15 +58,15 @@ static convolo_status run(const convolo_plan *plan, convolo_operation operation,
 
 convolo_status convolo_plan_run(const convolo_plan *plan, const void *x, const void *w, const void *bias, void *y,
                                 const convolo_context *context) {
-    return run(plan, CONVOLO_FORWARD, (const void *[]){x, w, y, bias}, context);
+    return run(plan, CONVOLO_FORWARD, (const void *[CVL_CALLER_OPERANDS]){x, w, y, bias}, context);
 }
 
 convolo_status convolo_plan_run_input_gradient(const convolo_plan *plan, const void *dy, const void *w, void *dx,
                                                const convolo_context *context) {
-    return run(plan, CONVOLO_INPUT_GRADIENT, (const void *[]){dy, w, dx, NULL}, context);
+    return run(plan, CONVOLO_INPUT_GRADIENT, (const void *[CVL_CALLER_OPERANDS]){dy, w, dx, NULL}, context);
 }
 
 convolo_status convolo_plan_run_weight_gradient(const convolo_plan *plan, const void *x, const void *dy, void *dw,
                                                 void *dbias, const convolo_context *context) {
-    return run(plan, CONVOLO_WEIGHT_GRADIENT, (const void *[]){x, dy, dw, dbias}, context);
+    return run(plan, CONVOLO_WEIGHT_GRADIENT, (const void *[CVL_CALLER_OPERANDS]){x, dy, dw, dbias}, context);
 }

@@ -11,8 +11,8 @@ convolo_status convolo_problem_create(convolo_problem **problem, convolo_type ty
     *problem = NULL;
     if ((unsigned)type > CONVOLO_C128)
         return cvl_invalid("type is %d, which is no convolo_type", (int)type);
-    if (rank < 1 || rank > CONVOLO_MAX_RANK)
-        return cvl_invalid("rank is %d, but must be 1 to %d", rank, CONVOLO_MAX_RANK);
+    if (rank < 1 || rank > CONVOLO_MAX_FORWARD_RANK)
+        return cvl_invalid("rank is %d, but must be 1 to %d", rank, CONVOLO_MAX_FORWARD_RANK);
     CVL_REQUIRE(size);
     CVL_REQUIRE(taps);
     *problem = cvl_allocate(sizeof **problem);
@@ -95,6 +95,45 @@ convolo_status convolo_problem_set_output_padding(convolo_problem *problem, int 
     return SET_PER_AXIS(output_padding);
 }
 
+convolo_status convolo_problem_set_upsampling(convolo_problem *problem, int count, const int64_t *factor) {
+    CVL_TRY(set_per_axis(problem, "factor", offsetof(cvl_stated_axis, stuffing), count, factor, sizeof *factor));
+    for (int i = 0; i < problem->rank; i++)
+        problem->axis[i].stuffing = cvl_max(problem->axis[i].stuffing, -INT64_MAX) - 1;
+    return CONVOLO_OK;
+}
+
+convolo_status convolo_problem_set_separable(convolo_problem *problem, int count, const convolo_factor *factor) {
+    CVL_TRY(SET_PER_AXIS(factor));
+    problem->separable = true;
+    return CONVOLO_OK;
+}
+
+convolo_status convolo_problem_set_fill(convolo_problem *problem, double real, double imaginary) {
+    CVL_REQUIRE(problem);
+    problem->fill[0] = real;
+    problem->fill[1] = imaginary;
+    return CONVOLO_OK;
+}
+
+static bool has_storage(convolo_array array) {
+    return array == CONVOLO_ARRAY_X || array == CONVOLO_ARRAY_Y || array == CONVOLO_ARRAY_RESIDUAL;
+}
+
+convolo_status convolo_problem_set_storage(convolo_problem *problem, convolo_array array, convolo_storage storage) {
+    CVL_REQUIRE(problem);
+    if (!has_storage(array))
+        return cvl_invalid("array is %d, but only x, y and the residual have a storage type", (int)array);
+    problem->storage[array] = storage;
+    return CONVOLO_OK;
+}
+
+convolo_status convolo_problem_set_activation(convolo_problem *problem, convolo_activation activation, double slope) {
+    CVL_REQUIRE(problem);
+    problem->epilogue.activation = activation;
+    problem->epilogue.slope = slope;
+    return CONVOLO_OK;
+}
+
 convolo_status convolo_problem_set_alpha(convolo_problem *problem, double real, double imaginary) {
     CVL_REQUIRE(problem);
     problem->epilogue.alpha[0] = real;
@@ -158,6 +197,13 @@ convolo_type convolo_problem_type(const convolo_problem *problem) { return probl
 
 convolo_operation convolo_problem_operation(const convolo_problem *problem) {
     return problem ? problem->operation : CONVOLO_FORWARD;
+}
+
+unsigned convolo_problem_flags(const convolo_problem *problem) { return problem ? problem->flags : 0; }
+
+convolo_storage convolo_problem_storage(const convolo_problem *problem, convolo_array array) {
+    return cvl_format(convolo_problem_type(problem),
+                      problem && has_storage(array) ? problem->storage[array] : CONVOLO_STORAGE_NATIVE);
 }
 
 int convolo_problem_reads_output(const convolo_problem *problem) {

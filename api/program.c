@@ -12,10 +12,10 @@
 
 #include <string.h>
 
-static cvl_caller_array caller_array(const char *name, cvl_view view, convolo_type type) {
-    cvl_caller_array array = {name, view, 0, 0};
+static cvl_caller_array caller_array(const char *name, cvl_view view, convolo_type type, convolo_storage storage) {
+    cvl_caller_array array = {name, view, cvl_number_bytes(type, storage), cvl_stored_bytes(type, storage), 0, 0};
     if (cvl_view_elements(&view) > 0) {
-        int64_t lowest, highest, size = (int64_t)cvl_element_bytes(type);
+        int64_t lowest, highest, size = array.element_bytes;
         cvl_view_bounds(&view, &lowest, &highest);
         array.first_byte = lowest * size;
         array.end_byte = (highest + 1) * size;
@@ -32,14 +32,19 @@ static convolo_status describe_arrays(cvl_program *program, const convolo_proble
         [CONVOLO_TRANSPOSED] = {{"x", CONVOLO_ARRAY_X}, {"w", CONVOLO_ARRAY_W}, {"y", CONVOLO_ARRAY_Y}},
         [CONVOLO_INPUT_GRADIENT] = {{"dy", CONVOLO_ARRAY_Y}, {"w", CONVOLO_ARRAY_W}, {"dx", CONVOLO_ARRAY_X}},
         [CONVOLO_WEIGHT_GRADIENT] = {{"x", CONVOLO_ARRAY_X}, {"dy", CONVOLO_ARRAY_Y}, {"dw", CONVOLO_ARRAY_W}}};
+    cvl_view views[3];
+    CVL_TRY(cvl_description_views(stated, views));
     for (int i = 0; i < CVL_BIAS; i++) {
-        cvl_view view;
-        CVL_TRY(cvl_description_view(stated, roles[stated->operation][i].array, &view));
-        program->arrays[i] = caller_array(roles[stated->operation][i].name, view, stated->type);
+        convolo_array array = roles[stated->operation][i].array;
+        program->arrays[i] =
+            caller_array(roles[stated->operation][i].name, views[array], stated->type, stated->storage[array]);
     }
-    program->arrays[CVL_BIAS] =
-        caller_array(stated->operation == CONVOLO_WEIGHT_GRADIENT ? "dbias" : "bias",
-                     (cvl_view){{1, 1, 1, 1, stated->out_channels}, {0, 0, 0, 0, 1}}, stated->type);
+    const cvl_view channels = {{1, 1, 1, 1, stated->out_channels}, {0, 0, 0, 0, 1}};
+    program->arrays[CVL_BIAS] = caller_array(stated->operation == CONVOLO_WEIGHT_GRADIENT ? "dbias" : "bias", channels,
+                                             stated->type, CONVOLO_STORAGE_NATIVE);
+    program->arrays[CVL_SCALE] = caller_array("scale", channels, stated->type, CONVOLO_STORAGE_NATIVE);
+    program->arrays[CVL_RESIDUAL] =
+        caller_array("residual", views[CONVOLO_ARRAY_Y], stated->type, stated->storage[CONVOLO_ARRAY_RESIDUAL]);
     return CONVOLO_OK;
 }
 
@@ -52,7 +57,8 @@ static convolo_status lower(const convolo_problem *stated, cvl_lowering *lowerin
 
 /* What a step's packed weights take at the least, under any limit. */
 static size_t least_bytes(const cvl_step *step) {
-    return cvl_bytes((double)cvl_weight_count(&step->problem), cvl_element_bytes(step->problem.type));
+    cvl_view weights = cvl_problem_view(&step->problem, CONVOLO_ARRAY_W);
+    return cvl_bytes((double)cvl_view_elements(&weights), cvl_element_bytes(step->problem.type));
 }
 
 static size_t less(size_t limit, size_t used) { return limit == SIZE_MAX ? limit : limit > used ? limit - used : 0; }
@@ -146,6 +152,7 @@ convolo_status cvl_program_create(cvl_program *program, const convolo_problem *s
     CVL_TRY(describe_arrays(program, stated));
     program->type = stated->type;
     program->operation = stated->operation;
+    program->flags = stated->flags;
     program->constraints = cvl_constraints_of(&options, weights_reused);
     program->team = (cvl_team){1, options.executor, options.executor_data, cvl_names_no_threads(given)};
     program->scratch_bytes = cvl_bytes((double)program->lowering.scratch_elements, cvl_element_bytes(stated->type));

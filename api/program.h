@@ -7,12 +7,13 @@
 #include "api/workspace.h"
 #include "core/lowering.h"
 
-/* The operands up to CVL_BIAS are the caller's. */
-#define CVL_CALLER_OPERANDS (CVL_BIAS + 1)
+/* The operands up to CVL_RESIDUAL are the caller's. */
+#define CVL_CALLER_OPERANDS (CVL_RESIDUAL + 1)
 
 typedef struct cvl_caller_array {
     const char *name;
     cvl_view view;
+    int64_t number_bytes, element_bytes;
     int64_t first_byte, end_byte; /* from its pointer; equal if it is empty */
 } cvl_caller_array;
 
@@ -26,6 +27,7 @@ typedef struct cvl_ready_step {
 typedef struct cvl_program {
     convolo_type type;
     convolo_operation operation; /* as the caller stated it */
+    unsigned flags;              /* likewise */
     cvl_constraints constraints;
     cvl_team team;
     cvl_caller_array arrays[CVL_CALLER_OPERANDS];
@@ -52,7 +54,7 @@ size_t cvl_program_workspace_bytes(const cvl_program *program);
 /* A plan does both phases at once, and passes no packed weights. */
 typedef enum cvl_phase { CVL_PACK = 1, CVL_RUN = 2 } cvl_phase;
 
-/* Checks the arrays that the phases use, and executes them. */
+/* Checks the arrays that the phases use, and executes them. The context's scale and residual replace the arrays'. */
 convolo_status cvl_program_execute(const cvl_program *program, unsigned phases,
                                    const void *const arrays[CVL_CALLER_OPERANDS], void *const packed[CVL_MEMORIES],
                                    const convolo_context *context);

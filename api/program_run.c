@@ -18,21 +18,44 @@ static inline convolo_status check_apart(const cvl_program *program, const void 
     int64_t distance = (int64_t)((uintptr_t)arrays[other] - (uintptr_t)arrays[written]);
     if (!arrays[written] || !arrays[other] || distance + b->first_byte >= a->end_byte ||
         distance + b->end_byte <= a->first_byte ||
-        !cvl_views_overlap(&a->view, arrays[written], &b->view, arrays[other], cvl_element_bytes(program->type)))
+        !cvl_views_overlap(&a->view, arrays[written], a->element_bytes, &b->view, arrays[other], b->element_bytes))
         return CONVOLO_OK;
     return cvl_invalid("the output %s (%p) overlaps %s (%p)", a->name, arrays[written], b->name, arrays[other]);
 }
 
-static convolo_status check_arrays(const cvl_program *program, unsigned phases, const void *const arrays[]) {
-#pragma GCC unroll 4 /* most of the tests on i then go, which a tiny call notices */
-    for (int i = 0; i < CVL_CALLER_OPERANDS; i++) {
+static inline convolo_status check_pointer(const cvl_caller_array *array, const void *pointer, bool needed) {
+    if (!pointer && needed && array->first_byte != array->end_byte)
+        return cvl_invalid("%s is NULL", array->name);
+    if ((uintptr_t)pointer & (uintptr_t)(array->number_bytes - 1))
+        return cvl_invalid("%s (%p) is not aligned to %d bytes", array->name, pointer, (int)array->number_bytes);
+    return CONVOLO_OK;
+}
+
+static convolo_status check_scale_and_residual(const cvl_program *program, const void *const arrays[]) {
+    for (int i = CVL_SCALE; i <= CVL_RESIDUAL; i++) {
         const cvl_caller_array *array = &program->arrays[i];
+        bool stated = program->flags & (i == CVL_SCALE ? CONVOLO_SCALED : CONVOLO_ADD_RESIDUAL);
+        if (arrays[i] && !stated)
+            return cvl_invalid("the context has a %s, but the problem's flags lack %s", array->name,
+                               i == CVL_SCALE ? "CONVOLO_SCALED" : "CONVOLO_ADD_RESIDUAL");
+        CVL_TRY(check_pointer(array, arrays[i], stated));
+        bool is_output = i == CVL_RESIDUAL && arrays[i] == arrays[CVL_OUTPUT] &&
+                         array->element_bytes == program->arrays[CVL_OUTPUT].element_bytes;
+        if (!is_output)
+            CVL_TRY(check_apart(program, arrays, CVL_OUTPUT, i));
+    }
+    return CONVOLO_OK;
+}
+
+static convolo_status check_arrays(const cvl_program *program, unsigned phases, const void *const arrays[]) {
+    bool has_more =
+        arrays[CVL_SCALE] || arrays[CVL_RESIDUAL] || (program->flags & (CONVOLO_SCALED | CONVOLO_ADD_RESIDUAL));
+    if (has_more && (phases & CVL_RUN))
+        CVL_TRY(check_scale_and_residual(program, arrays));
+#pragma GCC unroll 4 /* most of the tests on i then go, which a tiny call notices */
+    for (int i = 0; i <= CVL_BIAS; i++) {
         bool needed = i != CVL_BIAS && (phases & (i == CVL_WEIGHTS ? CVL_PACK : CVL_RUN));
-        if (!arrays[i] && needed && array->first_byte != array->end_byte)
-            return cvl_invalid("%s is NULL", array->name);
-        if ((uintptr_t)arrays[i] & (cvl_real_bytes(program->type) - 1))
-            return cvl_invalid("%s (%p) is not aligned to %zu bytes", array->name, arrays[i],
-                               cvl_real_bytes(program->type));
+        CVL_TRY(check_pointer(&program->arrays[i], arrays[i], needed));
         if (i != CVL_OUTPUT)
             CVL_TRY(check_apart(program, arrays, CVL_OUTPUT, i));
         if (i < CVL_OUTPUT && program->operation == CONVOLO_WEIGHT_GRADIENT)
@@ -43,7 +66,8 @@ static convolo_status check_arrays(const cvl_program *program, unsigned phases, 
 
 static void *address(const cvl_program *program, const execution *e, cvl_place place) {
     const void *operand = e->operands[place.operand];
-    return operand ? cvl_at(operand, place.offset * (int64_t)cvl_element_bytes(program->type)) : NULL;
+    int64_t size = program->arrays[place.operand < CVL_CALLER_OPERANDS ? place.operand : CVL_BIAS].element_bytes;
+    return operand ? cvl_at(operand, place.offset * size) : NULL;
 }
 
 static convolo_status execute_step(const cvl_program *program, int index, unsigned phases, const execution *e) {
@@ -61,6 +85,8 @@ static convolo_status execute_step(const cvl_program *program, int index, unsign
                      .w = forward ? weights : NULL,
                      .bias = forward ? bias : NULL,
                      .y = forward ? output : NULL,
+                     .scale = e->operands[CVL_SCALE],
+                     .residual = address(program, e, (cvl_place){CVL_RESIDUAL, step->output.offset}),
                      .dy = forward ? NULL : weights,
                      .dw = forward ? NULL : output,
                      .dbias = forward ? NULL : (void *)bias,
@@ -73,14 +99,16 @@ static convolo_status execute_step(const cvl_program *program, int index, unsign
         call.packed = e->packed ? (char *)e->packed[memory] + program->ready[index].packed_offset
                                 : e->workspace[memory] + instance->estimate.workspace_bytes;
     if ((phases & CVL_PACK) && forward)
-        CVL_TRY(instance->choice.algorithm->pack(instance, &call));
-    return phases & CVL_RUN ? instance->choice.algorithm->run(instance, &call) : CONVOLO_OK;
+        CVL_TRY(instance->code->pack(instance, &call));
+    return phases & CVL_RUN ? instance->code->run(instance, &call) : CONVOLO_OK;
 }
 
-static convolo_status use_callers_workspace(const cvl_program *program, const convolo_context *given, execution *e) {
+static convolo_status use_context(const cvl_program *program, const convolo_context *given, execution *e) {
     convolo_context context;
     CVL_TRY(cvl_read_sized("context", given, &context, sizeof context));
     e->gpu_stream = context.gpu_stream;
+    e->operands[CVL_SCALE] = context.scale ? context.scale : e->operands[CVL_SCALE];
+    e->operands[CVL_RESIDUAL] = context.residual ? context.residual : e->operands[CVL_RESIDUAL];
     if (!context.workspace)
         return CONVOLO_OK;
     if (context.workspace_bytes < cvl_program_workspace_bytes(program))
@@ -94,10 +122,13 @@ static convolo_status use_callers_workspace(const cvl_program *program, const co
 convolo_status cvl_program_execute(const cvl_program *program, unsigned phases,
                                    const void *const arrays[CVL_CALLER_OPERANDS], void *const packed[CVL_MEMORIES],
                                    const convolo_context *context) {
-    CVL_TRY(check_arrays(program, phases, arrays));
-    execution e = {{arrays[0], arrays[1], arrays[2], arrays[3], NULL, program->one}, packed, {NULL, NULL}, NULL};
+    execution e = {{arrays[0], arrays[1], arrays[2], arrays[3], arrays[4], arrays[5], NULL, program->one},
+                   packed,
+                   {NULL, NULL},
+                   NULL};
     if (context)
-        CVL_TRY(use_callers_workspace(program, context, &e));
+        CVL_TRY(use_context(program, context, &e));
+    CVL_TRY(check_arrays(program, phases, e.operands));
 
     convolo_status status = CONVOLO_OK;
     cvl_workspace *taken[CVL_MEMORIES] = {NULL, NULL};

@@ -23,6 +23,7 @@ typedef struct adjoint {
     cvl_problem channels; /* what all phases share */
     cvl_place weights;
     int64_t tap_stride[CVL_AXES];
+    cvl_place dx;         /* the output, or its stand-in in the scratch; `forward` has its strides */
     int64_t strip_offset; /* in the scratch */
 } adjoint;
 
@@ -87,7 +88,8 @@ static bool phases_cover(const cvl_problem *p, const range box[CVL_AXES]) {
 /* With one channel in dx, neighbouring phases of the last axis can be the channels of one problem, which reads dy once.
  */
 static bool phases_can_merge(const cvl_problem *p) {
-    return cvl_in_channels(p) == 1 && p->axis[2].stride > 1 && p->axis[2].dilation == 1;
+    return cvl_in_channels(p) == 1 && p->axis[2].stride > 1 && p->axis[2].dilation == 1 && !p->x_storage &&
+           !p->epilogue.extras;
 }
 
 /* How many phases from this one on differ only in starting one tap and one output later. */
@@ -133,6 +135,7 @@ static convolo_status add_box(const adjoint *ad, const range box[CVL_AXES], cons
                      false};
     step.problem.y_batch_stride = to->stride[0];
     step.problem.y_channel_stride = to->stride[1];
+    step.problem.y_storage = output.operand == CVL_OUTPUT ? p->x_storage : CONVOLO_STORAGE_NATIVE;
     step.problem.epilogue = *epilogue;
     if (needs_fill(p, box)) {
         cvl_step fill = cvl_fill_step(p->type, to, output, epilogue);
@@ -219,8 +222,8 @@ static convolo_status add_folds(const adjoint *ad, const range box[CVL_AXES], co
     accumulate.low = -INFINITY;
     accumulate.high = INFINITY;
     for (int combination = 0; combination < counts[0] * counts[1] * counts[2]; combination++) {
-        cvl_step step = cvl_move_step(p->type, &dx, (cvl_place){CVL_OUTPUT, 0}, strip,
-                                      (cvl_place){CVL_SCRATCH, ad->strip_offset}, &accumulate);
+        cvl_step step =
+            cvl_move_step(p->type, &dx, ad->dx, strip, (cvl_place){CVL_SCRATCH, ad->strip_offset}, &accumulate);
         for (int i = 0, rest = combination; i < CVL_AXES; rest /= counts[i++]) {
             const piece *fold = &pieces[i][rest % counts[i]];
             cvl_axis *a = &step.problem.axis[i];
@@ -300,6 +303,30 @@ static convolo_status regroup_weights(adjoint *ad) {
     return CONVOLO_OK;
 }
 
+static convolo_status add_sums(const adjoint *ad, const cvl_epilogue *epilogue) {
+    const cvl_axis *a = ad->forward->axis;
+    const cvl_view dx = cvl_problem_view(ad->forward, CONVOLO_ARRAY_X);
+    CVL_TRY(add_box(ad, (const range[]){{0, a[0].n}, {0, a[1].n}, {0, a[2].n}}, &dx, ad->dx, epilogue));
+    return add_strips(ad);
+}
+
+/* Sums that take several steps cannot build up in a narrow type, nor under an activation. */
+static convolo_status add_sums_through_scratch(adjoint ad) {
+    const cvl_problem *p = ad.forward;
+    const cvl_view dx = cvl_problem_view(p, CONVOLO_ARRAY_X), compact = cvl_view_compact(&dx);
+    cvl_problem in_scratch = *p;
+    in_scratch.epilogue = CVL_PLAIN_EPILOGUE;
+    cvl_problem_set_view(&in_scratch, CONVOLO_ARRAY_X, &compact);
+    ad.forward = &in_scratch;
+    ad.dx = (cvl_place){CVL_SCRATCH, ad.strip_offset};
+    ad.lowering->scratch_elements = ad.strip_offset += cvl_view_elements(&dx);
+    CVL_TRY(add_sums(&ad, &in_scratch.epilogue));
+    cvl_step finish = cvl_move_step(p->type, &dx, (cvl_place){CVL_OUTPUT, 0}, &compact, ad.dx, &p->epilogue);
+    finish.problem.y_storage = p->x_storage;
+    finish.takes_bias = true;
+    return cvl_add_step(ad.lowering, &finish);
+}
+
 convolo_status cvl_lower_input_gradient(const cvl_problem *p, int64_t weight_offset, cvl_lowering *lowering) {
     const cvl_axis *a = p->axis;
     if ((double)phase_count(&a[0]) * (double)phase_count(&a[1]) * (double)phase_count(&a[2]) > CVL_MAX_STEPS)
@@ -315,7 +342,9 @@ convolo_status cvl_lower_input_gradient(const cvl_problem *p, int64_t weight_off
                                .x_batch_stride = p->y_batch_stride,
                                .x_channel_stride = p->y_channel_stride,
                                .w_out_stride = p->group_in == 1 ? p->group_out * p->w_out_stride : p->w_in_stride,
-                               .w_in_stride = p->w_out_stride},
+                               .w_in_stride = p->w_out_stride,
+                               .x_storage = p->y_storage},
+                  .dx = {CVL_OUTPUT, 0},
                   .weights = {CVL_WEIGHTS, weight_offset},
                   .tap_stride = {a[0].w_stride, a[1].w_stride, a[2].w_stride}};
     if (p->groups > 1 && p->group_in > 1)
@@ -323,16 +352,17 @@ convolo_status cvl_lower_input_gradient(const cvl_problem *p, int64_t weight_off
 
     const range interior[CVL_AXES] = {{0, a[0].n}, {0, a[1].n}, {0, a[2].n}};
     bool accumulates = folds(&a[0]) || folds(&a[1]) || folds(&a[2]) || needs_fill(p, interior);
+    if (accumulates && (p->x_storage || p->epilogue.extras))
+        return add_sums_through_scratch(ad);
     cvl_epilogue first = p->epilogue;
     if (accumulates) {
         first.low = -INFINITY;
         first.high = INFINITY;
     }
-    cvl_view dx = cvl_problem_view(p, CONVOLO_ARRAY_X);
-    CVL_TRY(add_box(&ad, interior, &dx, (cvl_place){CVL_OUTPUT, 0}, &first));
-    CVL_TRY(add_strips(&ad));
+    CVL_TRY(add_sums(&ad, &first));
     if (!accumulates || !cvl_clamps(&p->epilogue))
         return CONVOLO_OK;
+    cvl_view dx = cvl_problem_view(p, CONVOLO_ARRAY_X);
     cvl_step clamp = cvl_fill_step(p->type, &dx, (cvl_place){CVL_OUTPUT, 0},
                                    &(cvl_epilogue){{0, 0}, {1, 0}, p->epilogue.low, p->epilogue.high});
     return cvl_add_step(lowering, &clamp);

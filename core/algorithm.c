@@ -14,7 +14,32 @@ void cvl_offer(cvl_candidates *list, cvl_parameters parameters) {
         list->parameters[list->count++] = parameters;
 }
 
-const char *cvl_list_candidates(const cvl_algorithm *algorithm, const cvl_problem *problem,
+unsigned cvl_unmet_needs(const cvl_algorithm *algorithm, const cvl_problem *problem) {
+    /* Direct sums of whole numbers are exact as far as a double reaches, which is not as far as 64-bit integers. */
+    bool is_exact = !algorithm->spreads_round_off && !cvl_stores_long_sums(problem);
+    return cvl_needs(problem) & ~(algorithm->serves | (is_exact ? CVL_NEEDS_EXACT : 0));
+}
+
+static bool is_adapted(const cvl_algorithm *algorithm, const cvl_problem *problem) {
+    return algorithm->adapts || cvl_unmet_needs(algorithm, problem);
+}
+
+static const cvl_algorithm *code_of(const cvl_choice *choice, const cvl_problem *problem) {
+    return is_adapted(choice->algorithm, problem) ? &choice->backend->adapter->code : choice->algorithm;
+}
+
+static const char *name_need(unsigned needs) {
+    static const char *const reasons[] = {"serves no storage type or fill value",
+                                          "serves no storage type, scale, residual or activation",
+                                          "cannot skip NaN",
+                                          "serves no exact sums",
+                                          "serves no separable kernel",
+                                          "serves no rank above 3",
+                                          "does not upsample"};
+    return reasons[__builtin_ctz(needs)];
+}
+
+const char *cvl_list_candidates(const cvl_backend *backend, const cvl_algorithm *algorithm, const cvl_problem *problem,
                                 const cvl_constraints *constraints, cvl_candidates *list) {
     list->count = 0;
     if (algorithm->operation != problem->operation)
@@ -22,7 +47,12 @@ const char *cvl_list_candidates(const cvl_algorithm *algorithm, const cvl_proble
                                                        : "computes only weight gradients";
     if (algorithm->spreads_round_off && constraints->direct_only)
         return "spreads round-off across a tile, which direct_only excludes";
-    const char *reason = algorithm->candidates(problem, constraints, list);
+    unsigned refused = cvl_unmet_needs(algorithm, problem) & (backend->adapter ? CVL_NEEDS_STUFFING : ~0U);
+    if (refused)
+        return name_need(refused);
+    const char *reason = is_adapted(algorithm, problem)
+                             ? backend->adapter->candidates(algorithm, problem, constraints, list)
+                             : algorithm->candidates(problem, constraints, list);
     if (reason)
         list->count = 0;
     return reason || list->count > 0 ? reason : "has no candidate for this shape";
@@ -31,7 +61,7 @@ const char *cvl_list_candidates(const cvl_algorithm *algorithm, const cvl_proble
 cvl_estimate cvl_estimate_choice(const cvl_problem *problem, const cvl_constraints *constraints,
                                  const cvl_choice *choice) {
     cvl_estimate estimate = {0};
-    choice->algorithm->estimate(problem, constraints, choice, &estimate);
+    code_of(choice, problem)->estimate(problem, constraints, choice, &estimate);
     estimate.tasks = cvl_max(estimate.tasks, 1);
     estimate.workspace_bytes = cvl_bytes((double)estimate.workspace_bytes, 1);
     estimate.guard_bytes = cvl_bytes((double)estimate.guard_bytes, 1);
@@ -50,8 +80,10 @@ convolo_status cvl_instance_create(cvl_instance **instance, const cvl_problem *p
     cvl_instance *created = cvl_allocate(sizeof *created);
     if (!created)
         return CONVOLO_OUT_OF_MEMORY;
-    *created = (cvl_instance){*problem, *constraints, *choice, cvl_estimate_choice(problem, constraints, choice), NULL};
-    convolo_status status = choice->algorithm->create ? choice->algorithm->create(created) : CONVOLO_OK;
+    *created = (cvl_instance){
+        *problem, *constraints, *choice, cvl_estimate_choice(problem, constraints, choice), code_of(choice, problem),
+        NULL};
+    convolo_status status = created->code->create ? created->code->create(created) : CONVOLO_OK;
     if (status == CONVOLO_OK)
         *instance = created;
     else
@@ -61,6 +93,6 @@ convolo_status cvl_instance_create(cvl_instance **instance, const cvl_problem *p
 
 void cvl_instance_destroy(cvl_instance *instance) {
     if (instance && instance->state)
-        (instance->choice.algorithm->destroy ? instance->choice.algorithm->destroy : cvl_free)(instance->state);
+        (instance->code->destroy ? instance->code->destroy : cvl_free)(instance->state);
     cvl_free(instance);
 }

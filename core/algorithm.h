@@ -47,6 +47,7 @@ typedef struct cvl_estimate {
        proportional to its time. */
     double work[CVL_COST_TERMS];
     double pack_work;       /* likewise, for packing the weights */
+    double adapter_work;    /* nanoseconds around an adapted algorithm, to which its factors do not apply */
     int64_t tasks;          /* how many pieces the threads can share */
     size_t workspace_bytes; /* exact, for all of the choice's threads */
     size_t guard_bytes;     /* the part of that which clean data never touches */
@@ -54,7 +55,7 @@ typedef struct cvl_estimate {
 } cvl_estimate;
 
 static inline double cvl_estimated_ns(const cvl_estimate *estimate) {
-    double total = 0;
+    double total = estimate->adapter_work;
     for (int term = 0; term < CVL_COST_TERMS; term++)
         total += estimate->work[term];
     return total;
@@ -66,7 +67,8 @@ typedef struct cvl_instance {
     cvl_constraints constraints;
     cvl_choice choice;
     cvl_estimate estimate;
-    void *state; /* the algorithm's own */
+    const cvl_algorithm *code; /* what packs and runs it: the choice's algorithm, or one that wraps it */
+    void *state;               /* that code's own */
 } cvl_instance;
 
 /* The arrays are in the memory that the constraints name, and may have any alignment that their elements allow.
@@ -76,7 +78,8 @@ typedef struct cvl_call {
     const void *w;    /* valid while packing only: `run` finds all that it needs in `packed` */
     const void *bias; /* dense, or NULL */
     void *y;
-    const void *dy; /* a weight gradient reads x and dy, and writes dw and, unless it is NULL, dbias */
+    const void *scale, *residual; /* where the epilogue has them, and not while packing */
+    const void *dy;               /* a weight gradient reads x and dy, and writes dw and, unless it is NULL, dbias */
     void *dw, *dbias;
     void *packed;    /* `run` only reads it */
     void *workspace; /* `pack` may use it too */
@@ -94,8 +97,10 @@ struct cvl_algorithm {
     const char *name; /* stable: tuning files hold it. It contains its family: direct, gemm, fft or winograd. */
     int revision;     /* raised when stored parameters no longer mean the same */
     convolo_operation operation;
-    bool spreads_round_off; /* excluded by direct_only */
-    bool fixed_threads;     /* the thread count is not its to tune: it is offered the constraint's alone */
+    bool spreads_round_off;      /* excluded by direct_only */
+    bool fixed_threads;          /* the thread count is not its to tune: it is offered the constraint's alone */
+    unsigned serves;             /* the problem's needs that it meets by itself; the adapter meets the others */
+    const cvl_algorithm *adapts; /* not NULL: this is that algorithm, always behind the adapter, and has no code */
     const char *parameter_names[CVL_MAX_PARAMETERS];
 
     /* Offers candidates, or returns the reason (a constant string) why there are none. The tuner adds thread counts
@@ -111,6 +116,13 @@ struct cvl_algorithm {
     void (*destroy)(void *state); /* NULL: cvl_free */
 };
 
+/* Lets an algorithm serve problems with needs that it does not meet. */
+typedef struct cvl_adapter {
+    const char *(*candidates)(const cvl_algorithm *algorithm, const cvl_problem *problem,
+                              const cvl_constraints *constraints, cvl_candidates *list);
+    cvl_algorithm code; /* which finds the algorithm in the choice */
+} cvl_adapter;
+
 struct cvl_backend {
     convolo_device device;
     convolo_memory memory; /* of packed weights and workspace */
@@ -118,6 +130,7 @@ struct cvl_backend {
     const char *(*unavailable)(void);
     const char *(*model)(void);                   /* the processor's or the card's name */
     const cvl_algorithm *(*algorithm)(int index); /* NULL past the last */
+    const cvl_adapter *adapter;                   /* NULL: none */
 
     void *(*allocate)(size_t bytes); /* as cvl_allocate */
     void (*free)(void *memory);
@@ -128,8 +141,11 @@ struct cvl_backend {
     convolo_status (*time)(convolo_status (*queue)(void *data), void *data, void *gpu_stream, double *seconds);
 };
 
+/* The needs that the adapter must meet for this algorithm. */
+unsigned cvl_unmet_needs(const cvl_algorithm *algorithm, const cvl_problem *problem);
+
 /* The algorithm's candidates, after the checks that all share; or the reason why there are none. */
-const char *cvl_list_candidates(const cvl_algorithm *algorithm, const cvl_problem *problem,
+const char *cvl_list_candidates(const cvl_backend *backend, const cvl_algorithm *algorithm, const cvl_problem *problem,
                                 const cvl_constraints *constraints, cvl_candidates *list);
 cvl_estimate cvl_estimate_choice(const cvl_problem *problem, const cvl_constraints *constraints,
                                  const cvl_choice *choice);

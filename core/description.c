@@ -1,4 +1,4 @@
-/* Checks a problem as the caller states it, and resolves it. */
+/* Checks a problem as the caller states it, and works out its arrays. */
 #include "core/description.h"
 
 #include "core/status.h"
@@ -34,6 +34,8 @@ static convolo_status check_axis(const convolo_problem *s, int i) {
     CVL_TRY(check_range("padding", i, a->padding, CONVOLO_PAD_VALID, CONVOLO_PAD_EXPLICIT));
     CVL_TRY(check_range("padding before", i, a->before, 0, CVL_MAX_LENGTH));
     CVL_TRY(check_range("padding after", i, a->after, 0, CVL_MAX_LENGTH));
+    CVL_TRY(check_range("upsampling", i, (int64_t)((uint64_t)a->stuffing + 1), 1, CVL_MAX_LENGTH / a->n));
+    CVL_TRY(check_range("factor", i, a->factor, CONVOLO_FACTOR_NONE, s->separable ? CONVOLO_FACTOR_BOX : 0));
     if (s->operation == CONVOLO_TRANSPOSED)
         CVL_TRY(check_range("stride", i, a->stride, 1, CVL_MAX_LENGTH / a->n));
     else if (a->output_padding != 0)
@@ -48,8 +50,10 @@ static convolo_status pad_axis(const convolo_problem *s, int i, padded_axis *pad
     bool transposed = s->operation == CONVOLO_TRANSPOSED;
     bool same = a->padding == CONVOLO_PAD_SAME || a->padding == CONVOLO_PAD_SAME_LOWER;
     int64_t extent = a->dilation * (a->taps - 1), before = 0, after = 0;
+    /* Same and causal padding keep the rate, so they count the zeros after the last sample too. */
+    int64_t stuffed = a->n * (a->stuffing + 1) - (same || a->padding == CONVOLO_PAD_CAUSAL ? 0 : a->stuffing);
     if (same) {
-        int64_t n = transposed ? a->n * a->stride : a->n;
+        int64_t n = transposed ? a->n * a->stride : stuffed;
         int64_t total = cvl_max(0, (cvl_ceil_div(n, a->stride) - 1) * a->stride + extent + 1 - n);
         before = (total + (a->padding == CONVOLO_PAD_SAME_LOWER)) / 2;
         after = total - before;
@@ -62,7 +66,7 @@ static convolo_status pad_axis(const convolo_problem *s, int i, padded_axis *pad
     }
     padded->before = before;
     if (!transposed) {
-        int64_t length = a->n + before + after;
+        int64_t length = stuffed + before + after;
         CVL_TRY(check_range("the padded size", i, length, 1, CVL_MAX_LENGTH));
         if (extent >= length)
             return cvl_invalid("the kernel does not fit on axis %d: it spans %" PRId64
@@ -92,14 +96,63 @@ static convolo_status check_epilogue(const convolo_problem *s) {
     if (cvl_clamps(e) && (cvl_is_complex(s->type) || s->operation > CONVOLO_TRANSPOSED))
         return cvl_invalid("the clamp is from %g to %g, but %s cannot be clamped", e->low, e->high,
                            cvl_is_complex(s->type) ? "complex values" : "a gradient");
+    CVL_TRY(check_range("activation", -1, e->activation, CONVOLO_ACTIVATION_NONE, CONVOLO_ACTIVATION_TANH));
+    if (!isfinite(e->slope) || (e->slope != 0 && e->activation != CONVOLO_ACTIVATION_LEAKY_RELU))
+        return cvl_invalid("slope is %g, but it must be finite, and only a leaky ReLU has one", e->slope);
+    return CONVOLO_OK;
+}
+
+/* The settings that only some operations or types allow. */
+static convolo_status check_combinations(const convolo_problem *s) {
+    static const char *const operations[] = {"", "a transposed convolution", "an input gradient", "a weight gradient"};
+    bool upsamples = false, has_factor = false;
+    for (int i = 0; i < s->rank; i++) {
+        upsamples |= s->axis[i].stuffing != 0;
+        if (s->separable && s->axis[i].factor == CONVOLO_FACTOR_NONE && s->axis[i].taps != 1)
+            return cvl_invalid("axis %d has %" PRId64 " taps, but no factor", i, s->axis[i].taps);
+        has_factor |= s->axis[i].factor != CONVOLO_FACTOR_NONE;
+    }
+    convolo_storage native = cvl_format(s->type, CONVOLO_STORAGE_NATIVE);
+    bool converts = cvl_format(s->type, s->storage[CONVOLO_ARRAY_X]) != native ||
+                    cvl_format(s->type, s->storage[CONVOLO_ARRAY_Y]) != native;
+    const struct {
+        const char *name;
+        convolo_operation last; /* operations up to this one allow it */
+        bool is_set, needs_reals;
+    } settings[] = {{"a rank above 3", CONVOLO_FORWARD, s->rank > CONVOLO_MAX_RANK},
+                    {"upsampling", CONVOLO_FORWARD, upsamples},
+                    {"a separable kernel", CONVOLO_FORWARD, s->separable},
+                    {"a fill value", CONVOLO_FORWARD, s->fill[0] != 0 || s->fill[1] != 0},
+                    {"skipping NaN", CONVOLO_FORWARD, s->flags & CONVOLO_SKIP_NAN, true},
+                    {"an exact sum", CONVOLO_FORWARD, s->flags & CONVOLO_EXACT, true},
+                    {"an activation", CONVOLO_TRANSPOSED, s->epilogue.activation, true},
+                    {"a scale", CONVOLO_TRANSPOSED, s->flags & CONVOLO_SCALED},
+                    {"a residual", CONVOLO_TRANSPOSED, s->flags & CONVOLO_ADD_RESIDUAL},
+                    {"a storage type", CONVOLO_INPUT_GRADIENT, converts}};
+    for (int i = 0; i < CVL_COUNT(settings); i++) {
+        if (settings[i].is_set && s->operation > settings[i].last)
+            return cvl_invalid("%s cannot be combined with %s", settings[i].name, operations[s->operation]);
+        if (settings[i].is_set && settings[i].needs_reals && cvl_is_complex(s->type))
+            return cvl_invalid("%s cannot be combined with a complex type", settings[i].name);
+    }
+    if (s->fill[1] != 0 && !cvl_is_complex(s->type))
+        return cvl_invalid("fill is %g%+gi, but the type is real", s->fill[0], s->fill[1]);
+    if ((s->flags & CONVOLO_EXACT) && s->type != CONVOLO_F64)
+        return cvl_invalid("an exact sum needs the type f64");
+    if ((s->flags & CONVOLO_SKIP_NAN) && (upsamples || (s->flags & CONVOLO_EXACT)))
+        return cvl_invalid("skipping NaN cannot be combined with %s", upsamples ? "upsampling" : "an exact sum");
+    if (s->separable && !has_factor)
+        return cvl_invalid("the kernel is separable, but no axis has a factor");
     return CONVOLO_OK;
 }
 
 static convolo_status check_scalars(const convolo_problem *s) {
     CVL_TRY(check_range("type", -1, s->type, CONVOLO_F32, CONVOLO_C128));
     CVL_TRY(check_range("operation", -1, s->operation, CONVOLO_FORWARD, CONVOLO_WEIGHT_GRADIENT));
-    CVL_TRY(check_range("rank", -1, s->rank, 1, CONVOLO_MAX_RANK));
-    CVL_TRY(check_range("flags", -1, s->flags, 0, CONVOLO_FLIP | CONVOLO_CONJUGATE));
+    CVL_TRY(check_range("rank", -1, s->rank, 1, CONVOLO_MAX_FORWARD_RANK));
+    CVL_TRY(check_range("flags", -1, s->flags, 0, CVL_KNOWN_FLAGS));
+    for (int array = 0; array < CVL_COUNT(s->storage); array++)
+        CVL_TRY(check_range("storage", -1, s->storage[array], 0, array == CONVOLO_ARRAY_W ? 0 : CONVOLO_STORAGE_F64));
     CVL_TRY(check_range("layout", -1, s->layout, CONVOLO_CHANNELS_FIRST, CONVOLO_CHANNELS_LAST));
     CVL_TRY(check_range("batch", -1, s->batch, 0, CVL_MAX_LENGTH));
     CVL_TRY(check_range("in_channels", -1, s->in_channels, 1, CVL_MAX_LENGTH));
@@ -109,11 +162,13 @@ static convolo_status check_scalars(const convolo_problem *s) {
         return cvl_invalid("groups is %" PRId64 ", which does not divide both in_channels (%" PRId64
                            ") and out_channels (%" PRId64 ")",
                            s->groups, s->in_channels, s->out_channels);
-    return check_epilogue(s);
+    CVL_TRY(check_epilogue(s));
+    return check_combinations(s);
 }
 
 static cvl_view lengths_of(const convolo_problem *s, const padded_axis *padded, convolo_array array) {
-    cvl_view view = {{s->batch, array == CONVOLO_ARRAY_X ? s->in_channels : s->out_channels, 1, 1, 1}, {0}};
+    cvl_view view = {{s->batch, array == CONVOLO_ARRAY_X ? s->in_channels : s->out_channels, 1, 1, 1},
+                     .extra_dims = (int)cvl_max(s->rank - CVL_AXES, 0)};
     if (array == CONVOLO_ARRAY_W) {
         bool transposed = s->operation == CONVOLO_TRANSPOSED;
         view.n[0] = transposed ? s->in_channels : s->out_channels;
@@ -121,6 +176,13 @@ static cvl_view lengths_of(const convolo_problem *s, const padded_axis *padded, 
     }
     for (int i = 0; i < s->rank; i++)
         view.n[2 + i] = (const int64_t[]){s->axis[i].n, s->axis[i].taps, padded[i].out}[array];
+    if (array == CONVOLO_ARRAY_W && s->separable) {
+        int64_t count = 0;
+        for (int i = 0; i < s->rank; i++) {
+            count += cvl_factor_length(s->axis[i].factor, s->axis[i].taps);
+            view.n[2 + i] = i == s->rank - 1 ? count : 1;
+        }
+    }
     return view;
 }
 
@@ -128,7 +190,7 @@ static convolo_status view_of(const convolo_problem *s, const padded_axis *padde
                               cvl_view *view) {
     *view = lengths_of(s, padded, array);
     double elements = 1, span = 0;
-    for (int i = 0; i < CVL_VIEW_DIMS; i++)
+    for (int i = 0; i < cvl_view_dims(view); i++)
         elements *= (double)cvl_max(view->n[i], 1);
     if (elements > (double)CVL_MAX_ELEMENTS)
         return cvl_invalid("%s has %.3g elements, but the limit is 2^48", array_names[array], elements);
@@ -141,21 +203,31 @@ static convolo_status view_of(const convolo_problem *s, const padded_axis *padde
         if (span > (double)CVL_MAX_ELEMENTS)
             return cvl_invalid("the strides of %s span %.3g elements, but the limit is 2^48", array_names[array], span);
     } else if (array != CONVOLO_ARRAY_W && s->layout == CONVOLO_CHANNELS_LAST) {
-        const int64_t *n = view->n;
-        *view = (cvl_view){{n[0], n[1], n[2], n[3], n[4]},
-                           {n[2] * n[3] * n[4] * n[1], 1, n[3] * n[4] * n[1], n[4] * n[1], n[1]}};
+        view->stride[1] = 1;
+        view->stride[0] = view->n[1];
+        for (int i = cvl_view_dims(view) - 1; i >= 2; i--) {
+            view->stride[i] = view->stride[0];
+            view->stride[0] *= view->n[i];
+        }
     } else {
         *view = cvl_view_dense(view);
     }
     return CONVOLO_OK;
 }
 
-static convolo_status work_out(const convolo_problem *s, padded_axis padded[CONVOLO_MAX_RANK], cvl_view views[3]) {
+convolo_status cvl_description_views(const convolo_problem *s, cvl_view views[3]) {
+    padded_axis padded[CONVOLO_MAX_FORWARD_RANK];
     CVL_TRY(check_scalars(s));
-    for (int i = 0; i < s->rank; i++)
+    double taps = 1;
+    for (int i = 0; i < s->rank; i++) {
         CVL_TRY(pad_axis(s, i, &padded[i]));
+        taps *= (double)s->axis[i].taps;
+    }
     for (int array = 0; array < 3; array++)
         CVL_TRY(view_of(s, padded, (convolo_array)array, &views[array]));
+    double weights = taps * (double)views[CONVOLO_ARRAY_W].n[0] * (double)views[CONVOLO_ARRAY_W].n[1];
+    if (weights > (double)CVL_MAX_ELEMENTS)
+        return cvl_invalid("the product of the factors has %.3g elements, but the limit is 2^48", weights);
     return CONVOLO_OK;
 }
 
@@ -175,61 +247,15 @@ convolo_status cvl_description_check(const convolo_problem *stated) {
 }
 
 convolo_status cvl_description_view(const convolo_problem *stated, convolo_array array, cvl_view *view) {
-    padded_axis padded[CONVOLO_MAX_RANK];
     cvl_view views[3];
-    CVL_TRY(check_range("array", -1, array, CONVOLO_ARRAY_X, CONVOLO_ARRAY_Y));
-    CVL_TRY(work_out(stated, padded, views));
-    *view = views[array];
+    CVL_TRY(check_range("array", -1, array, CONVOLO_ARRAY_X, CONVOLO_ARRAY_RESIDUAL));
+    CVL_TRY(cvl_description_views(stated, views));
+    *view = views[array == CONVOLO_ARRAY_RESIDUAL ? CONVOLO_ARRAY_Y : array];
     return CONVOLO_OK;
 }
 
-static convolo_array written_array(convolo_operation operation) {
-    if (operation == CONVOLO_INPUT_GRADIENT)
-        return CONVOLO_ARRAY_X;
-    return operation == CONVOLO_WEIGHT_GRADIENT ? CONVOLO_ARRAY_W : CONVOLO_ARRAY_Y;
-}
-
-convolo_status cvl_resolve(const convolo_problem *s, cvl_problem *p, int64_t *weight_offset) {
-    padded_axis padded[CONVOLO_MAX_RANK];
-    cvl_view views[3];
-    CVL_TRY(work_out(s, padded, views));
-    convolo_array written = written_array(s->operation);
-    if (cvl_view_overlaps_itself(&views[written]))
-        return cvl_invalid("the output overlaps itself: the strides of %s put two elements in one place",
-                           array_names[written]);
-
-    bool transposed = s->operation == CONVOLO_TRANSPOSED;
-    const cvl_view *x = &views[transposed ? CONVOLO_ARRAY_Y : CONVOLO_ARRAY_X];
-    const cvl_view *y = &views[transposed ? CONVOLO_ARRAY_X : CONVOLO_ARRAY_Y];
-    cvl_view *w = &views[CONVOLO_ARRAY_W];
-    *weight_offset = 0;
-    for (int i = 2; i < CVL_VIEW_DIMS && (s->flags & CONVOLO_FLIP); i++) {
-        *weight_offset += (w->n[i] - 1) * w->stride[i];
-        w->stride[i] = -w->stride[i];
-    }
-
-    /* An input gradient conjugates the weights, which a transposed convolution must undo. */
-    *p = (cvl_problem){.type = s->type,
-                       .operation = transposed ? CONVOLO_INPUT_GRADIENT : s->operation,
-                       .conjugate = cvl_is_complex(s->type) && ((s->flags & CONVOLO_CONJUGATE) != 0) != transposed,
-                       .batch = s->batch,
-                       .groups = s->groups,
-                       .group_in = x->n[1] / s->groups,
-                       .group_out = y->n[1] / s->groups,
-                       .epilogue = s->epilogue};
-    for (int i = 0; i < CVL_AXES; i++) {
-        cvl_axis *a = &p->axis[i];
-        *a = (cvl_axis){.n = x->n[2 + i], .out = y->n[2 + i], .taps = w->n[2 + i], .stride = 1, .dilation = 1};
-        if (i < s->rank) {
-            a->stride = s->axis[i].stride;
-            a->dilation = s->axis[i].dilation;
-            a->before = padded[i].before;
-            a->mode = s->axis[i].mode;
-        }
-    }
-    cvl_problem_set_view(p, CONVOLO_ARRAY_X, x);
-    cvl_problem_set_view(p, CONVOLO_ARRAY_W, w);
-    cvl_problem_set_view(p, CONVOLO_ARRAY_Y, y);
-    cvl_problem_normalize(p);
-    return CONVOLO_OK;
+int64_t cvl_description_before(const convolo_problem *stated, int axis) {
+    padded_axis padded = {0};
+    (void)pad_axis(stated, axis, &padded);
+    return padded.before;
 }

@@ -13,7 +13,11 @@ typedef struct cvl_stated_axis {
     int64_t before, after; /* for explicit padding */
     convolo_padding padding;
     convolo_mode mode;
+    int64_t stuffing; /* the upsampling factor less 1 */
+    convolo_factor factor;
 } cvl_stated_axis;
+
+#define CVL_KNOWN_FLAGS (2 * CONVOLO_TRUNCATE - 1)
 
 /* Plain data: it may be copied. */
 struct convolo_problem {
@@ -22,11 +26,14 @@ struct convolo_problem {
     int rank;
     unsigned flags;
     int64_t batch, in_channels, out_channels, groups;
-    cvl_stated_axis axis[CONVOLO_MAX_RANK]; /* the first `rank` */
-    cvl_epilogue epilogue;
+    cvl_epilogue epilogue; /* without its extras and its storage, which follow from other fields */
+    convolo_storage storage[CONVOLO_ARRAY_RESIDUAL + 1]; /* by convolo_array */
+    double fill[2];
     convolo_layout layout;
     bool has_iodims, has_weight_strides;
-    int64_t strides[3][CVL_VIEW_DIMS]; /* by convolo_array; the first rank + 2, where the flags above say so */
+    bool separable;
+    int64_t strides[3][CVL_MOST_VIEW_DIMS]; /* by convolo_array; the first rank + 2, where the flags above say so */
+    cvl_stated_axis axis[CONVOLO_MAX_FORWARD_RANK]; /* the first `rank` */
 };
 
 /* The defaults of convolo_problem_create, with every other byte 0. The rank must be valid. */
@@ -38,6 +45,10 @@ convolo_status cvl_description_check(const convolo_problem *stated);
 
 /* After the same check, the array's lengths and strides in the caller's order of axes; those past rank + 2 are 1. */
 convolo_status cvl_description_view(const convolo_problem *stated, convolo_array array, cvl_view *view);
+convolo_status cvl_description_views(const convolo_problem *stated, cvl_view views[3]);
+
+/* The pad before an axis of a problem that passed the check. */
+int64_t cvl_description_before(const convolo_problem *stated, int axis);
 
 /* After the same check, and that the written array does not overlap itself. A flip reverses the weights' strides, and
    *weight_offset says in elements where they then start. A transposed problem becomes the input gradient of the

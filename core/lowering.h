@@ -13,6 +13,8 @@ typedef enum cvl_operand {
     CVL_WEIGHTS, /* w; a weight gradient's dy */
     CVL_OUTPUT,
     CVL_BIAS, /* or its gradient */
+    CVL_SCALE,
+    CVL_RESIDUAL, /* a step that adds it finds it at its output's offset */
     CVL_SCRATCH,
     CVL_ONE, /* one element of value 1 */
     CVL_OPERANDS
@@ -20,7 +22,7 @@ typedef enum cvl_operand {
 
 typedef struct cvl_place {
     cvl_operand operand;
-    int64_t offset; /* in elements */
+    int64_t offset; /* in the operand's own elements */
 } cvl_place;
 
 typedef enum cvl_step_kind {

@@ -29,6 +29,13 @@ static atomic_bool described;
 
 const char *cvl_isa_name(cvl_isa isa) { return instruction_sets[isa].name; }
 
+#ifdef CVL_HAVE_AVX2
+static bool converts_halves(void) {
+    unsigned unused, features = 0;
+    return __get_cpuid(1, &unused, &unused, &features, &unused) && (features & bit_F16C);
+}
+#endif
+
 bool cvl_isa_runs_here(cvl_isa isa) {
     switch (isa) {
 #ifdef CVL_HAVE_AVX512
@@ -38,7 +45,7 @@ bool cvl_isa_runs_here(cvl_isa isa) {
 #endif
 #ifdef CVL_HAVE_AVX2
     case CVL_ISA_AVX2:
-        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+        return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && converts_halves();
 #endif
 #ifdef CVL_HAVE_NEON
     case CVL_ISA_NEON:

@@ -4,6 +4,7 @@
 #include "core/border.h"
 
 #include <complex.h>
+#include <math.h>
 
 CVL_INLINE long double load_part(convolo_type type, const void *array, int64_t offset, int part) {
     int64_t index = cvl_is_complex(type) ? 2 * offset + part : offset;
@@ -27,6 +28,11 @@ void cvl_store_wide(convolo_type type, void *array, int64_t offset, cvl_wide val
     store_real(type, array, cvl_is_complex(type) ? 2 * offset : offset, creall(value));
     if (cvl_is_complex(type))
         store_real(type, array, 2 * offset + 1, cimagl(value));
+}
+
+/* A product of reals must not turn an Inf into a complex NaN. */
+static cvl_wide times(cvl_wide a, cvl_wide b) {
+    return cimagl(a) == 0 && cimagl(b) == 0 ? wide(creall(a) * creall(b), 0) : a * b;
 }
 
 /* Both sums walk x's extension on a grid beside another array: the taps of w, or the outputs of dy. */
@@ -65,7 +71,54 @@ static cvl_wide sum_products(const cvl_problem *p, const walk walks[CVL_AXES], c
     return wide(real, imaginary);
 }
 
-cvl_wide cvl_reference_sum(const cvl_problem *p, const void *x, const void *w, const int64_t index[CVL_VIEW_DIMS]) {
+/* One term of a sum in a problem with needs. False where the tap meets a zero of the stuffing or of the border. */
+static bool find_term(const cvl_problem *p, const void *x, const void *w, const int64_t *index, const int64_t *tap,
+                      int64_t x_at, int64_t w_at, cvl_wide *sample, cvl_wide *weight) {
+    bool outside = false;
+    *weight = 1;
+    for (int i = 0; i < cvl_axis_count(p); i++) {
+        const cvl_axis *a = cvl_axis_at(p, i);
+        int64_t position = index[cvl_dim_of_axis(p, i)] * a->stride + tap[i] * a->dilation - a->before;
+        if (a->stuffing && position % (a->stuffing + 1) != 0)
+            return false;
+        position = cvl_border_index(a->mode, a->stuffing ? position / (a->stuffing + 1) : position, a->n);
+        outside |= position == CVL_OUTSIDE;
+        x_at += position * a->x_stride;
+        if (a->factor)
+            *weight = times(*weight, cvl_load_wide(p->type, w, w_at + cvl_factor_offset(p, a, tap[i])));
+        else
+            w_at += tap[i] * a->w_stride;
+    }
+    if (!cvl_is_separable(p))
+        *weight = cvl_load_wide(p->type, w, w_at);
+    *weight = p->conjugate ? conjl(*weight) : *weight;
+    *sample = outside ? wide(p->fill[0], p->fill[1]) : cvl_load_stored(p->type, p->x_storage, x, x_at);
+    return !outside || cvl_fills(p) || p->skips_nan;
+}
+
+static cvl_wide sum_term_by_term(const cvl_problem *p, const void *x, const void *w, const int64_t *index) {
+    cvl_wide sum = 0, sample, weight;
+    long double all_weights = 0, kept_weights = 0;
+    for (int64_t c = 0; c < p->group_in; c++) {
+        int64_t tap[CONVOLO_MAX_FORWARD_RANK] = {0};
+        int64_t x_at = index[0] * p->x_batch_stride + (index[1] / p->group_out * p->group_in + c) * p->x_channel_stride;
+        do {
+            if (!find_term(p, x, w, index, tap, x_at, index[1] * p->w_out_stride + c * p->w_in_stride, &sample,
+                           &weight))
+                continue;
+            all_weights += creall(weight);
+            if (p->skips_nan && isnan(creall(sample)))
+                continue;
+            kept_weights += creall(weight);
+            sum += times(weight, sample);
+        } while (cvl_next_tap(p, cvl_axis_count(p), tap));
+    }
+    return p->skips_nan ? creall(sum) / kept_weights * all_weights : sum;
+}
+
+cvl_wide cvl_reference_sum(const cvl_problem *p, const void *x, const void *w, const int64_t *index) {
+    if (cvl_needs(p) & ~(unsigned)(CVL_NEEDS_FINISH | CVL_NEEDS_EXACT))
+        return sum_term_by_term(p, x, w, index);
     walk walks[CVL_AXES];
     for (int i = 0; i < CVL_AXES; i++) {
         const cvl_axis *a = &p->axis[i];
@@ -99,10 +152,30 @@ static cvl_wide scaled(const double factor[2], cvl_wide value) {
     return factor[1] == 0 ? value * (long double)factor[0] : value * wide(factor[0], factor[1]);
 }
 
+static long double activated(const cvl_epilogue *e, long double x) {
+    switch (e->activation) {
+    case CONVOLO_ACTIVATION_RELU:
+    case CONVOLO_ACTIVATION_LEAKY_RELU:
+        return x < 0 ? x * e->slope : x;
+    case CONVOLO_ACTIVATION_GELU:
+        return x * erfcl(-x / sqrtl(2)) / 2;
+    case CONVOLO_ACTIVATION_SILU:
+        return x / (1 + expl(-x));
+    case CONVOLO_ACTIVATION_HARDSWISH:
+        return x * fminl(fmaxl(x + 3, 0), 6) / 6;
+    case CONVOLO_ACTIVATION_SIGMOID:
+        return 1 / (1 + expl(-x));
+    default:
+        return tanhl(x);
+    }
+}
+
 cvl_wide cvl_reference_epilogue(const cvl_epilogue *e, cvl_wide sum, cvl_wide bias, cvl_wide old) {
     cvl_wide value = scaled(e->alpha, sum) + bias;
     if (cvl_reads_output(e))
         value += scaled(e->beta, old);
+    if (e->activation)
+        value = activated(e, creall(value));
     if (creall(value) < e->low)
         return e->low;
     return creall(value) > e->high ? e->high : value;

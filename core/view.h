@@ -15,8 +15,8 @@ bool cvl_views_lie_alike(const cvl_view *a, const cvl_view *b);
 
 /* Exact, except that views too tangled to decide quickly count as overlapping. */
 bool cvl_view_overlaps_itself(const cvl_view *view);
-bool cvl_views_overlap(const cvl_view *a, const void *a_data, const cvl_view *b, const void *b_data,
-                       size_t element_bytes);
+bool cvl_views_overlap(const cvl_view *a, const void *a_data, int64_t a_element_bytes, const cvl_view *b,
+                       const void *b_data, int64_t b_element_bytes);
 
 /* Walks two views of `to`'s lengths together, in rows that are as long as both allow. Offsets are in elements. */
 typedef struct cvl_row {

@@ -4,6 +4,7 @@
 #include "config.h"
 #include "core/machine.h"
 #include "core/memory.h"
+#include "cpu/adapter/adapter.h"
 #include "cpu/plain.h"
 
 #include <string.h>
@@ -45,6 +46,7 @@ const cvl_backend cvl_cpu_backend = {.device = CONVOLO_DEVICE_CPU,
                                      .unavailable = unavailable,
                                      .model = model,
                                      .algorithm = algorithm,
+                                     .adapter = &cvl_cpu_adapter,
                                      .allocate = cvl_allocate,
                                      .free = cvl_free,
                                      .copy = copy,

@@ -116,7 +116,8 @@ static void compute_stretch(stretch *s, const cvl_tile *outputs, const void *pla
                 add_row(s, window, w);
             }
     flush(s);
-    s->tiles->finish(p, outputs, s->total, call->bias, call->y);
+    const cvl_destination to = cvl_destination_at(p, call, 0);
+    cvl_finish_tile(p, outputs, s->total, &to);
 }
 
 void cvl_direct_tile(const cvl_problem *p, const cvl_tile *outputs, const void *plain, const cvl_call *call) {
@@ -203,6 +204,7 @@ static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
 
 const cvl_algorithm cvl_direct_plain = {.name = "direct_plain",
                                         .revision = 1,
+                                        .serves = CVL_NEEDS_GATHER | CVL_NEEDS_FINISH,
                                         .candidates = candidates,
                                         .estimate = estimate,
                                         .pack = cvl_pack_plainly,

@@ -47,14 +47,32 @@ CONVOLO_API const char *convolo_algorithm_name(int index);
 
 /* ---- Problems ----------------------------------------------------------------------------------------------- */
 
-#define CONVOLO_MAX_RANK 3
+#define CONVOLO_MAX_RANK 3         /* of every operation */
+#define CONVOLO_MAX_FORWARD_RANK 8 /* of CONVOLO_FORWARD */
 
-/* Complex elements are (real, imaginary) pairs. */
+/* The type of the sums, and so of the weights, the bias and the scale. Complex elements are (real, imaginary) pairs. */
 typedef enum convolo_type { CONVOLO_F32 = 0, CONVOLO_F64 = 1, CONVOLO_C64 = 2, CONVOLO_C128 = 3 } convolo_type;
+
+/* How an array holds its numbers; an element of a complex problem is two of them. Integers are written rounded to
+   nearest even and saturated, and NaN as 0. */
+typedef enum convolo_storage {
+    CONVOLO_STORAGE_NATIVE = 0, /* as the problem's type */
+    CONVOLO_STORAGE_U8 = 1,
+    CONVOLO_STORAGE_I8 = 2,
+    CONVOLO_STORAGE_U16 = 3,
+    CONVOLO_STORAGE_I16 = 4,
+    CONVOLO_STORAGE_U32 = 5,
+    CONVOLO_STORAGE_I32 = 6,
+    CONVOLO_STORAGE_I64 = 7,
+    CONVOLO_STORAGE_F16 = 8,
+    CONVOLO_STORAGE_BF16 = 9,
+    CONVOLO_STORAGE_F32 = 10,
+    CONVOLO_STORAGE_F64 = 11
+} convolo_storage;
 
 /* What lies outside the input, shown for 1234 extended by two. */
 typedef enum convolo_mode {
-    CONVOLO_MODE_ZEROS = 0,     /* 00 1234 00 */
+    CONVOLO_MODE_ZEROS = 0,     /* 00 1234 00, or the value of convolo_problem_set_fill */
     CONVOLO_MODE_REFLECT = 1,   /* 32 1234 32 */
     CONVOLO_MODE_REPLICATE = 2, /* 11 1234 44 */
     CONVOLO_MODE_CIRCULAR = 3,  /* 34 1234 12 */
@@ -80,20 +98,48 @@ typedef enum convolo_operation {
 
 typedef enum convolo_layout { CONVOLO_CHANNELS_FIRST = 0, CONVOLO_CHANNELS_LAST = 1 } convolo_layout;
 
-typedef enum convolo_array { CONVOLO_ARRAY_X = 0, CONVOLO_ARRAY_W = 1, CONVOLO_ARRAY_Y = 2 } convolo_array;
+typedef enum convolo_array {
+    CONVOLO_ARRAY_X = 0,
+    CONVOLO_ARRAY_W = 1,
+    CONVOLO_ARRAY_Y = 2,
+    CONVOLO_ARRAY_RESIDUAL = 3 /* has y's lengths and strides */
+} convolo_array;
 
 enum {
-    CONVOLO_FLIP = 1,     /* reverse the kernel: true convolution instead of correlation */
-    CONVOLO_CONJUGATE = 2 /* conjugate a complex kernel */
+    CONVOLO_FLIP = 1,         /* reverse the kernel: true convolution instead of correlation */
+    CONVOLO_CONJUGATE = 2,    /* conjugate a complex kernel */
+    CONVOLO_SCALED = 4,       /* multiply each output channel's sums by its scale */
+    CONVOLO_ADD_RESIDUAL = 8, /* add the context's residual */
+    CONVOLO_SKIP_NAN = 16,    /* leave NaN out of each window, and scale the other weights up to the kernel's sum */
+    CONVOLO_EXACT = 32,       /* sum whole numbers exactly, on every algorithm; needs CONVOLO_F64 */
+    CONVOLO_TRUNCATE = 64     /* write integers rounded toward zero */
 };
+
+typedef enum convolo_activation {
+    CONVOLO_ACTIVATION_NONE = 0,
+    CONVOLO_ACTIVATION_RELU = 1,
+    CONVOLO_ACTIVATION_LEAKY_RELU = 2,
+    CONVOLO_ACTIVATION_GELU = 3, /* the exact one, by the error function */
+    CONVOLO_ACTIVATION_SILU = 4,
+    CONVOLO_ACTIVATION_HARDSWISH = 5,
+    CONVOLO_ACTIVATION_SIGMOID = 6,
+    CONVOLO_ACTIVATION_TANH = 7
+} convolo_activation;
+
+/* What one axis adds to a separable kernel. */
+typedef enum convolo_factor {
+    CONVOLO_FACTOR_NONE = 0, /* no weights: the axis has one tap, which is 1 */
+    CONVOLO_FACTOR_TAPS = 1, /* a weight for each tap */
+    CONVOLO_FACTOR_BOX = 2   /* one weight, which all of its taps share */
+} convolo_factor;
 
 /* As in FFTW: a length, and the input's and the output's strides along it, in elements. */
 typedef struct convolo_iodim {
     int64_t n, is, os;
 } convolo_iodim;
 
-/* y[n,o,p] = clamp(alpha * sum of w[o,c,k] * x[n, c, p * stride + k * dilation - before] + bias[o] + beta * y[n,o,p])
- */
+/* sum[n,o,p] = the sum over c and k of w[o,c,k] * x[n, c, p * stride + k * dilation - before]
+   y = clamp(activation(scale[o] * alpha * sum + bias[o] + beta * y + residual)) */
 typedef struct convolo_problem convolo_problem;
 
 /* Starts as a forward correlation of one dense channel: valid padding, zeros, stride and dilation 1. */
@@ -118,12 +164,27 @@ CONVOLO_API convolo_status convolo_problem_set_pads(convolo_problem *problem, in
                                                     const int64_t *after);
 CONVOLO_API convolo_status convolo_problem_set_output_padding(convolo_problem *problem, int count,
                                                               const int64_t *output_padding);
+/* Forward problems: puts factor - 1 zeros between the samples of x's extension. Pads, strides and dilations then count
+   positions at that higher rate. Only the kept outputs are computed. */
+CONVOLO_API convolo_status convolo_problem_set_upsampling(convolo_problem *problem, int count, const int64_t *factor);
+/* Forward problems: the kernel is the outer product of a factor on each axis. The weights are then (out channels, in
+   channels / groups, 1..., count), with the factors end to end in the order of the axes. */
+CONVOLO_API convolo_status convolo_problem_set_separable(convolo_problem *problem, int count,
+                                                         const convolo_factor *factor);
+/* Forward problems: the value outside x on the axes whose mode is CONVOLO_MODE_ZEROS. */
+CONVOLO_API convolo_status convolo_problem_set_fill(convolo_problem *problem, double real, double imaginary);
+/* Of x, y or the residual, for any operation but the weight gradient. Strides count that array's own elements. */
+CONVOLO_API convolo_status convolo_problem_set_storage(convolo_problem *problem, convolo_array array,
+                                                       convolo_storage storage);
 
 /* alpha and beta scale any operation's result and old contents; the imaginary parts are 0 for real types. */
 CONVOLO_API convolo_status convolo_problem_set_alpha(convolo_problem *problem, double real, double imaginary);
 CONVOLO_API convolo_status convolo_problem_set_beta(convolo_problem *problem, double real, double imaginary);
 /* For real types, forward or transposed. Either bound may be infinite. */
 CONVOLO_API convolo_status convolo_problem_set_clamp(convolo_problem *problem, double low, double high);
+/* Likewise. `slope` is the leaky ReLU's below zero, and 0 for the others. */
+CONVOLO_API convolo_status convolo_problem_set_activation(convolo_problem *problem, convolo_activation activation,
+                                                          double slope);
 
 /* Dense x and y in this order; replaces any iodims. */
 CONVOLO_API convolo_status convolo_problem_set_layout(convolo_problem *problem, convolo_layout layout);
@@ -137,6 +198,9 @@ CONVOLO_API convolo_status convolo_problem_set_weight_strides(convolo_problem *p
 CONVOLO_API int convolo_problem_rank(const convolo_problem *problem);
 CONVOLO_API convolo_type convolo_problem_type(const convolo_problem *problem);
 CONVOLO_API convolo_operation convolo_problem_operation(const convolo_problem *problem);
+CONVOLO_API unsigned convolo_problem_flags(const convolo_problem *problem);
+/* Never CONVOLO_STORAGE_NATIVE, but the format that it stands for. */
+CONVOLO_API convolo_storage convolo_problem_storage(const convolo_problem *problem, convolo_array array);
 /* Whether beta is not 0, so that the output must hold values before a call. */
 CONVOLO_API int convolo_problem_reads_output(const convolo_problem *problem);
 /* Checks the geometry, then writes the array's rank + 2 lengths and strides. Either may be NULL. */
@@ -188,6 +252,9 @@ typedef struct convolo_context {
     void *workspace;    /* in the arrays' memory, at any alignment; NULL: the library's own */
     size_t workspace_bytes;
     void *gpu_stream; /* a CUstream. With arrays on the GPU, a call returns once its work is queued there. */
+    /* With CONVOLO_SCALED: one element per output channel. A function needs none, since it has its own. */
+    const void *scale;
+    const void *residual; /* with CONVOLO_ADD_RESIDUAL; it may be y itself */
 } convolo_context;
 
 /* The index-th algorithm that serves the problem under the options on this machine; NULL past the last. */
@@ -232,6 +299,11 @@ CONVOLO_API convolo_status convolo_function_run(const convolo_function *function
 /* Packs new weights without planning again. No other call may be using the function. */
 CONVOLO_API convolo_status convolo_function_set_weights(convolo_function *function, const void *w, const void *bias,
                                                         const convolo_context *context);
+
+/* With CONVOLO_SCALED: copies one element per output channel, in place of the ones that the function starts with. No
+   other call may be using the function. */
+CONVOLO_API convolo_status convolo_function_set_scale(convolo_function *function, const void *scale,
+                                                      const convolo_context *context);
 
 /* Both are safe across threads, and do nothing for NULL. */
 CONVOLO_API void convolo_function_retain(convolo_function *function);

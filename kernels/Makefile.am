@@ -2,12 +2,14 @@ kernel_sources += kernels/butterflies.h kernels/dispatch.h kernels/plain.c kerne
     kernels/vector_128.h kernels/vector_avx2.h kernels/vector_avx512.h
 kernel_sources += kernels/io/epilogue.h kernels/io/moves.h kernels/io/planes.c kernels/io/planes.h kernels/io/rows.c \
     kernels/io/rows.h kernels/io/magnitude.h kernels/io/scan.c kernels/io/scan.h kernels/io/tile.c kernels/io/tile.h
+kernel_sources += kernels/io/activations.h kernels/io/convert.c kernels/io/convert.h kernels/io/stored.c \
+    kernels/io/stored.h kernels/io/words.h
 library_sources += kernels/io/prefetch.c kernels/io/prefetch.h
 
 # The same sources, once for each instruction set and precision.
 generic_flags = $(AM_CFLAGS) $(KERNEL_DEBUG_CFLAGS)
 neon_flags = $(generic_flags) -DCVL_FOR_NEON
-avx2_flags = $(generic_flags) -DCVL_FOR_AVX2 -mavx2 -mfma
+avx2_flags = $(generic_flags) -DCVL_FOR_AVX2 -mavx2 -mfma -mf16c
 avx512_flags = $(generic_flags) -DCVL_FOR_AVX512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma
 
 kernel_libraries = libgeneric_f32.la libgeneric_f64.la

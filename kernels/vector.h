@@ -114,6 +114,8 @@ CVL_INLINE vec vec_reverse(vec a) { return VEC_SHUFFLE(a, a, LANE_XOR, LANES - 1
 
 /* Lanes of a where the mask (a comparison's result) is set, else of b. */
 CVL_INLINE vec vec_select(vec_bits mask, vec a, vec b) { return (vec)(((vec_bits)a & mask) | ((vec_bits)b & ~mask)); }
+CVL_INLINE vec vec_abs(vec a) { return (vec)((vec_bits)a & LANE_BITS_MAX); }
+CVL_INLINE vec_bits vec_is_number(vec a) { return a == a; } // NOLINT(misc-redundant-expression)
 CVL_INLINE vec_bits vec_first_lanes(int64_t count) { return (vec_bits){EACH_LANE(LANE_PLUS, 0)} < (lane_bits)count; }
 
 CVL_INLINE real vec_sum(vec a) {
@@ -147,5 +149,21 @@ CVL_INLINE void vec_transpose_by_zips(vec rows[LANES]) {
 #else
 #include "kernels/vector_128.h"
 #endif
+
+/* To the nearest whole number, with ties to even. */
+CVL_INLINE vec vec_round(vec value) {
+#if defined(CVL_FOR_AVX512)
+    return INTRINSIC(roundscale)(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+#elif defined(CVL_FOR_AVX2)
+    return INTRINSIC(round)(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+#elif defined(CVL_FOR_NEON)
+    return INTRINSIC(vrndnq)(value);
+#else
+    const vec whole_from = vec_splat(REAL_BYTES == 8 ? 0x1p52 : 0x1p23);
+    vec size = vec_abs(value);
+    vec shift = (vec)((vec_bits)whole_from | ((vec_bits)value ^ (vec_bits)size));
+    return vec_select(size < whole_from, value + shift - shift, value);
+#endif
+}
 
 #endif

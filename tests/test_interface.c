@@ -97,7 +97,7 @@ TEST(overlap_tests_agree_with_marking_every_element) {
                 }
             assert_int_equal(cvl_view_overlaps_itself(&views[v]), meets_itself[v]);
         }
-        assert_int_equal(cvl_views_overlap(&views[0], memory + start[0], &views[1], memory + start[1], 2), meet);
+        assert_int_equal(cvl_views_overlap(&views[0], memory + start[0], 2, &views[1], memory + start[1], 2), meet);
     }
 }
 

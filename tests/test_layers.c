@@ -206,7 +206,7 @@ static size_t largest_workspace(const cvl_algorithm *algorithm, int64_t batch) {
     cvl_problem p = resolved(&stated);
     const cvl_constraints constraints = {.threads = 1, .weights_reused = true, .workspace_limit = SIZE_MAX};
     cvl_candidates list;
-    assert_null(cvl_list_candidates(algorithm, &p, &constraints, &list));
+    assert_null(cvl_list_candidates(&cvl_cpu_backend, algorithm, &p, &constraints, &list));
     size_t largest = 0;
     for (int i = 0; i < list.count; i++) {
         cvl_choice choice = {&cvl_cpu_backend, algorithm, list.parameters[i], 1};

@@ -51,7 +51,7 @@ static bool factors_and_is_right(const cvl_problem *problem, const test_array *w
 
     cvl_constraints constraints = {.threads = threads, .weights_reused = true, .workspace_limit = SIZE_MAX};
     cvl_candidates list;
-    assert_null(cvl_list_candidates(&cvl_direct_plain, problem, &constraints, &list));
+    assert_null(cvl_list_candidates(&cvl_cpu_backend, &cvl_direct_plain, problem, &constraints, &list));
     cvl_instance *instance;
     assert_ok(cvl_instance_create(&instance, problem, &constraints,
                                   &(cvl_choice){&cvl_cpu_backend, &cvl_direct_plain, list.parameters[0], threads}));
@@ -65,8 +65,8 @@ static bool factors_and_is_right(const cvl_problem *problem, const test_array *w
                      .packed = packed.data,
                      .workspace = workspace.data,
                      .team = {threads}};
-    assert_ok(instance->choice.algorithm->pack(instance, &call));
-    assert_ok(instance->choice.algorithm->run(instance, &call));
+    assert_ok(instance->code->pack(instance, &call));
+    assert_ok(instance->code->run(instance, &call));
     if (!(test_error(&y, expected, 0.1) <= cvl_tolerance(problem->type)) || !test_array_gaps_untouched(&y)) {
         test_print_problem(problem);
         fail_with("the result is wrong");

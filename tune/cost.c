@@ -44,6 +44,7 @@ void cvl_cost_model_create(cvl_cost_model *model, const cvl_problem *problem) {
 
 void cvl_cost_model_select(cvl_cost_model *model, const cvl_algorithm *algorithm) {
     const cvl_cost_factors *row = table;
+    algorithm = algorithm->adapts ? algorithm->adapts : algorithm;
     while (row->algorithm && (row->revision != algorithm->revision || strcmp(row->algorithm, algorithm->name) != 0))
         row++;
     model->factors = row;
@@ -83,7 +84,7 @@ void cvl_predict(const cvl_cost_model *model, const cvl_choice *choice, const cv
         correction += factors->slope[i] * traits[i];
     work *= exp(fmin(fmax(correction, -LARGEST_CORRECTION), LARGEST_CORRECTION));
     double share = factors->serial + (1 - factors->serial) * busiest_share(choice, estimate);
-    *run_seconds = 1e-9 * (factors->call + work * share) + cvl_waking_seconds(choice);
+    *run_seconds = 1e-9 * (factors->call + (work + estimate->adapter_work) * share) + cvl_waking_seconds(choice);
     *pack_seconds = 1e-9 * factors->pack * estimate->pack_work;
 }
 

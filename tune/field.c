@@ -67,7 +67,7 @@ static bool is_listed(const cvl_candidates *list, const cvl_parameters *paramete
 
 bool cvl_is_offered(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice) {
     cvl_candidates list = {0};
-    return !cvl_list_candidates(choice->algorithm, problem, constraints, &list) &&
+    return !cvl_list_candidates(choice->backend, choice->algorithm, problem, constraints, &list) &&
            is_listed(&list, &choice->parameters);
 }
 
@@ -143,15 +143,16 @@ static convolo_status add_thread_counts(builder *b, const cvl_constraints *const
 
 /* Adds the algorithm's candidates, or else gives the reason why it has none for the request's own use. */
 static convolo_status add_candidates(builder *b, const char **reason) {
+    const cvl_backend *backend = b->next.choice.backend;
     const cvl_algorithm *algorithm = b->next.choice.algorithm;
     cvl_use own = cvl_use_of(b->request), other = own == CVL_USE_PLAN ? CVL_USE_FUNCTION : CVL_USE_PLAN;
     cvl_constraints own_limits = *b->request->constraints, other_limits = own_limits;
     other_limits.weights_reused = !own_limits.weights_reused;
     cvl_candidates own_list = {0}, other_list = {0};
-    *reason = cvl_list_candidates(algorithm, b->request->problem, &own_limits, &own_list);
+    *reason = cvl_list_candidates(backend, algorithm, b->request->problem, &own_limits, &own_list);
     if (*reason)
         own_list.count = 0;
-    if (b->for_measuring && cvl_list_candidates(algorithm, b->request->problem, &other_limits, &other_list))
+    if (b->for_measuring && cvl_list_candidates(backend, algorithm, b->request->problem, &other_limits, &other_list))
         other_list.count = 0;
 
     int before = b->field->count;

@@ -9,22 +9,47 @@
 
 #define APPEND(array, ...) cvl_append(array, sizeof(array), __VA_ARGS__)
 
+/* The first axis that is not trivial, as cvl_axis_at counts them. */
+static int first_axis(const cvl_problem *p) { return CVL_AXES - p->rank; }
+
 /* One field of cvl_axis, over the axes that are not trivial; left out where all have the usual value. */
 static void append_axes(cvl_key_text *text, const cvl_problem *p, const char *label, size_t field, int64_t usual) {
-    int64_t values[CVL_AXES];
+    int64_t values[CONVOLO_MAX_FORWARD_RANK];
+    int count = 0;
     bool all_usual = true;
-    for (int i = 0; i < p->rank; i++) {
-        memcpy(&values[i], (const char *)&p->axis[CVL_AXES - p->rank + i] + field, sizeof values[i]);
-        all_usual &= values[i] == usual;
+    for (int i = first_axis(p); i < cvl_axis_count(p); i++) {
+        memcpy(&values[count], (const char *)cvl_axis_at(p, i) + field, sizeof *values);
+        all_usual &= values[count++] == usual;
     }
     if (!all_usual)
-        cvl_append_list(text->problem, sizeof text->problem, label, p->rank, values);
+        cvl_append_list(text->problem, sizeof text->problem, label, count, values);
 }
 
 static void append_strides(cvl_key_text *text, const cvl_problem *p, const char *label, convolo_array array) {
     cvl_view view = cvl_problem_view(p, array);
     cvl_append_list(text->problem, sizeof text->problem, label, 2, view.stride);
-    cvl_append_list(text->problem, sizeof text->problem, "x", p->rank, view.stride + CVL_VIEW_DIMS - p->rank);
+    for (int i = first_axis(p); i < cvl_axis_count(p); i++)
+        APPEND(text->problem, "x%" PRId64, view.stride[cvl_dim_of_axis(p, i)]);
+}
+
+/* A basic problem has none of these. */
+static void append_needs(cvl_key_text *text, const cvl_problem *p) {
+    const cvl_epilogue *e = &p->epilogue;
+    append_axes(text, p, " stuffing=", offsetof(cvl_axis, stuffing), 0);
+    for (int i = first_axis(p); cvl_is_separable(p) && i < cvl_axis_count(p); i++)
+        APPEND(text->problem, "%s%s", i == first_axis(p) ? " factors=" : ",",
+               cvl_factor_words[cvl_axis_at(p, i)->factor]);
+    if (p->x_storage)
+        APPEND(text->problem, " x_storage=%s", cvl_storage_words[p->x_storage]);
+    if (p->y_storage)
+        APPEND(text->problem, " y_storage=%s", cvl_storage_words[p->y_storage]);
+    APPEND(text->problem, "%s%s%s%s%s", cvl_fills(p) ? " fills" : "", p->skips_nan ? " skips_nan" : "",
+           p->exact ? " exact" : "", e->extras & CVL_SCALES_CHANNELS ? " scaled" : "",
+           e->extras & CVL_TRUNCATES ? " truncates" : "");
+    if (e->extras & CVL_ADDS_RESIDUAL)
+        APPEND(text->problem, " residual=%s", cvl_storage_words[cvl_format(p->type, e->residual_storage)]);
+    if (e->activation)
+        APPEND(text->problem, " activation=%s", cvl_activation_words[e->activation]);
 }
 
 static void describe_problem(cvl_key_text *text, const cvl_problem *p) {
@@ -37,14 +62,15 @@ static void describe_problem(cvl_key_text *text, const cvl_problem *p) {
     append_axes(text, p, " stride=", offsetof(cvl_axis, stride), 1);
     append_axes(text, p, " dilation=", offsetof(cvl_axis, dilation), 1);
     append_axes(text, p, " before=", offsetof(cvl_axis, before), 0);
-    for (int i = CVL_AXES - p->rank; i < CVL_AXES; i++)
-        APPEND(text->problem, "%s%s", i == CVL_AXES - p->rank ? " mode=" : "x", cvl_mode_words[p->axis[i].mode]);
+    for (int i = first_axis(p); i < cvl_axis_count(p); i++)
+        APPEND(text->problem, "%s%s", i == first_axis(p) ? " mode=" : "x", cvl_mode_words[cvl_axis_at(p, i)->mode]);
     append_strides(text, p, " x_strides=", CONVOLO_ARRAY_X);
     append_strides(text, p, " y_strides=", CONVOLO_ARRAY_Y);
     if (p->operation == CONVOLO_WEIGHT_GRADIENT)
         append_strides(text, p, " w_strides=", CONVOLO_ARRAY_W);
     if (cvl_reads_output(&p->epilogue))
         APPEND(text->problem, " accumulates");
+    append_needs(text, p);
 }
 
 static void describe_constraints(cvl_key_text *text, const cvl_constraints *c, const char *algorithm) {

@@ -156,8 +156,8 @@ static convolo_status pack_candidate(void *data, int index, double *seconds) {
     runner *r = &s->runners[index];
     cvl_call call;
     CVL_TRY(equip(s, r, &call));
-    if (r->instance->choice.algorithm->pack)
-        CVL_TRY(time_job(&(job){r->instance->choice.algorithm->pack, r->instance, &call, 1}, seconds));
+    if (r->instance->code->pack)
+        CVL_TRY(time_job(&(job){r->instance->code->pack, r->instance, &call, 1}, seconds));
     r->is_packed = true;
     return CONVOLO_OK;
 }
@@ -172,7 +172,7 @@ static convolo_status run_candidate(void *data, int index, int repeats, double *
     call.w = NULL;
     if (cvl_waking_seconds(&r->instance->choice) > 0)
         settle_threads(s, &call.team);
-    return time_job(&(job){r->instance->choice.algorithm->run, r->instance, &call, repeats}, seconds);
+    return time_job(&(job){r->instance->code->run, r->instance, &call, repeats}, seconds);
 }
 
 static convolo_status check_candidate(void *data, int index) {

@@ -11,6 +11,10 @@ const char *const cvl_mode_words[5] = {"zeros", "reflect", "replicate", "circula
 const char *const cvl_operation_words[4] = {"forward", "transposed", "input_gradient", "weight_gradient"};
 const char *const cvl_device_words[3] = {"any", "cpu", "gpu"};
 const char *const cvl_memory_words[2] = {"host", "gpu"};
+const char *const cvl_storage_words[12] = {"",    "u8",  "i8",  "u16",  "i16", "u32",
+                                           "i32", "i64", "f16", "bf16", "f32", "f64"};
+const char *const cvl_activation_words[8] = {"", "relu", "leaky_relu", "gelu", "silu", "hardswish", "sigmoid", "tanh"};
+const char *const cvl_factor_words[3] = {"none", "taps", "box"};
 
 void cvl_append(char *text, size_t size, const char *format, ...) {
     size_t length = strlen(text);

@@ -15,5 +15,6 @@ void cvl_make_printable(char *text);
 /* By the values of the public enumerations. */
 extern const char *const cvl_type_words[4], *const cvl_mode_words[5], *const cvl_operation_words[4];
 extern const char *const cvl_device_words[3], *const cvl_memory_words[2];
+extern const char *const cvl_storage_words[12], *const cvl_activation_words[8], *const cvl_factor_words[3];
 
 #endif

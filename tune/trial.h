@@ -6,7 +6,7 @@
 #include "core/reference.h"
 
 #define CVL_MAX_PROBES 256
-#define CVL_TRIAL_ARRAYS 4 /* x, w and y by convolo_array, then the bias */
+#define CVL_TRIAL_ARRAYS 6 /* by convolo_array, then the bias and the scale */
 
 typedef struct cvl_trial {
     /* The caller's problem, except that vast gaps in its layout are narrowed, and that its epilogue does the same work
@@ -28,7 +28,8 @@ void cvl_trial_destroy(cvl_trial *trial);
 
 /* Resets the probed outputs, so that no candidate can pass on another's result. */
 convolo_status cvl_trial_reset(const cvl_trial *trial);
-/* The relative L2 error at the probes, after a reset and one run; NaN if one was not written. */
+/* The relative L2 error at the probes, after a reset and one run; NaN if one was not written. The rounding to a storage
+   type does not count. */
 convolo_status cvl_trial_error(const cvl_trial *trial, double *error);
 
 #endif

@@ -199,14 +199,14 @@ static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
     bool *factored = call->packed;
     *factored = pack_factors(s, call);
     cvl_call inner = past_flag(call);
-    return *factored ? CONVOLO_OK : s->dense->choice.algorithm->pack(s->dense, &inner);
+    return *factored ? CONVOLO_OK : s->dense->code->pack(s->dense, &inner);
 }
 
 static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
     const separable *s = instance->state;
     cvl_call inner = past_flag(call);
     if (!*(const bool *)call->packed)
-        return s->dense->choice.algorithm->run(s->dense, &inner);
+        return s->dense->code->run(s->dense, &inner);
     cvl_planar_run(&instance->problem, &s->layout.planar, &s->engine, &inner);
     return CONVOLO_OK;
 }
@@ -217,8 +217,8 @@ static void destroy(void *state) {
 }
 
 const char *cvl_packed_algorithm(const cvl_instance *instance, const void *packed) {
-    const cvl_algorithm *algorithm = instance->choice.algorithm;
-    return algorithm->run == run && packed && *(const bool *)packed ? CVL_SEPARABLE_NAME : algorithm->name;
+    return instance->code->run == run && packed && *(const bool *)packed ? CVL_SEPARABLE_NAME
+                                                                         : instance->choice.algorithm->name;
 }
 
 static double nanoseconds(const cvl_estimate *estimate, const cvl_constraints *constraints) {
@@ -240,7 +240,7 @@ static bool choose_layout(const cvl_instance *dense, bool insist, separable_layo
     const cvl_problem *problem = &dense->problem;
     int filtered_axes = (problem->axis[0].taps > 1) + (problem->axis[1].taps > 1) + (problem->axis[2].taps > 1);
     if (problem->operation != CONVOLO_FORWARD || dense->choice.backend->device != CONVOLO_DEVICE_CPU ||
-        problem->group_in != 1 || filtered_axes < 2 || cvl_taps(problem) > MAX_TAPS)
+        cvl_needs(problem) || problem->group_in != 1 || filtered_axes < 2 || cvl_taps(problem) > MAX_TAPS)
         return false;
     cvl_candidates list = {0};
     int heights[CVL_OFFERED_HEIGHTS];
@@ -289,7 +289,7 @@ convolo_status cvl_add_separable_path(cvl_instance **instance, bool insist) {
                                     vectors / layout.planar.rows.height * s->passes[1].count +
                                         vectors / CVL_FIR_BLOCK * s->passes[2].count};
     *both = *dense;
-    both->choice.algorithm = &s->descriptor;
+    both->code = &s->descriptor;
     both->estimate = with_both(dense, &layout);
     both->state = s;
     *instance = both;

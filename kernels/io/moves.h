@@ -11,6 +11,18 @@ typedef struct plane {
     int64_t rows, to_row, from_row;
 } plane;
 
+/* Plain copies, in any layouts. */
+#define copy_planes CVL_VARIANT(cvl_copy_planes)
+void copy_planes(const plane *p, real *to, const real *from);
+
+CVL_INLINE plane join_rows(plane p) {
+    if (p.to_row == p.count * p.to_step && p.from_row == p.count * p.from_step) {
+        p.count *= p.rows;
+        p.rows = 1;
+    }
+    return p;
+}
+
 /* A gather passes a constant NULL epilogue, and so compiles to plain copies. */
 CVL_INLINE void put(const epilogue *e, vec value, vec bias, real *to, int64_t count) {
     if (e)
@@ -127,29 +139,81 @@ CVL_INLINE void move_transposed(const epilogue *e, const plane *p, real *to, con
         }
 }
 
-/* Rows of 2, 4 or 8 real channels into dense pixels: the first rounds of a transpose. */
-CVL_INLINE void interleave(const plane *p, real *to, const real *from, int channels) {
-    for (int64_t i = 0; i < p->count; i += LANES) {
-        int64_t count = cvl_min(LANES, p->count - i);
-        vec rows[8], zipped[8];
+/* Three vectors of pixels hold each channel once at each lane, so blends sort the channels, and one permutation each
+   puts them in order. Channel c is in this vector at lane i: */
+#define VECTOR_OF_CHANNEL(i, c) (((c) + 3 * LANES - (i)) * (LANES % 3) % 3)
+#define LANE_OF_CHANNEL_IS_SECOND(i, c) ((i) + LANES * (VECTOR_OF_CHANNEL(i, c) == 1))
+#define LANE_OF_CHANNEL_IS_THIRD(i, c) ((i) + LANES * (VECTOR_OF_CHANNEL(i, c) == 2))
+#define LANE_OF_PIXEL(i, c) ((3 * (i) + (c)) % LANES)
+#define PIXEL_OF_LANE(i, c) ((VECTOR_OF_CHANNEL(i, c) * LANES + (i)) / 3)
+#define LANE_OF_VECTOR_IS_SECOND(i, v) ((i) + LANES * (((v)*LANES + (i)) % 3 == 1))
+#define LANE_OF_VECTOR_IS_THIRD(i, v) ((i) + LANES * (((v)*LANES + (i)) % 3 == 2))
+#define BLEND_THREE(v, which, n) \
+    VEC_SHUFFLE(VEC_SHUFFLE((v)[0], (v)[1], which##_IS_SECOND, n), (v)[2], which##_IS_THIRD, n)
+#define PERMUTE(value, source, n) VEC_SHUFFLE(value, vec_zero(), source, n)
+
+/* Between a vector for each of 2, 3, 4 or 8 channels and as many vectors of pixels: the first rounds of a transpose. */
+CVL_INLINE void regroup(vec v[8], int channels, bool into_pixels) {
+    vec moved[8];
+    if (channels == 3 && into_pixels) {
+        moved[0] = PERMUTE(v[0], PIXEL_OF_LANE, 0);
+        moved[1] = PERMUTE(v[1], PIXEL_OF_LANE, 1);
+        moved[2] = PERMUTE(v[2], PIXEL_OF_LANE, 2);
+        v[0] = BLEND_THREE(moved, LANE_OF_VECTOR, 0);
+        v[1] = BLEND_THREE(moved, LANE_OF_VECTOR, 1);
+        v[2] = BLEND_THREE(moved, LANE_OF_VECTOR, 2);
+        return;
+    }
+    if (channels == 3) {
+        moved[0] = BLEND_THREE(v, LANE_OF_CHANNEL, 0);
+        moved[1] = BLEND_THREE(v, LANE_OF_CHANNEL, 1);
+        moved[2] = BLEND_THREE(v, LANE_OF_CHANNEL, 2);
+        v[0] = PERMUTE(moved[0], LANE_OF_PIXEL, 0);
+        v[1] = PERMUTE(moved[1], LANE_OF_PIXEL, 1);
+        v[2] = PERMUTE(moved[2], LANE_OF_PIXEL, 2);
+        return;
+    }
+    UNROLL
+    for (int round = 1; round < channels; round *= 2) {
         UNROLL
-        for (int c = 0; c < channels; c++)
-            rows[c] = vec_load_first(from + c * p->from_channel + i, count);
-        UNROLL
-        for (int round = 1; round < channels; round *= 2) {
-            UNROLL
-            for (int c = 0; c < channels; c++)
-                zipped[c] = c % 2 ? vec_zip_high(rows[c / 2], rows[(c + channels) / 2])
-                                  : vec_zip_low(rows[c / 2], rows[(c + channels) / 2]);
-            UNROLL
-            for (int c = 0; c < channels; c++)
-                rows[c] = zipped[c];
+        for (int c = 0; c < channels / 2; c++) {
+            int half = c + channels / 2;
+            moved[into_pixels ? 2 * c : c] =
+                into_pixels ? vec_zip_low(v[c], v[half]) : vec_evens(v[2 * c], v[2 * c + 1]);
+            moved[into_pixels ? 2 * c + 1 : half] =
+                into_pixels ? vec_zip_high(v[c], v[half]) : vec_odds(v[2 * c], v[2 * c + 1]);
         }
         UNROLL
-        for (int64_t c = 0; c < channels; c++)
-            if (c * LANES < count * channels)
-                put(NULL, rows[c], vec_zero(), to + i * channels + c * LANES,
-                    cvl_min(LANES, count * channels - c * LANES));
+        for (int c = 0; c < channels; c++)
+            v[c] = moved[c];
+    }
+}
+
+/* `count` pixels from the i-th on, between rows of real channels and dense pixels. */
+CVL_INLINE void regroup_pixels(const plane *p, real *to, const real *from, int channels, bool into_pixels, int64_t i,
+                               int64_t count) {
+    vec v[8];
+    UNROLL
+    for (int64_t c = 0; c < channels; c++)
+        v[c] = into_pixels
+                   ? load_spaced(from + c * p->from_channel + i, 1, count)
+                   : load_spaced(from + i * channels + c * LANES, 1, cvl_clamp(count * channels - c * LANES, 0, LANES));
+    regroup(v, channels, into_pixels);
+    UNROLL
+    for (int64_t c = 0; c < channels; c++)
+        if (!into_pixels)
+            put(NULL, v[c], vec_zero(), to + c * p->to_channel + i, count);
+        else if (c * LANES < count * channels)
+            put(NULL, v[c], vec_zero(), to + i * channels + c * LANES, cvl_min(LANES, count * channels - c * LANES));
+}
+
+CVL_INLINE void move_regrouped(const plane *p, real *to, const real *from, int channels, bool into_pixels) {
+    for (int64_t row = 0; row < p->rows; row++, to += p->to_row, from += p->from_row) {
+        int64_t i = 0;
+        for (; i + LANES <= p->count; i += LANES)
+            regroup_pixels(p, to, from, channels, into_pixels, i, LANES);
+        if (i < p->count)
+            regroup_pixels(p, to, from, channels, into_pixels, i, p->count - i);
     }
 }
 

@@ -10,7 +10,7 @@ enum {
 };
 
 static cvl_prefetch_range range_after(const cvl_array *array, uintptr_t last, int64_t elements, int64_t bursts) {
-    int64_t size = cvl_stored_bytes(array->storage), bytes = elements * size;
+    int64_t size = array->bytes, bytes = elements * size;
     return (cvl_prefetch_range){last + (uintptr_t)size, last + (uintptr_t)(size + bytes),
                                 cvl_ceil_div(bytes, cvl_max(bursts, 1) * CVL_CACHE_LINE) * CVL_CACHE_LINE};
 }
@@ -36,7 +36,7 @@ typedef struct runs {
 } runs;
 
 static runs runs_of(const cvl_array *array, const cvl_tile *tile) {
-    runs r = {.bytes = cvl_stored_bytes(array->storage),
+    runs r = {.bytes = array->bytes,
               .count[CVL_CHANNELS] = tile->channels,
               .step[CVL_CHANNELS] = cvl_array_bytes(array, CVL_CHANNELS, 1)};
     int64_t first[CVL_AXES];
@@ -98,7 +98,7 @@ convolo_status cvl_list_box_lines(cvl_box_lines *lines, cvl_array array, const i
     if (!list->next)
         return CONVOLO_OUT_OF_MEMORY;
     /* Single vectors of channels are taken to be aligned. */
-    bool single = r.bytes == channels * cvl_stored_bytes(array.storage);
+    bool single = r.bytes == channels * array.bytes;
     list_runs(list, list->next + most, &r, CVL_CACHE_LINE, single ? 0 : CVL_CACHE_LINE - 1);
     list->pace = cvl_clamp(cvl_ceil_div(16 * (list->end - list->next), steps), 1, MAX_PACE);
     return CONVOLO_OK;

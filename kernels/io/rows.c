@@ -63,7 +63,7 @@ static bool gather_rows(const cvl_problem *problem, const cvl_tile *tile, const 
         return false;
     const cvl_array array = cvl_array_x(problem, x);
     const cvl_axis *planes = &problem->axis[0], rows = problem->axis[1];
-    const int64_t parts = cvl_stored_parts(array.storage), pitch = tile->stride[1] * parts;
+    const int64_t parts = array.parts, pitch = tile->stride[1] * parts;
     const int64_t first_row = tile->first[1], row_step = tile->step[1], row_count = tile->count[1];
     for (int64_t c = 0; c < tile->channels; c++)
         for (int64_t z = 0; z < tile->count[0]; z++) {

@@ -113,9 +113,9 @@ static vec_bits scan_channels(const cover *c, int64_t first, int64_t channels, b
                 const int64_t step[DIMS] = {cvl_array_reals(&c->x, 0, i->step), cvl_array_reals(&c->x, 1, j->step),
                                             cvl_array_reals(&c->x, LAST, k->step),
                                             cvl_array_reals(&c->x, CVL_CHANNELS, 1)};
-                top = scan_box(cvl_array_at(&c->x, c->item, first, (int64_t[]){i->index, j->index, k->index}),
-                               cvl_stored_parts(c->x.storage), (int64_t[]){i->count, j->count, k->count, channels},
-                               step, by_channel, keep, top);
+                top =
+                    scan_box(cvl_array_at(&c->x, c->item, first, (int64_t[]){i->index, j->index, k->index}), c->x.parts,
+                             (int64_t[]){i->count, j->count, k->count, channels}, step, by_channel, keep, top);
             }
     return top;
 }
@@ -174,8 +174,8 @@ CVL_INLINE bool pixel_is_loud(const probe *p, const real *pixel) {
         return run_is_loud(pixel, p->channels * p->parts, p->level);
     /* Two at a time, to spare a branch that is hard to predict. */
     for (int64_t c = 0; c < p->channels; c += 2)
-        if (is_loud(pixel[c * p->channel_step], p->level) ||
-            is_loud(pixel[cvl_min(c + 1, p->channels - 1) * p->channel_step], p->level))
+        if ((int)is_loud(pixel[c * p->channel_step], p->level) |
+            (int)is_loud(pixel[cvl_min(c + 1, p->channels - 1) * p->channel_step], p->level))
             return true;
     return false;
 }
@@ -286,7 +286,7 @@ static bool windows_reach(const cvl_problem *problem, const cvl_tile *outputs, c
     const cvl_array array = cvl_array_x(problem, x);
     probe p; /* without an initializer, which would first clear it, slowly */
     p.axis = problem->axis;
-    p.parts = cvl_stored_parts(array.storage);
+    p.parts = array.parts;
     p.channels = problem->group_in;
     p.channel_step = cvl_array_reals(&array, CVL_CHANNELS, 1);
     int64_t cell[CVL_AXES];

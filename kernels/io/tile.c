@@ -2,11 +2,12 @@
 #include "kernels/io/tile.h"
 
 #include "core/border.h"
-#include "kernels/io/moves.h"
+#include "core/memory.h"
+#include "kernels/io/stored.h"
 
-typedef enum move { ROWS, CHANNELS, TRANSPOSED, SCATTERED, EVEN_ROWS, EVEN_TRANSPOSED, INTERLEAVED } move;
+typedef enum move { ROWS, CHANNELS, TRANSPOSED, SCATTERED, EVEN_ROWS, EVEN_TRANSPOSED, INTERLEAVED, SEPARATED } move;
 
-/* The last three are for plain copies alone. Dense pixels on both sides become one row, unless there is a bias. */
+/* The last four are for plain copies alone. Dense pixels on both sides become one row, unless there is a bias. */
 CVL_INLINE move choose_move(plane *p, bool copies, bool has_bias) {
     int64_t width = p->width, pixel = p->channels * width;
     bool to_rows = p->to_step == width, from_rows = p->from_step == width;
@@ -22,9 +23,11 @@ CVL_INLINE move choose_move(plane *p, bool copies, bool has_bias) {
         return ROWS;
     if (width != 1)
         return SCATTERED;
-    if (copies && to_channels && from_rows && p->to_step == pixel && pixel < LANES &&
-        (pixel == 2 || pixel == 4 || pixel == 8))
+    bool few_channels = pixel == 3 || (pixel < LANES && (pixel == 2 || pixel == 4 || pixel == 8));
+    if (copies && few_channels && to_channels && from_rows && p->to_step == pixel)
         return INTERLEAVED;
+    if (copies && few_channels && from_channels && to_rows && p->from_step == pixel)
+        return SEPARATED;
     /* A transpose costs as much as moving a quarter of its block one by one, or as starting half its rows. */
     bool fills_block = 2 * pixel >= LANES || pixel * cvl_min(p->count, LANES) * 4 >= (int64_t)LANES * LANES;
     if (fills_block && (from_channels ? to_rows : to_channels && from_rows))
@@ -32,6 +35,17 @@ CVL_INLINE move choose_move(plane *p, bool copies, bool has_bias) {
     if (copies && p->from_step == 2 && (to_rows || (to_channels && fills_block)))
         return to_rows ? EVEN_ROWS : EVEN_TRANSPOSED;
     return SCATTERED;
+}
+
+CVL_INLINE void move_few_channels(const plane *p, real *to, const real *from, bool into_pixels) {
+    if (p->channels == 3)
+        move_regrouped(p, to, from, 3, into_pixels);
+    else if (p->channels == 2 && LANES > 2)
+        move_regrouped(p, to, from, 2, into_pixels);
+    else if (p->channels == 4 && LANES > 4)
+        move_regrouped(p, to, from, 4, into_pixels);
+    else if (LANES > 8)
+        move_regrouped(p, to, from, 8, into_pixels);
 }
 
 CVL_INLINE void move_planes(const epilogue *e, plane p, real *to, const real *from, const real *bias) {
@@ -54,26 +68,18 @@ CVL_INLINE void move_planes(const epilogue *e, plane p, real *to, const real *fr
     else if (how == EVEN_TRANSPOSED)
         for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)
             move_transposed(NULL, &p, to, from, NULL, 2);
+    else if (how == INTERLEAVED)
+        move_few_channels(&p, to, from, true);
     else
-        for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)
-            p.channels == 2   ? interleave(&p, to, from, 2)
-            : p.channels == 4 ? interleave(&p, to, from, 4)
-                              : interleave(&p, to, from, 8);
+        move_few_channels(&p, to, from, false);
 }
 
-static __attribute__((noinline)) void copy_planes(const plane *p, real *to, const real *from) {
+__attribute__((noinline)) void copy_planes(const plane *p, real *to, const real *from) {
     move_planes(NULL, *p, to, from, NULL);
 }
 
-CVL_INLINE plane join_rows(plane p) {
-    if (p.to_row == p.count * p.to_step && p.from_row == p.count * p.from_step) {
-        p.count *= p.rows;
-        p.rows = 1;
-    }
-    return p;
-}
-
-static void clear_planes(const plane *p, real *to) {
+static void fill_planes(const plane *p, real *to, const double fill[2]) {
+    const vec value = vec_splat_pair((real)fill[0], (real)fill[p->width - 1]);
     int64_t reals = p->width, count[2] = {p->channels, p->count}, stride[2] = {p->to_channel, p->to_step};
     for (int i = 0; i < 3; i++)
         if (stride[i % 2] == reals) {
@@ -86,15 +92,16 @@ static void clear_planes(const plane *p, real *to) {
             real *target = to + c * stride[0] + i * stride[1];
             for (int64_t row = 0; row < rows && whole > 0; row++)
                 for (int64_t at = 0; at < whole; at += LANES)
-                    vec_store(target + row * to_row + at, vec_zero());
+                    vec_store(target + row * to_row + at, value);
             for (int64_t row = 0; row < rows && whole < reals; row++)
-                vec_store_first(target + row * to_row + whole, vec_zero(), reals - whole);
+                vec_store_first(target + row * to_row + whole, value, reals - whole);
         }
 }
 
 /* Fills the planes `p` of one depth. `from` is in the input's row 0, or NULL outside the input. */
-static void gather_rows(const cvl_axis *a, const cvl_array *x, const cvl_tile *tile, plane p, real *to,
-                        const real *from) {
+static void gather_rows(const cvl_problem *problem, const cvl_array *x, const cvl_tile *tile, plane p, real *to,
+                        const char *from) {
+    const cvl_axis *a = &problem->axis[1];
     for (int64_t done = 0; done < tile->count[1]; done += p.rows) {
         cvl_border_run run = {CVL_OUTSIDE, 0, tile->count[1]};
         if (from)
@@ -104,9 +111,11 @@ static void gather_rows(const cvl_axis *a, const cvl_array *x, const cvl_tile *t
         p.from_row = run.count > 1 ? cvl_array_reals(x, 1, run.step) : 0;
         plane joined = join_rows(p);
         if (run.index == CVL_OUTSIDE)
-            clear_planes(&p, to + done * p.to_row);
+            fill_planes(&p, to + done * p.to_row, problem->fill);
+        else if (x->storage)
+            load_planes(x->storage, &joined, to + done * p.to_row, from + cvl_array_bytes(x, 1, run.index));
         else
-            copy_planes(&joined, to + done * p.to_row, from + cvl_array_reals(x, 1, run.index));
+            copy_planes(&joined, to + done * p.to_row, (const real *)from + cvl_array_reals(x, 1, run.index));
     }
 }
 
@@ -135,11 +144,11 @@ static void gather_columns(const cvl_problem *problem, const cvl_tile *tile, con
         for (int64_t i = 0; i < tile->count[0]; i++) {
             int64_t depth = cvl_border_index(a[0].mode, tile->first[0] + i * tile->step[0], a[0].n);
             real *layer = buffer + i * tile->stride[0] * width;
-            bool outside = depth == CVL_OUTSIDE || run.index == CVL_OUTSIDE;
+            bool outside = !x->data || depth == CVL_OUTSIDE || run.index == CVL_OUTSIDE;
             if (repeats)
                 copy_planes(&p, layer + first * p.to_step, layer + source * p.to_step);
             else
-                gather_rows(&a[1], x, tile, p, layer + first * p.to_step,
+                gather_rows(problem, x, tile, p, layer + first * p.to_step,
                             outside
                                 ? NULL
                                 : cvl_array_at(x, tile->item, tile->first_channel, (int64_t[]){depth, 0, run.index}));
@@ -163,29 +172,16 @@ static void gather(const cvl_problem *problem, const cvl_tile *tile, const void 
 static void finish(const cvl_problem *problem, const cvl_tile *tile, const void *sums, const void *bias, void *y) {
     const cvl_array array = cvl_array_y(problem, y);
     const epilogue e = epilogue_of(problem);
-    int64_t width = e.is_complex ? 2 : 1, step[CVL_AXES];
-    for (int a = 0; a < CVL_AXES; a++)
-        step[a] = tile->count[a] > 1 ? cvl_array_reals(&array, a, tile->step[a]) : width;
-    real *first = cvl_array_at(&array, tile->item, tile->first_channel, tile->first);
-    plane p = {.channels = tile->channels,
-               .count = tile->count[2],
-               .width = width,
-               .to_channel = cvl_array_reals(&array, CVL_CHANNELS, 1),
-               .to_step = step[2],
-               .from_channel = tile->channel_stride * width,
-               .from_step = tile->stride[2] * width,
-               .rows = tile->count[1],
-               .to_row = step[1],
-               .from_row = tile->stride[1] * width};
-    p = join_rows(p);
+    const plane p = planes_of_outputs(&array, tile);
     for (int64_t i = 0; i < tile->count[0]; i++) {
-        real *to = first + i * step[0];
-        const real *from = (const real *)sums + i * tile->stride[0] * width;
+        real *to = cvl_at(cvl_array_at(&array, tile->item, tile->first_channel, tile->first),
+                          cvl_array_bytes(&array, 0, i * tile->step[0]));
+        const real *from = (const real *)sums + i * tile->stride[0] * p.width;
         if (!e.parts && !bias)
             copy_planes(&p, to, from);
         else
-            move_planes(&e, p, to, from, bias ? (const real *)bias + tile->first_channel * width : NULL);
+            move_planes(&e, p, to, from, bias ? (const real *)bias + tile->first_channel * p.width : NULL);
     }
 }
 
-const cvl_tile_kernels CVL_VARIANT(cvl_tile_kernels) = {gather, finish};
+const cvl_tile_kernels CVL_VARIANT(cvl_tile_kernels) = {gather, finish, finish_stored};

@@ -62,9 +62,9 @@ test_array test_array_create(convolo_type type, cvl_view view, test_random *rand
 
 void test_array_destroy(test_array *array) { munmap(array->mapping, array->mapping_bytes); }
 
-int64_t test_offset(const cvl_view *view, int64_t i, int64_t index[CVL_VIEW_DIMS]) {
+int64_t test_offset(const cvl_view *view, int64_t i, int64_t *index) {
     int64_t offset = 0;
-    for (int d = CVL_VIEW_DIMS - 1; d >= 0; d--) {
+    for (int d = cvl_view_dims(view) - 1; d >= 0; d--) {
         index[d] = view->n[d] > 1 ? cvl_next_digit(&i, view->n[d]) : 0;
         offset += index[d] * view->stride[d];
     }

@@ -30,7 +30,7 @@ void test_array_randomize(const test_array *array, test_random *random);
 bool test_array_gaps_untouched(const test_array *array);
 
 /* The indices of the view's i-th element in C order, and its offset. */
-int64_t test_offset(const cvl_view *view, int64_t i, int64_t index[CVL_VIEW_DIMS]);
+int64_t test_offset(const cvl_view *view, int64_t i, int64_t *index);
 cvl_wide test_get(const test_array *array, int64_t i);
 void test_set(const test_array *array, int64_t i, cvl_wide value);
 

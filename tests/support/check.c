@@ -187,8 +187,7 @@ static const char *judge(const fixture *f) {
 }
 
 static const char *run_twice(const fixture *f, const cvl_instance *instance, cvl_call call) {
-    const cvl_algorithm *algorithm = instance->choice.algorithm;
-    if (algorithm->pack && algorithm->pack(instance, &call) != CONVOLO_OK)
+    if (instance->code->pack && instance->code->pack(instance, &call) != CONVOLO_OK)
         return convolo_last_error();
     call.w = NULL;
     const test_array *result = f->output[0].array;
@@ -201,7 +200,7 @@ static const char *run_twice(const fixture *f, const cvl_instance *instance, cvl
         restore_outputs(f);
         if (instance->choice.backend->memory == CONVOLO_MEMORY_HOST)
             memset(call.workspace, round ? 0x7f : 0xff, instance->estimate.workspace_bytes);
-        if (algorithm->run(instance, &call) != CONVOLO_OK)
+        if (instance->code->run(instance, &call) != CONVOLO_OK)
             fault = convolo_last_error();
         else if (round == 0)
             fault = judge(f);
@@ -278,7 +277,7 @@ int test_check_problem(const cvl_problem *problem, const test_checks *checks, te
     for (int i = 0; (algorithm = backend->algorithm(i)); i++) {
         cvl_candidates list;
         if ((wanted && !strstr(algorithm->name, wanted)) ||
-            cvl_list_candidates(algorithm, problem, &constraints, &list))
+            cvl_list_candidates(backend, algorithm, problem, &constraints, &list))
             continue;
         if (!f.problem)
             set_up(&f, problem, checks, &own);

@@ -32,21 +32,22 @@ static void draw_channels(convolo_problem *s, test_family family, test_random *r
 }
 
 static void draw_axes(convolo_problem *s, test_family family, test_random *random) {
-    static const int64_t longest[][3] = {{40, 12, 7}, {40000, 300, 40}, {600, 40, 14}, {200, 30, 12}};
-    static const int64_t widest[][3] = {{9, 5, 4}, {600, 24, 7}, {70, 13, 5}, {13, 7, 5}};
+    static const int64_t longest[][4] = {{40, 12, 7, 4}, {40000, 300, 40, 12}, {600, 40, 14, 8}, {200, 30, 12, 6}};
+    static const int64_t widest[][4] = {{9, 5, 4, 2}, {600, 24, 7, 3}, {70, 13, 5, 3}, {13, 7, 5, 3}};
+    const int64_t kind = cvl_min(s->rank, 4) - 1;
     bool wild = family == TEST_ANYTHING, usual_kernel = !wild && test_chance(random, 40);
     int64_t usual_taps = test_chance(random, 60) ? 3 : 2 * test_between(random, 0, 3) + 1;
     bool strided = test_chance(random, wild ? 70 : 25), dilated = test_chance(random, wild ? 70 : 15);
     bool periodic = !wild && test_chance(random, 8);
     for (cvl_stated_axis *a = s->axis; a < s->axis + s->rank; a++) {
-        a->n = spread(random, wild ? 1 : 4, longest[family][s->rank - 1]);
-        a->taps = usual_kernel ? usual_taps : spread(random, 1, widest[family][s->rank - 1]);
+        a->n = spread(random, wild ? 1 : 4, longest[family][kind]);
+        a->taps = usual_kernel ? usual_taps : spread(random, 1, widest[family][kind]);
         a->stride = strided ? spread(random, 1, family == TEST_FILTER && s->rank == 1 ? 9 : 3) : 1;
         a->dilation = dilated ? spread(random, 1, 4) : 1;
         a->mode = (convolo_mode)test_between(random, 0, CONVOLO_MODE_SYMMETRIC);
         a->padding = (convolo_padding)test_between(random, 0, CONVOLO_PAD_EXPLICIT);
-        a->before = test_between(random, 0, wild ? 11 : a->taps);
-        a->after = test_between(random, 0, wild ? 11 : a->taps);
+        a->before = test_between(random, 0, wild && kind < 3 ? 11 : a->taps);
+        a->after = test_between(random, 0, wild && kind < 3 ? 11 : a->taps);
         if (periodic) {
             a->n = cvl_round_up(a->n, 16);
             a->mode = CONVOLO_MODE_CIRCULAR;
@@ -76,7 +77,7 @@ typedef enum arrangement { FIRST, LAST, SHUFFLED } arrangement;
 
 static void draw_strides(cvl_view *view, int dims, arrangement kind, bool ragged, bool may_broadcast,
                          test_random *random) {
-    int order[CVL_VIEW_DIMS] = {0};
+    int order[CVL_MOST_VIEW_DIMS] = {0};
     for (int i = 0; i < dims; i++) {
         order[i] = kind == LAST && i > 0 ? i % (dims - 1) + 1 : i;
         int other = kind == SHUFFLED ? (int)test_between(random, 0, i) : i, moved = order[other];
@@ -105,12 +106,13 @@ static void draw_layout(convolo_problem *s, cvl_view views[3], test_random *rand
     s->has_iodims = s->has_weight_strides = true;
 }
 
-convolo_problem test_random_problem(test_family family, convolo_operation operation, double most_work,
-                                    test_random *random) {
+static convolo_problem draw_problem(test_family family, convolo_operation operation, int least_rank, int most_rank,
+                                    double most_work, test_random *random) {
+    static const int64_t ones[CONVOLO_MAX_FORWARD_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
     for (;;) {
         convolo_problem s;
         convolo_type type = test_chance(random, 30) ? CONVOLO_F32 : (convolo_type)test_between(random, 0, CONVOLO_C128);
-        cvl_description_init(&s, type, (int)test_between(random, 1, 3), (int64_t[]){1, 1, 1}, (int64_t[]){1, 1, 1});
+        cvl_description_init(&s, type, (int)test_between(random, least_rank, most_rank), ones, ones);
         s.operation = operation;
         s.flags = (unsigned)test_between(random, 0, CONVOLO_FLIP | CONVOLO_CONJUGATE);
         draw_channels(&s, family, random);
@@ -130,6 +132,16 @@ convolo_problem test_random_problem(test_family family, convolo_operation operat
         draw_layout(&s, views, random);
         return s;
     }
+}
+
+convolo_problem test_random_problem(test_family family, convolo_operation operation, double most_work,
+                                    test_random *random) {
+    return draw_problem(family, operation, 1, CONVOLO_MAX_RANK, most_work, random);
+}
+
+convolo_problem test_random_high_rank(double most_work, test_random *random) {
+    test_family family = (test_family)test_between(random, TEST_ANYTHING, TEST_LAYER);
+    return draw_problem(family, CONVOLO_FORWARD, CONVOLO_MAX_RANK + 1, CONVOLO_MAX_FORWARD_RANK, most_work, random);
 }
 
 cvl_problem test_random_resolved(test_family family, double most_work, test_random *random) {
