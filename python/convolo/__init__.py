@@ -15,6 +15,7 @@ from ._function import Function, Port
 from ._library import NotFoundError
 from ._library import declare as _declare
 from ._options import load_tuning, save_tuning
+from ._separable import separable
 from ._stream import Stream
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ __all__ = [
     "fft",
     "load_tuning",
     "save_tuning",
+    "separable",
 ]
 __version__: str = _declare("version", c_char_p)().decode()
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _dlpack
-from ._library import TYPES, integer
-from ._native import Layout, Sizes
+from ._library import BFLOAT16, TYPES, integer
+from ._native import Layout, Sizes, storage_of
 
 CACHE_LINE = 64
 # From this size, stores that straddle cache lines cost more than aligning a new array does.
@@ -22,6 +22,9 @@ ALIGNED_FROM_BYTES = 1 << 15
 
 def computing_type(*dtypes: Any) -> np.dtype[Any]:
     """NumPy's promotion, then the nearest type that the library has."""
+    dtypes = tuple(
+        np.dtype(np.float32) if isinstance(dtype, np.dtype) and dtype == BFLOAT16 else dtype for dtype in dtypes
+    )
     for dtype in dtypes:
         if isinstance(dtype, np.dtype) and dtype.kind not in "biufc":
             raise ValueError(f"an array has type {dtype}; it must hold numbers")
@@ -33,6 +36,39 @@ def computing_type(*dtypes: Any) -> np.dtype[Any]:
     if common not in TYPES:
         raise ValueError(f"the arrays have type {common}; the widest supported are float64 and complex128")
     return np.dtype(common.char)
+
+
+def in_native_order(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def result_type(name: str, value: Any) -> np.dtype[Any]:
+    """A type that the caller names for a result: NumPy's or PyTorch's."""
+    label = str(value).removeprefix("torch.")
+    if label == "bfloat16":
+        if "torch" not in sys.modules:
+            raise ValueError(f"{name} is bfloat16, which only PyTorch's tensors hold; import torch")
+        return BFLOAT16
+    try:
+        return np.dtype(label if type(value).__module__ == "torch" else value)
+    except TypeError:
+        raise ValueError(f"{name} is {value!r}, which is no type") from None
+
+
+def check_storable(name: str, dtype: np.dtype[Any], sums: np.dtype[Any]) -> None:
+    if storage_of(dtype, sums) is None:
+        raise ValueError(f"{name} has type {dtype}, in which sums of type {sums} cannot be stored")
+
+
+def check_axes(axes: Any, ndim: int) -> tuple[int, ...]:
+    if axes is None:
+        return tuple(range(ndim))
+    given = [integer("axes", axis) for axis in (axes if np.iterable(axes) else [axes])]
+    if not all(-ndim <= axis < ndim for axis in given):
+        raise ValueError(f"axes is {axes!r}, but the input has {ndim} axes")
+    if len({axis % ndim for axis in given}) < len(given):
+        raise ValueError(f"axes is {axes!r}; no axis may appear twice")
+    return tuple(axis % ndim for axis in given)
 
 
 def dense_strides(shape: Sizes, channels_last: bool = False) -> Sizes:
@@ -76,6 +112,18 @@ class Space(ABC):
     @abstractmethod
     def adopt(self, name: str, array: Any) -> Any:
         """The argument as this kind of array, without a copy."""
+
+    def adopt_stored(self, name: str, array: Any) -> Any:
+        """Likewise, for an array that the library may read in a type that NumPy lacks."""
+        return self.adopt(name, array)
+
+    def reads(self, dtype: np.dtype[Any], sums: np.dtype[Any]) -> bool:
+        """Whether the library reads this type in place, beside those sums."""
+        return dtype == sums
+
+    def export(self, result: Any) -> Any:
+        """A new result, as the caller gets it."""
+        return result
 
     @abstractmethod
     def dtype(self, array: Any) -> np.dtype[Any]: ...
@@ -126,7 +174,7 @@ class Space(ABC):
     def check_output(self, out: Any, shape: Sizes, dtype: np.dtype[Any]) -> None:
         if tuple(out.shape) != shape:
             raise ValueError(f"out has shape {tuple(out.shape)}; the result has {shape}")
-        if self.dtype(out).newbyteorder("=") != dtype:
+        if in_native_order(self.dtype(out)) != dtype:
             raise ValueError(f"out has type {self.dtype(out)}; the result has {dtype}")
         if not self.is_writable(out):
             raise ValueError("out is read-only")
@@ -138,6 +186,14 @@ class Space(ABC):
 def _is_tensor(array: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(array, torch.Tensor)
+
+
+def _is_bfloat16(array: Any) -> bool:
+    return _is_tensor(array) and str(array.dtype) == "torch.bfloat16" and not array.is_cuda
+
+
+def _bfloat16_bits(tensor: Any) -> NDArray[Any]:
+    return np.asarray(tensor.detach().resolve_neg().view(sys.modules["torch"].int16).numpy()).view(BFLOAT16)
 
 
 def _is_on_gpu(array: Any) -> bool:
@@ -157,14 +213,29 @@ class Host(Space):
         if _is_on_gpu(array):
             raise ValueError(f"{name} is on the GPU, but the convolution's other arrays are on the host")
         if _is_tensor(array):
-            return np.asarray((array.float() if str(array.dtype) == "torch.bfloat16" else array).numpy(force=True))
+            return np.asarray((array.float() if _is_bfloat16(array) else array).numpy(force=True))
         if np.ma.is_masked(array):
             raise ValueError(f"{name} has masked elements; say what stands for them with its filled() method")
         if not isinstance(array, np.ndarray) and _dlpack.is_dlpack(array):
             return _dlpack.host_view(name, array)
         return np.asarray(array)
 
+    def adopt_stored(self, name: str, array: Any) -> NDArray[Any]:
+        return _bfloat16_bits(array) if _is_bfloat16(array) else self.adopt(name, array)
+
+    def reads(self, dtype: np.dtype[Any], sums: np.dtype[Any]) -> bool:
+        return storage_of(dtype, sums) is not None
+
+    def export(self, result: NDArray[Any]) -> Any:
+        if result.dtype != BFLOAT16:
+            return result
+        import torch
+
+        return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
+
     def adopt_output(self, out: Any) -> NDArray[Any]:
+        if _is_bfloat16(out):
+            return _bfloat16_bits(out)
         if _is_tensor(out) and not out.is_cuda:
             return np.asarray(out.detach().numpy())
         if not isinstance(out, np.ndarray) and _dlpack.is_dlpack(out) and not _is_on_gpu(out):
@@ -203,6 +274,8 @@ class Host(Space):
         return np.ndarray(shape, dtype, memory, first, [stride * size for stride in strides])
 
     def copy(self, target: NDArray[Any], source: NDArray[Any]) -> None:
+        if source.dtype == BFLOAT16 and target.dtype != BFLOAT16:
+            source = (source.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
         target[...] = source
 
 

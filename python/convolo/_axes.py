@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ._arrays import HOST, computing_type, dense_strides
 from ._conv import conv
-from ._library import integer
-from ._native import MAX_RANK, Layout
+from ._native import INNER_RANK as MAX_RANK
+from ._native import Layout
 
 NUMPY_MODES: dict[str, Any] = {
     "zeros": "constant",
@@ -60,17 +60,6 @@ def exact_sums(sums: Sums, bound: float, scale: float = 1) -> NDArray[Any]:
     y += 0  # turns -0 into 0
     y /= scale
     return y
-
-
-def check_axes(axes: Any, ndim: int) -> tuple[int, ...]:
-    if axes is None:
-        return tuple(range(ndim))
-    given = [integer("axes", axis) for axis in (axes if np.iterable(axes) else [axes])]
-    if not all(-ndim <= axis < ndim for axis in given):
-        raise ValueError(f"axes is {axes!r}, but the input has {ndim} axes")
-    if len({axis % ndim for axis in given}) < len(given):
-        raise ValueError(f"axes is {axes!r}; no axis may appear twice")
-    return tuple(axis % ndim for axis in given)
 
 
 def _peel_axis(

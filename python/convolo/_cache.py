@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import weakref
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from ._library import default_threads
 
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
+Arguments = ParamSpec("Arguments")
+
+CACHED_KERNELS = 256
 
 _lock = threading.RLock()  # re-entrant, because a signal handler may convolve
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
@@ -21,6 +25,8 @@ class Cache(Generic[Key, Value]):
     """Keeps the most recently used values, within a count and a total size. The newest always stays.
 
     A plan is made for the host's thread limit of the moment, so each limit has its own values.
+
+    `shortcuts` is for callers with cheaper keys. It is emptied whenever a value leaves, so it keeps none alive.
     """
 
     def __init__(
@@ -29,6 +35,7 @@ class Cache(Generic[Key, Value]):
         self._make, self._size_of = make, size_of
         self._max_count, self._max_bytes = max_count, max_bytes
         self._entries: dict[tuple[Key, int], tuple[Value, int]] = {}
+        self.shortcuts: dict[Hashable, Any] = {}
         with _lock:
             _caches.add(self)
 
@@ -47,10 +54,33 @@ class Cache(Generic[Key, Value]):
             total = sum(size for _, size in entries.values())
             while len(entries) > 1 and (len(entries) > self._max_count or total > self._max_bytes):
                 total -= entries.pop(next(iter(entries)))[1]
+                self.shortcuts.clear()
         return value
+
+    def add_shortcut(self, key: Hashable, shortcut: Any) -> None:
+        with _lock:
+            if len(self.shortcuts) >= 4 * self._max_count:
+                self.shortcuts.clear()
+            self.shortcuts[key] = shortcut
 
 
 _caches: weakref.WeakSet[Cache[Any, Any]] = weakref.WeakSet()
+_kernel_caches: list[Any] = []
+
+
+def kernel_cache(make: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    """Remembers what a function made of a call's small arguments. A call with an unhashable one is not remembered."""
+    cached: Any = functools.lru_cache(CACHED_KERNELS, typed=True)(make)
+    _kernel_caches.append(cached)
+
+    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
+        try:
+            return cached(*arguments, **keywords)
+        except TypeError:
+            pass  # if `make` raised it, it does so again
+        return make(*arguments, **keywords)
+
+    return call
 
 
 def clear_cache() -> None:
@@ -58,3 +88,6 @@ def clear_cache() -> None:
     with _lock:
         for cache in list(_caches):
             cache._entries.clear()
+            cache.shortcuts.clear()
+        for kernels in _kernel_caches:
+            kernels.cache_clear()

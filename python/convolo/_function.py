@@ -5,17 +5,30 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Sequence
-from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p, create_string_buffer
+from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_void_p, create_string_buffer
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from . import _native
 from ._arrays import Space, computing_type, dense_like, may_overlap_itself, space_of
-from ._conv import Operands, prepare_bias, refuse_self_overlap
-from ._geometry import Keywords
-from ._library import c_path, checked, declare, fail, library
-from ._native import ARRAY_W, ARRAY_X, ARRAY_Y, FORWARD, INPUT_GRADIENT, TRANSPOSED, Handle, Layout, Sizes
+from ._conv import Operands, address_of, per_channel, refuse_self_overlap
+from ._geometry import ADD_RESIDUAL, Keywords
+from ._library import BFLOAT16, DATA_OFFSET, TYPES, c_path, checked, declare, fail, pointer_at
+from ._native import (
+    ARRAY_RESIDUAL,
+    ARRAY_W,
+    ARRAY_X,
+    ARRAY_Y,
+    FORWARD,
+    INPUT_GRADIENT,
+    TRANSPOSED,
+    Handle,
+    Layout,
+    Request,
+    Sizes,
+    try_function,
+)
 from ._options import OptionKeywords, Options, context
 
 if TYPE_CHECKING:
@@ -23,19 +36,12 @@ if TYPE_CHECKING:
 
 _problem = declare("function_problem", c_void_p, c_void_p)
 _operation = declare("problem_operation", c_int, c_void_p)
+_flags = declare("problem_flags", c_uint, c_void_p)
 _reads_output = declare("problem_reads_output", c_int, c_void_p)
 _algorithm = declare("function_algorithm", c_char_p, c_void_p)
 _threads = declare("function_threads", c_int, c_void_p)
 _workspace_bytes = declare("function_workspace_bytes", c_size_t, c_void_p)
 _packed_bytes = declare("function_packed_bytes", c_size_t, c_void_p)
-
-# The short path below passes only c_void_p objects, so it skips ctypes' conversion of declared argument types.
-_run_undeclared = library["convolo_function_run"]
-
-# `array.ctypes.data` costs more than the rest of a call together. The data pointer is the first field after an
-# array's object header; NumPy's ABI fixes that, since every extension module reads it there.
-_DATA_OFFSET = object.__basicsize__
-_pointer_at = c_void_p.from_address
 
 
 class Port(NamedTuple):
@@ -56,13 +62,68 @@ def _plannable(space: Space, array: Any, dtype: np.dtype[Any]) -> Layout:
     return dense_like(layout, layout.shape)
 
 
+def _fits(dtype: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
+    if dtype == wanted or wanted == BFLOAT16:
+        return dtype == wanted
+    if wanted in TYPES:
+        return computing_type(dtype, wanted) == wanted
+    return dtype != BFLOAT16 and np.can_cast(dtype, wanted)
+
+
+def _check_type(space: Space, name: str, array: Any, wanted: np.dtype[Any]) -> None:
+    if not _fits(space.dtype(array), wanted):
+        raise ValueError(f"{name} has type {space.dtype(array)}, which does not fit the function's {wanted}")
+
+
+class _Array(NamedTuple):
+    """One of a function's arrays, as planned."""
+
+    name: str
+    layout: Layout
+    dtype: np.dtype[Any]
+
+    def staged(self, space: Space, name: str, array: Any) -> Any:
+        if tuple(array.shape) != self.layout.shape:
+            raise ValueError(f"{name} has shape {tuple(array.shape)}; the function is for {self.layout.shape}")
+        _check_type(space, name, array, self.dtype)
+        return space.staged(array, self.layout, self.dtype)
+
+    def port(self, direction: str) -> Port:
+        shape, strides = self.layout
+        return Port(self.name, direction, self.dtype, shape, tuple(stride * self.dtype.itemsize for stride in strides))
+
+
+class _Recipe(NamedTuple):
+    """What a function is made from."""
+
+    request: Request
+    w: Any
+    bias: Any
+    scale: Any
+
+    def make(self, space: Space) -> Handle:
+        w = space.staged(self.w, self.request.w, self.request.dtype)
+        handle = _native.make_function(self.request, space.address(w), address_of(space, self.bias))
+        if self.scale is not None:
+            _native.set_scale(handle, space.address(self.scale), None)
+        return handle
+
+    def widened(self) -> _Recipe:
+        """For an x of the sums' type, with its own copies of the arrays."""
+        request = self.request._replace(stored=(self.request.dtype, *self.request.stored[1:]))
+        return _Recipe(request, *(None if array is None else np.array(array) for array in self[1:]))
+
+
 class Function:
     """`conv` for inputs of one shape, planned once and with its own packed copy of the weights.
 
     Planning looks only at the shapes, types and strides of `x` and `out`. Arrays laid out as they are run without a
-    copy; others are converted. The keywords are `conv`'s; `transposed=True` makes it `conv_transpose`. Threads may
-    share a function.
+    copy; others are converted. The keywords are `conv`'s; `transposed=True` makes it `conv_transpose`. `residual` is
+    not copied: a call that brings no other adds what it holds then. Threads may share a function.
     """
+
+    _residual: Any
+    _recipe: _Recipe | None
 
     def __init__(
         self,
@@ -78,46 +139,61 @@ class Function:
         space, operation = space_of(x), TRANSPOSED if transposed else FORWARD
         with space.device():
             call = Operands(space, operation, x, w, bias, {"output_padding": output_padding, **keywords})
-            x_layout = _plannable(space, call.x, call.dtype)
-            if out is None:
-                y_layout = dense_like(x_layout, call.y_shape)
-            else:
+            if out is not None:
                 out = call.check_output(out)
                 refuse_self_overlap(space, out)
-                y_layout = call.output_layout(x_layout, _plannable(space, out, call.dtype))
             # Weights that overlap themselves are spread out, so that any new ones can take their place.
             call.w = space.staged(call.w, _plannable(space, call.w, call.dtype), call.dtype)
             space.synchronize()
-            handle = _native.make_function(call.request(x_layout, y_layout), space.address(call.w), call.bias_address())
-        self._adopt(handle, space.on_gpu)
+            recipe = call.plan_with(lambda: self._plan(call, out))
+        self._residual = keywords.get("residual")
+        if call.x_dtype != call.dtype:
+            self._recipe = recipe.widened()
+
+    def _plan(self, call: Operands, out: Any) -> _Recipe:
+        x_layout = _plannable(call.space, call.x, call.x_dtype)
+        if out is None:
+            y_layout = dense_like(x_layout, call.y_shape)
+        else:
+            y_layout = call.output_layout(x_layout, _plannable(call.space, out, call.out_dtype))
+        recipe = _Recipe(call.request(x_layout, y_layout), call.w, call.bias, call.scale)
+        self._adopt(recipe.make(call.space), call.space.on_gpu)
+        return recipe
 
     def _adopt(self, handle: Handle, on_gpu: bool) -> None:
         problem = _problem(handle)
         self._handle, self._on_gpu, self._reads_output = handle, on_gpu, _reads_output(problem)
-        self._dtype = _native.dtype_of(problem)
-        self._x, self._w, self._y = (_native.layout_of(problem, array) for array in (ARRAY_X, ARRAY_W, ARRAY_Y))
-        self._port_names = "x", "y"
+        self._dtype, self._w = _native.dtype_of(problem), _native.layout_of(problem, ARRAY_W)
+        self._x, self._y, residual = (
+            _Array(name, _native.layout_of(problem, array), _native.stored_dtype(problem, array))
+            for name, array in (("x", ARRAY_X), ("y", ARRAY_Y), ("residual", ARRAY_RESIDUAL))
+        )
         if _operation(problem) == INPUT_GRADIENT:  # from a file that a C program saved
-            self._x, self._y, self._port_names = self._y, self._x, ("dy", "dx")
+            self._x, self._y = self._y._replace(name="dy"), self._x._replace(name="dx")
+        self._added = residual if _flags(problem) & ADD_RESIDUAL else None
+        self._residual = None
+        # A function that reads a narrow x makes a second one, if it ever gets an x that only its sums' type holds.
+        self._recipe = None
+        self._wide: Handle | None = None
         # The types, shapes and strides of the last NumPy arrays that needed no conversion.
         self._known: tuple[Any, ...] | None = None
 
-    def __call__(self, x: Any, out: Any = None, stream: Any = None) -> Any:
+    def __call__(self, x: Any, out: Any = None, stream: Any = None, residual: Any = None) -> Any:
         """Convolves x, into `out` if that is given. `stream` is the CUDA stream for arrays on the GPU."""
         if (
             type(x) is type(out) is np.ndarray
             and (x.dtype, x.shape, x.strides, out.dtype, out.shape, out.strides) == self._known
             and x.flags.aligned
             and out.flags.behaved
-            and stream is None
+            and stream is residual is None
         ):
-            source, target = _pointer_at(id(x) + _DATA_OFFSET), _pointer_at(id(out) + _DATA_OFFSET)
-            if status := _run_undeclared(self._handle.address, source, target, None):
+            source, target = pointer_at(id(x) + DATA_OFFSET), pointer_at(id(out) + DATA_OFFSET)
+            if status := try_function(self._handle.address, source, target, None):
                 fail(status)
             return out
         space = self._space_of("x", x, stream)
         with space.device():
-            return self._convert_and_run(space, x, out)
+            return self._convert_and_run(space, x, out, self._residual if residual is None else residual)
 
     def _space_of(self, name: str, array: Any, stream: Any) -> Space:
         space = space_of(array, stream)
@@ -128,53 +204,64 @@ class Function:
             )
         return space
 
-    def _check_type(self, space: Space, name: str, array: Any) -> None:
-        dtype = space.dtype(array)
-        if dtype != self._dtype and computing_type(dtype, self._dtype) != self._dtype:
-            raise ValueError(f"{name} has type {dtype}, which does not fit the function's {self._dtype}")
+    def _staged_residual(self, space: Space, residual: Any) -> Any:
+        if self._added is None and residual is not None:
+            raise ValueError("the function adds no residual; give it one when it is made")
+        if self._added is not None and residual is None:
+            raise ValueError("the function adds a residual, so a call needs `residual`")
+        return self._added and self._added.staged(space, "residual", space.adopt_stored("residual", residual))
 
-    def _staged(self, space: Space, name: str, array: Any, layout: Layout) -> Any:
-        array = space.adopt(name, array)
-        if tuple(array.shape) != layout.shape:
-            raise ValueError(f"{name} has shape {tuple(array.shape)}; the function is for {layout.shape}")
-        self._check_type(space, name, array)
-        return space.staged(array, layout, self._dtype)
-
-    def _convert_and_run(self, space: Space, x: Any, out: Any) -> Any:
-        x = self._staged(space, "x", x, self._x)
+    def _convert_and_run(self, space: Space, x: Any, out: Any, residual: Any) -> Any:
+        x, handle, port = space.adopt_stored("x", x), self._handle, self._x
+        if self._recipe and not _fits(space.dtype(x), port.dtype):
+            port = port._replace(dtype=self._dtype)
+            _check_type(space, "x", x, port.dtype)
+            handle = self._wide = self._wide or self._recipe.make(space)
+        x, residual = port.staged(space, "x", x), self._staged_residual(space, residual)
         if out is None:
             if self._reads_output:
                 raise ValueError("the function's beta scales what `out` holds, so it needs `out`")
-            y = target = out = space.empty(self._y, self._dtype)
+            y = target = space.empty(self._y.layout, self._y.dtype)
         else:
             target = space.adopt_output(out)
-            space.check_output(target, self._y.shape, self._dtype)
-            if (y := space.staged(target, self._y, self._dtype)) is not target:
+            space.check_output(target, self._y.layout.shape, self._y.dtype)
+            if (y := space.staged(target, self._y.layout, self._y.dtype)) is not target:
                 refuse_self_overlap(space, target)
-        _native.run_function(self._handle, space.address(x), space.address(y), context(space.stream()))
+        extras = context(space.stream(), residual=address_of(space, residual))
+        _native.run_function(handle, space.address(x), space.address(y), extras)
         if y is not target:
             space.copy(target, y)
-        elif not self._on_gpu:
+        elif not self._on_gpu and residual is None and handle is self._handle:
             self._known = x.dtype, x.shape, x.strides, y.dtype, y.shape, y.strides
-        return out
+        return space.export(y) if out is None else out
 
     def run(self, *, stream: Any = None, **arrays: Any) -> None:
         """Runs with each array bound to the port of its name."""
-        if sorted(arrays) != sorted(self._port_names):
-            raise ValueError(f"the function's ports are {self._port_names}, not {tuple(arrays)}")
-        self(arrays[self._port_names[0]], arrays[self._port_names[1]], stream)
+        if arrays.keys() != self.ports.keys():
+            raise ValueError(f"the function's ports are {tuple(self.ports)}, not {tuple(arrays)}")
+        self(arrays[self._x.name], arrays[self._y.name], stream, arrays.get("residual"))
 
-    def set_weights(self, w: Any, bias: Any = None, *, stream: Any = None) -> None:
-        """Replaces the weights and the bias without planning again. No other thread may be using the function."""
+    def _per_channel(self, space: Space, name: str, values: Any) -> Any:
+        if values is not None:
+            values = space.adopt(name, values)
+            _check_type(space, name, values, self._dtype)
+        return per_channel(space, name, values, self._y.layout.shape[1], self._dtype)
+
+    def set_weights(self, w: Any, bias: Any = None, *, scale: Any = None, stream: Any = None) -> None:
+        """Replaces the weights, the bias and, if given, the scale, without planning again.
+
+        No other thread may be using the function.
+        """
         space = self._space_of("w", w, stream)
         with space.device():
-            w = self._staged(space, "w", w, self._w)
-            if bias is not None:
-                bias = space.adopt("bias", bias)
-                self._check_type(space, "bias", bias)
-                bias = prepare_bias(space, bias, self._y.shape[1], self._dtype)
-            bias_address = None if bias is None else space.address(bias)
-            _native.set_weights(self._handle, space.address(w), bias_address, context(space.stream()))
+            w = _Array("w", self._w, self._dtype).staged(space, "w", space.adopt("w", w))
+            bias, scale = self._per_channel(space, "bias", bias), self._per_channel(space, "scale", scale)
+            if scale is not None:
+                _native.set_scale(self._handle, space.address(scale), context(space.stream()))
+            _native.set_weights(self._handle, space.address(w), address_of(space, bias), context(space.stream()))
+        if self._recipe:
+            scale = self._recipe.scale if scale is None else scale
+            self._recipe, self._wide = _Recipe(self._recipe.request, w, bias, scale).widened(), None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the problem, the weights and the tuning choice, atomically."""
@@ -209,18 +296,14 @@ class Function:
         return cls._loaded(Options.parse(on_gpu=on_gpu, **options), loader, data, len(data))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(type(self).from_bytes, on_gpu=self._on_gpu), (self.to_bytes(),)
+        state = {"_residual": self._residual, "_recipe": self._recipe}
+        return functools.partial(type(self).from_bytes, on_gpu=self._on_gpu), (self.to_bytes(),), state
 
     @property
     def ports(self) -> dict[str, Port]:
-        """The input, then the output, by name."""
-        size = self._dtype.itemsize
-        return {
-            name: Port(name, direction, self._dtype, shape, tuple(stride * size for stride in strides))
-            for name, direction, (shape, strides) in zip(
-                self._port_names, ("input", "output"), (self._x, self._y), strict=True
-            )
-        }
+        """The inputs, then the output, by name."""
+        ports = [array.port("input") for array in (self._x, self._added) if array] + [self._y.port("output")]
+        return {port.name: port for port in ports}
 
     @property
     def algorithm(self) -> str:
@@ -239,4 +322,4 @@ class Function:
         return int(_packed_bytes(self._handle))
 
     def __repr__(self) -> str:
-        return f"<convolo.Function {self._dtype} {self._x.shape} -> {self._y.shape}, {self.algorithm}>"
+        return f"<convolo.Function {self._dtype} {self._x.layout.shape} -> {self._y.layout.shape}, {self.algorithm}>"

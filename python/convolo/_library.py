@@ -17,6 +17,10 @@ import numpy as np
 SONAME = "libconvolo.0.dylib" if sys.platform == "darwin" else "libconvolo.so.0"
 
 TYPES: dict[np.dtype[Any], int] = {np.dtype(name): code for code, name in enumerate(["f4", "f8", "c8", "c16"])}
+# NumPy lacks this type, so a tensor's bits are seen as records.
+BFLOAT16 = np.dtype([("bfloat16", "u2")])
+_FORMATS: list[Any] = ["u1", "i1", "u2", "i2", "u4", "i4", "i8", "f2", BFLOAT16, "f4", "f8"]
+STORAGES: dict[np.dtype[Any], int] = {np.dtype(name): code for code, name in enumerate(_FORMATS, 1)}
 
 
 class NotFoundError(ValueError, LookupError):
@@ -90,6 +94,12 @@ def checked(name: str, *arguments: Any) -> Callable[..., None]:
             fail(status)
 
     return call
+
+
+# `array.ctypes.data` costs more than the rest of a call together. The data pointer is the first field after an
+# array's object header; NumPy's ABI fixes that, since every extension module reads it there.
+DATA_OFFSET = object.__basicsize__
+pointer_at = ctypes.c_void_p.from_address
 
 
 class Iodim(ctypes.Structure):

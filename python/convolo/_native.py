@@ -13,15 +13,16 @@ import numpy as np
 
 from ._cache import Cache
 from ._geometry import Geometry
-from ._library import TYPES, Iodim, checked, declare, int64s
+from ._library import STORAGES, TYPES, Iodim, checked, declare, int64s, library
 from ._options import Options
 
 Sizes: TypeAlias = tuple[int, ...]
 
 OPERATIONS = {"forward": 0, "transposed": 1, "input_gradient": 2, "weight_gradient": 3}
 FORWARD, TRANSPOSED, INPUT_GRADIENT, WEIGHT_GRADIENT = OPERATIONS.values()
-ARRAY_X, ARRAY_W, ARRAY_Y = range(3)
-MAX_RANK = 3
+ARRAY_X, ARRAY_W, ARRAY_Y, ARRAY_RESIDUAL = range(4)
+MAX_RANK = 8
+INNER_RANK = 3  # the most that the algorithms take in one pass, and that the adjoints take at all
 
 # Enough for every layer of a large network in training; the size bounds the workspaces and tables that idle plans hold.
 CACHED_PLANS, CACHED_BYTES = 256, 1 << 30
@@ -41,10 +42,16 @@ _set_output_padding = checked("problem_set_output_padding", c_void_p, c_int, c_v
 _set_alpha = checked("problem_set_alpha", c_void_p, c_double, c_double)
 _set_beta = checked("problem_set_beta", c_void_p, c_double, c_double)
 _set_clamp = checked("problem_set_clamp", c_void_p, c_double, c_double)
+_set_activation = checked("problem_set_activation", c_void_p, c_int, c_double)
+_set_fill = checked("problem_set_fill", c_void_p, c_double, c_double)
+_set_upsampling = checked("problem_set_upsampling", c_void_p, c_int, c_void_p)
+_set_separable = checked("problem_set_separable", c_void_p, c_int, c_void_p)
+_set_storage = checked("problem_set_storage", c_void_p, c_int, c_int)
 _set_iodims = checked("problem_set_iodims", c_void_p, c_int, c_void_p)
 _set_weight_strides = checked("problem_set_weight_strides", c_void_p, c_int, c_void_p)
 _problem_rank = declare("problem_rank", c_int, c_void_p)
 _problem_type = declare("problem_type", c_int, c_void_p)
+_problem_storage = declare("problem_storage", c_int, c_void_p, c_int)
 _problem_shape = checked("problem_shape", c_void_p, c_int, c_void_p, c_void_p)
 _problem_algorithm = checked("problem_algorithm", c_void_p, c_void_p, c_int, c_void_p)
 
@@ -52,13 +59,17 @@ _create_plan = checked("plan_create", c_void_p, c_void_p, c_void_p)
 _destroy_plan = declare("plan_destroy", None, c_void_p)
 _plan_held_bytes = declare("plan_held_bytes", c_size_t, c_void_p)
 run_plan = checked("plan_run", *[c_void_p] * 6)
+# For short paths that pass only c_void_p objects: it skips the conversion of declared types, and returns the status.
+try_plan = library["convolo_plan_run"]
 run_input_gradient = checked("plan_run_input_gradient", *[c_void_p] * 5)
 run_weight_gradient = checked("plan_run_weight_gradient", *[c_void_p] * 6)
 
 _create_function = checked("function_create", *[c_void_p] * 5)
 _release_function = declare("function_release", None, c_void_p)
 run_function = checked("function_run", *[c_void_p] * 4)
+try_function = library["convolo_function_run"]
 set_weights = checked("function_set_weights", *[c_void_p] * 4)
+set_scale = checked("function_set_scale", *[c_void_p] * 3)
 
 
 class Layout(NamedTuple):
@@ -74,6 +85,20 @@ def layout_of(problem: c_void_p, array: int) -> Layout:
 
 def dtype_of(problem: c_void_p) -> np.dtype[Any]:
     return list(TYPES)[int(_problem_type(problem))]
+
+
+def storage_of(dtype: np.dtype[Any], sums: np.dtype[Any]) -> int | None:
+    """The code under which the library reads and writes this type beside those sums, if it does."""
+    if dtype == sums:
+        return 0
+    if sums.kind == "c":
+        return STORAGES[np.dtype(dtype.char.lower())] if dtype.kind == "c" and dtype in TYPES else None
+    return STORAGES.get(dtype)
+
+
+def stored_dtype(problem: c_void_p, array: int) -> np.dtype[Any]:
+    part = list(STORAGES)[int(_problem_storage(problem, array)) - 1]
+    return np.promote_types(part, np.complex64) if dtype_of(problem).kind == "c" else part
 
 
 def rank_of(x_shape: Sizes, w_shape: Sizes) -> int:
@@ -106,14 +131,19 @@ def _describe(problem: c_void_p, operation: int, x_shape: Sizes, w_shape: Sizes,
     _set_beta(problem, geometry.beta.real, geometry.beta.imag)
     if geometry.clamp:
         _set_clamp(problem, *geometry.clamp)
+    _set_activation(problem, *geometry.activation)
+    _set_fill(problem, geometry.fill.real, geometry.fill.imag)
+    _set_upsampling(problem, rank, int64s(geometry.upsample))
+    if geometry.factors:
+        _set_separable(problem, rank, (c_int * rank)(*(kind for kind, _ in geometry.factors)))
 
 
 @contextlib.contextmanager
 def _dense_problem(
     operation: int, dtype: np.dtype[Any], x_shape: Sizes, w_shape: Sizes, geometry: Geometry
 ) -> Iterator[c_void_p]:
-    problem = c_void_p()
-    _create_problem(byref(problem), TYPES[dtype], rank_of(x_shape, w_shape), int64s(x_shape[2:]), int64s(w_shape[2:]))
+    problem, taps = c_void_p(), [taps for _, taps in geometry.factors] or w_shape[2:]
+    _create_problem(byref(problem), TYPES[dtype], rank_of(x_shape, w_shape), int64s(x_shape[2:]), int64s(taps))
     try:
         _describe(problem, operation, x_shape, w_shape, geometry)
         yield problem
@@ -138,6 +168,7 @@ class Request(NamedTuple):
     y_strides: Sizes
     geometry: Geometry
     options: Options
+    stored: tuple[np.dtype[Any], ...] = ()  # the types of x, y and the residual, as far as they are named
 
     @contextlib.contextmanager
     def problem(self) -> Iterator[c_void_p]:
@@ -145,6 +176,8 @@ class Request(NamedTuple):
             count = len(self.y_strides)
             _set_iodims(problem, count, (Iodim * count)(*map(Iodim, self.x.shape, self.x.strides, self.y_strides)))
             _set_weight_strides(problem, count, int64s(self.w.strides))
+            for array, dtype in zip((ARRAY_X, ARRAY_Y, ARRAY_RESIDUAL), self.stored, strict=False):
+                _set_storage(problem, array, storage_of(dtype, self.dtype))
             yield problem
 
     def algorithms(self) -> list[str]:

@@ -17,9 +17,10 @@ from ._library import NotFoundError, c_path, checked, choice, declare, integer
 
 EFFORTS = {"estimate": 0, "measure": 1, "exhaustive": 2, "stored_only": 3}
 DEVICES = {"any": 0, "cpu": 1, "gpu": 2}
+GPU_ALGORITHMS = b"gpu_"  # how their names start
 
 _Callback = ctypes.CFUNCTYPE(c_int, c_void_p)
-_unnamed_threads = ContextVar("unnamed_threads", default=0)
+unnamed_threads = ContextVar("unnamed_threads", default=0)
 
 _create_tuning = checked("tuning_create", c_void_p)
 _destroy_tuning = declare("tuning_destroy", None, c_void_p)
@@ -60,11 +61,11 @@ def _tuning_file(path: str | None, measures: bool) -> Iterator[c_void_p | None]:
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
     """For calls that have no `threads` keyword, or are not given it."""
-    token = _unnamed_threads.set(1)
+    token = unnamed_threads.set(1)
     try:
         yield
     finally:
-        _unnamed_threads.reset(token)
+        unnamed_threads.reset(token)
 
 
 def _poll_signals(raised: list[BaseException]) -> Generator[int, Any, None]:
@@ -122,12 +123,16 @@ class _ContextStruct(ctypes.Structure):
         ("workspace", c_void_p),
         ("workspace_bytes", c_size_t),
         ("gpu_stream", c_void_p),
+        ("scale", c_void_p),
+        ("residual", c_void_p),
     )
 
 
-def context(gpu_stream: int) -> Any:
+def context(gpu_stream: int, scale: int | None = None, residual: int | None = None) -> Any:
     """The `const convolo_context *` for a call on this CUDA stream; 0 is the default stream, or none."""
-    return ctypes.byref(_ContextStruct(ctypes.sizeof(_ContextStruct), None, 0, gpu_stream)) if gpu_stream else None
+    if not (gpu_stream or scale or residual):
+        return None
+    return ctypes.byref(_ContextStruct(ctypes.sizeof(_ContextStruct), None, 0, gpu_stream, scale, residual))
 
 
 class OptionKeywords(TypedDict, total=False):
@@ -183,7 +188,7 @@ class Options(NamedTuple):
             raise ValueError(f"tuning is {tuning!r}; it must be the path of a tuning file, or None")
         return Options(
             choice("effort", effort, EFFORTS),
-            _positive("threads", threads, 32) or _unnamed_threads.get(),
+            _positive("threads", threads, 32) or unnamed_threads.get(),
             choice("device", device, DEVICES),
             on_gpu,
             bool(direct_only),

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import HOST, computing_type
-from ._axes import ERROR_SHARE, NUMPY_MODES, check_axes, correlate_axes, exact_sums, finite_bound, is_whole
+from ._arrays import HOST, check_axes, computing_type
+from ._axes import ERROR_SHARE, NUMPY_MODES, correlate_axes, exact_sums, finite_bound, is_whole
 from ._library import integer
 
 __all__ = ["convolve", "correlate"]

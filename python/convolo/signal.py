@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import HOST, computing_type
-from ._axes import ERROR_SHARE, check_axes, correlate_axes, exact_sums, finite_bound, is_whole
+from ._arrays import HOST, check_axes, computing_type
+from ._axes import ERROR_SHARE, correlate_axes, exact_sums, finite_bound, is_whole
 from ._library import choice
 
 __all__ = ["convolve", "correlate", "fftconvolve", "oaconvolve"]
