@@ -31,9 +31,12 @@ cvl_step cvl_move_step(convolo_type type, const cvl_view *to, cvl_place output, 
     cvl_step step = {.kind = CVL_STEP_MOVES, .input = input, .weights = {CVL_ONE, 0}, .output = output};
     step.problem = (cvl_problem){
         .type = type, .batch = to->n[0], .groups = to->n[1], .group_in = 1, .group_out = 1, .epilogue = *epilogue};
-    for (int i = 0; i < CVL_AXES; i++)
-        step.problem.axis[i] =
-            (cvl_axis){.n = from->n[2 + i], .out = to->n[2 + i], .taps = 1, .stride = 1, .dilation = 1};
+    step.problem.outer_rank = to->extra_dims;
+    for (int i = 0; i < cvl_axis_count(&step.problem); i++) {
+        int dim = cvl_dim_of_axis(&step.problem, i);
+        *cvl_edit_axis(&step.problem, i) =
+            (cvl_axis){.n = from->n[dim], .out = to->n[dim], .taps = 1, .stride = 1, .dilation = 1};
+    }
     cvl_problem_set_view(&step.problem, CONVOLO_ARRAY_X, from);
     cvl_problem_set_view(&step.problem, CONVOLO_ARRAY_Y, to);
     return step;
@@ -52,7 +55,7 @@ static convolo_status lower_whole(const cvl_problem *p, int64_t weight_offset, c
         return cvl_lower_input_gradient(p, weight_offset, l);
     cvl_step step = {CVL_STEP_SUMS, *p, {CVL_INPUT, 0}, {CVL_WEIGHTS, 0}, {CVL_OUTPUT, 0}, .takes_bias = true};
     (p->operation == CONVOLO_FORWARD ? &step.weights : &step.output)->offset = weight_offset;
-    return cvl_add_step(l, &step);
+    return cvl_needs(p) & CVL_NEEDS_STUFFING ? cvl_lower_to_phases(&step, l) : cvl_add_step(l, &step);
 }
 
 static convolo_status lower_empty_batch(const cvl_problem *p, int64_t weight_offset, cvl_lowering *l) {

@@ -1,11 +1,11 @@
 /* Lowers any operation to a sequence of the problems that algorithms serve, so that every algorithm of every back end
-   serves gradients and transposed convolutions too. */
+   serves gradients, transposed convolutions and upsampling too. */
 #ifndef CVL_CORE_LOWERING_H
 #define CVL_CORE_LOWERING_H
 
 #include "core/problem.h"
 
-/* A stride that splits a gradient into more problems than this is refused. */
+/* A stride that splits a gradient, or upsampling that splits a convolution, into more problems than this is refused. */
 #define CVL_MAX_STEPS 65536
 
 typedef enum cvl_operand {
@@ -51,7 +51,8 @@ typedef struct cvl_lowering {
 convolo_status cvl_lower(const cvl_problem *problem, int64_t weight_offset, cvl_lowering *lowering);
 void cvl_lowering_free(cvl_lowering *lowering);
 
-/* For core/adjoint.c. */
+/* For core/adjoint.c and core/phases.c. */
+convolo_status cvl_lower_to_phases(const cvl_step *whole, cvl_lowering *lowering);
 convolo_status cvl_lower_input_gradient(const cvl_problem *problem, int64_t weight_offset, cvl_lowering *lowering);
 convolo_status cvl_add_step(cvl_lowering *lowering, const cvl_step *step);
 /* A step that copies each element of one view to another, through the epilogue. */

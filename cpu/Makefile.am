@@ -6,5 +6,6 @@ include cpu/dense/Makefile.am
 include cpu/filter/Makefile.am
 include cpu/gradient/Makefile.am
 include cpu/guard/Makefile.am
+include cpu/resample/Makefile.am
 include cpu/spectral/Makefile.am
 include cpu/transform/Makefile.am

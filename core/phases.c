@@ -1,0 +1,79 @@
+/* Finds the phases of an upsampled problem, and lowers it to one forward problem for each. */
+#include "core/phases.h"
+
+#include "core/lowering.h"
+#include "core/status.h"
+
+/* By Euclid's algorithm. The two have no common divisor. */
+static int64_t inverse_modulo(int64_t value, int64_t modulus) {
+    int64_t remainder[2] = {modulus, value % modulus}, multiple[2] = {0, 1};
+    for (int i = 0; remainder[!i] != 0; i = !i) {
+        multiple[i] -= remainder[i] / remainder[!i] * multiple[!i];
+        remainder[i] %= remainder[!i];
+    }
+    return cvl_modulo(multiple[remainder[0] == 0], modulus);
+}
+
+cvl_phases cvl_phases_of(const cvl_axis *a) {
+    int64_t up = a->stuffing + 1, with_stride = cvl_gcd(up, a->stride), with_dilation = cvl_gcd(up, a->dilation);
+    cvl_phases phases = {up / with_stride, a->stride / with_stride, up / with_dilation, a->dilation / with_dilation, 0};
+    phases.inverse = inverse_modulo(phases.sample_step, phases.tap_step);
+    return phases;
+}
+
+cvl_terms cvl_terms_of(const cvl_axis *a, const cvl_phases *phases, int64_t output) {
+    int64_t up = a->stuffing + 1, start = output * a->stride - a->before, gap = cvl_modulo(-start, up);
+    int64_t unit = up / phases->tap_step;
+    int64_t tap = (int64_t)((__int128)(gap / unit) * phases->inverse % phases->tap_step);
+    if (gap % unit != 0 || tap >= a->taps)
+        return (cvl_terms){0, (start + gap) / up, 0};
+    return (cvl_terms){tap, (start + tap * a->dilation) / up, cvl_ceil_div(a->taps - tap, phases->tap_step)};
+}
+
+double cvl_phase_count(const cvl_problem *p) {
+    double count = 1;
+    for (int i = 0; i < cvl_axis_count(p); i++)
+        count *= (double)cvl_min(cvl_phases_of(cvl_axis_at(p, i)).period, cvl_axis_at(p, i)->out);
+    return count;
+}
+
+/* Outputs that meet nothing but stuffed zeros still pass through the epilogue. */
+static convolo_status add_silence(const cvl_step *phase, cvl_lowering *l) {
+    const cvl_problem *p = &phase->problem;
+    const cvl_view y = cvl_problem_view(p, CONVOLO_ARRAY_Y);
+    cvl_step step = cvl_fill_step(p->type, &y, phase->output, &p->epilogue);
+    step.problem.y_storage = p->y_storage;
+    step.takes_bias = true;
+    return cvl_add_step(l, &step);
+}
+
+/* Splits the step along this axis and the later ones. */
+static convolo_status add_phases(const cvl_step *whole, int axis, cvl_lowering *l) { // NOLINT(misc-no-recursion)
+    if (axis == cvl_axis_count(&whole->problem))
+        return cvl_add_step(l, whole);
+    const cvl_axis *a = cvl_axis_at(&whole->problem, axis);
+    const cvl_phases phases = cvl_phases_of(a);
+    for (int64_t first = 0; first < cvl_min(phases.period, a->out); first++) {
+        const cvl_terms terms = cvl_terms_of(a, &phases, first);
+        cvl_step step = *whole;
+        cvl_axis *phase = cvl_edit_axis(&step.problem, axis);
+        phase->out = cvl_ceil_div(a->out - first, phases.period);
+        phase->taps = terms.count;
+        phase->stride = phases.advance;
+        phase->dilation = phases.sample_step;
+        phase->before = -terms.sample;
+        phase->y_stride *= phase->out > 1 ? phases.period : 1;
+        phase->w_stride *= terms.count > 1 ? phases.tap_step : 1;
+        phase->stuffing = 0;
+        *(a->factor ? &phase->w_first : &step.weights.offset) += terms.tap * a->w_stride;
+        step.output.offset += first * a->y_stride;
+        CVL_TRY(terms.count > 0 ? add_phases(&step, axis + 1, l) : add_silence(&step, l));
+    }
+    return CONVOLO_OK;
+}
+
+convolo_status cvl_lower_to_phases(const cvl_step *whole, cvl_lowering *lowering) {
+    if (cvl_phase_count(&whole->problem) > CVL_MAX_STEPS)
+        return cvl_fail(CONVOLO_UNSUPPORTED, "upsampling splits this problem into more than %d phases", CVL_MAX_STEPS);
+    return add_phases(whole, 0, lowering);
+}
