@@ -225,10 +225,12 @@ const cvl_constraints *cvl_function_constraints(const convolo_function *function
 
 bool cvl_function_has_bias(const convolo_function *function) { return function->has_bias; }
 
-convolo_status cvl_function_read_weights(const convolo_function *function, void *w, void *bias) {
+convolo_status cvl_function_read(const convolo_function *function, cvl_kept_array array, void *to) {
     const cvl_backend *backend = array_backend(function);
-    if (function->has_bias)
-        CVL_TRY(backend->copy(bias, function->bias, array_bytes(function, CVL_BIAS), NULL));
+    if (array == CVL_KEPT_BIAS)
+        return backend->copy(to, function->bias, array_bytes(function, CVL_BIAS), NULL);
+    if (array == CVL_KEPT_SCALE)
+        return backend->copy(to, function->scale, array_bytes(function, CVL_SCALE), NULL);
     void *on_host = cvl_allocate(array_bytes(function, CVL_WEIGHTS));
     if (!on_host)
         return CONVOLO_OUT_OF_MEMORY;
@@ -236,7 +238,7 @@ convolo_status cvl_function_read_weights(const convolo_function *function, void 
     const cvl_view *given = &function->program.arrays[CVL_WEIGHTS].view;
     cvl_view compact = cvl_view_compact(given), dense = cvl_view_dense(given);
     if (status == CONVOLO_OK)
-        cvl_view_copy(&dense, w, &compact, on_host, cvl_element_bytes(function->program.type));
+        cvl_view_copy(&dense, to, &compact, on_host, cvl_element_bytes(function->program.type));
     cvl_free(on_host);
     return status;
 }

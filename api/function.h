@@ -11,7 +11,9 @@ convolo_status cvl_function_create(convolo_function **function, const convolo_pr
 cvl_hint cvl_function_hint(const convolo_function *function);
 const cvl_constraints *cvl_function_constraints(const convolo_function *function);
 bool cvl_function_has_bias(const convolo_function *function);
-/* Copies the caller's original weights, dense in C order, and the bias if there is one, to host memory. */
-convolo_status cvl_function_read_weights(const convolo_function *function, void *w, void *bias);
+
+typedef enum cvl_kept_array { CVL_KEPT_WEIGHTS, CVL_KEPT_BIAS, CVL_KEPT_SCALE, CVL_KEPT_ARRAYS } cvl_kept_array;
+/* Copies an array that the function has to host memory: the caller's original values, dense in C order. */
+convolo_status cvl_function_read(const convolo_function *function, cvl_kept_array array, void *to);
 
 #endif

@@ -1,4 +1,5 @@
-library_sources += api/function_file.c api/function_ports.c api/problem_text.c core/draft.c core/draft.h
+library_sources += api/function_fields.c api/function_fields.h api/function_file.c api/function_ports.c \
+    api/problem_text.c core/draft.c core/draft.h
 
 formats_sources += formats/array.c formats/array.h formats/audio_extent.c formats/audio_extent.h \
     formats/audio_reader.c formats/audio_writer.c formats/error.c formats/error.h formats/fits.h formats/fits_reader.c \
@@ -22,7 +23,7 @@ convolo_LDADD = libformats.la libconvolo.la $(JANSSON_LIBS)
 
 unit_tests += tests/test_function_file
 test_support_sources += tests/support/shell.c tests/support/shell.h
-EXTRA_DIST += tests/fixtures/format1.cvl
+EXTRA_DIST += tests/fixtures/format1.cvl tests/fixtures/format2.cvl
 
 # These drive the program, and read its files.
 libtestfiles_la_SOURCES = tests/support/files.c tests/support/files.h

@@ -28,7 +28,7 @@ static void describe_machine(void) {
 static bool print_function(const convolo_function *function) {
     const convolo_problem *problem = convolo_function_problem(function);
     int64_t weights[ARRAY_MAX_DIMS];
-    char settings[512];
+    char settings[2048];
     if (!cli_check(convolo_problem_shape(problem, CONVOLO_ARRAY_W, weights, NULL)) ||
         !cli_check(convolo_problem_describe(problem, settings, sizeof settings)))
         return false;

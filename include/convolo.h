@@ -326,8 +326,8 @@ CONVOLO_API size_t convolo_function_packed_bytes(const convolo_function *functio
 
 typedef enum convolo_direction { CONVOLO_PORT_INPUT = 0, CONVOLO_PORT_OUTPUT = 1 } convolo_direction;
 
-/* An array that a function reads or writes: "x" and "y", or for an input gradient "dy" and "dx". Later versions only
-   append fields. */
+/* An array that a function reads or writes: "x", any "residual", and "y"; or for an input gradient "dy" and "dx".
+   Later versions only append fields. */
 typedef struct convolo_port {
     size_t struct_size; /* the caller sets it to sizeof(convolo_port) */
     const char *name;   /* static */
@@ -335,7 +335,9 @@ typedef struct convolo_port {
     convolo_type type;
     int dimensions; /* the rank + 2: the batch, the channels and each axis */
     int reserved;
-    int64_t shape[CONVOLO_MAX_RANK + 2], strides[CONVOLO_MAX_RANK + 2]; /* strides are in elements */
+    int64_t shape[CONVOLO_MAX_RANK + 2], strides[CONVOLO_MAX_RANK + 2]; /* of the first five dimensions */
+    convolo_storage storage;                                            /* as convolo_problem_storage gives it */
+    int64_t full_shape[CONVOLO_MAX_FORWARD_RANK + 2], full_strides[CONVOLO_MAX_FORWARD_RANK + 2]; /* in elements */
 } convolo_port;
 
 CONVOLO_API int convolo_function_port_count(const convolo_function *function);
@@ -349,8 +351,8 @@ CONVOLO_API convolo_status convolo_function_run_named(const convolo_function *fu
                                                       const char *const *names, void *const *buffers,
                                                       const convolo_context *context);
 
-/* Writes the settings that shapes do not show, for people to read: "padding=same mode=reflect stride=1 ...". 512 bytes
-   are always enough. */
+/* Writes the settings that shapes do not show, for people to read: "padding=same mode=reflect stride=1 ...". 2048 bytes
+   are always enough, and 512 for a problem that version 0.1.0 could state. */
 CONVOLO_API convolo_status convolo_problem_describe(const convolo_problem *problem, char *text, size_t capacity);
 
 /* ---- Saved functions: docs/function-file.md gives the format ------------------------------------------------ */

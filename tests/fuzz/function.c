@@ -4,12 +4,23 @@
 
 enum { SIZE_AT = 16, CHECKSUM_BYTES = 4 };
 
+/* Whatever was loaded can be saved, and loads again. */
+static void check_saving(const convolo_function *function) {
+    size_t size;
+    fuzz_require(convolo_function_save_buffer(function, NULL, 0, &size) == CONVOLO_OK);
+    void *saved = malloc(size);
+    convolo_function *again;
+    fuzz_require(saved && convolo_function_save_buffer(function, saved, size, &size) == CONVOLO_OK &&
+                 convolo_function_load_buffer(&again, saved, size, &FUZZ_OPTIONS) == CONVOLO_OK);
+    convolo_function_release(again);
+    free(saved);
+}
+
 static void load_and_run(const uint8_t *data, size_t size) {
     convolo_function *function;
     if (convolo_function_load_buffer(&function, data, size, &FUZZ_OPTIONS) != CONVOLO_OK)
         return;
-    size_t saved_size;
-    fuzz_require(convolo_function_save_buffer(function, NULL, 0, &saved_size) == CONVOLO_OK && saved_size == size);
+    check_saving(function);
     fuzz_run_if_small(function);
     convolo_function_release(function);
 }
