@@ -83,7 +83,8 @@ static convolo_status choose_for_step(const cvl_program *program, int index, con
     }
     options.time_limit = cvl_time_limit(&options) * time_share(&program->lowering, index);
     bool principal = index == program->lowering.principal;
-    bool insists = options.algorithm && strcmp(options.algorithm, CVL_SEPARABLE_NAME) == 0;
+    bool insists =
+        options.algorithm && !cvl_is_separable(&step->problem) && strcmp(options.algorithm, CVL_SEPARABLE_NAME) == 0;
     if (insists)
         options.algorithm = "direct";
     convolo_status status = cvl_choose(&step->problem, &options, &constraints, principal ? hint : NULL, instance);

@@ -35,7 +35,8 @@ static const char *name_need(unsigned needs) {
                                           "serves no exact sums",
                                           "serves no separable kernel",
                                           "serves no rank above 3",
-                                          "does not upsample"};
+                                          "does not upsample",
+                                          "does not sum in order"};
     return reasons[__builtin_ctz(needs)];
 }
 
@@ -47,7 +48,8 @@ const char *cvl_list_candidates(const cvl_backend *backend, const cvl_algorithm 
                                                        : "computes only weight gradients";
     if (algorithm->spreads_round_off && constraints->direct_only)
         return "spreads round-off across a tile, which direct_only excludes";
-    unsigned refused = cvl_unmet_needs(algorithm, problem) & (backend->adapter ? CVL_NEEDS_STUFFING : ~0U);
+    unsigned refused =
+        cvl_unmet_needs(algorithm, problem) & (backend->adapter ? CVL_NEEDS_STUFFING | CVL_NEEDS_ORDER : ~0U);
     if (refused)
         return name_need(refused);
     const char *reason = is_adapted(algorithm, problem)

@@ -97,10 +97,11 @@ struct cvl_algorithm {
     const char *name; /* stable: tuning files hold it. It contains its family: direct, gemm, fft or winograd. */
     int revision;     /* raised when stored parameters no longer mean the same */
     convolo_operation operation;
-    bool spreads_round_off;      /* excluded by direct_only */
-    bool fixed_threads;          /* the thread count is not its to tune: it is offered the constraint's alone */
-    unsigned serves;             /* the problem's needs that it meets by itself; the adapter meets the others */
-    const cvl_algorithm *adapts; /* not NULL: this is that algorithm, always behind the adapter, and has no code */
+    bool spreads_round_off;         /* excluded by direct_only */
+    bool fixed_threads;             /* the thread count is not its to tune: it is offered the constraint's alone */
+    unsigned serves;                /* the problem's needs that it meets by itself; the adapter meets the others */
+    const cvl_algorithm *adapts;    /* not NULL: this is that algorithm, always behind the adapter, and has no code */
+    const cvl_algorithm *priced_as; /* not NULL: it counts its work as that one does, and takes its fitted factors */
     const char *parameter_names[CVL_MAX_PARAMETERS];
 
     /* Offers candidates, or returns the reason (a constant string) why there are none. The tuner adds thread counts

@@ -105,12 +105,13 @@ static convolo_status check_epilogue(const convolo_problem *s) {
 /* The settings that only some operations or types allow. */
 static convolo_status check_combinations(const convolo_problem *s) {
     static const char *const operations[] = {"", "a transposed convolution", "an input gradient", "a weight gradient"};
-    bool upsamples = false, has_factor = false;
+    bool upsamples = false;
+    int factors = 0;
     for (int i = 0; i < s->rank; i++) {
         upsamples |= s->axis[i].stuffing != 0;
         if (s->separable && s->axis[i].factor == CONVOLO_FACTOR_NONE && s->axis[i].taps != 1)
             return cvl_invalid("axis %d has %" PRId64 " taps, but no factor", i, s->axis[i].taps);
-        has_factor |= s->axis[i].factor != CONVOLO_FACTOR_NONE;
+        factors += s->axis[i].factor != CONVOLO_FACTOR_NONE;
     }
     convolo_storage native = cvl_format(s->type, CONVOLO_STORAGE_NATIVE);
     bool converts = cvl_format(s->type, s->storage[CONVOLO_ARRAY_X]) != native ||
@@ -125,6 +126,7 @@ static convolo_status check_combinations(const convolo_problem *s) {
                     {"a fill value", CONVOLO_FORWARD, s->fill[0] != 0 || s->fill[1] != 0},
                     {"skipping NaN", CONVOLO_FORWARD, s->flags & CONVOLO_SKIP_NAN, true},
                     {"an exact sum", CONVOLO_FORWARD, s->flags & CONVOLO_EXACT, true},
+                    {"a sum in order", CONVOLO_FORWARD, s->flags & CONVOLO_IN_ORDER, true},
                     {"an activation", CONVOLO_TRANSPOSED, s->epilogue.activation, true},
                     {"a scale", CONVOLO_TRANSPOSED, s->flags & CONVOLO_SCALED},
                     {"a residual", CONVOLO_TRANSPOSED, s->flags & CONVOLO_ADD_RESIDUAL},
@@ -139,9 +141,14 @@ static convolo_status check_combinations(const convolo_problem *s) {
         return cvl_invalid("fill is %g%+gi, but the type is real", s->fill[0], s->fill[1]);
     if ((s->flags & CONVOLO_EXACT) && s->type != CONVOLO_F64)
         return cvl_invalid("an exact sum needs the type f64");
+    if ((s->flags & CONVOLO_IN_ORDER) && (s->type != CONVOLO_F64 || s->in_channels != s->groups || factors > 1))
+        return cvl_invalid(
+            "a sum in order needs the type f64, one input channel in each group, and at most one factor");
+    if ((s->flags & CONVOLO_IN_ORDER) && (upsamples || (s->flags & (CONVOLO_SKIP_NAN | CONVOLO_EXACT))))
+        return cvl_invalid("a sum in order cannot be combined with upsampling, skipping NaN or an exact sum");
     if ((s->flags & CONVOLO_SKIP_NAN) && (upsamples || (s->flags & CONVOLO_EXACT)))
         return cvl_invalid("skipping NaN cannot be combined with %s", upsamples ? "upsampling" : "an exact sum");
-    if (s->separable && !has_factor)
+    if (s->separable && factors == 0)
         return cvl_invalid("the kernel is separable, but no axis has a factor");
     return CONVOLO_OK;
 }

@@ -80,7 +80,7 @@ unsigned cvl_needs(const cvl_problem *p) {
     unsigned needs = (p->x_storage || cvl_fills(p) ? CVL_NEEDS_GATHER : 0) |
                      (p->y_storage || p->epilogue.extras ? CVL_NEEDS_FINISH : 0) | (p->skips_nan ? CVL_NEEDS_MASK : 0) |
                      (p->exact ? CVL_NEEDS_EXACT : 0) | (cvl_is_separable(p) ? CVL_NEEDS_FACTORS : 0) |
-                     (p->outer_rank > 0 ? CVL_NEEDS_OUTER_AXES : 0);
+                     (p->outer_rank > 0 ? CVL_NEEDS_OUTER_AXES : 0) | (p->in_order ? CVL_NEEDS_ORDER : 0);
     for (int i = 0; i < cvl_axis_count(p); i++)
         needs |= cvl_axis_at(p, i)->stuffing > 0 ? CVL_NEEDS_STUFFING : 0;
     return needs;

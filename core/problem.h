@@ -64,7 +64,7 @@ typedef struct cvl_problem {
 
     /* The rest is zero in a basic problem; see cvl_needs. A storage that equals the type is native. */
     convolo_storage x_storage, y_storage;
-    bool skips_nan, exact;
+    bool skips_nan, exact, in_order;
     double fill[2];
     int64_t factor_weights, factor_stride; /* of a separable kernel, for each pair of channels */
     int outer_rank;
@@ -101,7 +101,8 @@ enum {
     CVL_NEEDS_EXACT = 8,
     CVL_NEEDS_FACTORS = 16,
     CVL_NEEDS_OUTER_AXES = 32,
-    CVL_NEEDS_STUFFING = 64
+    CVL_NEEDS_STUFFING = 64,
+    CVL_NEEDS_ORDER = 128
 };
 unsigned cvl_needs(const cvl_problem *problem);
 

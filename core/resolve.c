@@ -34,10 +34,10 @@ static cvl_epilogue resolve_epilogue(const convolo_problem *s) {
 /* The problem's axis for the caller's i-th, until they are put in order. */
 static cvl_axis *axis_for(cvl_problem *p, int i) { return i < CVL_AXES ? &p->axis[i] : &p->outer[i - CVL_AXES]; }
 
-/* A lone factor of taps is a dense kernel already. */
+/* A lone factor of taps is a dense kernel already, unless it is to be summed in a factor's order. */
 static void place_factors(const convolo_problem *s, const cvl_view *w, cvl_problem *p) {
     int64_t stride = w->stride[s->rank + 1], first = 0;
-    int factors = 0;
+    int factors = p->in_order;
     for (int i = 0; i < s->rank; i++)
         factors += s->axis[i].factor == CONVOLO_FACTOR_BOX ? 2 : s->axis[i].factor == CONVOLO_FACTOR_TAPS;
     for (int i = 0; i < s->rank; i++) {
@@ -88,6 +88,7 @@ convolo_status cvl_resolve(const convolo_problem *s, cvl_problem *p, int64_t *we
                        .skips_nan = (s->flags & CONVOLO_SKIP_NAN) &&
                                     (!cvl_is_integer(s->storage[CONVOLO_ARRAY_X]) || isnan(s->fill[0])),
                        .exact = s->flags & CONVOLO_EXACT,
+                       .in_order = s->flags & CONVOLO_IN_ORDER,
                        .fill = {s->fill[0], s->fill[1]},
                        .outer_rank = x->extra_dims};
     for (int i = 0; i < cvl_axis_count(p); i++) {

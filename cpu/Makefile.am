@@ -1,4 +1,4 @@
-library_sources += cpu/backend.c cpu/backend.h cpu/blas.c cpu/blas.h cpu/boxes.h cpu/im2col.c \
+library_sources += cpu/backend.c cpu/backend.h cpu/blas.c cpu/blas.h cpu/boxes.h cpu/cut.h cpu/im2col.c \
     cpu/plain.c cpu/plain.h
 
 include cpu/adapter/Makefile.am
@@ -7,5 +7,6 @@ include cpu/filter/Makefile.am
 include cpu/gradient/Makefile.am
 include cpu/guard/Makefile.am
 include cpu/resample/Makefile.am
+include cpu/lines/Makefile.am
 include cpu/spectral/Makefile.am
 include cpu/transform/Makefile.am

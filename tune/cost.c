@@ -44,7 +44,7 @@ void cvl_cost_model_create(cvl_cost_model *model, const cvl_problem *problem) {
 
 void cvl_cost_model_select(cvl_cost_model *model, const cvl_algorithm *algorithm) {
     const cvl_cost_factors *row = table;
-    algorithm = algorithm->adapts ? algorithm->adapts : algorithm;
+    algorithm = algorithm->priced_as ? algorithm->priced_as : algorithm;
     while (row->algorithm && (row->revision != algorithm->revision || strcmp(row->algorithm, algorithm->name) != 0))
         row++;
     model->factors = row;

@@ -46,6 +46,8 @@ static void append_needs(cvl_key_text *text, const cvl_problem *p) {
     APPEND(text->problem, "%s%s%s%s%s", cvl_fills(p) ? " fills" : "", p->skips_nan ? " skips_nan" : "",
            p->exact ? " exact" : "", e->extras & CVL_SCALES_CHANNELS ? " scaled" : "",
            e->extras & CVL_TRUNCATES ? " truncates" : "");
+    if (p->in_order)
+        APPEND(text->problem, " in_order");
     if (e->extras & CVL_ADDS_RESIDUAL)
         APPEND(text->problem, " residual=%s", cvl_storage_words[cvl_format(p->type, e->residual_storage)]);
     if (e->activation)

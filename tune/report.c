@@ -24,10 +24,11 @@ struct cvl_decision {
 };
 
 static void describe_parameters(line *l, const cvl_choice *choice) {
+    const cvl_algorithm *algorithm = choice->algorithm->adapts ? choice->algorithm->adapts : choice->algorithm;
     for (int i = 0; i < CVL_MAX_PARAMETERS; i++)
-        if (choice->algorithm->parameter_names[i])
+        if (algorithm->parameter_names[i])
             cvl_append(l->parameters, sizeof l->parameters, "%s%s=%d", l->parameters[0] ? " " : "",
-                       choice->algorithm->parameter_names[i], (int)choice->parameters.value[i]);
+                       algorithm->parameter_names[i], (int)choice->parameters.value[i]);
 }
 
 static void describe_timing(line *l, const cvl_measurement *measurement, int index, cvl_use use) {

@@ -32,7 +32,7 @@ static convolo_storage storage_of(const cvl_problem *p, int array) {
     return storages[array];
 }
 
-/* Then the weights are an average, as they mostly are there: they decide whether 16-bit lanes can hold the sums. */
+/* Then the weights are an average and there is no bias, as is usual there: that decides whether 16-bit lanes serve. */
 static bool averages(const cvl_problem *p) {
     return p->skips_nan || (cvl_is_integer(p->x_storage) && cvl_is_integer(p->y_storage) && !p->exact);
 }
@@ -153,7 +153,7 @@ static cvl_wide expected_output(const cvl_problem *p, void *const host[CVL_TRIAL
                                 int64_t offset) {
     const cvl_epilogue *e = &p->epilogue;
     cvl_wide sum = cvl_reference_sum(p, host[CONVOLO_ARRAY_X], host[CONVOLO_ARRAY_W], index);
-    cvl_wide bias = cvl_load_wide(p->type, host[BIAS], index[1]);
+    cvl_wide bias = averages(p) ? 0 : cvl_load_wide(p->type, host[BIAS], index[1]);
     if (e->extras & CVL_SCALES_CHANNELS)
         sum *= cvl_load_wide(p->type, host[SCALE], index[1]);
     if (e->extras & CVL_ADDS_RESIDUAL)
@@ -274,8 +274,8 @@ static convolo_status make_arrays(cvl_trial *trial, void *staged[CVL_TRIAL_ARRAY
     }
     void *x = array[CONVOLO_ARRAY_X], *w = array[CONVOLO_ARRAY_W], *y = array[CONVOLO_ARRAY_Y];
     bool gradient = p->operation == CONVOLO_WEIGHT_GRADIENT;
-    trial->call =
-        gradient ? (cvl_call){.x = x, .dy = y, .dw = w} : (cvl_call){.x = x, .w = w, .bias = array[BIAS], .y = y};
+    trial->call = gradient ? (cvl_call){.x = x, .dy = y, .dw = w}
+                           : (cvl_call){.x = x, .w = w, .bias = averages(p) ? NULL : array[BIAS], .y = y};
     trial->call.scale = array[SCALE];
     trial->call.residual = array[CONVOLO_ARRAY_RESIDUAL];
     trial->written = gradient ? w : y;

@@ -53,33 +53,25 @@ static double block_bytes(const cvl_problem *p, const cvl_cut *cut) {
            (double)cvl_element_bytes(p->type);
 }
 
-static bool halve(cvl_cut *cut, int64_t least) {
-    if (cut->size / 2 < cvl_max(least, 1))
-        return false;
-    cut->pieces = cvl_ceil_div(cut->n, cvl_ceil_div(cut->size, 2));
-    cut->size = cvl_ceil_div(cut->n, cut->pieces);
-    return true;
-}
-
 /* Where that costs least. With no halos to keep, anywhere. */
 static bool halve_somewhere(const cvl_problem *p, cvl_cut *cut, int64_t halos) {
     bool pixels = x_has_pixels(p) || y_has_pixels(p);
     double positions = (double)cut[CVL_CUT_ITEMS].size * (double)(cut[0].size * cut[1].size * cut[2].size);
-    if (!pixels && halve(&cut[CVL_CUT_GROUPS], 1))
+    if (!pixels && cvl_halve(&cut[CVL_CUT_GROUPS], 1))
         return true;
     if (halos > 1 && p->group_in > 1 && positions < 2 * FEWEST_LAYER_POSITIONS)
         return false;
-    if (halve(&cut[CVL_CUT_ITEMS], 1))
+    if (cvl_halve(&cut[CVL_CUT_ITEMS], 1))
         return true;
     for (int a = 0; a < CVL_AXES; a++) {
         const cvl_axis *axis = &p->axis[a];
         int64_t least = (cvl_reach(axis, 1) - 1) * halos / axis->stride;
         if (a == CVL_AXES - 1 && halos > 1)
             least = cvl_max(least, SHORTEST_ROW_REALS / (pixels ? cut[CVL_CUT_GROUPS].size * p->group_in : 1));
-        if (halve(&cut[a], least))
+        if (cvl_halve(&cut[a], least))
             return true;
     }
-    return halve(&cut[CVL_CUT_GROUPS], halos > 1 ? FEWEST_PIXEL_GROUPS : 1);
+    return cvl_halve(&cut[CVL_CUT_GROUPS], halos > 1 ? FEWEST_PIXEL_GROUPS : 1);
 }
 
 static void cut_up(const cvl_problem *p, const cvl_constraints *constraints, cvl_blocking *b) {

@@ -3,18 +3,10 @@
 #define CVL_CPU_ADAPTER_BLOCKING_H
 
 #include "core/algorithm.h"
+#include "cpu/cut.h"
 
 /* Beside the axes, which are 0 to CVL_AXES - 1. */
 enum { CVL_CUT_GROUPS = CVL_AXES, CVL_CUT_ITEMS, CVL_CUTS };
-
-/* All pieces have one size, so the last is moved back to end with the array. */
-typedef struct cvl_cut {
-    int64_t n, size, pieces;
-} cvl_cut;
-
-static inline int64_t cvl_piece_start(const cvl_cut *cut, int64_t piece) {
-    return cvl_min(piece * cut->size, cut->n - cut->size);
-}
 
 typedef struct cvl_blocking {
     const cvl_algorithm *algorithm;

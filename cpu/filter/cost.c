@@ -11,9 +11,23 @@
 
 static double ns_per_vector_operation(void) { return NS_PER_CYCLE * (cvl_this_machine()->vector_bytes < 64 ? 0.5 : 1); }
 
-double cvl_bytes_of_arrays(const cvl_problem *problem) {
-    double per_group = (double)cvl_samples(problem) + (double)cvl_outputs(problem) * (double)problem->group_out;
-    return (double)problem->batch * (double)problem->groups * per_group * (double)cvl_element_bytes(problem->type);
+double cvl_bytes_of_arrays(const cvl_problem *p) {
+    double x = (double)cvl_stored_bytes(p->type, p->x_storage),
+           y = (double)(p->group_out * cvl_stored_bytes(p->type, p->y_storage));
+    for (int i = 0; i < cvl_axis_count(p); i++) {
+        x *= (double)cvl_axis_at(p, i)->n;
+        y *= (double)cvl_axis_at(p, i)->out;
+    }
+    return (double)p->batch * (double)p->groups * (x + y);
+}
+
+void cvl_add_load_cost(cvl_estimate *estimate, double loads, double cycles_around) {
+    estimate->work[CVL_COST_ARITHMETIC] += loads * ns_per_vector_operation();
+    estimate->work[CVL_COST_OVERHEAD] += cycles_around * NS_PER_CYCLE;
+}
+
+void cvl_add_reload_cost(cvl_estimate *estimate, double vectors) {
+    estimate->work[CVL_COST_RELOADS] += vectors * ns_per_vector_operation();
 }
 
 void cvl_add_slide_cost(cvl_estimate *estimate, double vectors, int64_t taps, int64_t passes, int height,

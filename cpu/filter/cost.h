@@ -21,6 +21,10 @@ void cvl_add_slide_cost(cvl_estimate *estimate, double vectors, int64_t taps, in
                         bool straddles);
 void cvl_add_fir_cost(cvl_estimate *estimate, double vectors, int64_t taps, int64_t passes, int64_t spacing);
 
+/* Add the work of a kernel that is bound by its loads of vectors; and of those that miss the first-level cache. */
+void cvl_add_load_cost(cvl_estimate *estimate, double loads, double cycles_around);
+void cvl_add_reload_cost(cvl_estimate *estimate, double vectors);
+
 /* Adds the reloads of this many passes, each over `lines` lines that lie `pitch` bytes apart, where those crowd into
    too few sets of the first-level cache. */
 void cvl_add_crowding_cost(cvl_estimate *estimate, double passes, int64_t lines, int64_t pitch);

@@ -1,224 +1,79 @@
-/* The separable path. Within a tile it filters across planes, then down the rows, then along them; that order keeps the
-   last intermediate to one register tile's rows. Intermediate rows are laid out as staged ones are. */
+/* Rides on a dense instance: each pack tries to factor the weights, and each run takes the path that it found. */
 #include "cpu/filter/separable.h"
 
 #include "core/memory.h"
-#include "cpu/filter/cost.h"
-#include "kernels/filter/fir.h"
-#include "kernels/filter/slide.h"
-#include "kernels/filter/staging.h"
+#include "core/status.h"
+#include "cpu/backend.h"
+#include "cpu/lines/lines.h"
 
-enum {
+enum { WEIGHTS_AT = CVL_ALIGNMENT }; /* in the packed weights, after a bool that says whether they are factors */
 
-    MAX_TAPS = 1 << 24,        /* keeps the table of rows within 32 bits */
-    OVERREAD_VECTORS = 2,      /* the FIR kernel's one, and one to round the halo up */
-    FACTORS_AT = CVL_ALIGNMENT /* in the packed weights, after a bool that says whether they are factors */
-};
+#define TEST_NS 40 /* each weight is tested in wide precision */
 
-typedef struct separable_layout {
-    cvl_planar planar;
-    int64_t pitch, row_reals;                                /* of intermediates */
-    size_t plane_table_at, plane_at, band_table_at, band_at; /* in the scratch */
-    cvl_problem of_axis[CVL_AXES];                           /* with the other axes' taps left out */
-    cvl_pass_layout pass_layout[CVL_AXES];
-    int64_t channel_weights;
-    cvl_estimate estimate;
-} separable_layout;
+typedef struct both_paths {
+    cvl_instance *dense, *factored;
+} both_paths;
 
-typedef struct separable {
-    cvl_algorithm descriptor; /* the dense algorithm's, with this file's functions */
-    cvl_instance *dense;
-    separable_layout layout;
-    cvl_passes passes[CVL_AXES];
-    cvl_planar_engine engine;
-    bool ends_in_short_fir;
-} separable;
-
-static void place_intermediates(separable_layout *l, const cvl_problem *problem) {
-    cvl_planar *planar = &l->planar;
-    size_t bytes = 0, real_bytes = cvl_real_bytes(problem->type);
-    l->pitch = planar->pitch;
-    l->row_reals = planar->row_reals;
-    if (planar->in_place)
-        l->pitch = l->row_reals =
-            (cvl_round_up(planar->columns + planar->halo, planar->lanes) + planar->overread) | planar->lanes;
-    double plane_rows = problem->axis[0].taps > 1 ? (double)cvl_split_lines(&planar->rows) : 0;
-    l->plane_table_at = cvl_reserve(&bytes, plane_rows, sizeof(void *));
-    l->plane_at = cvl_reserve(&bytes, plane_rows * (double)l->row_reals, real_bytes);
-    l->band_table_at = cvl_reserve(&bytes, planar->rows.height, sizeof(void *));
-    l->band_at = cvl_reserve(&bytes, planar->rows.height * (double)l->row_reals, real_bytes);
-    planar->worker_bytes += bytes;
-}
-
-static void estimate_work(separable_layout *l, const cvl_problem *problem, int threads) {
-    const cvl_planar *planar = &l->planar;
-    int64_t taps[CVL_AXES], passes[CVL_AXES];
-    for (int a = 0; a < CVL_AXES; a++) {
-        taps[a] = problem->axis[a].taps * planar->parts;
-        passes[a] = cvl_count_passes(&l->of_axis[a], &l->pass_layout[a]);
-        l->channel_weights += taps[a];
+/* With the factors as cvl_factor_kernel writes them, which are 1 on the earlier axes that have one tap. */
+static cvl_problem factored_problem(const cvl_problem *dense) {
+    cvl_problem p = *dense;
+    for (int i = 0; i < CVL_AXES; i++) {
+        cvl_axis *a = &p.axis[i];
+        a->factor = a->taps > 1 || i == CVL_AXES - 1 ? CONVOLO_FACTOR_TAPS : CONVOLO_FACTOR_NONE;
+        a->w_first = p.factor_weights;
+        a->w_stride = 1;
+        p.factor_weights += a->taps;
     }
-    double wide = (double)planar->phases *
-                  cvl_planar_vectors(problem, planar, 1.5 + (double)planar->halo / (double)planar->lanes);
-    if (problem->axis[0].taps > 1)
-        cvl_add_fir_cost(&l->estimate, wide * (double)cvl_split_lines(&planar->rows) / (double)planar->rows.tile,
-                         taps[0], passes[0], INT64_MAX);
-    cvl_add_slide_cost(&l->estimate, wide, taps[1], passes[1], planar->rows.height, planar->in_place);
-    if (planar->in_place && problem->axis[0].taps == 1)
-        cvl_add_crowding_cost(&l->estimate, wide / planar->rows.height * (double)(passes[1] - 1),
-                              planar->rows.height + CVL_SLIDE_TAPS - 1,
-                              planar->rows.line_step * problem->axis[1].x_stride *
-                                  (int64_t)cvl_element_bytes(problem->type));
-    cvl_add_fir_cost(&l->estimate, cvl_planar_vectors(problem, planar, 2), taps[2], passes[2], planar->spacing);
-    cvl_planar_estimate(problem, planar, threads, l->channel_weights, &l->estimate);
-    /* Each weight is tested in wide precision. */
-    l->estimate.pack_work += 40 * (double)cvl_weight_count(problem);
+    p.factor_stride = 1;
+    p.w_out_stride = dense->w_out_stride ? p.factor_weights : 0;
+    return p;
 }
 
-static separable_layout layout_of(const cvl_problem *problem, const cvl_choice *choice) {
-    separable_layout l = {.planar = cvl_planar_layout(problem, choice, OVERREAD_VECTORS)};
-    place_intermediates(&l, problem);
-    for (int a = 0; a < CVL_AXES; a++) {
-        l.of_axis[a] = *problem;
-        for (int other = 0; other < CVL_AXES; other++)
-            l.of_axis[a].axis[other].taps = other == a ? problem->axis[a].taps : 1;
-        l.of_axis[a].axis[a].w_stride = 1;
-        l.pass_layout[a] = cvl_planar_passes(&l.planar, a, (const int[]){1, CVL_SLIDE_TAPS, CVL_FIR_TAPS}[a]);
-    }
-    estimate_work(&l, problem, choice->threads);
-    return l;
-}
+static int64_t kernel_count(const cvl_problem *p) { return p->w_out_stride ? cvl_out_channels(p) : 1; }
 
-/* Points a table at rows in the scratch, and returns it. */
-static const void **point_at_rows(const separable *s, void *scratch, size_t table_at, size_t rows_at, int64_t count) {
-    const void **table = cvl_at(scratch, (int64_t)table_at);
-    for (int64_t row = 0; row < count; row++)
-        table[row] = cvl_at(scratch, (int64_t)rows_at +
-                                         row * s->layout.row_reals * (int64_t)cvl_real_bytes(s->layout.planar.type));
-    return table;
-}
-
-/* Runs a job for each phase of the last axis, into `count` intermediate rows, and completes those of complex types. */
-static void filter_into_rows(const separable *s, cvl_slide_job job, bool slides, const void *const *rows,
-                             int64_t count) {
-    const cvl_planar *planar = &s->layout.planar;
-    int64_t real_bytes = (int64_t)cvl_real_bytes(planar->type), half = planar->phases * s->layout.pitch;
-    job.filter.problem = NULL;
-    job.filter.bias = NULL;
-    job.filter.bypass_cache = false;
-    job.filter.width =
-        cvl_round_up(cvl_round_up(job.filter.width, planar->lanes) + planar->halo, planar->lanes) + planar->lanes;
-    job.filter.repeats = slides ? 1 : count;
-
-    job.filter.repeat_y = job.y_pitch = s->layout.row_reals;
-    job.height = planar->rows.height;
-    job.outputs = count;
-    for (int64_t phase = 0; phase < planar->phases; phase++, job.filter.origin += planar->pitch) {
-        job.filter.y = cvl_at(rows[0], phase * s->layout.pitch * real_bytes);
-        if (slides)
-            cvl_slide_kernels_for(planar->type)->slide(&job);
-        else
-            cvl_fir_kernels_for(planar->type)->filter(&job.filter, CVL_FIR_SHARED_SPACING + 1);
-    }
-    for (int64_t row = 0; planar->parts == 2 && row < count; row++)
-        cvl_staging_kernels_for(planar->type)->times_i(rows[row], half, cvl_at(rows[row], half * real_bytes));
-}
-
-static cvl_filter_job job_along(const separable *s, const cvl_planar_block *block, int axis, int64_t z) {
-    cvl_filter_job job = cvl_planar_job(&s->layout.planar, block, &s->passes[axis], z, 1);
-    for (int a = 0; a < axis; a++)
-        job.weights = cvl_at(job.weights, s->passes[a].weights * (int64_t)cvl_real_bytes(s->layout.planar.type));
-    return job;
-}
-
-/* Returns the table of the plane's rows. */
-static const void *const *filter_across_planes(const separable *s, const cvl_planar_block *block, int64_t z) {
-    const cvl_split *rows = &s->layout.planar.rows;
-    const void **plane =
-        point_at_rows(s, block->scratch, s->layout.plane_table_at, s->layout.plane_at, cvl_split_lines(rows));
-    int64_t needed = cvl_slide_cover(block->rows, rows->height) + rows->phase_taps - 1;
-    cvl_slide_job job = {.filter = job_along(s, block, 0, z)};
-    for (int64_t phase = 0; phase < rows->phases; phase++, job.filter.lines += rows->span)
-        filter_into_rows(s, job, false, plane + phase * rows->span, needed);
-    return plane;
-}
-
-static void filter(const void *state, const cvl_planar_block *block) {
-    const separable *s = state;
-    const cvl_planar *planar = &s->layout.planar;
-    const void **band =
-        point_at_rows(s, block->scratch, s->layout.band_table_at, s->layout.band_at, planar->rows.height);
-    for (int64_t z = 0; z < block->depth; z++) {
-        cvl_slide_job down = {.filter = job_along(s, block, 1, z)};
-        if (s->layout.of_axis[0].axis[0].taps > 1) {
-            down.filter.lines = filter_across_planes(s, block, z);
-            down.filter.origin = 0;
-        }
-        cvl_filter_job along = job_along(s, block, 2, z);
-        along.lines = band;
-        along.origin = 0;
-
-        for (int64_t row = 0; row < block->rows; row += planar->rows.height, down.filter.lines += planar->rows.height) {
-            along.repeats = cvl_min(planar->rows.height, block->rows - row);
-            filter_into_rows(s, down, true, band, along.repeats);
-            if (s->ends_in_short_fir)
-                cvl_short_fir_kernels_for(planar->type)->filter(&along);
-            else
-                cvl_fir_kernels_for(planar->type)->filter(&along, planar->spacing);
-            along.y = cvl_at(along.y, planar->rows.height * block->y_pitch * (int64_t)cvl_real_bytes(planar->type));
-        }
-    }
-}
-
-static bool pack_factors(const separable *s, const cvl_call *call) {
-    const cvl_problem *problem = &s->dense->problem;
-    int64_t element_bytes = (int64_t)cvl_element_bytes(problem->type);
-    void *to = cvl_at(call->packed, FACTORS_AT);
-    for (int64_t channel = 0; channel < cvl_out_channels(problem); channel++) {
-        void *factor = call->workspace;
-        if (!cvl_factor_kernel(problem, cvl_at(call->w, channel * problem->w_out_stride * element_bytes),
-                               s->dense->constraints.direct_only, factor))
+/* Where NaN is skipped, the faintest tap may be all that a window has. */
+static bool factor_kernels(const cvl_instance *dense, const cvl_problem *factored, const void *w, void *factors) {
+    const cvl_problem *p = &dense->problem;
+    const int64_t size = (int64_t)cvl_element_bytes(p->type);
+    for (int64_t o = 0; o < kernel_count(p); o++)
+        if (!cvl_factor_kernel(p, cvl_at(w, o * p->w_out_stride * size), dense->constraints.direct_only || p->skips_nan,
+                               cvl_at(factors, o * factored->w_out_stride * size)))
             return false;
-        for (int a = 0; a < CVL_AXES; a++) {
-            cvl_pack_passes(&s->layout.of_axis[a], &s->passes[a], factor, to, 1);
-            factor = cvl_at(factor, problem->axis[a].taps * element_bytes);
-            to = cvl_at(to, problem->axis[a].taps * element_bytes);
-        }
-    }
     return true;
 }
 
-static cvl_call past_flag(const cvl_call *call) {
-    cvl_call inner = *call;
-    inner.packed = cvl_at(call->packed, FACTORS_AT);
-    return inner;
-}
-
 static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
-    const separable *s = instance->state;
-    bool *factored = call->packed;
-    *factored = pack_factors(s, call);
-    cvl_call inner = past_flag(call);
-    return *factored ? CONVOLO_OK : s->dense->code->pack(s->dense, &inner);
+    const both_paths *paths = instance->state;
+    void *factors = cvl_at(call->workspace, (int64_t)paths->factored->estimate.workspace_bytes);
+    bool factors_found = *(bool *)call->packed =
+        factor_kernels(paths->dense, &paths->factored->problem, call->w, factors);
+    const cvl_instance *path = factors_found ? paths->factored : paths->dense;
+    cvl_call inner = *call;
+    inner.w = factors_found ? factors : call->w;
+    inner.packed = cvl_at(call->packed, WEIGHTS_AT);
+    return path->code->pack(path, &inner);
 }
 
 static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
-    const separable *s = instance->state;
-    cvl_call inner = past_flag(call);
-    if (!*(const bool *)call->packed)
-        return s->dense->code->run(s->dense, &inner);
-    cvl_planar_run(&instance->problem, &s->layout.planar, &s->engine, &inner);
-    return CONVOLO_OK;
+    const both_paths *paths = instance->state;
+    const cvl_instance *path = *(const bool *)call->packed ? paths->factored : paths->dense;
+    cvl_call inner = *call;
+    inner.packed = cvl_at(call->packed, WEIGHTS_AT);
+    return path->code->run(path, &inner);
 }
 
 static void destroy(void *state) {
-    cvl_instance_destroy(((separable *)state)->dense);
-    cvl_free(state);
+    both_paths *paths = state;
+    cvl_instance_destroy(paths->dense);
+    cvl_instance_destroy(paths->factored);
+    cvl_free(paths);
 }
 
+static const cvl_algorithm either_path = {.pack = pack, .run = run, .destroy = destroy};
+
 const char *cvl_packed_algorithm(const cvl_instance *instance, const void *packed) {
-    return instance->code->run == run && packed && *(const bool *)packed ? CVL_SEPARABLE_NAME
-                                                                         : instance->choice.algorithm->name;
+    bool is_factored = instance->code == &either_path && packed && *(const bool *)packed;
+    return is_factored ? cvl_direct_separable.name : instance->choice.algorithm->name;
 }
 
 static double nanoseconds(const cvl_estimate *estimate, const cvl_constraints *constraints) {
@@ -228,70 +83,62 @@ static double nanoseconds(const cvl_estimate *estimate, const cvl_constraints *c
 static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
 
 /* The dense estimate, with room for either path. */
-static cvl_estimate with_both(const cvl_instance *dense, const separable_layout *layout) {
+static cvl_estimate with_both(const cvl_instance *dense, const cvl_problem *factored, const cvl_estimate *its) {
     cvl_estimate both = dense->estimate;
-    size_t factors = cvl_bytes((double)layout->channel_weights, cvl_real_bytes(dense->problem.type));
-    both.workspace_bytes = larger(larger(both.workspace_bytes, layout->estimate.workspace_bytes), factors);
-    both.packed_bytes = FACTORS_AT + larger(both.packed_bytes, layout->estimate.packed_bytes);
+    size_t factors =
+        cvl_bytes((double)kernel_count(factored) * (double)factored->factor_weights, cvl_element_bytes(factored->type));
+    both.workspace_bytes = larger(both.workspace_bytes, its->workspace_bytes + factors);
+    both.packed_bytes = WEIGHTS_AT + larger(both.packed_bytes, its->packed_bytes);
     return both;
 }
 
-static bool choose_layout(const cvl_instance *dense, bool insist, separable_layout *best) {
-    const cvl_problem *problem = &dense->problem;
-    int filtered_axes = (problem->axis[0].taps > 1) + (problem->axis[1].taps > 1) + (problem->axis[2].taps > 1);
-    if (problem->operation != CONVOLO_FORWARD || dense->choice.backend->device != CONVOLO_DEVICE_CPU ||
-        cvl_needs(problem) || problem->group_in != 1 || filtered_axes < 2 || cvl_taps(problem) > MAX_TAPS)
-        return false;
-    cvl_candidates list = {0};
-    int heights[CVL_OFFERED_HEIGHTS];
-    cvl_choose_heights(&problem->axis[1], heights);
-    cvl_planar_offer(problem, &dense->constraints, heights[0], &list);
-    double to_beat = insist ? __builtin_inf() : nanoseconds(&dense->estimate, &dense->constraints);
-    bool found = false;
+/* Rounded factors would spoil exact sums, and those in order. */
+static bool might_factor(const cvl_instance *dense) {
+    const cvl_problem *p = &dense->problem;
+    int filtered_axes = (p->axis[0].taps > 1) + (p->axis[1].taps > 1) + (p->axis[2].taps > 1);
+    return p->operation == CONVOLO_FORWARD && dense->choice.backend->device == CONVOLO_DEVICE_CPU &&
+           filtered_axes >= 2 && !(cvl_needs(p) & ~(unsigned)(CVL_NEEDS_GATHER | CVL_NEEDS_FINISH | CVL_NEEDS_MASK));
+}
+
+static bool choose(const cvl_instance *dense, const cvl_problem *factored, bool insist, cvl_choice *best) {
+    const cvl_constraints *constraints = &dense->constraints;
+    double to_beat = insist ? __builtin_inf() : nanoseconds(&dense->estimate, constraints);
+    cvl_candidates list;
+    (void)cvl_list_candidates(&cvl_cpu_backend, &cvl_direct_separable, factored, constraints, &list);
     for (int i = 0; i < list.count; i++) {
-        cvl_choice choice = {.parameters = list.parameters[i], .threads = dense->choice.threads};
-        separable_layout layout = layout_of(problem, &choice);
-        cvl_estimate both = with_both(dense, &layout);
-        double time = nanoseconds(&layout.estimate, &dense->constraints);
-        if (time < to_beat && cvl_estimate_fits(&both, &dense->constraints)) {
-            *best = layout;
-            to_beat = time;
-            found = true;
+        cvl_choice choice = {&cvl_cpu_backend, &cvl_direct_separable, list.parameters[i], dense->choice.threads};
+        cvl_estimate estimate = cvl_estimate_choice(factored, constraints, &choice),
+                     both = with_both(dense, factored, &estimate);
+        estimate.pack_work += TEST_NS * (double)kernel_count(factored) * (double)cvl_taps(factored);
+        if (nanoseconds(&estimate, constraints) < to_beat && cvl_estimate_fits(&both, constraints)) {
+            to_beat = nanoseconds(&estimate, constraints);
+            *best = choice;
         }
     }
-    return found;
+    return best->algorithm;
 }
 
 convolo_status cvl_add_separable_path(cvl_instance **instance, bool insist) {
-    cvl_instance *dense = *instance;
-    separable_layout layout;
-    if (!choose_layout(dense, insist, &layout))
+    cvl_instance *dense = *instance, *factored;
+    if (!might_factor(dense))
         return CONVOLO_OK;
-    int64_t passes = 0;
-    for (int a = 0; a < CVL_AXES; a++)
-        passes += cvl_count_passes(&layout.of_axis[a], &layout.pass_layout[a]);
+    const cvl_problem problem = factored_problem(&dense->problem);
+    cvl_choice choice = {0};
+    if (!choose(dense, &problem, insist, &choice))
+        return CONVOLO_OK;
+    CVL_TRY(cvl_instance_create(&factored, &problem, &dense->constraints, &choice));
     cvl_instance *both = cvl_allocate(sizeof *both);
-    separable *s = both ? cvl_allocate(sizeof *s + cvl_passes_bytes(passes)) : NULL;
-    if (!s) {
+    both_paths *paths = both ? cvl_allocate(sizeof *paths) : NULL;
+    if (!paths) {
         cvl_free(both);
+        cvl_instance_destroy(factored);
         return CONVOLO_OUT_OF_MEMORY;
     }
-    *s = (separable){.descriptor = *dense->choice.algorithm, .dense = dense, .layout = layout};
-    s->descriptor.pack = pack;
-    s->descriptor.run = run;
-    s->descriptor.destroy = destroy;
-    s->ends_in_short_fir = cvl_suits_short_fir(&layout.of_axis[2], &layout.pass_layout[2]);
-    void *memory = s + 1;
-    for (int a = 0; a < CVL_AXES; a++)
-        s->passes[a] = cvl_list_passes(&layout.of_axis[a], &layout.pass_layout[a], &memory);
-    int64_t vectors = cvl_planar_tile_vectors(&dense->problem, &layout.planar);
-    s->engine = (cvl_planar_engine){filter, s, layout.channel_weights,
-                                    vectors / layout.planar.rows.height * s->passes[1].count +
-                                        vectors / CVL_FIR_BLOCK * s->passes[2].count};
+    *paths = (both_paths){dense, factored};
     *both = *dense;
-    both->code = &s->descriptor;
-    both->estimate = with_both(dense, &layout);
-    both->state = s;
+    both->estimate = with_both(dense, &problem, &factored->estimate);
+    both->code = &either_path;
+    both->state = paths;
     *instance = both;
     return CONVOLO_OK;
 }

@@ -1,5 +1,6 @@
-/* Filtering one axis at a time, for kernels that are an outer product. Only the weights can say whether they are, so
-   this is no candidate of the tuner's: it rides on the instance that the tuner chose, which remains the fallback. */
+/* Filtering one axis at a time, for dense kernels that are an outer product. Only the weights can say whether they
+   are, so this is no candidate of the tuner's: it rides on the instance that the tuner chose, which remains the
+   fallback. */
 #ifndef CVL_CPU_FILTER_SEPARABLE_H
 #define CVL_CPU_FILTER_SEPARABLE_H
 

@@ -1,0 +1,38 @@
+/* Weighted sums of whole lines: every pass of the line filters, along any axis, is one. */
+#ifndef CVL_KERNELS_LINES_SUMS_H
+#define CVL_KERNELS_LINES_SUMS_H
+
+#include "kernels/io/prefetch.h"
+
+/* Lines are read in whole periods of the weights, and up to this many periods past their end. */
+#define CVL_LINE_SLACK_PERIODS 2
+
+/* to[i] = the sum over the terms of weight * line[i]. The first `singles` terms have a line each; the `pairs` after
+   them have two, which are added or subtracted first. Counts are of lanes. */
+typedef struct cvl_line_sum {
+    const void *const *lines;
+    /* A vector for each term (for complex types two: the real part twice, and the imaginary part as it is and
+       negated). Interleaved channels' weights repeat every `phases` vectors, and each phase has its own, `phase_bytes`
+       on. */
+    const void *weights;
+    int64_t phases, phase_bytes;
+    int64_t singles, pairs;
+    bool subtracts, accumulates;
+    int64_t count;
+    void *to[2];
+    int64_t shift;             /* of the second sum's lines, which share loads with the first's */
+    cvl_prefetch_range *ahead; /* two */
+} cvl_line_sum;
+
+typedef void (*cvl_line_kernel)(const cvl_line_sum *sum);
+
+typedef struct cvl_line_kernels {
+    cvl_line_kernel sum;
+    cvl_line_kernel sum_twice; /* without pairs */
+    cvl_line_kernel sum_complex;
+    cvl_line_kernel sum_in_order; /* rounds each product */
+} cvl_line_kernels;
+
+CVL_DECLARE_KERNELS(cvl_line_kernels)
+
+#endif
