@@ -57,7 +57,7 @@ static bool as_view(const cvl_transform_array *array, convolo_type type, cvl_vie
 /* Beyond a view's dimensions, only arrays whose strides nest are known not to. */
 static bool overlaps_itself(const cvl_transform *t, cvl_side side) {
     cvl_transform_array array = cvl_transform_side(t, side);
-    cvl_view view;
+    cvl_view view = {0};
     if (as_view(&array, t->type, &view))
         return cvl_view_overlaps_itself(&view);
     convolo_iodim dims[2 * CONVOLO_FFT_MAX_RANK + 1];
@@ -118,7 +118,7 @@ convolo_status cvl_check_transform_arrays(const cvl_transform *t, const cvl_tran
                   a->lowest * (int64_t)a->element_bytes;
     if (gap >= (int64_t)cvl_transform_span_bytes(a) || -gap >= (int64_t)cvl_transform_span_bytes(b))
         return CONVOLO_OK;
-    cvl_view in_view, out_view;
+    cvl_view in_view = {0}, out_view = {0};
     if (as_view(a, t->type, &in_view) && as_view(b, t->type, &out_view) &&
         !cvl_views_overlap(&in_view, in, (int64_t)real_bytes, &out_view, out, (int64_t)real_bytes))
         return CONVOLO_OK;

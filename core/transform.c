@@ -33,7 +33,7 @@ cvl_transform_array cvl_transform_array_dense(const cvl_transform_array *array) 
 void cvl_transform_array_copy(const cvl_transform_array *to, void *to_data, const cvl_transform_array *from,
                               const void *from_data) {
     int outer = to->rank - CVL_VIEW_DIMS;
-    cvl_view to_view, from_view;
+    cvl_view to_view = {0}, from_view = {0};
     for (int d = 0; d < CVL_VIEW_DIMS; d++) {
         to_view.n[d] = from_view.n[d] = outer + d < 0 ? 1 : to->n[outer + d];
         to_view.stride[d] = outer + d < 0 ? 0 : to->stride[outer + d];
