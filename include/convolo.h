@@ -473,6 +473,44 @@ CONVOLO_API int64_t convolo_stream_latency(const convolo_stream *stream);
 /* The chosen head and partitions, for people to read, such as "direct 64 + 15x64 + 14x512". */
 CONVOLO_API const char *convolo_stream_algorithm(const convolo_stream *stream);
 
+/* ---- Template matching: docs/template-matching.md defines the scores ---------------------------------------- */
+
+/* Numbered as in OpenCV. */
+typedef enum convolo_match_method {
+    CONVOLO_MATCH_SQDIFF = 0, /* the sum of squared differences */
+    CONVOLO_MATCH_SQDIFF_NORMED = 1,
+    CONVOLO_MATCH_CCORR = 2, /* the sum of products */
+    CONVOLO_MATCH_CCORR_NORMED = 3,
+    CONVOLO_MATCH_CCOEFF = 4, /* the same, once each channel's mean is taken out */
+    CONVOLO_MATCH_CCOEFF_NORMED = 5
+} convolo_match_method;
+
+/* Scores a template at every place where it fits in an image. Threads may share one. */
+typedef struct convolo_match convolo_match;
+
+/* Zero is the default of every field after `template_columns`. Later versions only append fields. */
+typedef struct convolo_match_config {
+    size_t struct_size; /* sizeof(convolo_match_config) */
+    convolo_match_method method;
+    convolo_storage storage; /* of the image and the template; CONVOLO_STORAGE_NATIVE is f32 */
+    int64_t rows, columns;
+    int64_t template_rows, template_columns;
+    int64_t channels;      /* interleaved, up to 4; 0: 1 */
+    int64_t mask_channels; /* 1, or `channels`; 0: there is no mask */
+} convolo_match_config;
+
+/* It runs on the CPU. The options choose its correlations as they do a function. */
+CONVOLO_API convolo_status convolo_match_create(convolo_match **match, const convolo_match_config *config,
+                                                const convolo_options *options);
+CONVOLO_API void convolo_match_destroy(convolo_match *match);
+CONVOLO_API size_t convolo_match_workspace_bytes(const convolo_match *match);
+
+/* The strides are between rows, in numbers; the template and the mask are dense. `mask` is NULL if there is none.
+   Writes rows - template_rows + 1 rows of columns - template_columns + 1 scores. */
+CONVOLO_API convolo_status convolo_match_run(const convolo_match *match, const void *image, int64_t image_stride,
+                                             const void *templ, const float *mask, float *scores, int64_t score_stride,
+                                             const convolo_context *context);
+
 /* ---- Tunings: measured choices, and their files ------------------------------------------------------------- */
 
 /* Threads may share a tuning. Wherever one is expected, NULL is the process's own: it starts from the file that

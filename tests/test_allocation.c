@@ -160,6 +160,20 @@ TEST(streams) {
     fail_each_allocation(stream);
 }
 
+static convolo_status match_template(void) {
+    convolo_match *match;
+    convolo_status status = convolo_match_create(
+        &match, &(convolo_match_config){sizeof(convolo_match_config), .rows = 30, .columns = 30, 9, 9}, &options);
+    status = status ? status : convolo_match_run(match, x, 30, w, NULL, (float *)y, 22, NULL);
+    convolo_match_destroy(match);
+    return status;
+}
+
+TEST(template_matching) {
+    state_layer(CONVOLO_FORWARD, 1);
+    fail_each_allocation(match_template);
+}
+
 static convolo_status transform(void) {
     convolo_fft *fft;
     convolo_status status = convolo_fft_create(&fft, CONVOLO_FFT_FORWARD, CONVOLO_C64, 1, &(convolo_iodim){48, 3, 1}, 1,
@@ -213,6 +227,7 @@ int main(void) {
         cmocka_unit_test(one_shot_calls),
         cmocka_unit_test(measuring_and_tuning_files),
         cmocka_unit_test(streams),
+        cmocka_unit_test(template_matching),
         cmocka_unit_test(transforms),
         cmocka_unit_test(measuring_transforms_returns_its_memory),
         cmocka_unit_test(a_limit_holds_while_tuning_and_memory_returns),
