@@ -1,6 +1,6 @@
 """Convolution and FFT kernels with autotuning.
 
-`convolo.signal`, `convolo.ndimage`, `convolo.torch` and `convolo.dask` are imported on first use.
+`convolo.signal`, `convolo.ndimage`, `convolo.cv`, `convolo.astro`, `convolo.torch` and `convolo.dask` are imported on first use.
 """
 
 import importlib
@@ -19,6 +19,8 @@ from ._separable import separable
 from ._stream import Stream
 
 if TYPE_CHECKING:
+    from . import astro as astro
+    from . import cv as cv
     from . import dask as dask
     from . import ndimage as ndimage
     from . import signal as signal
@@ -43,6 +45,6 @@ __version__: str = _declare("version", c_char_p)().decode()
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("signal", "ndimage", "torch", "dask"):
+    if name in ("signal", "ndimage", "cv", "astro", "torch", "dask"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
