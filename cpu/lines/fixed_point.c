@@ -50,7 +50,7 @@ static bool follow_channel(const pass *p, int64_t channel, int dropped, const bo
 
 /* Returns the bits that the pass drops, or -1. A later pass may add two of its sums. */
 static int follow_pass(const pass *p, bool is_last, bounds *b) {
-    for (int dropped = 0; dropped <= b->fraction_bits; dropped++) {
+    for (int dropped = 0; dropped < b->fraction_bits; dropped++) {
         bounds after = {0, 0, b->fraction_bits - dropped, WEIGHT_BITS};
         bool fits = true;
         for (int64_t channel = 0; channel < p->channels && fits; channel++)
@@ -102,5 +102,6 @@ void cvl_try_fixed_point(const cvl_problem *problem, const cvl_line_layout *l, c
     for (int i = 0; i < count; i++)
         round_weights(&passes[i], dropped[i]);
     set->is_fixed = true;
-    set->fraction_bits = b.fraction_bits;
+    set->store =
+        (cvl_fixed_store){problem->y_storage, (int16_t)b.fraction_bits, b.error == 0 && b.zero_bits < b.fraction_bits};
 }

@@ -3,7 +3,7 @@
 #define CVL_CPU_LINES_PACK_H
 
 #include "cpu/lines/layout.h"
-#include "kernels/lines/sums.h"
+#include "kernels/lines/fixed.h"
 
 /* Where a pass finds a line: in the slab of its `slab`-th tap (for a box along the last axis, in that level), this many
    lanes in. */
@@ -22,7 +22,7 @@ typedef struct cvl_line_terms {
 typedef struct cvl_line_set {
     cvl_line_terms terms[CONVOLO_MAX_FORWARD_RANK];
     bool is_fixed;
-    int fraction_bits; /* of the last sums, in fixed point */
+    cvl_fixed_store store; /* of the last sums, in fixed point */
 } cvl_line_set;
 
 convolo_status cvl_pack_lines(const cvl_instance *instance, const cvl_call *call);

@@ -94,9 +94,13 @@ static cvl_line_sum describe_sum(walk *w, int axis, int64_t offset, int rows) {
                           .ahead = w->ahead};
 }
 
-static void run_sum(const walk *w, cvl_line_sum *sum) {
-    if (w->set->is_fixed || w->problem->in_order || sum->shift) {
-        (w->set->is_fixed ? w->fixed->sum : sum->shift ? w->sums->sum_twice : w->sums->sum_in_order)(sum);
+static void run_sum(const walk *w, cvl_line_sum *sum, bool is_last) {
+    if (w->set->is_fixed) {
+        w->fixed->sum(sum, is_last ? w->set->store : (cvl_fixed_store){0});
+        return;
+    }
+    if (w->problem->in_order || sum->shift) {
+        (sum->shift ? w->sums->sum_twice : w->sums->sum_in_order)(sum);
         return;
     }
     int64_t singles = sum->singles, pairs = sum->pairs;
@@ -156,10 +160,7 @@ static void sum_rows(walk *w, int axis, int64_t offset, int rows) {
     for (int i = 0; i < rows; i++, ++*place)
         sum.to[i] = w->sums_into_y ? row_in_y(w) : w->memory + l->axis[l->last_axis].sums_at[i];
     *place -= rows;
-    if (w->set->is_fixed)
-        w->fixed->sum_and_store(&sum, w->problem->y_storage, w->set->fraction_bits);
-    else
-        run_sum(w, &sum);
+    run_sum(w, &sum, true);
     if (w->sums_into_y)
         return;
     for (int i = 0; i < rows; i++, ++*place)
@@ -262,7 +263,7 @@ static void filter_axis(walk *w, int axis, char *slabs) {
             sum.count = lanes_in_use(w, axis);
             sum.to[0] = filtered[0];
             sum.to[1] = filtered[1];
-            run_sum(w, &sum);
+            run_sum(w, &sum, false);
         }
         for (int64_t i = 0; i < rows; i++, w->place[axis]++)
             filter_axis(w, axis + 1, filtered[i]);

@@ -17,10 +17,15 @@ CVL_INLINE int width_of(manner how) {
 /* Adds the term with this line, or these two, to the sums from `first` up to `end`. */
 CVL_INLINE void add_term(manner how, int width, vec sums[2][WIDEST], int first, int end, const vec weight[2],
                          const real *line, const real *other, vec sign, int64_t period) {
+    const bool folds = other;
+    /* Compilers otherwise keep an index for each vector, in place of one pointer and constant offsets. */
+    __asm__("" : "+r"(line));
+    if (folds)
+        __asm__("" : "+r"(other));
     UNROLL
     for (int v = 0; v < width; v++) {
         vec value = end - first > 1 ? load_once(line + v * period) : vec_load(line + v * period);
-        if (other)
+        if (folds)
             value = vec_fma(vec_load(other + v * period), sign, value);
         UNROLL
         for (int i = first; i < end; i++)
