@@ -50,15 +50,15 @@ cvl_step cvl_fill_step(convolo_type type, const cvl_view *to, cvl_place output, 
     return cvl_move_step(type, to, output, &broadcast, (cvl_place){CVL_ONE, 0}, &without_sum);
 }
 
-static convolo_status lower_whole(const cvl_problem *p, int64_t weight_offset, cvl_lowering *l) {
+static convolo_status lower_whole(const cvl_problem *p, int64_t weight_offset, bool by_phases, cvl_lowering *l) {
     if (p->operation == CONVOLO_INPUT_GRADIENT)
         return cvl_lower_input_gradient(p, weight_offset, l);
     cvl_step step = {CVL_STEP_SUMS, *p, {CVL_INPUT, 0}, {CVL_WEIGHTS, 0}, {CVL_OUTPUT, 0}, .takes_bias = true};
     (p->operation == CONVOLO_FORWARD ? &step.weights : &step.output)->offset = weight_offset;
-    return cvl_needs(p) & CVL_NEEDS_STUFFING ? cvl_lower_to_phases(&step, l) : cvl_add_step(l, &step);
+    return by_phases ? cvl_lower_to_phases(&step, l) : cvl_add_step(l, &step);
 }
 
-static convolo_status lower_empty_batch(const cvl_problem *p, int64_t weight_offset, cvl_lowering *l) {
+static convolo_status lower_empty_batch(const cvl_problem *p, int64_t weight_offset, bool by_phases, cvl_lowering *l) {
     cvl_problem one_item = *p;
     one_item.batch = 1;
     /* Arrays without elements have no layout to speak of. */
@@ -67,7 +67,7 @@ static convolo_status lower_empty_batch(const cvl_problem *p, int64_t weight_off
         view = cvl_view_dense(&view);
         cvl_problem_set_view(&one_item, array, &view);
     }
-    CVL_TRY(lower_whole(&one_item, weight_offset, l));
+    CVL_TRY(lower_whole(&one_item, weight_offset, by_phases, l));
     for (int i = 0; i < l->count; i++)
         l->steps[i].idle = true;
     if (p->operation != CONVOLO_WEIGHT_GRADIENT)
@@ -83,9 +83,9 @@ static double tuned_work(const cvl_step *step) {
     return step->kind == CVL_STEP_SUMS ? cvl_multiply_adds(&step->problem) : 0;
 }
 
-convolo_status cvl_lower(const cvl_problem *problem, int64_t weight_offset, cvl_lowering *l) {
+convolo_status cvl_lower(const cvl_problem *problem, int64_t weight_offset, bool by_phases, cvl_lowering *l) {
     *l = (cvl_lowering){0};
-    CVL_TRY((problem->batch == 0 ? lower_empty_batch : lower_whole)(problem, weight_offset, l));
+    CVL_TRY((problem->batch == 0 ? lower_empty_batch : lower_whole)(problem, weight_offset, by_phases, l));
     for (int i = 0; i < l->count; i++) {
         l->tuned_work += tuned_work(&l->steps[i]);
         if (tuned_work(&l->steps[i]) > tuned_work(&l->steps[l->principal]))

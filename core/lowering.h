@@ -47,8 +47,9 @@ typedef struct cvl_lowering {
     int64_t scratch_elements;
 } cvl_lowering;
 
-/* `weight_offset` is cvl_resolve's. Free the result after a failure too. */
-convolo_status cvl_lower(const cvl_problem *problem, int64_t weight_offset, cvl_lowering *lowering);
+/* `weight_offset` is cvl_resolve's. An upsampled problem stays one step, unless it is to go by phases. Free the result
+   after a failure too. */
+convolo_status cvl_lower(const cvl_problem *problem, int64_t weight_offset, bool by_phases, cvl_lowering *lowering);
 void cvl_lowering_free(cvl_lowering *lowering);
 
 /* For core/adjoint.c and core/phases.c. */

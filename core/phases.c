@@ -37,6 +37,29 @@ double cvl_phase_count(const cvl_problem *p) {
     return count;
 }
 
+static void narrow_to_phase(cvl_axis *a, const cvl_phases *phases, int64_t first_output, const cvl_terms *terms) {
+    a->out = cvl_ceil_div(a->out - first_output, phases->period);
+    a->taps = terms->count;
+    a->stride = phases->advance;
+    a->dilation = phases->sample_step;
+    a->before = -terms->sample;
+    a->y_stride *= a->out > 1 ? phases->period : 1;
+    a->w_stride *= a->taps > 1 ? phases->tap_step : 1;
+    a->stuffing = 0;
+}
+
+cvl_problem cvl_largest_phase(const cvl_problem *p) {
+    cvl_problem phase = *p;
+    for (int i = 0; i < cvl_axis_count(p); i++) {
+        cvl_axis *a = cvl_edit_axis(&phase, i);
+        const cvl_phases phases = cvl_phases_of(a);
+        narrow_to_phase(a, &phases, 0,
+                        &(cvl_terms){0, -a->before / (a->stuffing + 1), cvl_ceil_div(a->taps, phases.tap_step)});
+    }
+    cvl_problem_normalize(&phase);
+    return phase;
+}
+
 /* Outputs that meet nothing but stuffed zeros still pass through the epilogue. */
 static convolo_status add_silence(const cvl_step *phase, cvl_lowering *l) {
     const cvl_problem *p = &phase->problem;
@@ -57,14 +80,7 @@ static convolo_status add_phases(const cvl_step *whole, int axis, cvl_lowering *
         const cvl_terms terms = cvl_terms_of(a, &phases, first);
         cvl_step step = *whole;
         cvl_axis *phase = cvl_edit_axis(&step.problem, axis);
-        phase->out = cvl_ceil_div(a->out - first, phases.period);
-        phase->taps = terms.count;
-        phase->stride = phases.advance;
-        phase->dilation = phases.sample_step;
-        phase->before = -terms.sample;
-        phase->y_stride *= phase->out > 1 ? phases.period : 1;
-        phase->w_stride *= terms.count > 1 ? phases.tap_step : 1;
-        phase->stuffing = 0;
+        narrow_to_phase(phase, &phases, first, &terms);
         *(a->factor ? &phase->w_first : &step.weights.offset) += terms.tap * a->w_stride;
         step.output.offset += first * a->y_stride;
         CVL_TRY(terms.count > 0 ? add_phases(&step, axis + 1, l) : add_silence(&step, l));

@@ -21,5 +21,7 @@ cvl_terms cvl_terms_of(const cvl_axis *axis, const cvl_phases *phases, int64_t o
 
 /* Over all axes; only those that have an output count. */
 double cvl_phase_count(const cvl_problem *problem);
+/* A problem of the size and layout of the largest phase, to predict their time by. */
+cvl_problem cvl_largest_phase(const cvl_problem *problem);
 
 #endif

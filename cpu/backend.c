@@ -6,10 +6,11 @@
 #include "core/memory.h"
 #include "cpu/adapter/adapter.h"
 #include "cpu/plain.h"
+#include "cpu/resample/polyphase.h"
 
 #include <string.h>
 
-static const cvl_algorithm *const general_algorithms[] = {&cvl_direct_plain,
+static const cvl_algorithm *const general_algorithms[] = {&cvl_direct_polyphase, &cvl_direct_plain,
 #ifdef CVL_HAVE_OPENBLAS
                                                           &cvl_gemm_im2col,
 #endif

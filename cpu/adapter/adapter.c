@@ -45,6 +45,8 @@ static const char *candidates(const cvl_algorithm *algorithm, const cvl_problem 
                               cvl_candidates *list) {
     if (algorithm->adapts && (cvl_unmet_needs(algorithm->adapts, p) || !cvl_has_few_interleaved_channels(p)))
         return "is for a few interleaved channels in the type of the sums";
+    if (cvl_needs(p) & CVL_NEEDS_STUFFING)
+        return "upsamples no factors, 64-bit sums or ranks above 3 in one pass";
     cvl_adapted a;
     set_up(&a, algorithm, p, constraints);
     const cvl_blocking *b = &a.blocking;
