@@ -54,10 +54,16 @@ _FEW_TAPS = 49
 
 def _image(name: str, given: ArrayLike) -> _Image:
     """As OpenCV sees it: a vector is a column, and a single channel has no axis."""
-    image = HOST.adopt(name, given)
-    if not (1 <= image.ndim <= 3 and image.size):
+    image = given if type(given) is np.ndarray else HOST.adopt(name, given)
+    if image.size and (image.ndim == 2 or (image.ndim == 3 and image.shape[2] > 1)):
+        return image
+    if not (image.ndim in (1, 3) and image.size):
         raise ValueError(f"{name} has shape {image.shape}; it must be a non-empty (rows, columns[, channels])")
-    return image[:, None] if image.ndim == 1 else image[..., 0] if image.shape[2:] == (1,) else image
+    return image[:, None] if image.ndim == 1 else image[..., 0]
+
+
+def _hashable(pair: _Pair) -> _Pair:
+    return tuple(pair) if isinstance(pair, list) else pair
 
 
 def _destination(name: str, given: Any, shape: tuple[int, ...], dtype: _Type) -> _Image | None:
@@ -78,8 +84,10 @@ def _filtered(src: _Image, f: Filter, w: NDArray[Any], dst: Any) -> _Image:
     if dst is None:
         return apply(f, src, w)
     out = _destination("dst", dst, src.shape if f.stride == 1 else result_shape(f, src.shape, w.shape), f.out_dtype)
-    result = apply(f, src, w, out)
-    return result if out is None else dst
+    if out is None:
+        return apply(f, src, w)
+    apply(f, src.copy() if out is src or np.may_share_memory(src, out) else src, w, out)
+    return dst
 
 
 def _result_type(source: _Type, ddepth: int) -> _Type:
@@ -190,11 +198,11 @@ def filter2D(
     """Correlates each channel with the kernel, and adds `delta`."""
     src, w = _image("src", src), _weights("kernel", kernel)
     if w.size <= _FEW_TAPS:
-        f, w = _small_dense(src.dtype, ddepth, w.tobytes(), w.dtype, w.shape, anchor, delta, borderType)
+        f, w = _small_dense(src.dtype, ddepth, w.tobytes(), w.dtype, w.shape, _hashable(anchor), delta, borderType)
     else:
         # A power of two, so that new weights seldom make a new key.
         gain = 2.0 ** math.frexp(_gain(w))[1] if src.dtype.kind != "f" else math.inf
-        f = _filter(src.dtype, ddepth, w.shape, gain, False, anchor, delta, borderType)
+        f = _filter(src.dtype, ddepth, w.shape, gain, False, _hashable(anchor), delta, borderType)
     return _filtered(src, f, w, dst)
 
 
@@ -224,7 +232,7 @@ def sepFilter2D(
 ) -> _Image:
     """Correlates the rows with `kernelX` and the columns with `kernelY`, and rounds once."""
     src, lines = _image("src", src), (_line("kernelY", kernelY), _line("kernelX", kernelX))
-    return _filtered(src, *_given_factors(src.dtype, ddepth, lines, anchor, delta, borderType), dst)
+    return _filtered(src, *_given_factors(src.dtype, ddepth, lines, _hashable(anchor), delta, borderType), dst)
 
 
 def _gaussian_line(taps: int, sigma: float) -> NDArray[Any]:
@@ -261,7 +269,7 @@ def GaussianBlur(
 ) -> _Image:
     """A side of 0 follows from its sigma, and a sigma of 0 from its side. Every `hint` gets the accurate result."""
     src = _image("src", src)
-    return _filtered(src, *_gaussian(src.dtype, ksize, sigmaX, sigmaY, borderType, hint), dst)
+    return _filtered(src, *_gaussian(src.dtype, _hashable(ksize), sigmaX, sigmaY, borderType, hint), dst)
 
 
 @kernel_cache
@@ -283,7 +291,7 @@ def boxFilter(
 ) -> _Image:
     """The mean of each window, or without `normalize` its sum."""
     src = _image("src", src)
-    return _filtered(src, *_box(src.dtype, ddepth, ksize, anchor, normalize, borderType), dst)
+    return _filtered(src, *_box(src.dtype, ddepth, _hashable(ksize), _hashable(anchor), normalize, borderType), dst)
 
 
 def blur(
@@ -349,7 +357,7 @@ def pyrDown(
 ) -> _Image:
     """Every second row and column of a 5x5 Gaussian blur."""
     src = _image("src", src)
-    return _filtered(src, *_halving(src.dtype, src.shape, dstsize, borderType), dst)
+    return _filtered(src, *_halving(src.dtype, src.shape, _hashable(dstsize), borderType), dst)
 
 
 def matchTemplate(
