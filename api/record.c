@@ -14,18 +14,22 @@
 #include <string.h>
 #include <sys/file.h>
 
-#define ROW_BYTES 2048
+#define ROW_BYTES 4096
 #define REMEMBERED 1024 /* rows known to be in the file, so that planning again does not read it */
 
-static const char header[] = "name\toperation\tdtype\tbatch\tcin\tcout\tgroups\tsize\tkernel\tstride\tdilation\t"
-                             "output_padding\tpad\tmode\tflip\tconjugate\tlayout\tx_strides\ty_strides\tw_strides\t"
-                             "alpha\tbeta\tclamp_low\tclamp_high\tthreads\tdevice\tmemory\tdirect_only\t"
-                             "workspace_limit\talgorithm\n";
+/* A row ends after these unless its problem has more to say, and a file that starts with them is the recorder's. */
+#define BASIC_COLUMNS                                                                                                 \
+    "name\toperation\tdtype\tbatch\tcin\tcout\tgroups\tsize\tkernel\tstride\tdilation\toutput_padding\tpad\tmode\t"   \
+    "flip\tconjugate\tlayout\tx_strides\ty_strides\tw_strides\talpha\tbeta\tclamp_low\tclamp_high\tthreads\tdevice\t" \
+    "memory\tdirect_only\tworkspace_limit\talgorithm"
+
+static const char header[] = BASIC_COLUMNS "\tx_storage\ty_storage\tresidual_storage\tup\tseparable\tfill\tactivation\t"
+                                           "scaled\tresidual\tnan\texact\ttruncate\tin_order\n";
 
 #define APPEND(row, ...) cvl_append(row, ROW_BYTES, __VA_ARGS__)
 
 static void append_axes(char *row, const convolo_problem *p, size_t field) {
-    int64_t values[CONVOLO_MAX_RANK];
+    int64_t values[CONVOLO_MAX_FORWARD_RANK];
     for (int i = 0; i < p->rank; i++)
         memcpy(&values[i], (const char *)&p->axis[i] + field, sizeof values[i]);
     cvl_append_list(row, ROW_BYTES, "\t", p->rank, values);
@@ -67,6 +71,40 @@ static void append_scalar(char *row, const double value[2]) {
         APPEND(row, "%+.17gi", value[1]);
 }
 
+static void append_upsampling(char *row, const convolo_problem *p) {
+    int64_t factors[CONVOLO_MAX_FORWARD_RANK];
+    bool upsamples = false;
+    for (int i = 0; i < p->rank; i++) {
+        factors[i] = p->axis[i].stuffing + 1;
+        upsamples |= factors[i] > 1;
+    }
+    APPEND(row, "\t");
+    if (upsamples)
+        cvl_append_list(row, ROW_BYTES, "", p->rank, factors);
+}
+
+/* The cells after the basic ones. A default is empty, and those at the end are left out. */
+static void append_extras(char *row, const convolo_problem *p) {
+    size_t basic_length = strlen(row);
+    APPEND(row, "\t%s\t%s\t%s", cvl_storage_words[p->storage[CONVOLO_ARRAY_X]],
+           cvl_storage_words[p->storage[CONVOLO_ARRAY_Y]], cvl_storage_words[p->storage[CONVOLO_ARRAY_RESIDUAL]]);
+    append_upsampling(row, p);
+    APPEND(row, "\t");
+    for (int i = 0; p->separable && i < p->rank; i++)
+        APPEND(row, "%s%s", i ? " x " : "", cvl_factor_words[p->axis[i].factor]);
+    if (p->fill[0] != 0 || p->fill[1] != 0)
+        append_scalar(row, p->fill);
+    else
+        APPEND(row, "\t");
+    APPEND(row, "\t%s", cvl_activation_words[p->epilogue.activation]);
+    if (p->epilogue.activation == CONVOLO_ACTIVATION_LEAKY_RELU)
+        APPEND(row, ":%.17g", p->epilogue.slope);
+    for (unsigned flag = CONVOLO_SCALED; flag <= CONVOLO_IN_ORDER; flag <<= 1)
+        APPEND(row, "\t%s", !(p->flags & flag) ? "" : flag == CONVOLO_SKIP_NAN ? "interpolate" : "yes");
+    for (size_t length = strlen(row); length > basic_length && row[length - 1] == '\t';)
+        row[--length] = '\0';
+}
+
 /* All but the name. */
 static void describe(char *row, const convolo_problem *p, const convolo_options *options) {
     append_geometry(row, p);
@@ -80,9 +118,11 @@ static void describe(char *row, const convolo_problem *p, const convolo_options 
         APPEND(row, "\t%.17g\t%.17g", p->epilogue.low, p->epilogue.high);
     else
         APPEND(row, "\t\t");
-    APPEND(row, "\t%d\t%s\t%s\t%s\t%zu\t%s\n", options->threads, cvl_device_words[options->device],
+    APPEND(row, "\t%d\t%s\t%s\t%s\t%zu\t%s", options->threads, cvl_device_words[options->device],
            cvl_memory_words[options->memory], options->direct_only ? "yes" : "no", options->workspace_limit,
            options->algorithm ? options->algorithm : "");
+    append_extras(row, p);
+    APPEND(row, "\n");
 }
 
 /* A plan with any other name fails, and so must not reach the table. */
@@ -93,18 +133,22 @@ static bool names_an_algorithm(const char *name) {
     return !name;
 }
 
-/* Leaves alone a file that recording did not start. Rows are compared without their names, which users may edit. */
+static bool starts_with(const char *line, const char *text, size_t length) { return strncmp(line, text, length) == 0; }
+
+/* Leaves alone a file that recording did not start. Rows are compared without their names, which users may edit. A file
+   whose last header has fewer columns gets a new one, as when tables are joined. */
 static void append_if_new(FILE *file, const char *row, uint32_t hash) {
-    char line[2 * ROW_BYTES];
-    bool is_empty = !fgets(line, sizeof line, file);
-    if (!is_empty && strncmp(line, header, sizeof header - 2) != 0)
-        return;
-    while (!is_empty && fgets(line, sizeof line, file))
-        if (strcmp(line + strcspn(line, "\t"), row) == 0)
+    char line[2 * ROW_BYTES] = "\n";
+    bool has_header = false;
+    for (bool is_first = true; fgets(line, sizeof line, file); is_first = false) {
+        if (starts_with(line, BASIC_COLUMNS, sizeof BASIC_COLUMNS - 1))
+            has_header = starts_with(line, header, sizeof header - 2);
+        else if (is_first || strcmp(line + strcspn(line, "\t"), row) == 0)
             return;
-    const char *prefix = is_empty ? header : strchr(line, '\n') ? "" : "\n";
+    }
     if (fseek(file, 0, SEEK_END) == 0)
-        (void)fprintf(file, "%srecorded_%08" PRIx32 "%s", prefix, hash, row);
+        (void)fprintf(file, "%s%srecorded_%08" PRIx32 "%s", strchr(line, '\n') ? "" : "\n", has_header ? "" : header,
+                      hash, row);
     (void)fflush(file);
 }
 

@@ -1,5 +1,6 @@
-/* Intel IPP's FIR and image filters. They are loaded at run time, so the build needs nothing of IPP; the constants and
-   prototypes below are its published ones. */
+/* Intel IPP's FIR and image filters, for the basic rows. */
+#include "bench/ipp.h"
+
 #include "bench/peers.h"
 
 #include <dlfcn.h>
@@ -8,30 +9,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { IPP_DIRECT = 1, IPP_FFT = 2, IPP_VALID = 0x10000, IPP_ROUND_NEAR = 1, IPP_BORDER_CONSTANT = 6 };
-static const int ipp_types[] = {[CONVOLO_F32] = 13, [CONVOLO_F64] = 19, [CONVOLO_C64] = 14, [CONVOLO_C128] = 20};
+static const int ipp_types[] = {
+    [CONVOLO_F32] = IPP_32F, [CONVOLO_F64] = 19, [CONVOLO_C64] = IPP_32FC, [CONVOLO_C128] = 20};
 static const char *const ipp_suffixes[] = {
     [CONVOLO_F32] = "32f", [CONVOLO_F64] = "64f", [CONVOLO_C64] = "32fc", [CONVOLO_C128] = "64fc"};
 
 /* Above this many taps its direct filters lose to its transforms many times over, and take seconds. */
 enum { MOST_DIRECT_TAPS = 1024 };
 
-typedef struct ipp_size {
-    int width, height;
-} ipp_size;
-
-/* All return a status that is negative for errors. */
-typedef int fir_size(int taps, int type, int *spec_bytes, int *buffer_bytes);
-typedef int fir_init(const void *w, int taps, int algorithm, void *spec);
-typedef int decimator_size(int taps, int up, int down, int type, int *spec_bytes, int *buffer_bytes);
-typedef int decimator_init(const void *w, int taps, int up, int up_phase, int down, int down_phase, void *spec);
-typedef int fir_run(const void *x, void *y, int outputs, void *spec, const void *delay_in, void *delay_out,
-                    void *buffer);
-typedef int image_size(ipp_size kernel, ipp_size y, int type, int kernel_type, int channels, int *spec_bytes,
-                       int *buffer_bytes);
-typedef int image_init(const void *w, ipp_size kernel, int type, int channels, int rounding, void *spec);
-typedef int image_run(const void *x, int x_pitch, void *y, int y_pitch, ipp_size size, int border, const void *value,
-                      const void *spec, void *buffer);
 typedef int transform_size(ipp_size x, ipp_size kernel, int type, int channels, int algorithm, int *buffer_bytes);
 typedef int transform_run(const void *x, int x_pitch, ipp_size x_size, const void *w, int w_pitch, ipp_size kernel,
                           void *y, int y_pitch, int algorithm, void *buffer);
@@ -39,7 +24,8 @@ typedef int transform_run(const void *x, int x_pitch, ipp_size x_size, const voi
 static bool loaded;
 
 void bench_load_ipp(void) {
-    loaded = dlopen("libipps.so.12", RTLD_NOW | RTLD_GLOBAL) && dlopen("libippi.so.12", RTLD_NOW | RTLD_GLOBAL);
+    loaded = dlopen("libipps.so.12", RTLD_NOW | RTLD_GLOBAL) && dlopen("libippi.so.12", RTLD_NOW | RTLD_GLOBAL) &&
+             dlopen("libippcv.so.12", RTLD_NOW | RTLD_GLOBAL);
 }
 
 /* One plane's filter stands for all of a row's planes: they differ only in their weights. */
@@ -60,8 +46,8 @@ static void *find(const ipp_filter *f, const char *prefix, bool typed, const cha
     return dlsym(RTLD_DEFAULT, name);
 }
 
-static void *plane_of(const ipp_filter *f, void *array, ipp_size size, int64_t plane) {
-    return (char *)array + plane * size.width * size.height * f->element_bytes;
+static void *plane_of(const ipp_filter *f, void *planes, ipp_size size, int64_t plane) {
+    return (char *)planes + plane * size.width * size.height * f->element_bytes;
 }
 
 static void run_fir(void *argument) {

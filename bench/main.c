@@ -88,7 +88,7 @@ int main(int argc, char **argv) {
     bench_load_ipp();
     static workloads table;
     if (!workloads_read(&table, table_path, &bench.options) || !bench_register_rows(&table) ||
-        !bench_register_demonstrations() || !bench_register_busy()) {
+        !bench_register_demonstrations() || !bench_register_ratios() || !bench_register_busy()) {
         (void)fprintf(stderr, "convolo-bench: %s\n", format_error());
         return EXIT_FAILURE;
     }

@@ -1,5 +1,5 @@
-/* Other libraries' times for a subject's problem, in seconds: NAN where one is absent or cannot run it. Peers pad with
-   zeros whatever the row's mode, and their weights are prepared beforehand. */
+/* Other libraries' times for a subject's problem, in seconds: NAN where one is absent or cannot run it. On basic rows
+   peers pad with zeros whatever the mode. Their weights are prepared beforehand. */
 #ifndef CVL_BENCH_PEERS_H
 #define CVL_BENCH_PEERS_H
 
@@ -12,5 +12,8 @@ double bench_onednn_seconds(const bench_subject *subject, int threads);
 void bench_load_ipp(void);
 /* The fastest of its filters for one channel or depthwise rows, with channels first. It has one thread. */
 double bench_ipp_seconds(const bench_subject *subject);
+/* For rows that are not basic: the fastest of its functions that gives the row's own result on the subject's data,
+   borders included. It overwrites y. */
+double bench_checked_ipp_seconds(const bench_subject *subject);
 
 #endif

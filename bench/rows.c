@@ -19,8 +19,9 @@ static row_case *cases;
 static void report_bound(bench_run *run, const bench_subject *s, double seconds, int threads) {
     convolo_type type = s->row->type;
     double arithmetic = bench_subject_flops(s) / bench_peak_flops(threads) * (bench_is_double(type) ? 2 : 1);
-    double copy = bench_copy_seconds((s->x.elements + s->y.elements) * bench_element_bytes(type),
-                                     convolo_function_threads(s->function));
+    array x = bench_view(s, &s->x), y = bench_view(s, &s->y);
+    int64_t bytes = s->x.elements * (int64_t)array_element_bytes(&x) + s->y.elements * (int64_t)array_element_bytes(&y);
+    double copy = bench_copy_seconds(bytes, convolo_function_threads(s->function));
     bench_column(run, "x_bound", seconds / fmax(arithmetic, copy));
     bench_column(run, "x_copy", seconds / copy);
 }
@@ -43,18 +44,21 @@ static void report(bench_run *run, row_case *c, const bench_subject *s, double s
     bench_column(run, "GFLOP/s", bench_subject_flops(s) / seconds * 1e-9);
     bench_column(run, "workspace", (double)convolo_function_workspace_bytes(s->function));
     report_bound(run, s, seconds, threads);
-    report_peer(run, c, ONEDNN, bench_onednn_seconds(s, threads), seconds);
-    report_peer(run, c, IPP, bench_ipp_seconds(s), seconds);
+    bool is_basic = bench_is_basic(c->row);
+    report_peer(run, c, ONEDNN, is_basic ? bench_onednn_seconds(s, threads) : NAN, seconds);
+    report_peer(run, c, IPP, is_basic ? bench_ipp_seconds(s) : bench_checked_ipp_seconds(s), seconds);
 }
 
-/* The library gets the faster of the two layouts, as oneDNN gets its own. */
+/* Unless the row states its layout, the library gets the faster of the two, as oneDNN gets its own. */
 static void time_row(bench_run *run, const void *data) {
     row_case *c = (row_case *)data;
-    int layouts = c->row->in_channels > 1 || c->row->out_channels > 1 ? 2 : 1;
+    const workload *row = c->row;
+    bool has_choice = !row->states_layout && (row->in_channels > 1 || row->out_channels > 1);
+    int first = (int)row->layout, last = has_choice ? CONVOLO_CHANNELS_LAST : first;
     bench_subject subjects[2] = {0};
     double seconds[2] = {INFINITY, INFINITY}, errors[2] = {0};
     bool ok = true;
-    for (int layout = 0; ok && layout < layouts; layout++) {
+    for (int layout = first; ok && layout <= last; layout++) {
         ok = bench_subject_create(&subjects[layout], run, c->row, (convolo_layout)layout);
         if (ok) {
             seconds[layout] = bench_best_seconds(bench_subject_run, &subjects[layout]);
@@ -99,7 +103,7 @@ static void print_mean(const workloads *table, int first, int peer) {
         logs += log(cases[i].lead[peer]);
         count++;
     }
-    (void)fprintf(stderr, "%-10s %6.2fx %s (geometric mean of %d)\n", class_name, exp(logs / count),
+    (void)fprintf(stderr, "%-12s %6.2fx %s (geometric mean of %d)\n", class_name, exp(logs / count),
                   peer == IPP ? "IPP" : "oneDNN", count);
 }
 

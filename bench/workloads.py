@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 DTYPES = {"f32": "float32", "f64": "float64", "c64": "complex64", "c128": "complex128"}
+EXTRA_COLUMNS = ["w_strides", "x_storage", "y_storage", "separable", "up", "fill", "nan", "exact", "scaled", "residual"]
+EXTRA_COLUMNS += ["activation"]
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,15 @@ def limit_threads(threads: int) -> None:
         os.environ[name] = str(threads)
 
 
+def is_basic(cells: dict[str, str]) -> bool:
+    extras = [column for column in EXTRA_COLUMNS if cells.get(column) not in (None, "", "no")]
+    return cells["dtype"] in DTYPES and cells["size"].count("x") < 3 and not extras
+
+
 def read(table: Path) -> list[Row]:
+    """The rows that a Row can state. The others are for the C benchmark."""
     with table.open(newline="", encoding="utf-8-sig") as file:
-        return [Row.parse(cells) for cells in csv.DictReader(file, delimiter="\t")]
+        return [Row.parse(cells) for cells in csv.DictReader(file, delimiter="\t") if is_basic(cells)]
 
 
 def select(rows: Sequence[Row], only: Iterable[str]) -> list[Row]:

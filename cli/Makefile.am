@@ -7,8 +7,8 @@ formats_sources += formats/array.c formats/array.h formats/audio_extent.c format
     formats/metadata.h formats/named_kernel.c formats/named_kernel.h formats/npy.c formats/output.c formats/output.h \
     formats/png.c formats/raw.c formats/readers.h formats/resample.c formats/resample.h formats/samples.c \
     formats/samples.h formats/sink.c formats/sink.h formats/source.c formats/source.h formats/speakers.c \
-    formats/speakers.h formats/stored.c formats/stored.h formats/text.c formats/text.h formats/text_array.c \
-    formats/text_dialect.c formats/text_dialect.h formats/tiff_file.c formats/tiff_file.h formats/tiff_reader.c \
+    formats/speakers.h formats/storage.c formats/stored.c formats/stored.h formats/text.c formats/text.h \
+    formats/text_array.c formats/text_dialect.c formats/text_dialect.h formats/tiff_file.c formats/tiff_file.h formats/tiff_reader.c \
     formats/tiff_writer.c formats/writers.h
 cli_sources += cli/clashes.c cli/clashes.h cli/cli.h cli/flags.c cli/flags.h cli/geometry.c cli/geometry.h \
     cli/info.c cli/main.c cli/progress.c cli/progress.h cli/run.c cli/run.h cli/run_alpha.c cli/run_arrays.c \

@@ -9,9 +9,9 @@
 const char *const cli_verdict_names[] = {"chosen", "slower", "not timed", "failed", "declined"};
 const char *const cli_source_names[] = {"estimated", "measured", "stored"};
 
-/* Of the plain sum, whatever the algorithm really does. */
+/* Of the plain sum, or of a pass for each factor, whatever the algorithm really does. */
 static double count_flops(const convolo_problem *problem) {
-    int64_t positions[CONVOLO_MAX_RANK + 2], weights[CONVOLO_MAX_RANK + 2];
+    int64_t positions[CONVOLO_MAX_FORWARD_RANK + 2], weights[CONVOLO_MAX_FORWARD_RANK + 2];
     bool transposed = convolo_problem_operation(problem) == CONVOLO_TRANSPOSED;
     if (convolo_problem_shape(problem, transposed ? CONVOLO_ARRAY_X : CONVOLO_ARRAY_Y, positions, NULL) != CONVOLO_OK ||
         convolo_problem_shape(problem, CONVOLO_ARRAY_W, weights, NULL) != CONVOLO_OK)

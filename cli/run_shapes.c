@@ -40,7 +40,7 @@ static file_axes plain_axes(const source *s, const source *partner, bool is_kern
 
 static bool refuse_shapes(const run_job *job, const char *rule) {
     const source *inputs[] = {&job->input, &job->kernel};
-    char text[2][160];
+    char text[2][sizeof(shape_text) + 16];
     for (int i = 0; i < 2; i++) {
         const source *s = inputs[i];
         if (s->channels)

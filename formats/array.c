@@ -19,9 +19,10 @@ static double span_in_elements(int rank, const int64_t *shape, const int64_t *st
     return span;
 }
 
-bool array_create(array *a, convolo_type type, int rank, const int64_t *shape, const int64_t *stride) {
-    *a = (array){.type = type, .rank = rank};
-    double bytes = span_in_elements(rank, shape, stride) * (double)type_bytes(type);
+/* `a` has its type, its storage and its rank. */
+static bool allocate(array *a, const int64_t *shape, const int64_t *stride) {
+    int rank = a->rank;
+    double bytes = span_in_elements(rank, shape, stride) * (double)array_element_bytes(a);
     double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     if (bytes > memory)
         return format_fail("an array of shape %s needs %.4g GiB, and this machine has %.1f",
@@ -38,8 +39,13 @@ bool array_create(array *a, convolo_type type, int rank, const int64_t *shape, c
     if (!a->owned)
         return format_fail("out of memory for an array of shape %s (%.4g GiB)", shape_as_text(rank, shape).text,
                            bytes / GIB);
-    a->data = (char *)a->owned + (elements ? (size_t)origin * type_bytes(type) : 0);
+    a->data = (char *)a->owned + (elements ? (size_t)origin * array_element_bytes(a) : 0);
     return true;
+}
+
+bool array_create(array *a, convolo_type type, int rank, const int64_t *shape, const int64_t *stride) {
+    *a = (array){.type = type, .rank = rank};
+    return allocate(a, shape, stride);
 }
 
 array array_dense(convolo_type type, int rank, const int64_t *shape) {
@@ -53,8 +59,13 @@ array array_dense(convolo_type type, int rank, const int64_t *shape) {
 }
 
 bool array_allocate(array *form) {
-    array wanted = *form;
-    return array_create(form, wanted.type, wanted.rank, wanted.shape, NULL);
+    form->data = form->owned = NULL;
+    return allocate(form, form->shape, NULL);
+}
+
+bool array_allocate_strided(array *form) {
+    form->data = form->owned = NULL;
+    return allocate(form, form->shape, form->stride);
 }
 
 void array_free(array *a) {
@@ -106,7 +117,7 @@ void array_move_axis(array *a, int from, int to) {
 }
 
 static void *element_at(const array *a, int64_t offset) {
-    return (char *)a->data + offset * (int64_t)type_bytes(a->type);
+    return (char *)a->data + offset * (int64_t)array_element_bytes(a);
 }
 
 void array_reverse_axis(array *a, int axis) {
@@ -123,12 +134,34 @@ array array_slice(const array *a, int axis, int64_t start, int64_t length) {
 }
 
 array array_flattened(const array *a) {
-    return (array){.type = a->type, .rank = 1, .shape = {array_elements(a)}, .stride = {1}, .data = a->data};
+    return (array){.type = a->type,
+                   .rank = 1,
+                   .shape = {array_elements(a)},
+                   .stride = {1},
+                   .data = a->data,
+                   .storage = a->storage};
+}
+
+static bool hold_alike(const array *a, const array *b) {
+    return type_is_complex(a->type) == type_is_complex(b->type) && array_storage(a) == array_storage(b);
+}
+
+/* Bit for bit, which a double would not be for 64-bit integers. */
+static void copy_row(const array *to, int64_t to_at, const array *from, int64_t from_at) {
+    int axis = to->rank - 1;
+    bool is_run = to->stride[axis] == 1 && from->stride[axis] == 1;
+    int64_t size = (int64_t)array_element_bytes(to), count = to->shape[axis];
+    char *target = element_at(to, to_at);
+    const char *origin = element_at(from, from_at);
+    for (int64_t i = 0; i < (is_run ? 1 : count); i++)
+        memcpy(target + i * to->stride[axis] * size, origin + i * from->stride[axis] * size,
+               (size_t)(is_run ? count * size : size));
 }
 
 static void copy_axes(const array *to, int64_t to_at, const array *from, int64_t from_at, int axis) {
-    if (axis + 1 == to->rank && to->type == from->type && to->stride[axis] == 1 && from->stride[axis] == 1) {
-        memcpy(element_at(to, to_at), element_at(from, from_at), (size_t)to->shape[axis] * type_bytes(to->type));
+    if (axis + 1 == to->rank && hold_alike(to, from) &&
+        (to->storage || (to->stride[axis] == 1 && from->stride[axis] == 1))) {
+        copy_row(to, to_at, from, from_at);
         return;
     }
     bool to_complex = type_is_complex(to->type), from_complex = type_is_complex(from->type);
@@ -158,7 +191,7 @@ void array_copy(const array *to, const array *from) {
         copy_axes(&target, 0, &origin, 0, 0);
 }
 
-static bool is_dense(const array *a) {
+bool array_is_dense(const array *a) {
     int64_t expected = 1;
     for (int d = a->rank - 1; d >= 0; expected *= a->shape[d--])
         if (a->shape[d] > 1 && a->stride[d] != expected)
@@ -166,11 +199,15 @@ static bool is_dense(const array *a) {
     return true;
 }
 
-bool array_pack(array *a, convolo_type type) {
-    if (a->type == type && is_dense(a))
+bool array_pack_as(array *a, convolo_type type, convolo_storage storage) {
+    array packed = *a;
+    packed.type = type;
+    packed.storage = storage;
+    if (hold_alike(a, &packed) && array_is_dense(a)) {
+        *a = packed;
         return true;
-    array packed;
-    if (!array_create(&packed, type, a->rank, a->shape, NULL))
+    }
+    if (!array_allocate(&packed))
         return false;
     array_copy(&packed, a);
     array_free(a);

@@ -195,11 +195,12 @@ bool npy_open(source *s) {
 /* For C order and the host's byte order. Headers of one rank are equally long, so one can be written again when the
    length is known. */
 bool npy_begin(sink *s) {
-    enum { PREFIX_BYTES = 10 };
+    enum { PREFIX_BYTES = 10, LONGEST = 320 };
     const array *a = &s->form;
-    int bytes = (a->rank <= 2 ? 128 : 192) - PREFIX_BYTES; /* the data starts at a multiple of 64 */
-    char text[256] = "\x93NUMPY\1", dictionary[sizeof text - PREFIX_BYTES - 1];
+    int bytes = (a->rank <= 2 ? 128 : a->rank <= 5 ? 192 : LONGEST) - PREFIX_BYTES; /* the data starts at a multiple of 64 */
+    char text[LONGEST + 1] = "\x93NUMPY\1", dictionary[LONGEST - PREFIX_BYTES];
     text[8] = (char)bytes;
+    text[9] = (char)(bytes >> 8);
     snprintf(dictionary, sizeof dictionary, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': %s, }",
              HOST_IS_BIG_ENDIAN ? '>' : '<', sample_code_of(a->type).kind, type_bytes(a->type),
              shape_as_text(a->rank, a->shape).text);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define LARGEST_INTEGER 0x1p53
 #define LONGEST_TEXT 1000
@@ -19,7 +20,7 @@ static size_t separator_length(const char *text) {
 bool cell_split(const char *text, cell_items *items) {
     for (items->count = 0; items->count < CELL_MAX_ITEMS; text += separator_length(text)) {
         text += strspn(text, " ");
-        int length = 0, kept = 0;
+        int length = strncasecmp(text, "box", 3) == 0 ? 3 : 0, kept = length;
         for (; text[length] && !separator_length(text + length); length++)
             kept = text[length] == ' ' ? kept : length + 1;
         if (kept == 0 || kept >= CELL_ITEM_BYTES)
@@ -68,7 +69,7 @@ static const char *read_number(const char *text, double *value) {
     for (char *comma = strchr(copy, ','); comma; comma = strchr(comma, ','))
         *comma = '.';
     *value = strtod(copy, &end);
-    return end == copy || isnan(*value) ? NULL : text + (end - copy);
+    return end == copy ? NULL : text + (end - copy);
 }
 
 /* 1.000 and 1,000 may be one or a thousand, and 3,0 may be two axes. */
@@ -96,7 +97,7 @@ bool cell_bytes(const char *text, size_t *bytes) {
     const char *rest = is_ambiguous(text) ? NULL : read_number(text, &number);
     int unit = !rest ? -1 : *rest ? cell_find_word(rest + strspn(rest, " "), units) : 0;
     number = ldexp(number, 10 * unit);
-    if (unit < 0 || (number < 1 && number != 0))
+    if (unit < 0 || !(number >= 1 || number == 0))
         return format_fail("expected bytes, as in 65536 or 64K");
     *bytes = number < (double)SIZE_MAX ? (size_t)number : SIZE_MAX;
     return true;
@@ -104,7 +105,7 @@ bool cell_bytes(const char *text, size_t *bytes) {
 
 bool cell_real(const char *text, double *value) {
     const char *rest = read_number(text, value);
-    return (rest && !*rest) || format_fail("expected a number");
+    return (rest && !*rest && !isnan(*value)) || format_fail("expected a number");
 }
 
 bool cell_complex(const char *text, double value[2]) {

@@ -35,6 +35,19 @@ static const char *const column_words[COLUMN_COUNT + 1] = {
     "beta",
     "clamp_low",
     "clamp_high",
+    "x_storage|x_dtype|in_dtype",
+    "y_storage|y_dtype|out_dtype",
+    "residual_storage",
+    "up|upsampling",
+    "separable",
+    "fill",
+    "activation",
+    "scaled",
+    "residual",
+    "nan",
+    "exact",
+    "truncate",
+    "in_order",
     "threads",
     "device",
     "memory",
@@ -45,7 +58,16 @@ static const char *const column_words[COLUMN_COUNT + 1] = {
 
 /* In the order of the public enumerations. */
 static const char *const operation_words[] = {"forward", "transposed", "input_gradient", "weight_gradient", NULL};
-static const char *const type_words[] = {"f32|float32", "f64|float64", "c64|complex64", "c128|complex128", NULL};
+#define NARROW_WORDS                                                                                         \
+    "u8|uint8", "i8|int8", "u16|uint16", "i16|int16", "u32|uint32", "i32|int32", "i64|int64", "f16|float16", \
+        "bf16|bfloat16"
+static const char *const type_words[] = {"f32|float32",     "f64|float64", "c64|complex64",
+                                         "c128|complex128", NARROW_WORDS,  NULL};
+static const char *const storage_words[] = {"native", NARROW_WORDS, "f32|float32", "f64|float64", NULL};
+static const char *const factor_words[] = {"none|no|n|false|0", "taps|yes|y|true|1", "box", NULL};
+static const char *const activation_words[] = {
+    "none", "relu", "leaky_relu|leakyrelu", "gelu", "silu|swish", "hardswish", "sigmoid", "tanh", NULL};
+static const char *const nan_words[] = {"propagate", "interpolate", NULL};
 static const char *const padding_words[] = {"valid", "same", "same_lower", "causal", "full", NULL};
 static const char *const mode_words[] = {"zeros", "reflect", "replicate", "circular", "symmetric", NULL};
 static const char *const layout_words[] = {"channels_first|first|nchw", "channels_last|last|nhwc", NULL};
@@ -65,7 +87,8 @@ const char *workload_column_name(workload_column column) {
 typedef struct reader {
     workload *row;
     const char *const *cells;
-    workload_column column; /* the last one read, which a failure is blamed on */
+    workload_column column;  /* the last one read, which a failure is blamed on */
+    convolo_storage storage; /* of x and y, if the dtype names one */
 } reader;
 
 static const char *cell(reader *r, workload_column column) {
@@ -120,14 +143,18 @@ static bool create_problem(reader *r) {
     cell_items size;
     if (!read_word(r, COLUMN_DTYPE, type_words, &type) || !read_word(r, COLUMN_OPERATION, operation_words, &operation))
         return false;
+    if (type > CONVOLO_C128) {
+        r->storage = (convolo_storage)(type - CONVOLO_C128);
+        type = r->storage >= CONVOLO_STORAGE_U32 && r->storage <= CONVOLO_STORAGE_I64 ? CONVOLO_F64 : CONVOLO_F32;
+    }
     row->type = (convolo_type)type;
     row->operation = (convolo_operation)operation;
     if (!cell(r, COLUMN_SIZE) || !cell(r, COLUMN_KERNEL))
         return format_fail("it needs a value; a row that is only a note must start with \"# \"");
     if (!cell_split(cell(r, COLUMN_SIZE), &size))
         return false;
-    if (size.count > CONVOLO_MAX_RANK)
-        return format_fail("it has more than %d axes", CONVOLO_MAX_RANK);
+    if (size.count > WORKLOAD_AXES)
+        return format_fail("it has more than %d axes", WORKLOAD_AXES);
     row->rank = size.count;
     if (!read_integers(&size, 1, row->size) || !read_axes(r, COLUMN_KERNEL, 1, row->taps))
         return false;
@@ -183,15 +210,44 @@ static bool is_consistent(reader *r, workload_column column) {
     return accepted(convolo_problem_shape(r->row->problem, CONVOLO_ARRAY_Y, NULL, NULL));
 }
 
+static bool read_factors(reader *r) {
+    workload *row = r->row;
+    cell_items items;
+    if (!split_axes(r, COLUMN_SEPARABLE, "none", &items))
+        return false;
+    for (int i = 0, factor = 0; i < row->rank; i++) {
+        if (!cell_word(items.item[i], factor_words, &factor))
+            return false;
+        row->factor[i] = (convolo_factor)factor;
+        row->separable |= factor != CONVOLO_FACTOR_NONE;
+    }
+    return !row->separable || accepted(convolo_problem_set_separable(row->problem, row->rank, row->factor));
+}
+
+/* The geometry is checked as a whole, and the message tells which column is at fault. */
+static workload_column column_at_fault(void) {
+    static const struct {
+        const char *word;
+        workload_column column;
+    } clues[] = {{"output_padding", COLUMN_OUTPUT_PADDING}, {"groups", COLUMN_GROUPS},    {"upsampling", COLUMN_UP},
+                 {"separable", COLUMN_SEPARABLE},           {"factor", COLUMN_SEPARABLE}, {"kernel", COLUMN_KERNEL}};
+    for (size_t i = 0; i < sizeof clues / sizeof *clues; i++)
+        if (strstr(format_error(), clues[i].word))
+            return clues[i].column;
+    return COLUMN_SIZE;
+}
+
 static bool read_geometry(reader *r) {
     workload *row = r->row;
-    int64_t output_padding[CONVOLO_MAX_RANK];
+    int64_t output_padding[WORKLOAD_AXES];
     bool flip = false, conjugate = false;
     if (!read_axes(r, COLUMN_STRIDE, 1, row->stride) ||
         !accepted(convolo_problem_set_stride(row->problem, row->rank, row->stride)) ||
         !read_axes(r, COLUMN_DILATION, 1, row->dilation) ||
-        !accepted(convolo_problem_set_dilation(row->problem, row->rank, row->dilation)) || !read_borders(r) ||
-        !read_axes(r, COLUMN_OUTPUT_PADDING, 0, output_padding) ||
+        !accepted(convolo_problem_set_dilation(row->problem, row->rank, row->dilation)) ||
+        !read_axes(r, COLUMN_UP, 1, row->up) ||
+        !accepted(convolo_problem_set_upsampling(row->problem, row->rank, row->up)) || !read_factors(r) ||
+        !read_borders(r) || !read_axes(r, COLUMN_OUTPUT_PADDING, 0, output_padding) ||
         !accepted(convolo_problem_set_output_padding(row->problem, row->rank, output_padding)) ||
         !read_truth(r, COLUMN_FLIP, &flip) || !read_truth(r, COLUMN_CONJUGATE, &conjugate) ||
         !accepted(
@@ -199,12 +255,7 @@ static bool read_geometry(reader *r) {
         return false;
     if (is_consistent(r, COLUMN_KERNEL))
         return true;
-    if (strstr(format_error(), "output_padding"))
-        r->column = COLUMN_OUTPUT_PADDING;
-    else if (strstr(format_error(), "groups"))
-        r->column = COLUMN_GROUPS;
-    else if (!strstr(format_error(), "kernel"))
-        r->column = COLUMN_SIZE;
+    r->column = column_at_fault();
     return false;
 }
 
@@ -229,6 +280,8 @@ static bool read_layout(reader *r) {
         !accepted(convolo_problem_shape(problem, CONVOLO_ARRAY_X, shape, x)) ||
         !accepted(convolo_problem_shape(problem, CONVOLO_ARRAY_Y, NULL, y)))
         return false;
+    r->row->layout = (convolo_layout)layout;
+    r->row->states_layout = r->cells[COLUMN_LAYOUT] != NULL;
     for (workload_column column = COLUMN_X_STRIDES; column <= COLUMN_W_STRIDES; column++) {
         if (!cell(r, column))
             continue;
@@ -247,16 +300,64 @@ static bool read_layout(reader *r) {
     return true;
 }
 
-static bool read_scalar(reader *r, workload_column column, convolo_status (*set)(convolo_problem *, double, double)) {
-    double value[2];
+static bool read_scalar(reader *r, workload_column column, convolo_status (*set)(convolo_problem *, double, double),
+                        double value[2]) {
     return !cell(r, column) || (cell_complex(cell(r, column), value) &&
                                 accepted(set(r->row->problem, value[0], value[1])) && is_consistent(r, column));
 }
 
+static bool read_storage(reader *r, workload_column column, convolo_array array) {
+    int storage = (int)r->storage;
+    return read_word(r, column, storage_words, &storage) &&
+           (!storage || (accepted(convolo_problem_set_storage(r->row->problem, array, (convolo_storage)storage)) &&
+                         is_consistent(r, cell(r, column) ? column : COLUMN_DTYPE)));
+}
+
+static bool read_flags(reader *r) {
+    convolo_problem *problem = r->row->problem;
+    for (workload_column column = COLUMN_SCALED; column <= COLUMN_IN_ORDER; column++) {
+        int index = 0;
+        bool is_set = false;
+        if (!(column == COLUMN_NAN ? read_word(r, column, nan_words, &index) : read_truth(r, column, &is_set)))
+            return false;
+        unsigned flags = convolo_problem_flags(problem) | (unsigned)CONVOLO_SCALED << (column - COLUMN_SCALED);
+        if ((is_set || index) && !(accepted(convolo_problem_set_flags(problem, flags)) && is_consistent(r, column)))
+            return false;
+    }
+    return true;
+}
+
+static bool read_numbers(reader *r) {
+    return read_storage(r, COLUMN_X_STORAGE, CONVOLO_ARRAY_X) && read_storage(r, COLUMN_Y_STORAGE, CONVOLO_ARRAY_Y) &&
+           read_storage(r, COLUMN_RESIDUAL_STORAGE, CONVOLO_ARRAY_RESIDUAL) &&
+           read_scalar(r, COLUMN_FILL, convolo_problem_set_fill, r->row->fill) && read_flags(r);
+}
+
+bool workload_read_activation(const char *text, convolo_activation *activation, double *slope) {
+    static const double USUAL_SLOPE = 0.01; /* PyTorch's */
+    char name[CELL_ITEM_BYTES];
+    int length = (int)strcspn(text, ":"), index = 0;
+    (void)snprintf(name, sizeof name, "%.*s", length, text);
+    if (!cell_word(name, activation_words, &index))
+        return false;
+    *activation = (convolo_activation)index;
+    *slope = *activation == CONVOLO_ACTIVATION_LEAKY_RELU ? USUAL_SLOPE : 0;
+    return !text[length] ||
+           ((*slope != 0 || format_fail("only leaky_relu has a slope")) && cell_real(text + length + 1, slope));
+}
+
+static bool read_activation(reader *r) {
+    workload *row = r->row;
+    const char *text = cell(r, COLUMN_ACTIVATION);
+    return !text || (workload_read_activation(text, &row->activation, &row->slope) &&
+                     accepted(convolo_problem_set_activation(row->problem, row->activation, row->slope)) &&
+                     is_consistent(r, COLUMN_ACTIVATION));
+}
+
 static bool read_epilogue(reader *r) {
-    double bound[2] = {-INFINITY, INFINITY};
-    if (!read_scalar(r, COLUMN_ALPHA, convolo_problem_set_alpha) ||
-        !read_scalar(r, COLUMN_BETA, convolo_problem_set_beta))
+    double bound[2] = {-INFINITY, INFINITY}, scalar[2];
+    if (!read_scalar(r, COLUMN_ALPHA, convolo_problem_set_alpha, scalar) ||
+        !read_scalar(r, COLUMN_BETA, convolo_problem_set_beta, scalar) || !read_activation(r))
         return false;
     for (workload_column column = COLUMN_CLAMP_LOW; column <= COLUMN_CLAMP_HIGH; column++)
         if (cell(r, column) &&
@@ -312,7 +413,7 @@ static bool read_names(reader *r, int index) {
 bool workload_build(workload *row, int index, const char *const cells[COLUMN_COUNT], workload_column *culprit) {
     reader r = {.row = row, .cells = cells};
     bool built = read_names(&r, index) && create_problem(&r) && read_channels(&r) && read_geometry(&r) &&
-                 read_layout(&r) && read_epilogue(&r) && read_options(&r);
+                 read_layout(&r) && read_numbers(&r) && read_epilogue(&r) && read_options(&r);
     *culprit = r.column;
     return built;
 }

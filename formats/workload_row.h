@@ -30,6 +30,19 @@ typedef enum workload_column {
     COLUMN_BETA,
     COLUMN_CLAMP_LOW,
     COLUMN_CLAMP_HIGH,
+    COLUMN_X_STORAGE,
+    COLUMN_Y_STORAGE,
+    COLUMN_RESIDUAL_STORAGE,
+    COLUMN_UP,
+    COLUMN_SEPARABLE,
+    COLUMN_FILL,
+    COLUMN_ACTIVATION,
+    COLUMN_SCALED, /* these six are in the order of their flags */
+    COLUMN_RESIDUAL,
+    COLUMN_NAN,
+    COLUMN_EXACT,
+    COLUMN_TRUNCATE,
+    COLUMN_IN_ORDER,
     COLUMN_THREADS,
     COLUMN_DEVICE,
     COLUMN_MEMORY,
@@ -42,6 +55,9 @@ typedef enum workload_column {
 /* The column that a header cell names, or -1. */
 int workload_find_column(const char *title);
 const char *workload_column_name(workload_column column);
+
+/* A name, or leaky_relu:SLOPE. The command line shares this spelling. */
+bool workload_read_activation(const char *text, convolo_activation *activation, double *slope);
 
 /* Fills a row that is zeroed but for its line and options. A cell that is empty or absent is NULL. After a failure,
  *culprit is the column at fault, and the row must still be freed. */

@@ -5,6 +5,8 @@
 #include "convolo.h"
 #include "formats/error.h"
 
+#define WORKLOAD_AXES CONVOLO_MAX_FORWARD_RANK
+
 typedef struct workload {
     char *name, *class_name, *algorithm; /* the last is what options.algorithm points to, if the row names one */
     int line;
@@ -16,10 +18,17 @@ typedef struct workload {
     convolo_type type;
     int rank;
     int64_t batch, in_channels, out_channels, groups;
-    int64_t size[CONVOLO_MAX_RANK], taps[CONVOLO_MAX_RANK], stride[CONVOLO_MAX_RANK], dilation[CONVOLO_MAX_RANK];
-    int64_t before[CONVOLO_MAX_RANK], after[CONVOLO_MAX_RANK];
-    convolo_padding padding[CONVOLO_MAX_RANK];
-    convolo_mode mode[CONVOLO_MAX_RANK];
+    int64_t size[WORKLOAD_AXES], taps[WORKLOAD_AXES], stride[WORKLOAD_AXES], dilation[WORKLOAD_AXES], up[WORKLOAD_AXES];
+    int64_t before[WORKLOAD_AXES], after[WORKLOAD_AXES];
+    convolo_padding padding[WORKLOAD_AXES];
+    convolo_mode mode[WORKLOAD_AXES];
+    bool separable;
+    convolo_factor factor[WORKLOAD_AXES];
+    double fill[2];
+    convolo_activation activation;
+    double slope;
+    bool states_layout;
+    convolo_layout layout;
 } workload;
 
 typedef struct workloads {

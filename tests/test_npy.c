@@ -58,7 +58,7 @@ TEST(a_bad_header_is_refused_with_its_cause) {
         {"{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': (1,)}", "records"},
         {"{'descr': '<f4', 'fortran_order': 0, 'shape': (1,)}", "neither True nor False"},
         {"{'descr': '<f4', 'fortran_order': False, 'shape': (-1,)}", "not a tuple of lengths"},
-        {"{'descr': '<f4', 'fortran_order': False, 'shape': (1, 1, 1, 1, 1, 1)}", "more than 5 axes"},
+        {"{'descr': '<f4', 'fortran_order': False, 'shape': (1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1)}", "more than 10 axes"},
         {"{'descr': '<f4', 'fortran_order': False, 'shape': (99999999999999999999,)}", "exceeds 64 bits"},
         {"{'descr': '<f4', 'fortran_order': False, 'shape': (4294967296, 4294967296)}", "cut short"},
         {"{'descr': '<f4', 'fortran_order': False, 'shape': (3,)}", "needs 12 bytes of data, and it has 8"},

@@ -3,6 +3,7 @@
 #include "formats/workloads.h"
 #include "tests/support/random_problem.h"
 #include "tests/support/shell.h"
+#include "tests/support/stored.h"
 #include "tests/support/test.h"
 
 #include <string.h>
@@ -25,6 +26,9 @@ static void assert_same_problem(const convolo_problem *a, const convolo_problem 
     assert_true(a->type == b->type && a->operation == b->operation && a->flags == b->flags && a->groups == b->groups);
     assert_memory_equal(a->axis, b->axis, (size_t)a->rank * sizeof *a->axis);
     assert_memory_equal(&a->epilogue, &b->epilogue, sizeof a->epilogue);
+    assert_memory_equal(a->storage, b->storage, sizeof a->storage);
+    assert_memory_equal(a->fill, b->fill, sizeof a->fill);
+    assert_int_equal(a->separable, b->separable);
 }
 
 TEST(every_way_of_saving_a_table_gives_the_same_row) {
@@ -52,6 +56,25 @@ TEST(every_way_of_saving_a_table_gives_the_same_row) {
     workloads_free(&clean);
 }
 
+TEST(each_setting_has_a_column) {
+    workloads table =
+        parse("dtype;out_dtype;size;kernel;separable;up;fill;nan;activation;scaled;residual;exact;truncate\n"
+              "UInt8;i16;9x9x9x9;3x3x1x2;boxxBox x none X taps;;NaN;interpolate;Leaky ReLU:0,5;yes;1;;true\n"
+              "i32;;9x9;3;yes;2x1;-4;;leaky_relu;;;yes\n");
+    static const char *const expected[] = {
+        " separable=box:3,box:3,none,taps:2 groups=1 fill=nan scaled residual nan=interpolate truncate x_storage=u8 "
+        "y_storage=i16 residual_storage=u8 activation=leaky_relu:0.5",
+        " up=2,1 separable=taps:3,taps:3 groups=1 fill=-4 exact x_storage=i32 y_storage=i32 residual_storage=i32 "
+        "activation=leaky_relu:0.01"};
+    for (int i = 0; i < CVL_COUNT(expected); i++) {
+        char text[2048];
+        assert_ok(convolo_problem_describe(table.rows[i].problem, text, sizeof text));
+        assert_string_equal(strchr(strstr(text, "dilation"), ' '), expected[i]);
+        assert_int_equal(table.rows[i].type, i ? CONVOLO_F64 : CONVOLO_F32);
+    }
+    workloads_free(&table);
+}
+
 TEST(cells_override_the_default_options_and_joined_tables_keep_their_headers) {
     workloads table;
     convolo_options defaults = {.struct_size = sizeof defaults, .threads = 3, .effort = CONVOLO_MEASURE};
@@ -74,7 +97,20 @@ TEST(a_fault_is_named_with_its_line_and_column) {
         {"name,size,kernel\n\"a\nb\",9,2\nc,9,0", "line 4, column 3 (kernel) is \"0\": it must be at least 1"},
         {"size,kernel\n,3", "column 1 (size) is \"\": it needs a value"},
         {"size,kernel\n9x,3", "column 1 (size)"},
-        {"size,kernel\n9x9x9x9,3", "more than 3 axes"},
+        {"size,kernel\n9x9x9x9x9x9x9x9x9,3", "more than 8 axes"},
+        {"size,kernel,operation\n9x9x9x9,3,transposed", "column 1 (size) is \"9x9x9x9\": a rank above 3"},
+        {"size,kernel,separable\n9x9,3,boxxnone", "column 3 (separable) is \"boxxnone\": axis 1 has 3 taps"},
+        {"size,kernel,up,operation\n9,3,2,transposed", "column 3 (up)"},
+        {"size,kernel,dtype,operation\n9,3,u8,weight_gradient", "column 3 (dtype)"},
+        {"size,kernel,y_storage\n9,3,u4", "expected one of native, u8"},
+        {"size,kernel,exact\n9,3,yes", "column 3 (exact) is \"yes\": an exact sum needs"},
+        {"size,kernel,dtype,nan\n9,3,c64,interpolate", "column 4 (nan)"},
+        {"size,kernel,fill\n9,3,1+2i", "column 3 (fill)"},
+        {"size,kernel,activation\n9,3,relu:0.1", "only leaky_relu has a slope"},
+        {"size,kernel,alpha\n9,3,nan", "column 3 (alpha)"},
+        {"size,kernel,clamp_low\n9,3,nan", "column 3 (clamp_low)"},
+        {"size,kernel,workspace_limit\n9,3,nan", "expected bytes"},
+        {"size,kernel\nnan,3", "whole number"},
         {"size,kernel\n9,3x3", "it has 2 values, but the size has 1"},
         {"size,kernel\n2,3", "line 2, column 2 (kernel)"},
         {"size,kernel\n99999999999999999999,3", "too large"},
@@ -128,6 +164,50 @@ TEST(recording_writes_each_planned_problem_once_and_exactly) {
     workloads_free(&stated);
 }
 
+static void record(const char *path, const convolo_problem *problem) {
+    convolo_plan *plan = NULL;
+    setenv("CONVOLO_RECORD", path, 1);
+    assert_ok(convolo_plan_create(&plan, problem, &(convolo_options){sizeof(convolo_options), .threads = 1}));
+    unsetenv("CONVOLO_RECORD");
+    convolo_plan_destroy(plan);
+}
+
+TEST(recording_keeps_every_setting) {
+    test_random random = test_seed(67);
+    for (int round = 0; round < test_rounds(100); round++) {
+        convolo_problem problem = round % 4 ? test_random_problem((test_family)(round % TEST_FAMILIES), 0, 3e4, &random)
+                                            : test_random_high_rank(3e4, &random);
+        test_add_needs(&problem, &random);
+        if (!(problem.flags & CONVOLO_SKIP_NAN) && !problem.has_iodims)
+            problem.axis[0].stuffing = test_between(&random, 0, 2);
+        unlink("all.tsv");
+        record("all.tsv", &problem);
+        workloads table;
+        if (!workloads_read(&table, "all.tsv", NULL))
+            fail_with("%s", format_error());
+        for (int i = 0; i < problem.rank; i++) /* A named padding leaves these unread. */
+            if (problem.axis[i].padding != CONVOLO_PAD_EXPLICIT)
+                problem.axis[i].before = problem.axis[i].after = 0;
+        assert_same_problem(table.rows[0].problem, &problem);
+        workloads_free(&table);
+    }
+}
+
+TEST(recording_goes_on_in_a_file_with_fewer_columns) {
+    workloads stated = parse("size,kernel,dtype\n9,2\n9,2,u8\n9,3,f16\n"), recorded;
+    record("new.tsv", stated.rows[0].problem);
+    shell_ok("cut -f 1-30 new.tsv >old.tsv; head -n 1 old.tsv | grep -q 'algorithm$'");
+    for (int i = 0; i < stated.count; i++)
+        record("old.tsv", stated.rows[i].problem);
+    shell_ok("test $(wc -l <old.tsv) = 5");
+    assert_true(workloads_read(&recorded, "old.tsv", NULL));
+    assert_int_equal(recorded.count, stated.count);
+    for (int i = 0; i < stated.count; i++)
+        assert_same_problem(recorded.rows[i].problem, stated.rows[i].problem);
+    workloads_free(&recorded);
+    workloads_free(&stated);
+}
+
 static void measure_without_failures(const workload *row) {
     convolo_report *report = NULL;
     const convolo_candidate *c = NULL;
@@ -177,6 +257,9 @@ int main(void) {
         cmocka_unit_test(cells_override_the_default_options_and_joined_tables_keep_their_headers),
         cmocka_unit_test(a_fault_is_named_with_its_line_and_column),
         cmocka_unit_test(recording_writes_each_planned_problem_once_and_exactly),
+        cmocka_unit_test(each_setting_has_a_column),
+        cmocka_unit_test(recording_keeps_every_setting),
+        cmocka_unit_test(recording_goes_on_in_a_file_with_fewer_columns),
         cmocka_unit_test(any_recorded_problem_is_tuned_without_false_alarms_and_is_then_a_hit),
     };
     return cmocka_run_group_tests(tests, shell_enter_scratch, shell_leave_scratch);

@@ -9,7 +9,7 @@ static void check_saving(const convolo_function *function) {
     size_t size;
     fuzz_require(convolo_function_save_buffer(function, NULL, 0, &size) == CONVOLO_OK);
     void *saved = malloc(size);
-    convolo_function *again;
+    convolo_function *again = NULL;
     fuzz_require(saved && convolo_function_save_buffer(function, saved, size, &size) == CONVOLO_OK &&
                  convolo_function_load_buffer(&again, saved, size, &FUZZ_OPTIONS) == CONVOLO_OK);
     convolo_function_release(again);

@@ -2,6 +2,7 @@
 #ifndef CVL_TESTS_FUZZ_FUZZ_H
 #define CVL_TESTS_FUZZ_FUZZ_H
 
+#include "core/description.h"
 #include "formats/array.h"
 
 #include <stdlib.h>
@@ -36,18 +37,39 @@ static inline bool fuzz_small_array(const convolo_problem *problem, convolo_arra
         elements *= length;
         span += (length - 1) * __builtin_fabs((double)stride[d]);
     }
-    return elements <= MOST_ELEMENTS && span <= MOST_SPAN &&
-           array_create(a, convolo_problem_type(problem), rank, shape, stride);
+    *a = array_dense(convolo_problem_type(problem), rank, shape);
+    a->storage = convolo_problem_storage(problem, which);
+    memcpy(a->stride, stride, (size_t)rank * sizeof *stride);
+    return elements <= MOST_ELEMENTS && span <= MOST_SPAN && array_allocate_strided(a);
+}
+
+/* Gives the context a residual, if the problem has one. */
+static inline bool fuzz_small_residual(const convolo_problem *problem, array *residual, convolo_context *context) {
+    bool is_small = !(convolo_problem_flags(problem) & CONVOLO_ADD_RESIDUAL) ||
+                    fuzz_small_array(problem, CONVOLO_ARRAY_RESIDUAL, residual);
+    *context = (convolo_context){sizeof *context, .residual = residual->data};
+    return is_small;
+}
+
+/* A box or a product of factors has more taps than weights. */
+static inline bool fuzz_has_few_taps(const convolo_problem *problem) {
+    double taps = 1;
+    for (int i = 0; problem->separable && i < problem->rank; i++)
+        taps *= (double)problem->axis[i].taps;
+    return taps <= 4096;
 }
 
 /* Whatever was accepted must run. */
 static inline void fuzz_run_if_small(const convolo_function *function) {
     const convolo_problem *problem = convolo_function_problem(function);
     bool backward = convolo_problem_operation(problem) == CONVOLO_INPUT_GRADIENT;
-    array x = {0}, y = {0};
-    if (fuzz_small_array(problem, CONVOLO_ARRAY_X, &x) && fuzz_small_array(problem, CONVOLO_ARRAY_Y, &y))
-        fuzz_require(convolo_function_run(function, backward ? y.data : x.data, backward ? x.data : y.data, NULL) ==
+    array x = {0}, y = {0}, residual = {0};
+    convolo_context context;
+    if (fuzz_small_array(problem, CONVOLO_ARRAY_X, &x) && fuzz_small_array(problem, CONVOLO_ARRAY_Y, &y) &&
+        fuzz_has_few_taps(problem) && fuzz_small_residual(problem, &residual, &context))
+        fuzz_require(convolo_function_run(function, backward ? y.data : x.data, backward ? x.data : y.data, &context) ==
                      CONVOLO_OK);
+    array_free(&residual);
     array_free(&x);
     array_free(&y);
 }
