@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import operator
 import sys
 from abc import ABC, abstractmethod
 from typing import Any
@@ -58,6 +59,12 @@ def result_type(name: str, value: Any) -> np.dtype[Any]:
 def check_storable(name: str, dtype: np.dtype[Any], sums: np.dtype[Any]) -> None:
     if storage_of(dtype, sums) is None:
         raise ValueError(f"{name} has type {dtype}, in which sums of type {sums} cannot be stored")
+
+
+def check_axis(axis: Any, ndim: int) -> int:
+    if not -ndim <= operator.index(axis) < ndim:
+        raise getattr(np, "exceptions", np).AxisError(axis, ndim)
+    return operator.index(axis) % ndim
 
 
 def check_axes(axes: Any, ndim: int) -> tuple[int, ...]:

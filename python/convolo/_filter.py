@@ -19,10 +19,23 @@ from ._library import DATA_OFFSET, default_threads, pointer_at
 from ._native import FORWARD, INNER_RANK, MAX_RANK, Handle, Layout, Request, Sizes, plans
 from ._options import Options, context, unnamed_threads
 
-__all__ = ["Factors", "Filter", "apply", "factorize", "kernel_cache", "new_array", "prepare_and_run", "result_shape"]
+__all__ = [
+    "F64",
+    "Factors",
+    "Filter",
+    "apply",
+    "extended",
+    "factorize",
+    "kernel_cache",
+    "new_array",
+    "prepare_and_run",
+    "result_shape",
+]
 
 Factors: TypeAlias = tuple[tuple[int, int], ...]  # each axis's kind of factor, and its taps
 
+F64 = np.dtype(np.float64)
+NUMPY_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circular": "wrap", "symmetric": "symmetric"}
 # An inner axis this long fills the vectors of a row kernel; a shorter one does better as interleaved channels.
 LONG_ROW = 32
 
@@ -215,6 +228,25 @@ def new_array(shape: Sizes, dtype: np.dtype[Any]) -> NDArray[Any]:
     return np.ndarray(shape, dtype, memory, -(pointer_at(id(memory) + DATA_OFFSET).value or 0) % CACHE_LINE)
 
 
+def extended(f: Filter, x: NDArray[Any]) -> NDArray[Any]:
+    """A copy of x with its borders, for a filter that has one mode."""
+    pads = [dict(zip(f.axes, f.pads, strict=True)).get(axis, (0, 0)) for axis in range(x.ndim)]
+    if f.mode == "zeros":
+        return np.pad(x.astype(f.dtype) if f.fill else x, pads, constant_values=f.fill)
+    return np.asarray(np.pad(x, pads, NUMPY_MODES[str(f.mode)]))
+
+
+def _run_with_fewer_axes(f: Filter, x: NDArray[Any], w: NDArray[Any], y: NDArray[Any]) -> None:
+    """Past the library's rank, each output's window on the first two axes is copied out along one new axis."""
+    w, pair = w.reshape(_broadcast_shape(f, x.ndim, w.shape)), f.axes[:2]
+    x = extended(f._replace(axes=pair, pads=f.pads[:2]), x)
+    windows = np.lib.stride_tricks.sliding_window_view(x, [w.shape[axis] for axis in pair], pair)  # type: ignore[call-overload]
+    x = np.moveaxis(windows, (-2, -1), (0, 1)).reshape(-1, *windows.shape[:-2])
+    w = np.moveaxis(w, pair, (0, 1)).reshape(-1, *(1 if axis in pair else n for axis, n in enumerate(w.shape)))
+    f = f._replace(axes=(0, *(axis + 1 for axis in f.axes[2:])), pads=((0, 0), *f.pads[2:]))
+    _run(f, x, w, y[None], None)
+
+
 class _Route(NamedTuple):
     """How arrays of one layout reach the library as they are."""
 
@@ -229,6 +261,9 @@ class _Route(NamedTuple):
 def _run(f: Filter, x: NDArray[Any], w: NDArray[Any], y: NDArray[Any], residual: NDArray[Any] | None) -> _Route | None:
     """For arrays that the library can address. Returns the route, if one call did it."""
     roles = _roles_of(f, x, w, y)
+    if len(roles.spatial) > MAX_RANK:
+        _run_with_fewer_axes(f, x, w, y)
+        return None
     if roles.left_over:
         axis = roles.left_over[0].place
         for i in range(y.shape[axis]):

@@ -59,9 +59,9 @@ def _tuning_file(path: str | None, measures: bool) -> Iterator[c_void_p | None]:
 
 
 @contextlib.contextmanager
-def one_thread() -> Iterator[None]:
-    """For calls that have no `threads` keyword, or are not given it."""
-    token = unnamed_threads.set(1)
+def thread_limit(threads: int) -> Iterator[None]:
+    """For calls that have no `threads` keyword, or are not given it. 0 follows the host's limit."""
+    token = unnamed_threads.set(threads)
     try:
         yield
     finally:

@@ -1,214 +1,153 @@
-"""scipy.ndimage's convolve and correlate, with its signatures and results. SciPy itself is not needed."""
+"""scipy.ndimage's linear filters, with its signatures and results. SciPy itself is not needed."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import HOST, check_axes, computing_type
-from ._axes import ERROR_SHARE, NUMPY_MODES, correlate_axes, exact_sums, finite_bound, is_whole
-from ._library import integer
+from . import _ndimage_steps as steps
+from ._arrays import HOST, computing_type
+from ._cache import kernel_cache
+from ._filter import new_array
+from ._ndimage_steps import ArgumentError
+from ._steps import Call, Deferred, Step
 
-__all__ = ["convolve", "correlate"]
+__all__ = ["convolve", "convolve1d", "correlate", "correlate1d", "gaussian_filter", "gaussian_filter1d", "gaussian_gradient_magnitude", "gaussian_laplace", "laplace", "prewitt", "sobel", "uniform_filter", "uniform_filter1d"]
 
-# SciPy's "reflect" repeats the edge sample; its "mirror" is what convolo, NumPy and PyTorch call "reflect".
-_MODES = {
-    "reflect": "symmetric",
-    "grid-mirror": "symmetric",
-    "mirror": "reflect",
-    "nearest": "replicate",
-    "wrap": "circular",
-    "grid-wrap": "circular",
-    "constant": "zeros",
-    "grid-constant": "zeros",
-}
-_FRACTION_BITS = 16  # of the finest binary fractions that are tried as exact weights
-_LARGEST_TO_SCALE = 1e300  # sums times 2 to that power stay finite
-_DIRECT_TAPS = 49  # up to which transforms gain too little to pay for checking them
-_EVEN_WEIGHTS = 1e-2  # of the largest: then no sample that causes round-off is missing from the sum itself
-_SURE_SHARE = 1e-7  # of the largest possible sum: round-off leaves a larger one eight digits
-_MOST_REDONE = 0.002  # of the outputs; beyond it, summing all of them directly is faster
+_Integers: TypeAlias = int | Sequence[int]
+_Reals: TypeAlias = float | Sequence[float]
+_Modes: TypeAlias = str | Sequence[str]
+
+_SM"convolve", "convolve1d", "correlate", "correlate1d", "gaussian_filter", "gaussian_filter1d", "gaussian_gradient_magnitude", "gaussian_laplace", "laplace", "prewitt", "sobel", "uniform_filter", "uniform_filter1d"_WEIGHTS = 1024  # up to which what was learned of a kernel is kept, under its bytes
 
 
-class _ArgumentError(ValueError, RuntimeError):
-    """convolo raises ValueError for a bad argument; SciPy raises RuntimeError for these."""
-
-
-def _significant(weights: NDArray[Any]) -> NDArray[Any]:
-    """SciPy leaves out every weight that is not larger than float64's epsilon."""
-    if weights.dtype.kind == "c":
-        return _significant(weights.real) + 1j * _significant(weights.imag)
-    return np.where(np.abs(weights) > np.finfo(np.float64).eps, weights, 0).astype(np.float64)
-
-
-class Filter:
-    """SciPy's arguments as a correlation over every axis, with explicit pads."""
-
-    def __init__(self, ndim: int, weights: ArrayLike, mode: Any, cval: Any, origin: Any, axes: Any, flip: bool) -> None:
-        w, axes = HOST.adopt("weights", weights), check_axes(axes, ndim)
-        computing_type(w.dtype)
-        if w.ndim != len(axes) or w.size == 0:
-            raise _ArgumentError(f"weights has shape {w.shape}; it must have {len(axes)} axes, and not be empty")
-        if not isinstance(mode, str) or mode not in _MODES:
-            raise _ArgumentError(f"mode is {mode!r}; it must be one of {', '.join(_MODES)}")
-        origins = [integer("origin", each) for each in (origin if np.iterable(origin) else [origin] * len(axes))]
-        if len(origins) != len(axes):
-            raise _ArgumentError(f"origin is {origin!r}; it must be one value, or {len(axes)}")
-        w = np.expand_dims(w, tuple(axis for axis in range(ndim) if axis not in axes))
-        # SciPy pairs origins with `axes` as given, unless those are all of the input's.
-        origin_of = dict(zip(axes if len(axes) < ndim else range(ndim), origins, strict=True))
-        self.pads = []
-        for axis, taps in enumerate(w.shape):
-            before = taps // 2 + origin_of.get(axis, 0)
-            if not 0 <= before < taps:
-                raise ValueError(
-                    f"origin is {origin!r}; for {taps} taps it must be in [{-(taps // 2)}, {(taps - 1) // 2}]"
-                )
-            self.pads.append((taps - 1 - before, before) if flip else (before, taps - 1 - before))
-        self.weights = _significant(np.flip(w) if flip else w.conj() if w.dtype.kind == "c" else w)
-        self.mode = _MODES[mode]
-        if np.ndim(cval) or np.asarray(cval).dtype.kind not in "biufc":
-            raise ValueError(f"cval is {cval!r}; it must be a number")
-        self.cval = cval if self.mode == "zeros" else 0
-
-    def output_type(self, x: np.dtype[Any], output: Any) -> np.dtype[Any]:
-        computing_type(x)
-        if np.iscomplexobj(self.cval) and x.kind != "c":
-            raise ValueError(f"cval is {self.cval}, but the input is real")
-        dtype = np.dtype(x.name if output is None else output.dtype if isinstance(output, np.ndarray) else output)
-        computing_type(dtype)
-        if dtype.kind == "c" or "c" not in (x.kind, self.weights.dtype.kind):
-            return dtype
-        if isinstance(output, (str, np.ndarray)):
-            raise _ArgumentError(f"output has type {dtype}, but the result is complex")
+@kernel_cache
+def _call(ndim: int, source: np.dtype[Any], output: Any, is_complex: bool, in_place: bool) -> Call:
+    """`output` is None or a type."""
+    computing_type(source)
+    target = np.dtype(source.name if output is None else output)
+    computing_type(target)
+    if target.kind != "c" and (is_complex or source.kind == "c"):
         if output is not None:
-            warnings.warn("promoting specified output dtype to complex", stacklevel=4)
-        return np.promote_types(dtype, np.complex64)
-
-    def _padded(self, x: NDArray[Any]) -> NDArray[Any]:
-        if self.mode == "zeros":
-            return np.pad(x, self.pads, constant_values=self.cval)
-        return np.asarray(np.pad(x, self.pads, NUMPY_MODES[self.mode]))
-
-    def _redo_in_order(self, x: NDArray[Any], y: NDArray[Any], where: NDArray[np.bool_]) -> None:
-        """Sums some outputs as SciPy does: in double precision, tap by tap, leaving out the zero weights."""
-        if not where.any():
-            return
-        padded = self._padded(x.astype(computing_type(x.dtype, self.weights.dtype)))
-        samples, corners = padded.ravel(), np.flatnonzero(np.pad(where, [(0, sum(pads)) for pads in self.pads]))
-        taps = self.weights.nonzero()
-        total = np.zeros(len(corners), padded.dtype)
-        for offset, weight in zip(np.ravel_multi_index(taps, padded.shape), self.weights[taps], strict=True):
-            total += samples[offset:].take(corners) * weight
-        y.reshape(-1)[np.flatnonzero(where)] = total
-
-    def _sums(self, x: NDArray[Any], precision: type[np.floating[Any]], direct_only: bool) -> NDArray[Any]:
-        working = np.result_type(precision, 1j if "c" in (x.dtype.kind, self.weights.dtype.kind) else 1.0)
-        source, pads = x.astype(working, copy=False), self.pads
-        if self.cval != 0:
-            source, pads = self._padded(source), [(0, 0)] * x.ndim
-        return correlate_axes(source, self.weights.astype(working), dict(enumerate(pads)), self.mode, direct_only)
-
-    def _bound(self, x: NDArray[Any]) -> float:
-        return finite_bound(x, self.weights) + finite_bound(np.atleast_1d(self.cval), self.weights)
-
-    def _exact_scale(self, x: NDArray[Any]) -> float | None:
-        """With whole data and binary fractions as weights, SciPy's sums are exact: whole multiples of 1 / this."""
-        if not (is_whole(self.weights * 2**_FRACTION_BITS) and is_whole(np.atleast_1d(self.cval)) and is_whole(x)):
-            return None
-        return next(2.0**bits for bits in range(_FRACTION_BITS + 1) if is_whole(self.weights * 2**bits))
-
-    def _floats(self, x: NDArray[Any]) -> NDArray[Any]:
-        """A transform is accurate beside the window's largest sample, even one that meets a zero weight. SciPy is
-        accurate beside the products, so the outputs that are too small to be sure of are summed directly."""
-        if (scale := self._exact_scale(x)) and (bound := self._bound(x)) < _LARGEST_TO_SCALE:
-            return exact_sums(partial(self._sums, x), bound, scale)
-        if self.weights.size <= _DIRECT_TAPS:
-            return self._sums(x, np.float64, True)
-        y, sizes = self._sums(x, np.float64, False), np.abs(self.weights)
-        if sizes.min() >= _EVEN_WEIGHTS * sizes.max():
-            return y
-        unsure = np.abs(y) < _SURE_SHARE * self._bound(x)
-        if np.count_nonzero(unsure) > _MOST_REDONE * y.size:
-            return self._sums(x, np.float64, True)
-        self._redo_in_order(x, y, unsure)
-        return y
-
-    def _sums_to_truncate(self, x: NDArray[Any], bound: float) -> NDArray[Any]:
-        """SciPy truncates, so for a sum next to a whole number the last bit decides the result."""
-        if x.dtype.kind in "biu" and (scale := self._exact_scale(x)) and bound * scale * ERROR_SHARE < 0.5:
-            return exact_sums(partial(self._sums, x), bound, scale)
-        y = self._sums(x, np.float64, False)
-        nearest = np.rint(y)
-        settled = (nearest == 0) & (bound * ERROR_SHARE < 0.5)  # both sides of zero truncate to it
-        nearest -= y
-        settled |= np.abs(nearest, out=nearest) > bound * ERROR_SHARE
-        self._redo_in_order(x, y, ~settled)
-        return y
-
-    def _integers(self, x: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-        """Sums outside the type's range wrap as they do in SciPy, because they pass through a wider integer."""
-        bound = self._bound(x)
-        y = self._sums_to_truncate(x, bound)
-        if bound < 2**31 - 1:
-            return y.astype(np.int32).astype(dtype, copy=False)
-        return np.where(y < 0, y.astype(np.int64).view(np.uint64), y.astype(np.uint64)).astype(dtype, copy=False)
-
-    def apply(self, x: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-        if x.size == 0:
-            return np.empty(x.shape, dtype)
-        if x.ndim == 0:
-            return np.asarray(x * self.weights).astype(dtype)
-        with np.errstate(all="ignore"):
-            if dtype.kind in "biu":
-                return self._integers(x, dtype)
-            y = self._floats(x)
-            if not self.weights.all():  # SciPy never multiplies by a zero weight, so a NaN there does not spread
-                self._redo_in_order(x, y, ~np.isfinite(y))
-            return y.astype(dtype, copy=False)
+            raise ArgumentError(f"output has type {target}, but the result is complex")
+        target = np.promote_types(target, np.complex64)
+    return Call(ndim, source, target, in_place)
 
 
-def _filter(given: ArrayLike, weights: ArrayLike, output: Any, *arguments: Any, flip: bool) -> NDArray[Any]:
-    x = HOST.adopt("input", given)
-    mode, cval, origin, axes = arguments
-    kernel = Filter(x.ndim, weights, mode, cval, origin, axes, flip)
-    dtype = kernel.output_type(x.dtype, output)
-    if not isinstance(output, np.ndarray):
-        return kernel.apply(x, dtype)
-    if output.shape != x.shape:
-        raise _ArgumentError(f"output has shape {output.shape}; the input has {x.shape}")
-    output[...] = kernel.apply(x, dtype)
+def _promoted(output: Any) -> Any:
+    """A real type that is named for a complex result."""
+    if not isinstance(output, (type, np.dtype)) or np.dtype(output).kind == "c":
+        return output
+    warnings.warn("promoting specified output dtype to complex", stacklevel=4)
+    return np.promote_types(output, np.complex64)
+
+
+def _is_same_array(x: NDArray[Any], y: NDArray[Any]) -> bool:
+    return x is y or (x.dtype, x.strides, x.ctypes.data) == (y.dtype, y.strides, y.ctypes.data)
+
+
+def _run(make: Callable[..., Step], given: Any, output: Any, *arguments: Any, is_complex: bool = False) -> Any:
+    x = given if type(given) is np.ndarray or isinstance(given, Deferred) else HOST.adopt("input", given)
+    if output is not None and (is_complex or x.dtype.kind == "c"):
+        output = _promoted(output)
+    if output is None or isinstance(output, (str, type, np.dtype)):
+        call = _call(x.ndim, x.dtype, output, is_complex, False)
+        if type(x) is not np.ndarray:
+            return x.defer(make(call, *arguments), call.target)
+        y = output = new_array(x.shape, call.target)
+    else:
+        y = output if type(output) is np.ndarray else HOST.adopt_output(output)
+        if y.shape != x.shape:
+            raise ArgumentError(f"output has shape {y.shape}; the input has {x.shape}")
+        if not y.flags.writeable:
+            raise ValueError("output is read-only")
+        in_place = np.may_share_memory(x, y)
+        if in_place and not _is_same_array(x, y):
+            x, in_place = x.copy(), False
+        call = _call(x.ndim, x.dtype, y.dtype, is_complex, in_place)
+    step = make(call, *arguments)
+    if x.size:
+        step(x, y)
     return output
 
 
-def correlate(
-    input: ArrayLike,
-    weights: ArrayLike,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: complex = 0.0,
-    origin: int | Sequence[int] = 0,
-    *,
-    axes: int | Sequence[int] | None = None,
-) -> NDArray[Any]:
+def _weighted(make: Any, weights: ArrayLike) -> tuple[Any, tuple[Any, ...], bool]:
+    """What makes the step, its first arguments, and whether the weights are complex."""
+    w = weights if type(weights) is np.ndarray else HOST.adopt("weights", weights)
+    kind = w.dtype.kind
+    if 0 < w.size <= _SM"convolve", "convolve1d", "correlate", "correlate1d", "gaussian_filter", "gaussian_filter1d", "gaussian_gradient_magnitude", "gaussian_laplace", "laplace", "prewitt", "sobel", "uniform_filter", "uniform_filter1d"_WEIGHTS and kind in "biufc":
+        return steps.of_small_weights, (make, w.tobytes(), w.dtype, w.shape), kind == "c"
+    return make, (w,), kind == "c"
+
+
+def correlate(input: ArrayLike, weights: ArrayLike, output: Any = None, mode: str = "reflect", cval: complex = 0.0, origin: _Integers = 0, *, axes: _Integers | None = None) -> NDArray[Any]:
     """As scipy.ndimage.correlate, which conjugates complex weights."""
-    return _filter(input, weights, output, mode, cval, origin, axes, flip=False)
+    make, kernel, is_complex = _weighted(steps.dense, weights)
+    return _run(make, input, output, *kernel, False, mode, cval, origin, axes, is_complex=is_complex)
 
 
-def convolve(
-    input: ArrayLike,
-    weights: ArrayLike,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: complex = 0.0,
-    origin: int | Sequence[int] = 0,
-    *,
-    axes: int | Sequence[int] | None = None,
-) -> NDArray[Any]:
+def convolve(input: ArrayLike, weights: ArrayLike, output: Any = None, mode: str = "reflect", cval: complex = 0.0, origin: _Integers = 0, *, axes: _Integers | None = None) -> NDArray[Any]:
     """As scipy.ndimage.convolve."""
-    return _filter(input, weights, output, mode, cval, origin, axes, flip=True)
+    make, kernel, is_complex = _weighted(steps.dense, weights)
+    return _run(make, input, output, *kernel, True, mode, cval, origin, axes, is_complex=is_complex)
+
+
+def correlate1d(input: ArrayLike, weights: ArrayLike, axis: int = -1, output: Any = None, mode: str = "reflect", cval: complex = 0.0, origin: int = 0) -> NDArray[Any]:
+    """As scipy.ndimage.correlate1d, which conjugates complex weights."""
+    make, kernel, is_complex = _weighted(steps.one_axis, weights)
+    return _run(make, input, output, *kernel, False, axis, mode, cval, origin, is_complex=is_complex)
+
+
+def convolve1d(input: ArrayLike, weights: ArrayLike, axis: int = -1, output: Any = None, mode: str = "reflect", cval: complex = 0.0, origin: int = 0) -> NDArray[Any]:
+    """As scipy.ndimage.convolve1d."""
+    make, kernel, is_complex = _weighted(steps.one_axis, weights)
+    return _run(make, input, output, *kernel, True, axis, mode, cval, origin, is_complex=is_complex)
+
+
+def gaussian_filter(input: ArrayLike, sigma: _Reals, order: _Integers = 0, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0, truncate: float = 4.0, *, radius: _Integers | None = None, axes: _Integers | None = None) -> NDArray[Any]:
+    """As scipy.ndimage.gaussian_filter."""
+    return _run(steps.gaussian, input, output, sigma, order, mode, cval, truncate, radius, axes)
+
+
+def gaussian_filter1d(input: ArrayLike, sigma: float, axis: int = -1, order: int = 0, output: Any = None, mode: str = "reflect", cval: complex = 0.0, truncate: float = 4.0, *, radius: int | None = None) -> NDArray[Any]:
+    """As scipy.ndimage.gaussian_filter1d."""
+    return _run(steps.gaussian_line, input, output, sigma, axis, order, mode, cval, truncate, radius)
+
+
+def uniform_filter(input: ArrayLike, size: _Integers = 3, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0, origin: _Integers = 0, *, axes: _Integers | None = None) -> NDArray[Any]:
+    """As scipy.ndimage.uniform_filter, but a NaN spoils only the windows that hold it."""
+    return _run(steps.uniform, input, output, size, mode, cval, origin, axes)
+
+
+def uniform_filter1d(input: ArrayLike, size: int, axis: int = -1, output: Any = None, mode: str = "reflect", cval: complex = 0.0, origin: int = 0) -> NDArray[Any]:
+    """As scipy.ndimage.uniform_filter1d, but a NaN spoils only the windows that hold it."""
+    return _run(steps.uniform_line, input, output, size, axis, mode, cval, origin)
+
+
+def sobel(input: ArrayLike, axis: int = -1, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0) -> NDArray[Any]:
+    """As scipy.ndimage.sobel."""
+    return _run(steps.edges, input, output, (1, 2, 1), axis, mode, cval)
+
+
+def prewitt(input: ArrayLike, axis: int = -1, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0) -> NDArray[Any]:
+    """As scipy.ndimage.prewitt."""
+    return _run(steps.edges, input, output, (1, 1, 1), axis, mode, cval)
+
+
+def laplace(input: ArrayLike, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0, *, axes: _Integers | None = None) -> NDArray[Any]:
+    """As scipy.ndimage.laplace."""
+    return _run(steps.laplacian, input, output, mode, cval, axes)
+
+
+def gaussian_laplace(input: ArrayLike, sigma: _Reals, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0, *, axes: _Integers | None = None, **kwargs: Any) -> NDArray[Any]:
+    """As scipy.ndimage.gaussian_laplace. The keywords are `truncate` and `radius`."""
+    return _run(steps.gaussian_derivatives, input, output, 2, sigma, mode, cval, axes, *kwargs.items())
+
+
+def gaussian_gradient_magnitude(input: ArrayLike, sigma: _Reals, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0, *, axes: _Integers | None = None, **kwargs: Any) -> NDArray[Any]:
+    """As scipy.ndimage.gaussian_gradient_magnitude. The keywords are `truncate` and `radius`."""
+    return _run(steps.gaussian_derivatives, input, output, 1, sigma, mode, cval, axes, *kwargs.items())

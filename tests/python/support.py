@@ -1,6 +1,7 @@
 """Seeded random problems, and a plain NumPy convolution to hold the binding against."""
 
 import itertools
+import tracemalloc
 
 import numpy as np
 
@@ -33,6 +34,16 @@ def assert_close(got, want, note="", tolerance=None):
     tolerance = tolerance or (1e-5 if got.dtype.char in "fF" else 1e-13)
     error, scale = np.linalg.norm((wide(got) - want).ravel()), np.linalg.norm(wide(want).ravel())
     assert error <= tolerance * scale, f"{note}: error {error:.3g} against a norm of {scale:.3g}"
+
+
+def peak_bytes(call):
+    """Of what Python and NumPy allocate."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def reference(x, w, bias=None, *, stride=1, dilation=1, groups=1, padding=0, mode="zeros"):

@@ -47,6 +47,30 @@ def test_plain_arrays_take_ndimages_arguments(name, mode):
         assert_lazy_result(lazy, getattr(convolo.ndimage, name)(x, w, **keywords))
 
 
+@pytest.mark.parametrize("dtype", ["f8", "u1"])
+@pytest.mark.parametrize("mode", ["constant", "mirror", "wrap", ("wrap", "nearest")])
+def test_the_separable_filters_equal_those_of_one_array(dtype, mode):
+    x = np.random.default_rng(3).integers(0, 256, (41, 30)).astype(dtype)
+    calls = [("gaussian_filter", (1, 9), 1), ("uniform_filter", 6), ("sobel", 0, "i2"), ("prewitt",), ("laplace",)]
+    calls += [("gaussian_laplace", 1.2), ("gaussian_gradient_magnitude", 0.8)]
+    if isinstance(mode, str):
+        calls += [("gaussian_filter1d", 2), ("uniform_filter1d", 4, 0), ("convolve1d", [1, 2, 4, 8], 0)]
+        calls += [("correlate1d", [0.3, 0.7])]
+    for name, *arguments in calls:
+        lazy = getattr(convolo.dask, name)(da.from_array(x, (10, 7)), *arguments, mode=mode, cval=9)
+        assert_lazy_result(lazy, getattr(convolo.ndimage, name)(x, *arguments, mode=mode, cval=9), name)
+
+
+@pytest.mark.parametrize("mode", NUMPY_MODES)
+def test_narrow_types_and_fill_values_pass_through(mode):
+    rng = np.random.default_rng(4)
+    x, w = rng.integers(0, 256, (1, 2, 31, 26), "u1"), rng.integers(-3, 4, (3, 2, 4, 3))
+    keywords = {"padding": "same", "mode": mode, "fill": -7, "stride": (2, 1), "out_dtype": "i2", "activation": "relu"}
+    for name, arguments, more in ("conv", [w], {"scale": [1, 2, 3]}), ("separable", [w[0, :, :, 0], (3, 2)], {}):
+        lazy = getattr(convolo.dask, name)(da.from_array(x, 9), *arguments, **keywords, **more)
+        assert_lazy_result(lazy, getattr(convolo, name)(x, *arguments, **keywords, **more), name)
+
+
 @pytest.mark.parametrize("mode", ["reflect", "circular"])
 def test_a_corner_of_a_huge_array_needs_only_its_neighbours(mode):
     x = da.ones((1, 1, 200_000, 200_000), chunks=(1, 1, (50, 199_900, 50), (50, 199_900, 50)), dtype="f4")
@@ -59,6 +83,11 @@ def test_bad_arguments_fail_before_anything_is_computed():
     x = da.ones((1, 2, 9), chunks=3)
     with pytest.raises(ValueError, match="channels"):
         convolo.dask.conv(x, np.ones((1, 1, 3)))
+    for name, value in {"upsample": 2, "residual": np.ones((1, 1, 7)), "beta": 1}.items():
+        with pytest.raises(ValueError, match=name):
+            convolo.dask.conv(x, np.ones((1, 2, 3)), **{name: value})
+    with pytest.raises(ValueError, match="output"):
+        convolo.dask.sobel(x, output=np.empty(x.shape))
     with pytest.raises(ValueError, match="unknown size"):
         convolo.dask.convolve(x[x > 0], np.ones(3))
 

@@ -22,8 +22,13 @@ def threads_used(monkeypatch):
     """The thread counts of the plans that run."""
     if _library.library.convolo_default_threads() < 2:
         pytest.skip("there is only one core")
-    counts, run = [], _native.run_plan
-    monkeypatch.setattr(_native, "run_plan", lambda plan, *rest: (counts.append(plan_threads(plan)), run(plan, *rest)))
+    counts = []
+
+    def counting(run):
+        return lambda plan, *rest: counts.append(plan_threads(plan)) or run(plan, *rest)
+
+    for name in "run_plan", "try_plan":
+        monkeypatch.setattr(_native, name, counting(getattr(_native, name)))
     convolo.clear_cache()
     return counts
 
@@ -44,6 +49,9 @@ def test_each_chunk_of_a_filter_gets_one_thread(threads_used):
     assert set(threads_used) == {1}
     convolo.ndimage.correlate(image, kernel)
     assert threads_used[-1] > 1
+    threads_used.clear()
+    convolo.dask.gaussian_filter(da.from_array(image, chunks=(512, -1)), 3, threads=2).compute()
+    assert set(threads_used) == {2}
 
 
 @pytest.mark.parametrize("algorithm", ["fftw", None])

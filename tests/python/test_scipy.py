@@ -2,10 +2,12 @@
 
 import inspect
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from support import DTYPES, assert_close, draw
+from support import DTYPES, LAYOUTS, assert_close, draw, peak_bytes
 
 import convolo
 
@@ -23,7 +25,7 @@ def assert_same(host, name, *arguments, **keywords):
     note = f"{name} {[(np.shape(a), np.asarray(a).dtype) for a in arguments]} {keywords}"
     try:
         want = getattr(host, name)(*arguments, **keywords)
-    except (ValueError, RuntimeError) as error:
+    except (ValueError, RuntimeError, TypeError) as error:
         with pytest.raises(type(error)):
             ours(*arguments, **keywords)
         return
@@ -109,8 +111,8 @@ def test_signal_edge_cases(name, arguments, keywords):
 
 
 def test_what_is_not_supported_is_refused():
-    with pytest.raises(ValueError, match="exact range"):
-        convolo.signal.convolve([2**60, 1], [1, 1])
+    with pytest.raises(TypeError, match="order"):
+        convolo.ndimage.gaussian_laplace(np.ones(3), 1, order=1)
     with pytest.raises(ValueError, match="numbers"):
         convolo.signal.convolve(np.array([1, 2], object), [1, 1])
     with pytest.raises(ValueError, match="widest"):
@@ -185,3 +187,167 @@ def test_long_untouched_axes_inside_convolved_ones(axes):
     x = draw(rng, (9, 33, 40))
     assert_same(ndimage, "convolve", x, draw(rng, (4, 3)[: np.size(axes)]), axes=axes, mode="mirror")
     assert_same(signal, "oaconvolve", x, draw(rng, (4, 1, 1)), axes=axes)
+
+
+def picture(rng, shape, dtype):
+    """Flat patches and noise: sums next to whole numbers, and sums anywhere."""
+    if np.dtype(dtype).kind in "fc":
+        return draw(rng, shape, dtype)
+    top = 2 if dtype == "bool" else min(np.iinfo(dtype).max, 40_000)
+    x = rng.integers(-top * (np.dtype(dtype).kind == "i"), top, shape).astype(dtype)
+    x[tuple(slice(n // 3, None) for n in shape)] = top - 1
+    return x
+
+
+def random_filter(rng, ndim):
+    """A name, its arguments after the input, and its keywords."""
+
+    def each(values, count):
+        return [values[i] for i in rng.integers(len(values), size=count)] if rng.random() < 0.5 else values[-1]
+
+    axis, axes = int(rng.integers(-ndim, ndim)), rng.permutation(ndim)[: rng.integers(1, ndim + 1)].tolist()
+    modes, count = list(rng.permutation(NDIMAGE_MODES[:5])), len(axes)
+    line, along = {"axis": axis, "mode": modes[0]}, {"axes": axes, "mode": each(modes, count)}
+    half = rng.choice([rng.standard_normal(4), rng.integers(-3, 4, 4), np.full(4, 1 / 7), 1j * rng.random(4)]).copy()
+    half = half if half.imag.any() else half.real
+    taps = [half[: rng.integers(1, 5)], np.r_[half, half[-2::-1]], np.r_[half, 0, -half[::-1]]][rng.integers(3)]
+    choices = [
+        ("correlate1d", [taps], {**line, "origin": rng.integers(-1, 2)}),
+        ("convolve1d", [taps], {**line, "origin": rng.integers(-1, 2)}),
+        ("gaussian_filter1d", [rng.uniform(0.1, 9)], {**line, "order": rng.integers(4)}),
+        ("gaussian_filter", [each([0, 0.7, 2, 1.3], count)], {**along, "order": each([1, 2, 0], count)}),
+        ("gaussian_filter", [1.1], {"mode": each(modes, ndim), "radius": each([0, 2, None], ndim), "truncate": 3}),
+        ("uniform_filter1d", [rng.integers(1, 50)], {**line, "origin": rng.integers(-1, 2)}),
+        ("uniform_filter", [each([1, 2, 7, 3], count)], {**along, "origin": each([-1, 0], count)}),
+        ("sobel", [axis], {"mode": each(modes, ndim)}),
+        ("prewitt", [axis], {"mode": each(modes, ndim)}),
+        ("laplace", [], along),
+        ("gaussian_laplace", [each([0.6, 1.4], count)], {**along, "truncate": 2.5}),
+        ("gaussian_gradient_magnitude", [each([0.6, 1.4], ndim)], along),
+    ]
+    name, arguments, keywords = choices[rng.integers(len(choices))]
+    return name, arguments, {**keywords, "cval": rng.choice([0, 0, 3, 1.5])}
+
+
+@pytest.mark.filterwarnings("ignore:invalid value", "ignore:promoting")
+@pytest.mark.parametrize("dtype", [*DTYPES, "uint8", "int8", "uint16", "int16", "int32", "uint32", "int64", "uint64"])
+def test_ndimages_separable_filters_agree(dtype):
+    rng = np.random.default_rng(list(dtype.encode()))
+    for trial in range(120):
+        ndim = trial % 5 + 1
+        name, arguments, keywords = random_filter(rng, ndim)
+        x = picture(rng, rng.integers(3, [0, 90, 40, 12, 7, 5][ndim], ndim), dtype)
+        x = LAYOUTS[rng.choice(["dense", "dense", "fortran", "reversed", "swapped_bytes", "misaligned"])](x)
+        if x.dtype.kind in "iu" and trial % 4 == 0 and not np.iscomplexobj(arguments[:1]):
+            keywords["output"] = rng.choice(["f8", "i2", "u1", "i8"])
+        assert_same(ndimage, name, x, *arguments, **keywords)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int64", "float32", "float64"])
+@pytest.mark.parametrize("is_noise", [False, True])
+def test_large_kernels_give_scipys_values(dtype, is_noise):
+    rng = np.random.default_rng(8)
+    x = (rng.integers(0, 250, (90, 110)) if is_noise else picture(rng, (90, 110), "uint8")).astype(dtype)
+    disc = np.hypot(*np.ogrid[-12:13, -12:13]) <= 12
+    for w in np.full((21, 21), 1 / 441), disc, disc / 512, disc / disc.sum(), rng.random((21, 22)) / 231:
+        assert_same(ndimage, "convolve", x, w, mode="constant", cval=3)
+        assert_same(ndimage, "correlate", x / 3, w, output="i2")
+        assert_same(ndimage, "correlate1d", x.ravel(), w.ravel(), mode="wrap")
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("mode", ["mirror", "wrap", "constant", ("wrap", "nearest", "reflect")])
+def test_tiles_and_aliased_outputs_change_nothing(mode, monkeypatch):
+    monkeypatch.setattr("convolo._tiles.TILE_ELEMENTS", 500)
+    monkeypatch.setattr("convolo._tiles.SHORTEST_ROW", 1)
+    rng = np.random.default_rng(9)
+    calls = [("gaussian_filter", 0.5), ("gaussian_gradient_magnitude", 0.4), ("laplace",), ("uniform_filter", 4)]
+    calls += [("sobel",)] + [("convolve", draw(rng, (2, 3, 4)))] * isinstance(mode, str)
+    for (name, *arguments), dtype in itertools.product(calls, ["u1", ">f8"]):
+        memory = picture(rng, (38, 35, 36), dtype)
+        assert_same(ndimage, name, memory[1:], *arguments, mode=mode, cval=2)
+        for target in slice(1, None), slice(-1):
+            want = getattr(ndimage, name)(memory[1:], *arguments, mode=mode)
+            getattr(convolo.ndimage, name)(memory[1:], *arguments, output=memory[target], mode=mode)
+            assert_close(memory[target], want, name, 1e-13)
+
+
+@pytest.mark.parametrize("dtype", ["u2", "f4", ">i2"])
+def test_memory_mapped_volumes_need_no_temporary_of_their_size(dtype, tmp_path):
+    x, y = (np.memmap(tmp_path / name, dtype, "w+", shape=(96, 384, 384)) for name in "xy")
+    x[::3] = 1000
+    w = np.random.default_rng(10).standard_normal((3, 3, 3))
+    for name, *arguments in ("convolve", w), ("gaussian_filter", 0.5), ("sobel",), ("gaussian_laplace", 0.3):
+        call = getattr(convolo.ndimage, name)
+        assert peak_bytes(lambda call=call, given=arguments: call(x, *given, output=y)) < x.nbytes / 3, name
+    assert convolo.ndimage.uniform_filter(x, output=x) is x
+    assert abs(x[1:-1, 5, 5] - 1000 / 3).max() < 1
+
+
+def test_more_axes_than_the_library_has():
+    rng = np.random.default_rng(11)
+    x, w = picture(rng, (2, 3) * 5, "int16"), rng.integers(-2, 3, (2,) * 10) / 3
+    assert_same(ndimage, "convolve", x, w, mode="nearest")
+    assert_same(ndimage, "gaussian_filter", x / 2, 0.5)
+    assert_same(signal, "fftconvolve", x[..., 0], w[..., 0], mode="same")
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64", "int32"])
+def test_signal_wraps_integers_as_their_arithmetic_does(dtype):
+    rng, limits = np.random.default_rng(12), np.iinfo(dtype)
+    for top in limits.max, 2**27:
+        a, b = (rng.integers(max(-top, limits.min), top, shape, dtype) for shape in ((30, 40), (9, 8)))
+        assert_same(signal, "correlate", a.ravel(), b.ravel(), method="direct")
+        assert_same(signal, "convolve2d", a, b, fillvalue=2**20 + 1)
+
+
+@pytest.mark.parametrize("name", ["convolve2d", "correlate2d"])
+@pytest.mark.parametrize("mode", SIGNAL_MODES)
+def test_signals_two_dimensional_calls_agree(name, mode):
+    rng = np.random.default_rng(13)
+    for trial in range(90):
+        a, b = (picture(rng, rng.integers(1, 14, 2), rng.choice([*DTYPES, "uint8", "int16"])) for _ in range(2))
+        assert_same(signal, name, a, b, mode=mode, boundary=["fill", "wrap", "symm"][trial % 3], fillvalue=trial % 4)
+
+
+@pytest.mark.parametrize(
+    "mode", ["constant", "wrap", "edge", "symmetric", "reflect", "smooth", "line", "antisymmetric", "antireflect"]
+)
+def test_resampling_agrees(mode):
+    rng = np.random.default_rng(14)
+    windows = [
+        ("kaiser", 5.0),
+        "hann",
+        "hamming",
+        "blackman",
+        "bartlett",
+        "boxcar",
+        3.0,
+        ("tukey", 0.3),
+        [1.0, 3, 2, 1],
+    ]
+    for trial in range(45):
+        x = picture(rng, rng.integers(2, 30, trial % 3 + 1), rng.choice([*DTYPES, "int16"]))
+        h = draw(rng, rng.integers(1, 60), rng.choice(DTYPES))
+        rates = {"up": rng.integers(1, 7), "down": rng.integers(1, 7), "axis": rng.integers(-x.ndim, x.ndim)}
+        cval = {"cval": 2} if mode == "constant" and trial % 2 else {}
+        assert_same(signal, "upfirdn", h, x, mode=mode, **rates, **cval)
+        assert_same(signal, "resample_poly", x, window=windows[trial % 9], padtype=mode, **rates, **cval)
+
+
+@pytest.mark.parametrize("padtype", ["mean", "median", "minimum", "maximum", "zeros"])
+def test_resampling_around_a_background(padtype):
+    x = draw(np.random.default_rng(15), (300, 2))
+    assert_same(signal, "resample_poly", x, up=160, down=147, padtype=padtype)
+
+
+def test_scipy_is_not_needed():
+    code = """if True:
+        import sys
+        sys.modules["scipy"] = None
+        import numpy as np, pytest
+        from convolo import ndimage, signal
+        assert signal.resample_poly(ndimage.gaussian_filter(np.ones(90), 2), 3, 2).shape == (135,)
+        pytest.raises(ValueError, signal.resample_poly, np.ones(9), 3, 2, window="flattop").match("window")
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -3,11 +3,10 @@
 import functools
 import math
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
-from support import DTYPES, LAYOUTS, NUMPY_MODES, assert_close, draw, random_problem, reference
+from support import DTYPES, LAYOUTS, NUMPY_MODES, assert_close, draw, peak_bytes, random_problem, reference
 
 import convolo
 
@@ -22,15 +21,6 @@ ACTIVATIONS = {
     "sigmoid": lambda v: 1 / (1 + np.exp(-v)),
     "tanh": np.tanh,
 }
-
-
-def peak_bytes(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("dtype", NARROW)
@@ -131,6 +121,16 @@ def test_dense_kernels_of_rank_five():
     rng = np.random.default_rng(7)
     x, w = draw(rng, (2, 2, 4, 5, 3, 6, 7)), draw(rng, (3, 2, 2, 3, 2, 2, 3))
     assert_close(convolo.conv(x, w, padding=1, mode="circular"), reference(x, w, padding=1, mode="circular"))
+
+
+@pytest.mark.parametrize("padding", ["valid", "same", "same_lower", "causal", "full", (2, 5)])
+def test_upsampling_puts_zeros_between_the_samples(padding):
+    rng = np.random.default_rng(10)
+    x, w = draw(rng, (2, 1, 20)), draw(rng, (1, 1, 8))
+    stuffed = np.kron(x, [1, 0, 0])[..., : 60 if padding in ("same", "same_lower", "causal") else 58]
+    want = convolo.conv(stuffed, w, padding=padding, stride=2)
+    assert_close(convolo.conv(x, w, padding=padding, stride=2, upsample=3), want)
+    assert_close(convolo.separable(x, w[0], -1, padding=padding, stride=2, upsample=3), want)
 
 
 @pytest.mark.parametrize("mode", NUMPY_MODES)
