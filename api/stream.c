@@ -1,9 +1,8 @@
 /* The public functions on streams. */
 #include "api/options.h"
-#include "api/stream_choose.h"
+#include "api/stream_bank.h"
 #include "core/float_mode.h"
 #include "core/status.h"
-#include "cpu/stream/engine.h"
 #include "tune/text.h"
 
 #include <inttypes.h>
@@ -11,12 +10,13 @@
 /* Far beyond any use, and low enough that no product of them overflows. */
 #define MOST_TAPS (INT64_C(1) << 28)
 #define MOST_CHANNELS (INT64_C(1) << 16)
-#define MOST_DECIMATION (INT64_C(1) << 20)
+#define MOST_RATIO (INT64_C(1) << 20)
 #define MOST_FRAMES (INT64_C(1) << 40)
 
 struct convolo_stream {
-    cvl_engine *engine;
-    char description[32 * (CVL_MAX_LEVELS + 1)];
+    convolo_stream_config config;
+    cvl_bank bank;
+    char description[32 * (CVL_MAX_LEVELS + 2)];
 };
 
 /* A default of 0 is none. */
@@ -36,7 +36,8 @@ static convolo_status read_config(const convolo_stream_config *given, convolo_st
     CVL_TRY(read_count("in_channels", &config->in_channels, 1, MOST_CHANNELS));
     CVL_TRY(read_count("out_channels", &config->out_channels, 1, MOST_CHANNELS));
     CVL_TRY(read_count("groups", &config->groups, 1, MOST_CHANNELS));
-    CVL_TRY(read_count("decimation", &config->decimation, 1, MOST_DECIMATION));
+    CVL_TRY(read_count("decimation", &config->decimation, 1, MOST_RATIO));
+    CVL_TRY(read_count("upsampling", &config->upsampling, 1, MOST_RATIO));
     CVL_TRY(read_count("block", &config->block, 256, MOST_FRAMES));
     if (config->in_channels % config->groups != 0 || config->out_channels % config->groups != 0)
         return cvl_invalid("groups is %" PRId64 ", which must divide in_channels (%" PRId64
@@ -50,6 +51,27 @@ static convolo_status check_aligned(const char *name, const void *data, convolo_
         return cvl_invalid("%s is NULL", name);
     if ((uintptr_t)data & (cvl_real_bytes(type) - 1))
         return cvl_invalid("%s (%p) is not aligned to %zu bytes", name, data, cvl_real_bytes(type));
+    return CONVOLO_OK;
+}
+
+static void describe(convolo_stream *s) {
+    const cvl_engine *e = s->bank.engine[0];
+    const cvl_partitioning *p = &e->partitioning;
+    if (s->bank.count > 1 || e->shape.up > 1)
+        cvl_append(s->description, sizeof s->description, "%" PRId64 " phases of ", s->bank.count * e->shape.up);
+    cvl_append(s->description, sizeof s->description, "direct %" PRId64, p->head);
+    for (int l = 0; l < p->levels; l++)
+        cvl_append(s->description, sizeof s->description, " + %" PRId64 "x%" PRId64, p->count[l], p->size[l]);
+}
+
+/* Hands over a stream whose bank was made with this status, or frees it. */
+static convolo_status deliver(convolo_stream **stream, convolo_stream *made, convolo_status status) {
+    if (status != CONVOLO_OK) {
+        convolo_stream_destroy(made);
+        return status;
+    }
+    describe(made);
+    *stream = made;
     return CONVOLO_OK;
 }
 
@@ -70,54 +92,69 @@ convolo_status convolo_stream_create(convolo_stream **stream, const convolo_stre
         return cvl_fail(CONVOLO_UNSUPPORTED, "algorithm is \"%s\", but a stream has none to choose from",
                         settled.algorithm);
 
-    cvl_stream_shape shape = cvl_stream_shape_of(&full);
-    cvl_partitioning p;
-    CVL_TRY(cvl_stream_choose(&shape, h, &settled, &p));
     convolo_stream *made = cvl_allocate_zeroed(sizeof *made);
-    convolo_status status = made ? cvl_engine_create(&made->engine, &shape, &p, h) : CONVOLO_OUT_OF_MEMORY;
-    if (status != CONVOLO_OK) {
-        cvl_free(made);
-        return status;
-    }
-    cvl_append(made->description, sizeof made->description, "direct %" PRId64, p.head);
-    for (int l = 0; l < p.levels; l++)
-        cvl_append(made->description, sizeof made->description, " + %" PRId64 "x%" PRId64, p.count[l], p.size[l]);
-    *stream = made;
-    return CONVOLO_OK;
+    if (!made)
+        return CONVOLO_OUT_OF_MEMORY;
+    made->config = full;
+    return deliver(stream, made, cvl_bank_open(&made->bank, &full, h, &settled));
+}
+
+convolo_status convolo_stream_copy(convolo_stream **copy, const convolo_stream *stream) {
+    CVL_USE_FLOAT_MODE(CVL_DEFAULT_FLOAT_MODE);
+    CVL_REQUIRE(copy);
+    *copy = NULL;
+    CVL_REQUIRE(stream);
+    convolo_stream *made = cvl_allocate_zeroed(sizeof *made);
+    if (!made)
+        return CONVOLO_OUT_OF_MEMORY;
+    made->config = stream->config;
+    return deliver(copy, made, cvl_bank_copy(&made->bank, &stream->bank));
 }
 
 void convolo_stream_destroy(convolo_stream *stream) {
     if (stream)
-        cvl_engine_destroy(stream->engine);
+        cvl_bank_close(&stream->bank);
     cvl_free(stream);
+}
+
+static convolo_status check_input(const convolo_stream *stream, const void *x, int64_t frames) {
+    CVL_REQUIRE(stream);
+    if (frames < 0 || frames > MOST_FRAMES)
+        return cvl_invalid("frames is %" PRId64 "; it must be from 0 to 2^40", frames);
+    return frames > 0 ? check_aligned("x", x, stream->config.type) : CONVOLO_OK;
 }
 
 static convolo_status check_apart(const convolo_stream_config *config, const void *x, int64_t frames, const void *y,
                                   int64_t outputs) {
-    int64_t element = (int64_t)cvl_element_bytes(config->type), distance = (int64_t)((uintptr_t)y - (uintptr_t)x);
-    if (distance >= frames * config->in_channels * element || -distance >= outputs * config->out_channels * element ||
-        (distance == 0 && config->out_channels <= config->in_channels))
+    double element = (double)cvl_element_bytes(config->type), distance = (double)(int64_t)((uintptr_t)y - (uintptr_t)x);
+    if (distance >= (double)(frames * config->in_channels) * element ||
+        -distance >= (double)outputs * (double)config->out_channels * element ||
+        (distance == 0 && config->out_channels <= config->in_channels && config->upsampling == 1))
         return CONVOLO_OK;
-    return cvl_invalid("y (%p) overlaps x (%p); they must be apart, or the same with no more channels out than in", y,
-                       x);
+    return cvl_invalid("y (%p) overlaps x (%p); they must be apart, or the same with no upsampling and no more "
+                       "channels out than in",
+                       y, x);
+}
+
+/* Where the index-th engine from the one whose turn it is writes its first output; NULL if it has none. */
+static void *place_of(const convolo_stream *stream, void *y, int index, int64_t outputs) {
+    const cvl_engine *e = stream->bank.engine[0];
+    return index < outputs ? cvl_reals_at(e, y, index * e->shape.outputs) : NULL;
 }
 
 convolo_status convolo_stream_process(convolo_stream *stream, const void *x, int64_t frames, void *y,
                                       int64_t *written) {
     if (written)
         *written = 0;
-    CVL_REQUIRE(stream);
-    if (frames < 0 || frames > MOST_FRAMES)
-        return cvl_invalid("frames is %" PRId64 "; it must be from 0 to 2^40", frames);
-    const convolo_stream_config *config = &stream->engine->shape.config;
-    int64_t outputs = cvl_engine_outputs(stream->engine, frames);
-    if (frames > 0)
-        CVL_TRY(check_aligned("x", x, config->type));
+    CVL_TRY(check_input(stream, x, frames));
+    int64_t outputs = convolo_stream_output_frames(stream, frames);
     if (outputs > 0) {
-        CVL_TRY(check_aligned("y", y, config->type));
-        CVL_TRY(check_apart(config, x, frames, y, outputs));
+        CVL_TRY(check_aligned("y", y, stream->config.type));
+        CVL_TRY(check_apart(&stream->config, x, frames, y, outputs));
     }
-    cvl_engine_process(stream->engine, x, frames, y);
+    const cvl_bank *bank = &stream->bank;
+    for (int i = 0, turn = cvl_bank_turn(bank); i < bank->count; i++)
+        cvl_engine_process(bank->engine[(turn + i) % bank->count], x, frames, place_of(stream, y, i, outputs));
     if (written)
         *written = outputs;
     return CONVOLO_OK;
@@ -127,30 +164,55 @@ convolo_status convolo_stream_flush(convolo_stream *stream, void *y, int64_t *wr
     if (written)
         *written = 0;
     CVL_REQUIRE(stream);
-    const convolo_stream_config *config = &stream->engine->shape.config;
     int64_t outputs = convolo_stream_tail_frames(stream);
-    if (outputs > 0) {
-        CVL_TRY(check_aligned("y", y, config->type));
-        cvl_engine_process(stream->engine, NULL, config->taps - 1, y);
-    }
-    cvl_engine_reset(stream->engine);
+    if (outputs > 0)
+        CVL_TRY(check_aligned("y", y, stream->config.type));
+    const cvl_bank *bank = &stream->bank;
+    for (int i = 0, turn = cvl_bank_turn(bank); i < bank->count; i++)
+        cvl_engine_flush(bank->engine[(turn + i) % bank->count], place_of(stream, y, i, outputs));
     if (written)
         *written = outputs;
     return CONVOLO_OK;
 }
 
 void convolo_stream_reset(convolo_stream *stream) {
-    if (stream)
-        cvl_engine_reset(stream->engine);
+    for (int i = 0; stream && i < stream->bank.count; i++)
+        cvl_engine_reset(stream->bank.engine[i]);
+}
+
+int64_t convolo_stream_position(const convolo_stream *stream) { return stream ? stream->bank.engine[0]->position : 0; }
+
+int64_t convolo_stream_history(const convolo_stream *stream, void *x) {
+    if (!stream)
+        return 0;
+    const cvl_engine *longest = stream->bank.engine[0];
+    for (int i = 1; i < stream->bank.count; i++)
+        if (stream->bank.engine[i]->past_frames > longest->past_frames)
+            longest = stream->bank.engine[i];
+    return cvl_engine_history(longest, x);
+}
+
+convolo_status convolo_stream_resume(convolo_stream *stream, const void *x, int64_t frames, int64_t position) {
+    CVL_TRY(check_input(stream, x, frames));
+    if (position < frames || position > INT64_MAX / 2)
+        return cvl_invalid("position is %" PRId64 "; it must be from frames (%" PRId64 ") to 2^62", position, frames);
+    for (int i = 0; i < stream->bank.count; i++)
+        cvl_engine_resume(stream->bank.engine[i], x, frames, position);
+    return CONVOLO_OK;
 }
 
 int64_t convolo_stream_output_frames(const convolo_stream *stream, int64_t frames) {
-    return stream && frames > 0 ? cvl_engine_outputs(stream->engine, frames) : 0;
+    int64_t outputs = 0;
+    for (int i = 0; stream && i < stream->bank.count; i++)
+        outputs += cvl_engine_outputs(stream->bank.engine[i], cvl_min(frames, MOST_FRAMES));
+    return outputs;
 }
 
 int64_t convolo_stream_tail_frames(const convolo_stream *stream) {
-    return stream && stream->engine->started ? cvl_engine_outputs(stream->engine, stream->engine->shape.config.taps - 1)
-                                             : 0;
+    int64_t outputs = 0;
+    for (int i = 0; stream && i < stream->bank.count; i++)
+        outputs += cvl_engine_tail_outputs(stream->bank.engine[i]);
+    return outputs;
 }
 
 int64_t convolo_stream_latency(const convolo_stream *stream) {

@@ -135,6 +135,12 @@ static convolo_status remember(const request *r, convolo_tuning *tuning, const c
     return cvl_tuning_keep(tuning, key, &(cvl_result){{winner, winner}, r->options->effort});
 }
 
+double cvl_stream_predict(const cvl_stream_shape *shape, const convolo_options *options) {
+    request r = {shape, NULL, options, cvl_constraints_of(options, true)};
+    cvl_partitioning candidates[CVL_MAX_PARTITIONINGS];
+    return cvl_best_partitionings(shape, fits, &r, candidates) > 0 ? candidates[0].nanoseconds : INFINITY;
+}
+
 convolo_status cvl_stream_choose(const cvl_stream_shape *shape, const void *h, const convolo_options *options,
                                  cvl_partitioning *chosen) {
     request r = {shape, h, options, cvl_constraints_of(options, true)};
@@ -144,8 +150,9 @@ convolo_status cvl_stream_choose(const cvl_stream_shape *shape, const void *h, c
     cvl_key_text text;
     char problem[192] = "";
     cvl_key key = key_of(&r, &text, problem, sizeof problem);
-    convolo_status status = recall(&r, tuning, &key, chosen);
-    if (status != CONVOLO_NOT_FOUND || options->effort == CONVOLO_STORED_ONLY)
+    bool has_choice = shape->up == 1;
+    convolo_status status = has_choice ? recall(&r, tuning, &key, chosen) : CONVOLO_NOT_FOUND;
+    if (has_choice && (status != CONVOLO_NOT_FOUND || options->effort == CONVOLO_STORED_ONLY))
         return status;
 
     cvl_partitioning candidates[CVL_MAX_PARTITIONINGS];
@@ -154,7 +161,7 @@ convolo_status cvl_stream_choose(const cvl_stream_shape *shape, const void *h, c
         return cvl_fail(CONVOLO_UNSUPPORTED, "workspace_limit is %zu, and this stream does not fit in it",
                         options->workspace_limit);
     *chosen = candidates[0];
-    if (options->effort == CONVOLO_ESTIMATE)
+    if (options->effort == CONVOLO_ESTIMATE || !has_choice)
         return CONVOLO_OK;
     if (count > 1)
         CVL_TRY(measure(&r, candidates, count, chosen));

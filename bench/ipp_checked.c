@@ -133,10 +133,10 @@ static double time_dense(trial t, int bits) {
 
 static double time_separable(trial t, int bits) {
     int kernel_type = bits ? IPP_16S : IPP_32F, spec_bytes, buffer_bytes;
-    if (((separable_spec_size *)find("ippiFilterSeparableGetSpecSize"))(t.kernel, kernel_type, t.channels, &spec_bytes) <
-            0 ||
-        ((separable_buffer_size *)find("ippiFilterSeparableGetBufferSize"))(
-            t.size, t.kernel, t.type, kernel_type, t.channels, &buffer_bytes) < 0)
+    if (((separable_spec_size *)find("ippiFilterSeparableGetSpecSize"))(t.kernel, kernel_type, t.channels,
+                                                                        &spec_bytes) < 0 ||
+        ((separable_buffer_size *)find("ippiFilterSeparableGetBufferSize"))(t.size, t.kernel, t.type, kernel_type,
+                                                                            t.channels, &buffer_bytes) < 0)
         return NAN;
     allocate(&t, spec_bytes, buffer_bytes);
     t.run = find_typed(&t, "ippiFilterSeparable");

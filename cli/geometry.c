@@ -1,19 +1,26 @@
-/* The flags that describe a convolution's geometry. */
+/* The flags that describe a convolution, apart from its arrays: chiefly its geometry. */
 #include "cli/geometry.h"
 
+#include "formats/workload_row.h"
+
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 const char *const cli_type_names[] = {"f32", "f64", "c64", "c128", NULL};
 const char *const cli_operation_names[] = {"forward", "transposed", "input_gradient", "weight_gradient", NULL};
 const char *const cli_mode_names[] = {"zeros", "reflect", "replicate", "circular", "symmetric", NULL};
 const char *const cli_padding_names[] = {"valid", "same", "same_lower", "causal", "full", NULL};
+const char *const cli_storage_names[] = {"native", "u8",  "i8",   "u16", "i16", "u32", "i32",
+                                         "i64",    "f16", "bf16", "f32", "f64", NULL};
+static const char *const nan_names[] = {"propagate", "interpolate", NULL};
 
 typedef char axis_text[48];
 
 /* Returns the number of items, or 0 if there are too many or one is too long. */
-static int split_axes(const char *text, axis_text items[CONVOLO_MAX_RANK]) {
-    for (int count = 0; count < CONVOLO_MAX_RANK; text++) {
+static int split_axes(const char *text, axis_text items[CONVOLO_MAX_FORWARD_RANK]) {
+    for (int count = 0; count < CONVOLO_MAX_FORWARD_RANK; text++) {
         text += strspn(text, " ");
         size_t length = strcspn(text, ",x");
         if (length >= sizeof(axis_text))
@@ -28,7 +35,7 @@ static int split_axes(const char *text, axis_text items[CONVOLO_MAX_RANK]) {
 
 bool cli_per_axis(const cli_flag *flag, const char *text) {
     cli_axes *axes = flag->target;
-    axis_text items[CONVOLO_MAX_RANK];
+    axis_text items[CONVOLO_MAX_FORWARD_RANK];
     axes->count = split_axes(text, items);
     bool good = axes->count > 0;
     for (int i = 0; good && i < axes->count; i++) {
@@ -36,7 +43,9 @@ bool cli_per_axis(const cli_flag *flag, const char *text) {
             axes->value[i] = cli_find_choice(flag->choices, items[i]);
         good = (flag->choices || cli_read_integer(items[i], &axes->value[i])) && axes->value[i] >= 0;
     }
-    return good || cli_refuse(flag, text, flag->choices ? "one to three of" : "one to three whole numbers, as in 2,1");
+    return good || cli_refuse(flag, text,
+                              flag->choices ? "one, or one for each axis, of"
+                                            : "a whole number, or one for each axis, as in 2,1");
 }
 
 static bool read_axis_padding(char *text, cli_padding *padding, int axis) {
@@ -55,12 +64,24 @@ static bool read_axis_padding(char *text, cli_padding *padding, int axis) {
 
 static bool parse_padding(const cli_flag *flag, const char *text) {
     cli_padding *padding = flag->target;
-    axis_text items[CONVOLO_MAX_RANK];
+    axis_text items[CONVOLO_MAX_FORWARD_RANK];
     padding->count = split_axes(text, items);
     bool good = padding->count > 0;
     for (int i = 0; good && i < padding->count; i++)
         good = read_axis_padding(items[i], padding, i);
-    return good || cli_refuse(flag, text, "one to three of N, BEFORE:AFTER (each 0 or more) or a name");
+    return good || cli_refuse(flag, text, "one, or one for each axis, of N, BEFORE:AFTER (each 0 or more) or a name");
+}
+
+static bool parse_fill(const cli_flag *flag, const char *text) {
+    *(double *)flag->target = NAN;
+    return strcasecmp(text, "nan") == 0 || cli_read_real(text, flag->target) ||
+           cli_refuse(flag, text, "a number, or nan");
+}
+
+static bool parse_activation(const cli_flag *flag, const char *text) {
+    cli_geometry *g = flag->target;
+    return workload_read_activation(text, &g->activation, &g->slope) ||
+           cli_fail("--%s is '%s': %s", flag->name, text, format_error());
 }
 
 const cli_flag *cli_geometry_flags(cli_geometry *g) {
@@ -69,19 +90,30 @@ const cli_flag *cli_geometry_flags(cli_geometry *g) {
         .mode = {.count = 1},
         .stride = {1, {1}},
         .dilation = {1, {1}},
+        .upsampling = {1, {1}},
         .output_padding = {.count = 1},
         .groups = 1,
         .flags = {
             {"operation", "NAME", "what to compute", cli_choice, &g->operation, cli_operation_names},
             {"padding", "PADDING", "N, BEFORE:AFTER or a name", parse_padding, &g->padding, cli_padding_names},
             {"mode", "MODE", "what lies outside", cli_per_axis, &g->mode, cli_mode_names},
+            {"fill", "X", "the value outside, in the mode zeros", parse_fill, &g->fill},
             {"stride", "N", "input samples between outputs", cli_per_axis, &g->stride},
             {"dilation", "N", "input samples between taps", cli_per_axis, &g->dilation},
+            {"upsample", "N", "put N - 1 zeros between the input's samples", cli_per_axis, &g->upsampling},
             {"groups", "N", "independent groups of channels", cli_count, &g->groups},
             {"output-padding", "N", "extra samples at the end of a transposed result", cli_per_axis,
              &g->output_padding},
             {"flip", NULL, "reverse the kernel: convolve instead of correlating", cli_switch, &g->flip},
             {"conjugate", NULL, "conjugate a complex kernel", cli_switch, &g->conjugate},
+            {"separable", NULL, "the kernel is one line of taps, which runs along each axis", cli_switch,
+             &g->separable},
+            {"nan", "TREATMENT", "what a NaN in a window does", cli_choice, &g->skips_nan, nan_names},
+            {"exact", NULL, "sum whole numbers exactly", cli_switch, &g->exact},
+            {"activation", "NAME", "relu, leaky_relu[:SLOPE], gelu, silu, hardswish, sigmoid or tanh", parse_activation,
+             g},
+            {"out-type", "TYPE", "store an array's result as this, rounded and saturated", cli_choice, &g->out_storage,
+             cli_storage_names},
         }};
     return g->flags;
 }
@@ -94,7 +126,8 @@ bool cli_pads_depend_on_length(const cli_geometry *g, int axis) {
 void cli_find_pads(const cli_geometry *g, int axis, int64_t length, int64_t taps, int64_t *before, int64_t *after) {
     int given = g->padding.count == 1 ? 0 : axis;
     int64_t reach = (taps - 1) * cli_along(&g->dilation, axis);
-    int64_t spare = cli_pads_depend_on_length(g, axis) ? (length - 1) % cli_along(&g->stride, axis) : 0;
+    int64_t positions = length * cli_along(&g->upsampling, axis);
+    int64_t spare = cli_pads_depend_on_length(g, axis) ? (positions - 1) % cli_along(&g->stride, axis) : 0;
     int64_t same = reach > spare ? reach - spare : 0;
     const int64_t pads[][2] = {
         [CONVOLO_PAD_VALID] = {0, 0},
@@ -117,12 +150,16 @@ bool cli_geometry_apply(const cli_geometry *g, convolo_problem *problem, int64_t
     int rank = convolo_problem_rank(problem);
     if (!fits_rank("padding", g->padding.count, rank) || !fits_rank("mode", g->mode.count, rank) ||
         !fits_rank("stride", g->stride.count, rank) || !fits_rank("dilation", g->dilation.count, rank) ||
+        !fits_rank("upsample", g->upsampling.count, rank) ||
         !fits_rank("output-padding", g->output_padding.count, rank))
         return false;
-    convolo_mode modes[CONVOLO_MAX_RANK];
-    for (int i = 0; i < CONVOLO_MAX_RANK; i++)
+    convolo_mode modes[CONVOLO_MAX_FORWARD_RANK];
+    for (int i = 0; i < CONVOLO_MAX_FORWARD_RANK; i++)
         modes[i] = (convolo_mode)g->mode.value[i];
-    unsigned flags = (g->flip ? CONVOLO_FLIP : 0) | (g->conjugate ? CONVOLO_CONJUGATE : 0);
+    unsigned flags = convolo_problem_flags(problem) | (g->flip ? CONVOLO_FLIP : 0) |
+                     (g->conjugate ? CONVOLO_CONJUGATE : 0) | (g->skips_nan ? CONVOLO_SKIP_NAN : 0) |
+                     (g->exact ? CONVOLO_EXACT : 0);
+    convolo_array result = g->operation == CONVOLO_INPUT_GRADIENT ? CONVOLO_ARRAY_X : CONVOLO_ARRAY_Y;
     return cli_check(convolo_problem_set_operation(problem, g->operation)) &&
            cli_check(convolo_problem_set_channels(problem, in_channels, out_channels, g->groups)) &&
            cli_check(convolo_problem_set_flags(problem, flags)) &&
@@ -131,5 +168,9 @@ bool cli_geometry_apply(const cli_geometry *g, convolo_problem *problem, int64_t
            cli_check(convolo_problem_set_mode(problem, g->mode.count, modes)) &&
            cli_check(convolo_problem_set_stride(problem, g->stride.count, g->stride.value)) &&
            cli_check(convolo_problem_set_dilation(problem, g->dilation.count, g->dilation.value)) &&
+           cli_check(convolo_problem_set_upsampling(problem, g->upsampling.count, g->upsampling.value)) &&
+           cli_check(convolo_problem_set_fill(problem, g->fill, 0)) &&
+           cli_check(convolo_problem_set_activation(problem, g->activation, g->slope)) &&
+           cli_check(convolo_problem_set_storage(problem, result, g->out_storage)) &&
            cli_check(convolo_problem_set_output_padding(problem, g->output_padding.count, g->output_padding.value));
 }

@@ -38,9 +38,12 @@ static bool print_function(const convolo_function *function) {
         convolo_port port = {.struct_size = sizeof port};
         if (!cli_check(convolo_function_port(function, i, &port)))
             return false;
-        printf(FIELD "%s: %s %s, strides %s\n", port.direction == CONVOLO_PORT_INPUT ? "input" : "output", port.name,
-               cli_type_names[port.type], shape_as_text(port.dimensions, port.shape).text,
-               shape_as_text(port.dimensions, port.strides).text);
+        bool is_native = port.storage == array_storage(&(array){port.type});
+        printf(FIELD "%s: %s%s %s, strides %s\n", port.direction == CONVOLO_PORT_INPUT ? "input" : "output", port.name,
+               is_native || !type_is_complex(port.type) ? "" : "pairs of ",
+               is_native ? cli_type_names[port.type] : cli_storage_names[port.storage],
+               shape_as_text(port.dimensions, port.full_shape).text,
+               shape_as_text(port.dimensions, port.full_strides).text);
     }
     printf(FIELD "%s\n", "weights", shape_as_text(convolo_problem_rank(problem) + 2, weights).text);
     printf(FIELD "%s\n", "settings", settings);
@@ -96,7 +99,7 @@ static void print_samples(const source *s) {
 
 static bool describe_file(const char *path, const source_settings *settings) {
     source s;
-    bool done = named_kernel_is(path) ? named_kernel_make(&s, path, 2)
+    bool done = named_kernel_is(path) ? named_kernel_make(&s, path, 2, 2)
                                       : source_open(&s, path, settings) && (s.values.shape[0] >= 0 || count_frames(&s));
     if (!done)
         cli_say("%s", format_error());

@@ -30,7 +30,8 @@ const char *cli_problems_parse(cli_problems *p, int argc, char **argv, const cha
     const cli_flag shape[] = {
         {"size", "N", "instead of a table, one problem of this size, as in 512x512", cli_per_axis, &p->size},
         {"kernel", "N", "its taps", cli_per_axis, &p->kernel},
-        {"dtype", "TYPE", "its elements", cli_choice, &p->type, cli_type_names},
+        {"dtype", "TYPE", "its sums", cli_choice, &p->type, cli_type_names},
+        {"in-type", "TYPE", "how its input is stored, if otherwise", cli_choice, &p->in_storage, cli_storage_names},
         {"batch", "N", "its batch", cli_count, &p->batch},
         {"cin", "N", "its input channels", cli_count, &p->in_channels},
         {"cout", "N", "its output channels, if they differ", cli_count, &p->out_channels},
@@ -64,10 +65,14 @@ static bool build_from_flags(cli_problems *p) {
     *row = (workload){.name = strdup("problem"), .class_name = strdup(""), .options = p->planning.options};
     for (int i = 0; i < p->size.count; i++)
         row->taps[i] = p->kernel.value[p->kernel.count > 1 ? i : 0];
+    convolo_array input = p->geometry.operation == CONVOLO_INPUT_GRADIENT ? CONVOLO_ARRAY_Y : CONVOLO_ARRAY_X;
     return ((row->name && row->class_name) || cli_fail("out of memory")) &&
            cli_check(convolo_problem_create(&row->problem, p->type, p->size.count, p->size.value, row->taps)) &&
            cli_check(convolo_problem_set_batch(row->problem, p->batch)) &&
            cli_check(convolo_problem_set_layout(row->problem, p->layout)) &&
+           cli_check(convolo_problem_set_storage(row->problem, input, p->in_storage)) &&
+           (!p->geometry.separable ||
+            cli_check(convolo_problem_set_separable(row->problem, 1, &(convolo_factor){CONVOLO_FACTOR_TAPS}))) &&
            cli_geometry_apply(&p->geometry, row->problem, p->in_channels,
                               p->out_channels ? p->out_channels : p->in_channels) &&
            cli_check(convolo_problem_shape(row->problem, CONVOLO_ARRAY_Y, NULL, NULL));

@@ -13,10 +13,11 @@ typedef struct cli_problems {
     cli_geometry geometry;
     cli_axes size, kernel;
     convolo_type type;
+    convolo_storage in_storage;
     convolo_layout layout;
     int batch, in_channels, out_channels;
     const char *rows;
-    cli_flag flags[20];
+    cli_flag flags[21];
 } cli_problems;
 
 /* Parses "[TABLE]", the command's own flags and those of problems and planning. Exits after a mistake. Returns the

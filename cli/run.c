@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 static const char *const bit_names[] = {"8", "16", "24", "32", NULL};
 static const char *const layout_names[] = {"plain", "channels_first", "channels_last", NULL};
@@ -15,9 +16,14 @@ static const char *const alpha_names[] = {"coverage", "channel", NULL};
 
 enum { MAX_BLOCK = 1 << 20, LOWEST_PEAK_DB = -200 };
 
-static bool parse_real(const cli_flag *flag, const char *text) {
-    double *value = flag->target;
-    return (cli_read_real(text, value) && isfinite(*value)) || cli_refuse(flag, text, "a finite number");
+static bool parse_scale(const cli_flag *flag, const char *text) {
+    run_job *job = flag->target;
+    double value;
+    bool is_number = cli_read_real(text, &value);
+    job->scale = is_number ? value : 1;
+    job->scale_path = is_number ? NULL : text;
+    return (is_number ? isfinite(value) : access(text, F_OK) == 0) ||
+           cli_refuse(flag, text, "a finite number, or a file with one for each channel");
 }
 
 static bool parse_range(const cli_flag *flag, const char *text) {
@@ -50,12 +56,13 @@ static int parse_flags(int argc, char **argv, run_job *job) {
         {"bits", "N", "write integer samples of this many bits", cli_choice, &job->bits, bit_names},
         {"layout", "LAYOUT", "whether arrays have batch and channel axes", cli_choice, &job->layout, layout_names},
         {"type", "TYPE", "compute in this type", cli_choice, &job->type, cli_type_names},
-        {"scale", "X", "multiply the sum by this", parse_real, &job->scale},
+        {"scale", "X|FILE", "multiply the sum by this number, or by a file's value for each channel", parse_scale, job},
         {"normalize", NULL, "divide by the kernel's sum, so that a blur keeps the level", cli_switch, &job->normalize},
         {"peak", "DBFS", "scale the result so that its peak has this level, as in -1", parse_level, &job->output.peak},
         {"resample", NULL, "convert a response to the input's sample rate", cli_switch, &job->resample},
         {"alpha", "MEANING", "what an image's alpha is", cli_choice, &job->filters_alpha, alpha_names},
         {"bias", "X|FILE", "add this number, or a file's value for each channel", cli_text, &job->bias_text},
+        {"residual", "FILE", "add this file, which has the result's shape", cli_text, &job->residual_path},
         {"clamp", "LOW:HIGH", "limit the result; 0: is a ReLU", parse_range, job->clamp},
         {"size", "N,...", "for input_gradient: the size of the forward input", cli_per_axis, &job->size},
         {"taps", "N,...", "for weight_gradient: the size of the kernel", cli_per_axis, &job->taps},
@@ -103,6 +110,10 @@ static bool flags_agree(const run_job *job) {
         return cli_fail("a weight gradient has no weights for --save-function to keep");
     if (job->normalize && (job->layout != LAYOUT_PLAIN || operation != CONVOLO_FORWARD))
         return cli_fail("--normalize is for a forward convolution without --layout");
+    if (job->geometry.separable && (job->layout != LAYOUT_PLAIN || operation != CONVOLO_FORWARD))
+        return cli_fail("--separable is for a forward convolution without --layout");
+    if (job->geometry.out_storage && job->output.peak)
+        return cli_fail("--peak needs a floating-point result, so it cannot be combined with --out-type");
     if (job->block > MAX_BLOCK)
         return cli_fail("--block is %d, and the limit is %d", job->block, MAX_BLOCK);
     if (job->layout == LAYOUT_PLAIN && job->geometry.groups != 1)
@@ -117,6 +128,9 @@ static bool files_are_distinct(const run_job *job) {
         {"the input", in_place ? NULL : job->input_path},
         {"the kernel", in_place && cli_overwrites(job->output.path, job->kernel_path) ? NULL : job->kernel_path},
         {"the bias", job->bias_text},
+        {"the scale", job->scale_path},
+        {"the residual",
+         job->residual_path && !cli_overwrites(job->residual_path, job->input_path) ? job->residual_path : NULL},
         {"the tuning file", cli_tuning_path(&job->planning)},
         {"--output", job->output.path, .is_output = true},
         {"--save-function", job->function_path, .is_output = true},
@@ -176,5 +190,7 @@ int cli_run(int argc, char **argv) {
     source_close(&job.input);
     source_close(&job.kernel);
     source_close(&job.bias);
+    source_close(&job.scales);
+    source_close(&job.residual);
     return done ? CLI_OK : CLI_FAILED;
 }

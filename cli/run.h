@@ -31,13 +31,13 @@ typedef struct run_job {
     int type; /* a convolo_type, or NOT_GIVEN */
     double scale, clamp[2];
     cli_axes size, taps; /* of a gradient; their counts are 0 if not given */
-    const char *bias_text, *bias_gradient_path, *function_path;
+    const char *scale_path, *residual_path, *bias_text, *bias_gradient_path, *function_path;
     int block;
     size_t memory;     /* for the tiles of a large array; 0 if not given */
     int filters_alpha; /* as one more channel */
     bool no_stream, normalize, resample, verbose;
 
-    source input, kernel, bias;
+    source input, kernel, bias, scales, residual;
     double given_scale; /* before --normalize */
     run_alpha alpha;
     sink_settings output;
@@ -48,14 +48,28 @@ static inline bool run_has_clamp(const run_job *job) {
     return job->clamp[0] > -__builtin_inf() || job->clamp[1] < __builtin_inf();
 }
 
+/* The first flag that is given among those which act on the sum and which a stream cannot follow, or NULL. */
+static inline const char *run_epilogue_flag(const run_job *job) {
+    return job->scale_path             ? "--scale with a file"
+           : job->residual_path        ? "--residual"
+           : job->geometry.activation  ? "--activation"
+           : job->geometry.skips_nan   ? "--nan interpolate"
+           : job->geometry.fill != 0   ? "--fill"
+           : job->geometry.exact       ? "--exact"
+           : job->geometry.out_storage ? "--out-type"
+                                       : NULL;
+}
+
 /* True if `done`; otherwise prints the message of formats/. */
 static inline bool run_check(bool done) { return done || cli_fail("%s", format_error()); }
 
 /* ---- run_inputs.c ---- */
 
 extern const char *const run_raw_names[];
-/* Loads the kernel and the bias, and reads the input's header. */
+/* Loads the kernel and the epilogue's arrays, and reads the input's header. */
 bool run_open_inputs(run_job *job);
+/* Of a real kernel's weights, and of their magnitudes. */
+bool run_sum_kernel(run_job *job, double *sum, double *magnitude);
 /* Divides job->scale by the kernel's sum. */
 bool run_normalize(run_job *job);
 
@@ -115,6 +129,9 @@ bool run_tiles(run_job *job, const array *result);
 bool run_state_problem(const run_job *job, const cli_geometry *geometry, const array *input, convolo_problem **problem);
 bool run_create_function(run_job *job, const convolo_problem *problem, const convolo_options *options,
                          convolo_function **function);
+
+/* Copies --residual into a view that has the result's shape, in the files' axes. */
+bool run_fill_residual(run_job *job, const array *view);
 
 /* For --verbose. */
 void run_tell_choice(const run_job *job, const char *algorithm, int threads);

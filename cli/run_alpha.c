@@ -61,17 +61,13 @@ static int64_t count_kernels(const run_job *job) {
 }
 
 static bool is_average(run_job *job, double *gain) {
-    array *w = &job->kernel.values;
+    double sum, magnitude;
     if (job->kernel.format == FORMAT_FUNCTION || job->geometry.operation != CONVOLO_FORWARD ||
         count_kernels(job) != 1 || (job->function_path && (job->bias_text || run_has_clamp(job))) ||
-        !array_pack(w, w->type))
+        !run_sum_kernel(job, &sum, &magnitude) || sum != magnitude)
         return false;
-    double sum = 0;
-    for (int64_t i = 0, count = array_elements(w); i < count; i++) {
-        if (!(array_real(w, i) >= 0))
-            return false;
-        sum += array_real(w, i);
-    }
+    for (int d = 0; d < run_rank_of(&job->kernel) && d < CONVOLO_MAX_FORWARD_RANK; d++)
+        sum /= (double)cli_along(&job->geometry.upsampling, d);
     *gain = sum * job->scale;
     return *gain != 0 && (job->normalize || fabs(sum - 1) <= SUM_TOLERANCE || fabs(*gain - 1) <= SUM_TOLERANCE);
 }
@@ -106,6 +102,10 @@ bool run_prepare_alpha(run_job *job) {
     alpha->is_premultiplied = in->metadata.alpha == ALPHA_PREMULTIPLIED;
     /* An opaque picture stays so even where zeros lie outside it, and has the colours of one without alpha. */
     if (!survey(&in->values, alpha) && is_average(job, &alpha->gain)) {
+        if (run_epilogue_flag(job))
+            return cli_fail("%s is partly transparent, and %s cannot act on colours that are weighted by alpha; give "
+                            "--alpha channel",
+                            in->name, run_epilogue_flag(job));
         alpha->role = ALPHA_IS_WEIGHT;
         if (!alpha->is_premultiplied)
             premultiply(&in->values, alpha->opaque);

@@ -29,7 +29,7 @@ static bool has_epilogue(const run_job *job) { return job->alpha.role != ALPHA_I
 bool run_state_problem(const run_job *job, const cli_geometry *geometry, const array *input,
                        convolo_problem **problem) {
     const array *kernel = &job->kernel.values;
-    int64_t size[CONVOLO_MAX_RANK], taps[CONVOLO_MAX_RANK];
+    int64_t size[ARRAY_MAX_DIMS], taps[ARRAY_MAX_DIMS];
     int64_t in_channels = input->shape[1], out_channels = kernel->shape[0], all_groups;
     if (__builtin_mul_overflow(kernel->shape[1], job->geometry.groups, &all_groups))
         return cli_fail("--groups %d is too large", job->geometry.groups);
@@ -39,9 +39,14 @@ bool run_state_problem(const run_job *job, const cli_geometry *geometry, const a
         in_channels = all_groups;
     else if (job->geometry.operation == CONVOLO_WEIGHT_GRADIENT)
         out_channels = kernel->shape[1];
+    unsigned flags = (job->scale_path ? CONVOLO_SCALED : 0) | (job->residual_path ? CONVOLO_ADD_RESIDUAL : 0);
     return axis_lengths("size", &job->size, input, size) && axis_lengths("taps", &job->taps, kernel, taps) &&
            cli_check(convolo_problem_create(problem, input->type, input->rank - 2, size, taps)) &&
            cli_check(convolo_problem_set_batch(*problem, input->shape[0])) &&
+           cli_check(convolo_problem_set_flags(*problem, flags)) &&
+           cli_check(convolo_problem_set_storage(*problem, roles_of[geometry->operation].input, input->storage)) &&
+           (!job->kernel.factors.data ||
+            cli_check(convolo_problem_set_separable(*problem, input->rank - 2, job->kernel.factor))) &&
            cli_geometry_apply(geometry, *problem, in_channels, out_channels) &&
            cli_check(convolo_problem_set_alpha(*problem, job->scale, 0)) &&
            (!run_has_clamp(job) || !has_epilogue(job) ||
@@ -61,38 +66,74 @@ static bool fits_role(const convolo_problem *problem, convolo_array role, const 
     return true;
 }
 
-static bool pack_input(source *s, convolo_type type) {
+static bool pack_input(source *s, convolo_type type, convolo_storage storage) {
     s->type = type; /* so that an array's file is converted as it is read */
-    return run_check(source_load(s) && array_pack(&s->values, type));
+    if (source_has_boxes(s))
+        s->values.storage = storage;
+    return run_check(source_load(s) && array_pack_as(&s->values, type, storage));
 }
 
-static bool pack_bias(run_job *job, const array *result) {
-    array *bias = &job->bias.values;
+/* Each output channel gets the factors. */
+static bool pack_kernel(source *kernel, convolo_type type) {
+    if (!kernel->factors.data)
+        return pack_input(kernel, type, CONVOLO_STORAGE_NATIVE);
+    array_insert_axis(&kernel->factors, 0, kernel->values.shape[0]);
+    return run_check(array_pack(&kernel->factors, type));
+}
+
+static bool pack_channel_values(const run_job *job, const char *flag, source *s, const array *result) {
+    array *values = &s->values;
     int64_t channels = result->shape[1];
-    if (bias->rank == 0)
-        array_insert_axis(bias, 0, channels);
+    if (values->rank == 0)
+        array_insert_axis(values, 0, channels);
     int64_t colours = channels - (job->alpha.role != ALPHA_IS_CHANNEL);
-    if (!array_has_shape(bias, 1, &channels) && !array_has_shape(bias, 1, &colours))
-        return cli_fail("--bias %s has shape %s, but the result has %" PRId64 " channels", job->bias_text,
-                        shape_as_text(bias->rank, bias->shape).text, channels);
-    return run_check(array_widen(bias, channels) && array_pack(bias, result->type));
+    if (!array_has_shape(values, 1, &channels) && !array_has_shape(values, 1, &colours))
+        return cli_fail("--%s %s has shape %s, but the result has %" PRId64 " channels", flag, s->name,
+                        shape_as_text(values->rank, values->shape).text, channels);
+    return run_check(array_widen(values, channels) && array_pack(values, result->type));
 }
 
 bool run_create_function(run_job *job, const convolo_problem *problem, const convolo_options *options,
                          convolo_function **function) {
+    const void *w = job->kernel.factors.data ? job->kernel.factors.data : job->kernel.values.data;
     const void *bias = has_epilogue(job) ? job->bias.values.data : NULL;
-    return cli_check(convolo_function_create(function, problem, job->kernel.values.data, bias, options));
+    return cli_check(convolo_function_create(function, problem, w, bias, options)) &&
+           (!job->scale_path || cli_check(convolo_function_set_scale(*function, job->scales.values.data, NULL)));
 }
 
-static bool apply_kernel(run_job *job, const convolo_problem *problem, const array *result) {
+static bool pack_residual(run_job *job, const run_shapes *shapes, const array *result, array *residual) {
+    if (!run_check(array_create(residual, result->type, result->rank, result->shape, NULL)))
+        return false;
+    array shown = *residual;
+    run_to_file_axes(job, shapes, &shown);
+    return run_fill_residual(job, &shown);
+}
+
+static bool apply_kernel(run_job *job, const run_shapes *shapes, const convolo_problem *problem, const array *result) {
     convolo_function *function = NULL;
-    bool done = run_create_function(job, problem, &job->planning.options, &function) &&
-                cli_check(convolo_function_run(function, job->input.values.data, result->data, NULL)) &&
-                (!job->function_path || cli_check(convolo_function_save(function, job->function_path)));
+    array residual = {0};
+    bool done =
+        (!job->residual_path || pack_residual(job, shapes, result, &residual)) &&
+        run_create_function(job, problem, &job->planning.options, &function) &&
+        cli_check(convolo_function_run(function, job->input.values.data, result->data,
+                                       &(convolo_context){sizeof(convolo_context), .residual = residual.data})) &&
+        (!job->function_path || cli_check(convolo_function_save(function, job->function_path)));
     if (done)
         run_tell_choice(job, convolo_function_algorithm(function), convolo_function_threads(function));
     convolo_function_release(function);
+    array_free(&residual);
     return done;
+}
+
+/* An array of integers or halves is filtered as it is stored. A function that is saved, and a tuning's key, keep to
+   the type of the sums unless --out-type shows that storage types are meant. */
+static convolo_storage input_storage(const run_job *job, convolo_type type) {
+    const cli_planning *planning = &job->planning;
+    bool is_kept = job->function_path || planning->tuning_path || planning->options.effort != CONVOLO_ESTIMATE;
+    if (!source_has_boxes(&job->input) || type_is_complex(type) || job->geometry.operation != CONVOLO_FORWARD ||
+        planning->options.device == CONVOLO_DEVICE_GPU || (is_kept && !job->geometry.out_storage))
+        return CONVOLO_STORAGE_NATIVE;
+    return sample_code_storage(job->input.code);
 }
 
 static bool write_bias_gradient(const char *path, const array *dbias) {
@@ -126,14 +167,14 @@ static placement find_placement(const run_job *job, const array *result) {
     for (int axis = 0; axis < p.rank; axis++) {
         int64_t taps = job->kernel.values.shape[axis + 2], before, after;
         cli_find_pads(g, axis, (is_forward ? &job->input.values : result)->shape[axis + 2], taps, &before, &after);
-        double stride = (double)cli_along(&g->stride, axis),
+        double stride = (double)cli_along(&g->stride, axis), up = (double)cli_along(&g->upsampling, axis),
                centre = (double)((taps - 1) * cli_along(&g->dilation, axis)) / 2;
         convolo_padding padding = cli_padding_along(g, axis);
         centre = padding == CONVOLO_PAD_SAME         ? floor(centre)
                  : padding == CONVOLO_PAD_SAME_LOWER ? ceil(centre)
                                                      : centre;
-        p.offset[axis] = is_forward ? centre - (double)before : ((double)before - centre) / stride;
-        p.step[axis] = is_forward ? stride : 1 / stride;
+        p.offset[axis] = is_forward ? (centre - (double)before) / up : ((double)before - centre) / stride;
+        p.step[axis] = is_forward ? stride / up : 1 / stride;
     }
     return p;
 }
@@ -149,9 +190,10 @@ static bool open_output(run_job *job, const run_shapes *shapes, array result) {
 
 static bool solve_whole(run_job *job, const run_shapes *shapes, const convolo_problem *problem, array result) {
     bool of_weights = job->geometry.operation == CONVOLO_WEIGHT_GRADIENT;
-    bool done = run_check(array_allocate(&result)) && open_output(job, shapes, result) &&
-                pack_input(&job->input, result.type) &&
-                (of_weights ? find_weight_gradient(job, problem, &result) : apply_kernel(job, problem, &result));
+    bool done =
+        run_check(array_allocate(&result)) && open_output(job, shapes, result) &&
+        pack_input(&job->input, result.type, input_storage(job, result.type)) &&
+        (of_weights ? find_weight_gradient(job, problem, &result) : apply_kernel(job, shapes, problem, &result));
     array_free(&job->input.values); /* makes room for a copy in the file's order */
     if (done) {
         run_to_file_axes(job, shapes, &result);
@@ -165,11 +207,15 @@ static bool solve_whole(run_job *job, const run_shapes *shapes, const convolo_pr
 static bool solve(run_job *job, const run_shapes *shapes, const convolo_problem *problem) {
     const struct roles *roles = &roles_of[job->geometry.operation];
     int64_t shape[ARRAY_MAX_DIMS];
-    if (!fits_role(problem, roles->input, &job->input) || !fits_role(problem, roles->kernel, &job->kernel) ||
+    if (!fits_role(problem, roles->input, &job->input) ||
+        (!job->kernel.factors.data && !fits_role(problem, roles->kernel, &job->kernel)) ||
         !cli_check(convolo_problem_shape(problem, roles->result, shape, NULL)))
         return false;
     array result = array_dense(convolo_problem_type(problem), shapes->rank + 2, shape);
-    if (!pack_input(&job->kernel, result.type) || (job->bias_text && !pack_bias(job, &result)))
+    result.storage = job->geometry.out_storage;
+    if (!pack_kernel(&job->kernel, result.type) ||
+        (job->bias_text && !pack_channel_values(job, "bias", &job->bias, &result)) ||
+        (job->scale_path && !pack_channel_values(job, "scale", &job->scales, &result)))
         return false;
     if (run_needs_tiles(job, &result))
         return open_output(job, shapes, result) && run_tiles(job, &result);
@@ -186,6 +232,7 @@ bool run_arrays(run_job *job) {
     if (!run_to_library_axes(job, &shapes))
         return false;
     array form = array_dense(type, job->input.values.rank, job->input.values.shape);
+    form.storage = input_storage(job, type);
     convolo_problem *problem = NULL;
     bool done = run_state_problem(job, &job->geometry, &form, &problem) && solve(job, &shapes, problem);
     convolo_problem_destroy(problem);

@@ -1,10 +1,11 @@
-/* convolo run: opens the input, the kernel and the bias, and fits the kernel to the input. */
+/* convolo run: opens the input, the kernel and the epilogue's arrays, and fits the kernel to the input. */
 #include "cli/run.h"
 
 #include "formats/named_kernel.h"
 #include "formats/resample.h"
 
 #include <float.h>
+#include <limits.h>
 #include <math.h>
 
 const char *const run_raw_names[] = {"s16", "s32", "f32", "f64", "c64", "c128", NULL};
@@ -34,22 +35,73 @@ static bool open_input(run_job *job) {
 
 /* A FITS cube's third axis, and a TIFF file's pages, are seldom a length like the others. */
 static int named_rank(const source *input) {
-    int rank = run_rank_of(input), most = input->format == FORMAT_NPY ? CONVOLO_MAX_RANK : 2;
+    int rank = run_rank_of(input), most = input->format == FORMAT_NPY ? CONVOLO_MAX_FORWARD_RANK : 2;
     return rank < 1 ? 1 : rank > most ? most : rank;
+}
+
+static bool takes_factors(const run_job *job) {
+    return job->geometry.operation == CONVOLO_FORWARD && job->layout == LAYOUT_PLAIN &&
+           job->planning.options.device != CONVOLO_DEVICE_GPU;
+}
+
+static bool repeat_line(run_job *job) {
+    const array *w = &job->kernel.values;
+    int long_axes = 0;
+    for (int d = 0; d < w->rank; d++)
+        long_axes += w->shape[d] != 1;
+    if (long_axes > 1 || array_elements(w) == 0)
+        return cli_fail("--separable takes one line of taps, and %s has shape %s", job->kernel.name,
+                        shape_as_text(w->rank, w->shape).text);
+    return run_check(source_repeat_line(&job->kernel, named_rank(&job->input)));
 }
 
 static bool open_kernel(run_job *job) {
     source *kernel = &job->kernel;
     if (named_kernel_is(job->kernel_path))
-        return run_check(named_kernel_make(kernel, job->kernel_path, named_rank(&job->input)));
+        return run_check(named_kernel_make(kernel, job->kernel_path, named_rank(&job->input),
+                                           takes_factors(job) ? run_rank_of(&job->input) : 0)) &&
+               (!job->geometry.separable || kernel->factors.data || kernel->values.rank == 1 || repeat_line(job));
     if (!run_check(source_open(kernel, job->kernel_path, NULL) && source_load(kernel)))
         return false;
+    if (job->geometry.separable && kernel->format != FORMAT_FUNCTION && named_rank(&job->input) > 1)
+        return repeat_line(job);
     if (run_rank_of(&job->input) == 1)
         make_vector(kernel);
     while (kernel->format == FORMAT_FITS && job->layout == LAYOUT_PLAIN && kernel->values.rank > 2 &&
            kernel->values.shape[0] == 1)
         array_remove_axis(&kernel->values, 0);
     run_flatten_kernel_alpha(job);
+    return true;
+}
+
+static bool open_channel_values(source *s, const char *flag, const char *path) {
+    if (!run_check(source_open(s, path, NULL)))
+        return false;
+    make_vector(s);
+    return (s->format == FORMAT_NPY || s->format == FORMAT_TEXT ||
+            cli_fail("--%s %s is neither a .npy file nor text", flag, path)) &&
+           run_check(source_load(s));
+}
+
+static bool open_residual(run_job *job) {
+    source *residual = &job->residual;
+    if (!run_check(source_open(residual, job->residual_path, NULL) && source_load(residual)))
+        return false;
+    make_vector(residual);
+    if (residual->channels == 1)
+        array_remove_axis(&residual->values, residual->values.rank - 1);
+    return residual->format != FORMAT_FUNCTION || cli_fail("--residual %s is a saved function", residual->name);
+}
+
+bool run_fill_residual(run_job *job, const array *view) {
+    const source *residual = &job->residual;
+    const array *given = &residual->values;
+    if (!array_has_shape(given, view->rank, view->shape))
+        return cli_fail("--residual %s has shape %s, but the result has %s", residual->name,
+                        shape_as_text(given->rank, given->shape).text, shape_as_text(view->rank, view->shape).text);
+    if (type_is_complex(given->type) && !type_is_complex(view->type))
+        return cli_fail("--residual %s is complex, but the result is not", residual->name);
+    array_copy(view, given);
     return true;
 }
 
@@ -63,12 +115,7 @@ static bool open_bias(run_job *job) {
         array_set_real(&bias->values, 0, value);
         return true;
     }
-    if (!run_check(source_open(bias, job->bias_text, NULL)))
-        return false;
-    make_vector(bias);
-    return (bias->format == FORMAT_NPY || bias->format == FORMAT_TEXT ||
-            cli_fail("--bias %s is neither a .npy file nor text", job->bias_text)) &&
-           run_check(source_load(bias));
+    return open_channel_values(bias, "bias", job->bias_text);
 }
 
 /* The pads grow by the margins, so the result has the timing and the length that the response's duration gives. */
@@ -76,9 +123,10 @@ static bool resample_kernel(run_job *job) {
     array *h = &job->kernel.values;
     cli_geometry *g = &job->geometry;
     int64_t margin, before, after;
-    if (g->operation != CONVOLO_FORWARD || g->dilation.value[0] != 1 || type_is_complex(h->type) ||
-        array_elements(h) == 0)
-        return cli_fail("--resample is for a forward convolution with a real response, and without a dilation");
+    if (g->operation != CONVOLO_FORWARD || g->dilation.value[0] != 1 || g->upsampling.value[0] != 1 ||
+        type_is_complex(h->type) || array_elements(h) == 0)
+        return cli_fail(
+            "--resample is for a forward convolution with a real response, and without a dilation or --upsample");
     if (!resample_response(h, job->kernel.rate, job->output.rate, &margin))
         return cli_fail("cannot resample %s: %s", job->kernel.name, format_error());
     if (cli_pads_depend_on_length(g, 0) && !run_check(source_load(&job->input)))
@@ -106,24 +154,98 @@ static bool settle_rate(run_job *job) {
                     input->rate ? input->name : "--rate", *rate, kernel->name, kernel->rate);
 }
 
+/* The kernel runs at the upsampled rate, and the stride then brings that down. */
+static bool settle_upsampled_rate(run_job *job) {
+    int *rate = &job->output.rate;
+    double up = (double)job->geometry.upsampling.value[0], down = (double)job->geometry.stride.value[0];
+    if (job->input.rate && *rate && job->input.rate != *rate)
+        return settle_rate(job);
+    double given = job->input.rate ? job->input.rate : *rate, result = given * up / down;
+    if (given && job->kernel.rate && job->kernel.rate != given * up)
+        return cli_fail("%s is %d Hz, but --upsample %.0f makes the input %.0f Hz", job->kernel.name, job->kernel.rate,
+                        up, given * up);
+    *rate = result == floor(result) && result <= INT_MAX ? (int)result : 0;
+    return *rate || !given ||
+           cli_fail("--upsample %.0f and --stride %.0f turn %.0f Hz into %.10g Hz, which no file can state", up, down,
+                    given, result);
+}
+
 bool run_open_inputs(run_job *job) {
-    return open_input(job) && open_kernel(job) && (!job->bias_text || open_bias(job)) && settle_rate(job);
+    const cli_geometry *g = &job->geometry;
+    return open_input(job) && open_kernel(job) && (!job->bias_text || open_bias(job)) &&
+           (!job->scale_path || open_channel_values(&job->scales, "scale", job->scale_path)) &&
+           (!job->residual_path || open_residual(job)) &&
+           (g->upsampling.value[0] > 1 && g->stride.value[0] > 0 ? settle_upsampled_rate(job) : settle_rate(job));
+}
+
+static void add_up(const array *weights, int64_t first, int64_t count, double *sum, double *magnitude) {
+    *sum = *magnitude = 0;
+    for (int64_t i = first; i < first + count; i++) {
+        *sum += array_real(weights, i);
+        *magnitude += fabs(array_real(weights, i));
+    }
+}
+
+static int64_t factor_length(const source *kernel, int axis) {
+    return kernel->factor[axis] == CONVOLO_FACTOR_BOX ? 1 : kernel->values.shape[axis];
+}
+
+bool run_sum_kernel(run_job *job, double *sum, double *magnitude) {
+    source *kernel = &job->kernel;
+    if (!kernel->factors.data) {
+        if (!run_check(array_pack(&kernel->values, kernel->values.type)))
+            return false;
+        add_up(&kernel->values, 0, array_elements(&kernel->values), sum, magnitude);
+        return true;
+    }
+    *sum = *magnitude = 1;
+    int64_t first = 0;
+    for (int d = 0; d < kernel->values.rank; first += factor_length(kernel, d++)) {
+        double part, part_magnitude, repeats = (double)kernel->values.shape[d] / (double)factor_length(kernel, d);
+        add_up(&kernel->factors, first, factor_length(kernel, d), &part, &part_magnitude);
+        *sum *= part * repeats;
+        *magnitude *= part_magnitude * repeats;
+    }
+    return true;
+}
+
+/* By a power of two, which rounds nothing. Returns that factor. */
+static double shrink_weights(const array *weights, int64_t first, int64_t count, double sum) {
+    double factor = fabs(sum) > 1 && isfinite(sum) ? ldexp(1, -1 - ilogb(sum)) : 1;
+    for (int64_t i = first; i < first + count; i++)
+        array_set_real(weights, i, array_real(weights, i) * factor);
+    return factor;
+}
+
+/* So that the sums overflow only where their quotients would. Returns the factor that the kernel got. */
+static double shrink_kernel(source *kernel, double sum) {
+    if (!kernel->factors.data)
+        return shrink_weights(&kernel->values, 0, array_elements(&kernel->values), sum);
+    double factor = 1, magnitude;
+    int64_t first = 0;
+    for (int d = 0; d < kernel->values.rank; first += factor_length(kernel, d++)) {
+        add_up(&kernel->factors, first, factor_length(kernel, d), &sum, &magnitude);
+        factor *= shrink_weights(&kernel->factors, first, factor_length(kernel, d), sum);
+    }
+    return factor;
 }
 
 /* One factor serves all of a kernel's channels, which keeps their balance. */
 bool run_normalize(run_job *job) {
-    array *w = &job->kernel.values;
+    const array *w = &job->kernel.values;
     run_shapes shapes;
     if (job->kernel.format == FORMAT_FUNCTION || type_is_complex(w->type))
         return cli_fail("--normalize needs a real kernel, which %s is not", job->kernel.name);
-    if (!run_match_shapes(job, &shapes) || !run_check(array_pack(w, w->type)))
+    double sum, magnitude;
+    if (!run_match_shapes(job, &shapes) || !run_sum_kernel(job, &sum, &magnitude))
         return false;
-    double sum = 0, magnitude = 0;
-    for (int64_t i = 0, count = array_elements(w); i < count; i++) {
-        sum += array_real(w, i);
-        magnitude += fabs(array_real(w, i));
-    }
+    if (!(fabs(sum) > FLT_EPSILON * magnitude))
+        return cli_fail("%s sums to %g, so --normalize cannot divide by that", job->kernel.name, sum);
+    if (!job->geometry.exact)
+        sum *= shrink_kernel(&job->kernel, sum);
     job->scale *= (double)(shapes.is_true_stereo ? 2 : shapes.kernel_channels) / sum;
-    return fabs(sum) > FLT_EPSILON * magnitude ||
-           cli_fail("%s sums to %g, so --normalize cannot divide by that", job->kernel.name, sum);
+    for (int d = 0; d < shapes.rank && d < CONVOLO_MAX_FORWARD_RANK;
+         d++) /* the zeros take their share of the weights */
+        job->scale *= (double)cli_along(&job->geometry.upsampling, d);
+    return true;
 }

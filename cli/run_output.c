@@ -57,6 +57,8 @@ bool run_choose_output(run_job *job) {
                         out->path, out->extension, FORMATS_WRITTEN);
     if (out->peak && format_is_image(format))
         return cli_fail("--peak is for sounds and arrays; an image takes --scale");
+    if (job->geometry.out_storage && format != FORMAT_NPY)
+        return cli_fail("--out-type is for a .npy result; a .%s file takes --bits or --type", out->extension);
     choose_samples(job, format);
     return may_replace_input(job, format);
 }
@@ -89,8 +91,8 @@ bool run_open_output(run_job *job, const array *form) {
 static double scale_that_fits(const run_job *job) {
     const clipping *c = &job->sink.clipped;
     double excess = fmax(c->highest / c->high, c->low < 0 ? c->lowest / c->low : 0);
-    if (job->bias_text || run_has_clamp(job) || job->kernel.format == FORMAT_FUNCTION || !isfinite(excess) ||
-        (c->lowest < 0 && c->low == 0))
+    if (job->bias_text || run_has_clamp(job) || run_epilogue_flag(job) || job->kernel.format == FORMAT_FUNCTION ||
+        !isfinite(excess) || (c->lowest < 0 && c->low == 0))
         return 0;
     double scale = job->given_scale / excess, unit = pow(10, floor(log10(fabs(scale))) - 2);
     return trunc(scale / unit) * unit;

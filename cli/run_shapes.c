@@ -4,11 +4,14 @@
 #include <string.h>
 
 bool run_choose_type(const run_job *job, convolo_type *type) {
-    const source *x = &job->input, *w = &job->kernel, *bias = &job->bias;
-    bool is_complex = type_is_complex(x->type) || type_is_complex(w->type) || type_is_complex(bias->type);
+    const source *x = &job->input, *w = &job->kernel;
     /* NumPy would keep two integer arrays exact, which f32 does only up to 2^24. */
-    bool is_double = type_is_double(x->type) || type_is_double(w->type) || type_is_double(bias->type) ||
-                     (sample_code_is_integer(x->code) && sample_code_is_integer(w->code));
+    bool is_complex = false,
+         is_double = job->geometry.exact || (sample_code_is_integer(x->code) && sample_code_is_integer(w->code));
+    for (const source *const *s = (const source *[]){x, w, &job->bias, &job->scales, &job->residual, NULL}; *s; s++) {
+        is_complex |= type_is_complex((*s)->type);
+        is_double |= type_is_double((*s)->type);
+    }
     *type = job->type == NOT_GIVEN ? type_with(is_complex, is_double) : (convolo_type)job->type;
     return !is_complex || type_is_complex(*type) ||
            cli_fail("an input is complex, but --type is %s", cli_type_names[*type]);
@@ -71,11 +74,12 @@ static bool match_plain(const run_job *job, run_shapes *shapes) {
     if (w.rank == 2 && x.rank > 2 && operation != CONVOLO_WEIGHT_GRADIENT && !match_stack(job, shapes))
         return false;
     if (shapes->stack_rank + shapes->rank == ARRAY_MAX_DIMS && w.channels > 1)
-        return refuse_shapes(job, "the result would have more than 5 axes");
-    if (shapes->rank > CONVOLO_MAX_RANK || w.rank > CONVOLO_MAX_RANK)
-        return refuse_shapes(job, "a convolution has rank 1 to 3; give --layout if some axes are batch and channels");
+        return refuse_shapes(job, "the result would have more than 10 axes");
+    if (shapes->rank > CONVOLO_MAX_FORWARD_RANK || w.rank > CONVOLO_MAX_FORWARD_RANK)
+        return refuse_shapes(job, "a convolution has rank 1 to 8; give --layout if some axes are batch and channels");
     if (shapes->rank != w.rank || w.rank < 1)
-        return refuse_shapes(job, "they must have the same rank, from 1 to 3, unless a 2-D kernel meets a stack");
+        return refuse_shapes(job, "they must have the same rank, unless a 2-D kernel meets a stack; give --layout if "
+                                  "some axes are batch and channels");
     if (w.rank == 3 && job->input.metadata.tiff.has_mixed_pages && job->kernel.values.shape[0] > 1)
         return refuse_shapes(job, "its pages run through more than one of channels, depth and time, which a 3-D "
                                   "kernel would mix; save each volume on its own");
@@ -92,7 +96,7 @@ static bool match_with_channels(const run_job *job, run_shapes *shapes) {
     if (job->input.channels || job->kernel.channels)
         return refuse_shapes(job, "--layout is for arrays");
     return (x->rank == w->rank && x->rank >= 3) ||
-           refuse_shapes(job, "with --layout they must have the same rank, from 3 to 5");
+           refuse_shapes(job, "with --layout they must have the same rank, from 3 to 10");
 }
 
 bool run_match_shapes(const run_job *job, run_shapes *shapes) {

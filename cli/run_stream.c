@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Longer blocks make the filter cheaper, but only if they really arrive: a pipe delivers little at a time. */
-enum { FILE_BLOCK = 16384, PIPE_BLOCK = 1024, MAX_STREAMED_PAD = 1 << 24 };
+enum { FILE_BLOCK = 16384, PIPE_BLOCK = 1024, MAX_STREAMED_PAD = 1 << 24, MAX_STREAMED_UPSAMPLING = 1024 };
 
 typedef struct streamer {
     run_job *job;
@@ -17,6 +17,7 @@ typedef struct streamer {
     convolo_stream *stream;
     array read, x, y; /* (block, channels): in the file's type, and in the stream's */
     int64_t to_drop, frames_read;
+    int64_t to_keep; /* once the end is known */
 } streamer;
 
 const char *run_stream_obstacle(const run_job *job) {
@@ -40,6 +41,11 @@ const char *run_stream_obstacle(const run_job *job) {
         return "with a stride, these pads depend on the input's length";
     if (job->bias_text || run_has_clamp(job) || job->function_path)
         return "a stream has no --bias, --clamp or --save-function";
+    if (run_epilogue_flag(job))
+        return "a stream has no fill, missing values, exact sums, storage type or epilogue";
+    if (g->upsampling.count > 1 || g->upsampling.value[0] < 1 || g->upsampling.value[0] > MAX_STREAMED_UPSAMPLING ||
+        (g->upsampling.value[0] > 1 && padding != CONVOLO_PAD_FULL))
+        return "a stream upsamples only with full padding, and by at most 1024";
     if (options->algorithm || options->device == CONVOLO_DEVICE_GPU)
         return "a stream has its own algorithm, on the CPU";
     if (!format_is_sound(format) && (format != FORMAT_NPY || !output_can_seek(job->output.path)))
@@ -89,8 +95,10 @@ static bool start(streamer *s) {
         .block = job->block                ? job->block
                  : job->input.file.is_pipe ? PIPE_BLOCK
                                            : FILE_BLOCK,
+        .upsampling = job->geometry.upsampling.value[0],
     };
-    const int64_t in_shape[] = {config.block, config.in_channels}, out_shape[] = {config.block, config.out_channels};
+    int64_t most_outputs = config.block * config.upsampling / config.decimation + config.upsampling;
+    const int64_t in_shape[] = {config.block, config.in_channels}, out_shape[] = {most_outputs, config.out_channels};
     if (!cli_check(convolo_stream_create(&s->stream, &config, h->data, &job->planning.options)) ||
         !run_check(array_create(&s->read, job->input.type, 2, in_shape, NULL) &&
                    array_create(&s->x, type, 2, in_shape, NULL) && array_create(&s->y, type, 2, out_shape, NULL)))
@@ -107,7 +115,8 @@ static bool filter_block(streamer *s, const void *x, int64_t frames) {
         return false;
     int64_t dropped = written < s->to_drop ? written : s->to_drop;
     s->to_drop -= dropped;
-    array kept = shown_frames(s, dropped, written - dropped);
+    array kept = shown_frames(s, dropped, written - dropped < s->to_keep ? written - dropped : s->to_keep);
+    s->to_keep -= kept.shape[0];
     return run_check(sink_write(&s->job->sink, &kept));
 }
 
@@ -161,11 +170,14 @@ static bool filter_all(streamer *s) {
     if (done && s->frames_read + before + after <= reach)
         return cli_fail("the kernel does not fit: it has %" PRId64 " taps, and the padded input %" PRId64 " samples",
                         reach + 1, s->frames_read + before + after);
-    return done && filter_silence(s, after);
+    int64_t up = job->geometry.upsampling.value[0];
+    if (up > 1) /* the last frame of silence reaches past the end */
+        s->to_keep = convolo_stream_tail_frames(s->stream);
+    return done && filter_silence(s, (after + up - 1) / up);
 }
 
 bool run_stream(run_job *job) {
-    streamer s = {.job = job};
+    streamer s = {.job = job, .to_keep = INT64_MAX};
     bool done = start(&s) && filter_all(&s);
     convolo_stream_destroy(s.stream);
     array_free(&s.read);

@@ -36,7 +36,8 @@ bool run_needs_tiles(const run_job *job, const array *result) {
     convolo_operation operation = job->geometry.operation;
     bool splits = operation == CONVOLO_FORWARD || (operation != CONVOLO_WEIGHT_GRADIENT && x->shape[BATCH_AXIS] > 1);
     /* A saved function, and a stored choice that must be found, are for the whole shape. */
-    bool wants_whole = job->function_path || (job->planning.options.effort == CONVOLO_STORED_ONLY && !job->memory);
+    bool wants_whole = job->function_path || job->residual_path ||
+                       (job->planning.options.effort == CONVOLO_STORED_ONLY && !job->memory);
     return source_has_boxes(&job->input) && splits && !wants_whole && array_count(result) > 0 &&
            bytes_of(x, result->type) + bytes_of(result, result->type) > memory_of(job) / 2;
 }
@@ -103,6 +104,8 @@ static tiling choose_tiles(run_job *job, const array *result) {
     for (int d = FIRST_SPATIAL_AXIS; d <= last && job->geometry.operation == CONVOLO_FORWARD; d++) {
         int axis = d - FIRST_SPATIAL_AXIS;
         int64_t taps = job->kernel.values.shape[d], after;
+        if (cli_along(&job->geometry.upsampling, axis) > 1)
+            continue;
         t.step[d] = cli_along(&job->geometry.stride, axis);
         t.reach[d] = (taps - 1) * cli_along(&job->geometry.dilation, axis);
         cli_find_pads(&job->geometry, axis, t.input.shape[d], taps, &t.before[d], &after);
@@ -135,11 +138,12 @@ static bool create_function(tiling *t, convolo_function **function) {
 
 /* ---- One tile ---- */
 
-static void clear(const array *part) {
-    array zero = *part;
-    zero.data = (double[2]){0};
-    memset(zero.stride, 0, sizeof zero.stride);
-    array_copy(part, &zero);
+static void fill(const array *part, double value) {
+    array constant = *part;
+    constant.data = (double[2]){0};
+    array_set_real(&constant, 0, value);
+    memset(constant.stride, 0, sizeof constant.stride);
+    array_copy(part, &constant);
 }
 
 /* Fills `part` from this axis on. `origin` is where it starts in the file along the axes before. */
@@ -155,7 +159,7 @@ static bool gather(const tiling *t, const int64_t *first_output, int axis, int64
         run = cvl_border_run_from(mode, t->input.shape[axis], first + done, 1, part->shape[axis] - done);
         array piece = array_slice(part, axis, done, run.count), read = piece;
         if (run.index == CVL_OUTSIDE) {
-            clear(&piece);
+            fill(&piece, t->job->geometry.fill);
             continue;
         }
         origin[axis] = run.step < 0 ? run.index - run.count + 1 : run.index;

@@ -48,7 +48,7 @@ void metadata_free(metadata *m);
    at offset + i * step. A rank of 0 says that this is not known. */
 typedef struct placement {
     int rank;
-    double offset[CONVOLO_MAX_RANK], step[CONVOLO_MAX_RANK];
+    double offset[CONVOLO_MAX_FORWARD_RANK], step[CONVOLO_MAX_FORWARD_RANK];
 } placement;
 
 /* Axes count from the last, which is 0. Those that were not filtered stay in place. */

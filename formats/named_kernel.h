@@ -6,7 +6,8 @@
 
 /* Whether the text starts with a kernel's name, and is not a file's. */
 bool named_kernel_is(const char *text);
-/* Makes a loaded source. One size stands for `rank` axes; several set the rank. Messages quote the text. */
-bool named_kernel_make(source *s, const char *text, int rank);
+/* Makes a loaded source. One size stands for `rank` axes; several set the rank. Messages quote the text. A Gaussian or
+   a box whose rank is from 2 to `separable_rank` comes as factors. */
+bool named_kernel_make(source *s, const char *text, int rank, int separable_rank);
 
 #endif

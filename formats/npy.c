@@ -197,12 +197,15 @@ bool npy_open(source *s) {
 bool npy_begin(sink *s) {
     enum { PREFIX_BYTES = 10, LONGEST = 320 };
     const array *a = &s->form;
-    int bytes = (a->rank <= 2 ? 128 : a->rank <= 5 ? 192 : LONGEST) - PREFIX_BYTES; /* the data starts at a multiple of 64 */
+    int bytes = (a->rank <= 2   ? 128
+                 : a->rank <= 5 ? 192
+                                : LONGEST) -
+                PREFIX_BYTES; /* the data starts at a multiple of 64 */
     char text[LONGEST + 1] = "\x93NUMPY\1", dictionary[LONGEST - PREFIX_BYTES];
     text[8] = (char)bytes;
     text[9] = (char)(bytes >> 8);
     snprintf(dictionary, sizeof dictionary, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': %s, }",
-             HOST_IS_BIG_ENDIAN ? '>' : '<', sample_code_of(a->type).kind, type_bytes(a->type),
+             HOST_IS_BIG_ENDIAN ? '>' : '<', sample_code_of_array(a).kind, array_element_bytes(a),
              shape_as_text(a->rank, a->shape).text);
     snprintf(text + PREFIX_BYTES, sizeof text - PREFIX_BYTES, "%-*.*s\n", bytes - 1, bytes - 1, dictionary);
     return output_write(&s->output, text, PREFIX_BYTES + (size_t)bytes);

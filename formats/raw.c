@@ -55,7 +55,7 @@ bool raw_write(sink *s, const array *run) {
     int bits = s->settings.bits;
     int64_t total = array_elements(run);
     if (!bits)
-        return output_write(&s->output, run->data, (size_t)total * type_bytes(run->type));
+        return output_write(&s->output, run->data, (size_t)total * array_element_bytes(run));
     for (int64_t done = 0; done < total; done += STEP) {
         int count = total - done < STEP ? (int)(total - done) : STEP;
         for (int i = 0; i < count; i++) {

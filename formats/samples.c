@@ -25,20 +25,33 @@ convolo_type sample_code_type(sample_code code) {
     return type_with(code.kind == 'c', code.bytes > widest_single);
 }
 
+/* In the order of convolo_storage; bfloat16 has no code. */
+static const sample_code storage_codes[] = {{0},      {'u', 1}, {'i', 1}, {'u', 2}, {'i', 2},
+                                            {'u', 4}, {'i', 4}, {'i', 8}, {'f', 2}, {0}};
+
+convolo_storage sample_code_storage(sample_code code) {
+    for (convolo_storage storage = CONVOLO_STORAGE_U8; storage <= CONVOLO_STORAGE_F16; storage++)
+        if (code.kind == storage_codes[storage].kind && code.bytes == storage_codes[storage].bytes &&
+            (code.big_endian == HOST_IS_BIG_ENDIAN || code.bytes == 1))
+            return storage;
+    return CONVOLO_STORAGE_NATIVE;
+}
+
+sample_code sample_code_of_array(const array *a) {
+    convolo_storage storage = array_storage(a);
+    if (storage >= CONVOLO_STORAGE_F32)
+        return sample_code_of(type_with(type_is_complex(a->type), storage == CONVOLO_STORAGE_F64));
+    sample_code code = storage_codes[type_is_complex(a->type) ? 0 : storage];
+    code.big_endian = HOST_IS_BIG_ENDIAN;
+    return code;
+}
+
 sample_name sample_code_name(sample_code code) {
     sample_name name = {"bool"};
     const char *stem = code.kind == 'i' ? "int" : code.kind == 'u' ? "uint" : code.kind == 'f' ? "float" : "complex";
     if (code.kind != 'b')
         snprintf(name.text, sizeof name.text, "%s%d", stem, 8 * code.bytes);
     return name;
-}
-
-static double half_value(uint64_t bits) {
-    int exponent = (int)(bits >> 10 & 31), fraction = (int)(bits & 1023);
-    double magnitude = exponent == 0 ? ldexp(fraction, -24) : ldexp(1024 + fraction, exponent - 25);
-    if (exponent == 31)
-        magnitude = fraction ? NAN : INFINITY;
-    return bits >> 15 ? -magnitude : magnitude;
 }
 
 typedef union single_bits {
@@ -61,7 +74,7 @@ static double value_of(uint64_t bits, char kind, int bytes) {
     case 'i':
         return (double)(int64_t)((bits ^ sign) - sign);
     default:
-        return bytes == 2   ? half_value(bits)
+        return bytes == 2   ? storage_load(CONVOLO_STORAGE_F16, &(uint16_t){(uint16_t)bits}, 0)
                : bytes == 4 ? (single_bits){(uint32_t)bits}.value
                             : (double_bits){bits}.value;
     }

@@ -23,6 +23,10 @@ static inline sample_code sample_code_of(convolo_type type) {
 static inline bool sample_code_is_native(sample_code code) {
     return !sample_code_is_integer(code) && code.bytes >= 4 && code.big_endian == HOST_IS_BIG_ENDIAN;
 }
+/* The storage type that lies in memory as this code does; CONVOLO_STORAGE_NATIVE if none does, or sample_code_type. */
+convolo_storage sample_code_storage(sample_code code);
+/* How an array lies in memory. It has no bytes if NumPy has no such type. */
+sample_code sample_code_of_array(const array *a);
 /* NumPy's name, such as "uint8". */
 typedef struct sample_name {
     char text[24];

@@ -66,6 +66,8 @@ static bool can_hold(sink *s) {
     int bits = s->settings.bits;
     if (type_is_complex(a->type) && (bits || (s->format != FORMAT_NPY && s->format != FORMAT_RAW)))
         return format_fail("the result is complex; write a .npy file");
+    if (sample_code_of_array(a).bytes == 0)
+        return format_fail("NumPy has no type for the result's elements");
     switch (s->format) {
     case FORMAT_PNG:
         if (s->settings.metadata->tiff.is_special)
@@ -127,7 +129,7 @@ static bool measure(sink *s, const array *block) {
 
 static bool store_box(sink *s, int64_t first, const int64_t *stride, const array *box) {
     int descriptor = place_for_boxes(s);
-    stored_box place = {s->stage.is_open ? 0 : s->output.size, stride, sample_code_of(s->form.type)};
+    stored_box place = {s->stage.is_open ? 0 : s->output.size, stride, sample_code_of_array(&s->form)};
     place.offset += first * place.code.bytes;
     s->elements += array_elements(box);
     return descriptor >= 0 && (!s->settings.peak || measure(s, box)) && stored_write(descriptor, place, box);
@@ -143,11 +145,11 @@ static int64_t run_length(const sink *s) {
 }
 
 static bool drain_stage(sink *s) {
-    sample_code code = sample_code_of(s->form.type);
+    sample_code code = sample_code_of_array(&s->form);
     int64_t total = array_elements(&s->form), length = run_length(s);
     s->stage.size = total * code.bytes;
-    array buffer;
-    bool done = array_create(&buffer, s->form.type, 1, &length, NULL);
+    array buffer = {s->form.type, 1, {length}, .storage = s->form.storage};
+    bool done = array_allocate(&buffer);
     for (int64_t first = 0; done && first < total; first += length) {
         array run = array_slice(&buffer, 0, 0, total - first < length ? total - first : length);
         done = input_read_exactly(&s->stage, first * code.bytes, run.data, run.shape[0] * code.bytes, "stage");
@@ -168,6 +170,8 @@ bool sink_open(sink *s, const sink_settings *settings, const array *form) {
     if (!settings->metadata)
         s->settings.metadata = &none;
     format_of_extension(settings->extension, &s->format);
+    if (s->format == FORMAT_NPY && !settings->peak)
+        s->form.storage = form->storage;
     if (!named(s, format_is_built(s->format) && can_hold(s)) || !output_open(&s->output, settings->path))
         return false;
     return named(s, !writers[s->format].begin || writers[s->format].begin(s));
@@ -176,7 +180,7 @@ bool sink_open(sink *s, const sink_settings *settings, const array *form) {
 bool sink_write(sink *s, const array *block) {
     array dense = *block;
     dense.owned = NULL;
-    bool written = array_pack(&dense, s->form.type);
+    bool written = array_pack_as(&dense, s->form.type, s->form.storage);
     if (written && s->settings.peak) {
         written = store_box(s, s->elements, dense.stride, &dense);
     } else if (written) {
@@ -189,7 +193,8 @@ bool sink_write(sink *s, const array *block) {
 
 bool sink_expect_boxes(sink *s) {
     int descriptor = place_for_boxes(s);
-    return named(s, descriptor >= 0 && has_room(descriptor, array_count(&s->form) * (double)type_bytes(s->form.type)));
+    return named(s, descriptor >= 0 &&
+                        has_room(descriptor, array_count(&s->form) * (double)array_element_bytes(&s->form)));
 }
 
 bool sink_write_box(sink *s, int64_t first, const int64_t *stride, const array *box) {

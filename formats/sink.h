@@ -39,7 +39,8 @@ typedef struct sink {
 } sink;
 
 /* Checks that the format can hold an array of form's type and shape. With a first length of 0, a sound, raw samples
-   and a .npy file that is not on a pipe are as long as what is written. The sink must not move in memory. */
+   and a .npy file that is not on a pipe are as long as what is written. The sink must not move in memory.
+   Only a .npy file keeps the form's storage type. */
 bool sink_open(sink *s, const sink_settings *settings, const array *form);
 /* The next block along the first axis; for a PNG image, all of it. It may have any strides and type. */
 bool sink_write(sink *s, const array *block);

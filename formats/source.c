@@ -96,8 +96,35 @@ void source_close(source *s) {
         free(s->decoder);
     input_close(&s->file);
     array_free(&s->values);
+    array_free(&s->factors);
     metadata_free(&s->metadata);
     *s = (source){0};
+}
+
+void source_shape_factors(source *s, int rank, const int64_t *taps) {
+    array_free(&s->values);
+    s->values = (array){s->factors.type, .data = s->factors.data};
+    s->channels = 0;
+    for (int d = 0; d < rank; d++)
+        array_insert_axis(&s->values, d, taps[d]);
+}
+
+bool source_repeat_line(source *s, int rank) {
+    int64_t taps[ARRAY_MAX_DIMS];
+    for (int d = 0; d < rank; d++) {
+        taps[d] = array_elements(&s->values);
+        s->factor[d] = CONVOLO_FACTOR_TAPS;
+    }
+    if (!array_pack(&s->values, s->values.type))
+        return false;
+    array lines = array_flattened(&s->values);
+    array_insert_axis(&lines, 0, rank);
+    if (!array_pack(&lines, lines.type))
+        return false;
+    s->factors = array_flattened(&lines);
+    s->factors.owned = lines.owned;
+    source_shape_factors(s, rank, taps);
+    return true;
 }
 
 static bool read_box(source *s, const int64_t *origin, const array *to) {
@@ -110,9 +137,9 @@ static bool read_box(source *s, const int64_t *origin, const array *to) {
 bool source_read_box(source *s, const int64_t *origin, const array *to) { return named(s, read_box(s, origin, to)); }
 
 static bool load_boxes(source *s) {
-    array whole;
-    bool done = array_create(&whole, s->type, s->values.rank, s->values.shape, NULL) &&
-                read_box(s, (int64_t[ARRAY_MAX_DIMS]){0}, &whole);
+    array whole = s->values;
+    whole.type = s->type;
+    bool done = array_allocate(&whole) && read_box(s, (int64_t[ARRAY_MAX_DIMS]){0}, &whole);
     s->values = whole;
     return done;
 }

@@ -22,6 +22,9 @@ typedef struct source {
     int channels;      /* the length of the last axis of a sound or an image; 0 for arrays, which have no such axis */
     int rate;          /* 0 if unknown */
     array values;      /* has no data before source_load; a sound's length is negative while it is not known */
+    /* A separable kernel: the weights of its factors, end to end. `values` then has only the shape of their product. */
+    array factors;
+    convolo_factor factor[ARRAY_MAX_DIMS];
     metadata metadata;
     char left_out[192]; /* what the file holds beside the values, in words; usually empty */
 
@@ -44,7 +47,13 @@ static inline bool source_is_sound(const source *s) { return format_is_sound(s->
 /* Whether the values are in the file, and source_read_box can fetch any of them. */
 static inline bool source_has_boxes(const source *s) { return s->format == FORMAT_NPY && !s->values.data; }
 
-/* Gives s->values its data, unless it has them. An array's axes may have been rearranged since it was opened. */
+/* Turns a loaded line of taps into the separable kernel that has it along each of these axes. */
+bool source_repeat_line(source *s, int rank);
+/* For a source whose factors are filled in: gives s->values this shape. */
+void source_shape_factors(source *s, int rank, const int64_t *taps);
+
+/* Gives s->values its data, unless it has them. An array's axes may have been rearranged since it was opened,
+   and it may have been given a storage type. */
 bool source_load(source *s);
 /* Fills `to` with the box of s->values that starts at these indices. */
 bool source_read_box(source *s, const int64_t *origin, const array *to);

@@ -61,8 +61,9 @@ static bool move_runs(const transfer *t, const sorted_box *b) {
 }
 
 static bool move_piece(const transfer *t, const sorted_box *b) {
-    bool as_stored = sample_code_is_native(t->code);
     array dense = array_dense(sample_code_type(t->code), b->memory.rank, b->memory.shape);
+    dense.storage = sample_code_storage(t->code);
+    bool as_stored = dense.storage || sample_code_is_native(t->code);
     dense.data = as_stored ? t->stored : t->decoded;
     if (!t->in)
         array_copy(&dense, &b->memory);

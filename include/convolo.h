@@ -433,8 +433,8 @@ CONVOLO_API void convolo_clear_plan_cache(void);
 
 /* ---- Streams ------------------------------------------------------------------------------------------------ */
 
-/* A causal filter, fed in chunks of any size: y[t, o] = sum of h[o, i, k] * x[t * decimation - k, i].
-   One thread at a time may use a stream. */
+/* A causal filter, fed in chunks of any size: y[t, o] = sum of h[o, i, k] * x[t * decimation - k, i], where x has
+   upsampling - 1 zeros after each frame. One thread at a time may use a stream. */
 typedef struct convolo_stream convolo_stream;
 
 /* Zero is the default of every field after `taps`. Later versions only append fields. */
@@ -447,23 +447,34 @@ typedef struct convolo_stream_config {
     int64_t groups;                    /* channels are mixed within groups; 0: 1, a full matrix */
     int64_t decimation;                /* keeps outputs 0, decimation, 2 * decimation...; 0: 1 */
     int64_t block;                     /* the usual number of frames in a chunk, to choose the partitions for; 0: 256 */
+    int64_t upsampling;                /* 0: 1 */
 } convolo_stream_config;
 
 /* `h` is dense (out channels, in channels / groups, taps), and is copied. Of the options, the effort, the time limit,
    direct_only, the workspace limit, the tuning and the cancellation apply. A stream runs on the calling thread. */
 CONVOLO_API convolo_status convolo_stream_create(convolo_stream **stream, const convolo_stream_config *config,
                                                  const void *h, const convolo_options *options);
+/* An independent stream with the same filter and the same past. */
+CONVOLO_API convolo_status convolo_stream_copy(convolo_stream **copy, const convolo_stream *stream);
 CONVOLO_API void convolo_stream_destroy(convolo_stream *stream);
 
 /* A frame is one sample of each channel, interleaved. Reads `frames` frames, writes the outputs that they complete,
-   and sets *written, unless it is NULL, to their number: at most frames / decimation, rounded up. `y` may be `x` if
-   there are no more output channels than input channels. Never allocates, locks or plans. */
+   and sets *written, unless it is NULL, to their number: as convolo_stream_output_frames foretells. `y` may be `x` if
+   the stream does not upsample, and has no more output channels than input ones. Never allocates, locks or plans. */
 CONVOLO_API convolo_status convolo_stream_process(convolo_stream *stream, const void *x, int64_t frames, void *y,
                                                   int64_t *written);
-/* Writes the tail, as for taps - 1 frames of silence, and resets the stream. A stream that got no input has no tail. */
+/* Writes the outputs that the input still reaches, and resets the stream. A stream that got no input has no tail. */
 CONVOLO_API convolo_status convolo_stream_flush(convolo_stream *stream, void *y, int64_t *written);
 /* Forgets all input. */
 CONVOLO_API void convolo_stream_reset(convolo_stream *stream);
+
+/* A stream's state, in a form that any machine can take up: the frames that it has read since its last reset, and the
+   last of those. convolo_stream_history returns how many it keeps, and writes them unless `x` is NULL. */
+CONVOLO_API int64_t convolo_stream_position(const convolo_stream *stream);
+CONVOLO_API int64_t convolo_stream_history(const convolo_stream *stream, void *x);
+/* Makes the stream one that has read `position` frames, of which these are the last and the others were silence. */
+CONVOLO_API convolo_status convolo_stream_resume(convolo_stream *stream, const void *x, int64_t frames,
+                                                 int64_t position);
 
 /* How many frames the next call will write: process with this many frames, and flush. */
 CONVOLO_API int64_t convolo_stream_output_frames(const convolo_stream *stream, int64_t frames);

@@ -148,9 +148,12 @@ TEST(measuring_and_tuning_files) {
 }
 
 static convolo_status stream(void) {
-    convolo_stream *filter;
-    convolo_stream_config config = {sizeof config, .taps = 5000, .block = 64};
+    convolo_stream *filter, *copy = NULL;
+    convolo_stream_config config = {sizeof config, .taps = 5000, .block = 64, .upsampling = 2};
     convolo_status status = convolo_stream_create(&filter, &config, w, &options);
+    if (status == CONVOLO_OK)
+        status = convolo_stream_copy(&copy, filter);
+    convolo_stream_destroy(copy);
     convolo_stream_destroy(filter);
     return status;
 }

@@ -56,6 +56,15 @@ TEST(groups_that_share_a_vector_keep_their_own_windows) {
     }
 }
 
+TEST(separable_kernels_keep_the_promise) {
+    test_random random = test_seed(530);
+    for (int i = 0; i < test_rounds(40); i++) {
+        convolo_problem s = test_random_problem(i % 2 ? TEST_FILTER : TEST_DEPTHWISE, CONVOLO_FORWARD, 1e5, &random);
+        test_add_factors(&s, &random);
+        test_check_stated(&s, &(test_checks){.most_candidates = 2, .hard_data = true}, &random);
+    }
+}
+
 TEST(those_problems_reached_every_algorithm) {
     if (getenv("CONVOLO_TEST_ALGORITHM") || getenv("CONVOLO_TEST_ROUNDS"))
         skip();
@@ -190,6 +199,7 @@ int main(void) {
         cmocka_unit_test(layers_keep_the_promise),
         cmocka_unit_test(large_kernels_keep_the_promise),
         cmocka_unit_test(groups_that_share_a_vector_keep_their_own_windows),
+        cmocka_unit_test(separable_kernels_keep_the_promise),
         cmocka_unit_test(those_problems_reached_every_algorithm),
         cmocka_unit_test(transposed_convolutions_and_input_gradients_keep_the_promise),
         cmocka_unit_test(windows_just_loud_enough_to_pass_keep_the_promise),

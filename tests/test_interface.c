@@ -35,7 +35,7 @@ TEST(a_bad_value_is_named_with_its_argument) {
     assert_refused((p.operation = CONVOLO_TRANSPOSED, p.axis[0].output_padding = 1), "output_padding on axis 0 is 1");
     assert_refused(p.batch = -1, "batch is -1");
     assert_refused(p.groups = 2, "groups is 2");
-    assert_refused(p.flags = 4, "flags is 4");
+    assert_refused(p.flags = 1024, "flags is 1024");
     assert_refused(p.epilogue.alpha[1] = 1, "the type is real");
     assert_refused(p.epilogue.beta[0] = NAN, "finite");
     assert_refused((p.epilogue.low = 2, p.epilogue.high = 1), "from 2 to 1");
@@ -80,7 +80,7 @@ TEST(overlap_tests_agree_with_marking_every_element) {
     for (int round = 0; round < 4000; round++) {
         enum { MIDDLE = 512 };
         char memory[2 * MIDDLE] = {0};
-        cvl_view views[2];
+        cvl_view views[2] = {0};
         int64_t start[2] = {MIDDLE, MIDDLE + test_between(&random, -20, 20)}, index[CVL_VIEW_DIMS];
         bool meets_itself[2] = {false, false}, meet = false;
         for (int v = 0; v < 2; v++) {

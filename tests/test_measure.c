@@ -54,9 +54,10 @@ static const cvl_algorithm *cpu_algorithm(int index) {
     return mock.cpu_list ? mock.cpu_list[index] : cvl_cpu_backend.algorithm(index);
 }
 
-static const cvl_backend cpu = {CONVOLO_DEVICE_CPU, CONVOLO_MEMORY_HOST, NULL, NULL, cpu_algorithm, allocate, release};
-static const cvl_backend gpu = {CONVOLO_DEVICE_GPU, CONVOLO_MEMORY_GPU, query_gpu, gpu_model,
-                                gpu_algorithm,      allocate,           release,   copy};
+static const cvl_backend cpu = {CONVOLO_DEVICE_CPU, CONVOLO_MEMORY_HOST, .algorithm = cpu_algorithm,
+                                .allocate = allocate, .free = release};
+static const cvl_backend gpu = {CONVOLO_DEVICE_GPU, CONVOLO_MEMORY_GPU,   query_gpu,       gpu_model,
+                                gpu_algorithm,      .allocate = allocate, .free = release, .copy = copy};
 
 /* ---- Algorithms: all but `right` claim to be the fastest ---- */
 

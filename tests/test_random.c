@@ -26,6 +26,15 @@ TEST(weight_gradients_match_the_reference) {
     }
 }
 
+TEST(separable_kernels_match_the_reference) {
+    test_random random = test_seed(210);
+    for (int i = 0; i < test_rounds(40); i++) {
+        convolo_problem s = test_random_problem(i % 2 ? TEST_FILTER : TEST_DEPTHWISE, CONVOLO_FORWARD, 1e5, &random);
+        test_add_factors(&s, &random);
+        test_check_stated(&s, &(test_checks){.most_candidates = 2, .plants_non_finite = i % 5 == 4}, &random);
+    }
+}
+
 TEST(those_problems_reached_every_algorithm) {
     if (getenv("CONVOLO_TEST_ALGORITHM") || getenv("CONVOLO_TEST_ROUNDS"))
         skip();
@@ -41,6 +50,7 @@ int main(void) {
         cmocka_unit_test(depthwise_layers_match_the_reference),
         cmocka_unit_test(layers_match_the_reference),
         cmocka_unit_test(weight_gradients_match_the_reference),
+        cmocka_unit_test(separable_kernels_match_the_reference),
         cmocka_unit_test(those_problems_reached_every_algorithm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

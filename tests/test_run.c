@@ -30,6 +30,85 @@ TEST(each_geometry_flag_has_its_effect) {
     assert_array("y.npy", CONVOLO_F32, SHAPE(1, 4), VALUES(39, 37, 47, 39));
 }
 
+TEST(fills_missing_values_upsampling_and_the_epilogue_have_their_effects) {
+    save_small_files();
+    shell_ok(RUN "x.npy w.npy --padding 1 --fill 7");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(6), VALUES(17, 21, 32, 43, 54, 75));
+    shell_ok(RUN "x.npy w.npy --padding 1 --fill nan --nan interpolate");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(6), VALUES(11, 21, 32, 43, 54, 55));
+    shell_ok(RUN "x.npy w.npy --upsample 2 --stride 3 --padding full --flip");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(4), VALUES(1, 20, 4, 50));
+    save_array("r.npy", CONVOLO_F32, SHAPE(4), VALUES(-100, 0, -100, 1));
+    shell_ok("echo 2 >s.txt && " RUN "x.npy w.npy --scale s.txt --residual r.npy --activation leaky_relu:0.5");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(4), VALUES(-29, 64, -7, 109));
+    shell_expect(1, "but the result has (4,)", RUN "x.npy w.npy --residual x.npy");
+    shell_expect(2, "--activation is 'soft'", RUN "x.npy w.npy --activation soft");
+    shell_expect(1, "a fill value cannot be combined", RUN "x.npy w.npy --fill 1 --operation transposed");
+}
+
+TEST(integers_are_read_as_stored_and_written_rounded_and_saturated) {
+    save_npy_text("x.npy", "{'descr': 'u1', 'fortran_order': False, 'shape': (4,)}", "\1\3\5\377", 4);
+    save_array("w.npy", CONVOLO_F32, SHAPE(2), VALUES(1, 0.5));
+    shell_ok(RUN "x.npy w.npy --out-type i8 --save-function f.cvl");
+    shell_expect(0, "int8", "convolo info y.npy");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(3), VALUES(2, 6, 127));
+    shell_expect(0, "x: u8 (1, 1, 4)", "convolo info f.cvl");
+    shell_ok("convolo run x.npy f.cvl -o again.npy && cmp y.npy again.npy");
+    save_array("wide.npy", CONVOLO_F32, SHAPE(4), VALUES(1, 2, 300, 4));
+    shell_expect(1, "holds 300, but f.cvl takes u8", RUN "wide.npy f.cvl");
+    shell_expect(1, "--out-type is for a .npy result", "convolo run x.npy w.npy -o y.raw --out-type u8");
+    shell_expect(1, "NumPy has no type", RUN "x.npy w.npy --out-type bf16");
+
+    save_array("big.npy", CONVOLO_F64, SHAPE(2), VALUES(0x1p31 + 1, 0x1p31 + 3));
+    shell_ok(RUN "big.npy big.npy --padding 1:0 --stride 2 --exact --out-type i64 && tail -c 8 y.npy | od -An -td8 | "
+                 "grep -q 4611686027017322499");
+}
+
+TEST(a_line_of_taps_or_a_name_filters_every_axis_of_any_rank) {
+    save_small_files();
+    shell_ok(RUN "x2.npy w.npy --separable");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(1, 2), VALUES(561, 682));
+    shell_ok(RUN "x2.npy w.npy --separable --normalize --scale 121");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(1, 2), VALUES(561, 682));
+    shell_expect(1, "one line of taps", RUN "x2.npy w2.npy --separable");
+    save_noise("x4.npy", CONVOLO_F32, SHAPE(3, 4, 5, 6));
+    save_array("w4.npy", CONVOLO_F32, SHAPE(2, 2, 2, 2), VALUES(1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1));
+    shell_ok("convolo run x4.npy w4.npy -o dense.npy --normalize --padding same --mode circular");
+    shell_ok(RUN "x4.npy box:2 --padding same --mode circular");
+    assert_same_arrays("y.npy", "dense.npy");
+}
+
+TEST(tiles_follow_fills_upsampling_and_storage_types) {
+    static const char *const flags[] = {"--fill 3 --padding same", "--upsample 1,2 --stride 1,3 --padding full",
+                                        "--scale 40 --out-type i16 --activation relu"};
+    save_noise("x.npy", CONVOLO_F64, SHAPE(90, 70));
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
+        shell_ok("convolo run x.npy gaussian:0.8 -o whole.npy %s", flags[i]);
+        shell_expect(0, "tiles of", RUN "x.npy gaussian:0.8 --memory 100K -v %s", flags[i]);
+        assert_same_arrays("y.npy", "whole.npy");
+    }
+}
+
+TEST(a_normalized_sum_of_fill_values_does_not_overflow) {
+    save_array("x.npy", CONVOLO_F32, SHAPE(3), VALUES(-3e38, -3e38, 0));
+    save_array("w.npy", CONVOLO_F32, SHAPE(2), VALUES(500, 1500));
+    shell_ok(RUN "x.npy w.npy --normalize");
+    assert_array("y.npy", CONVOLO_F32, SHAPE(2), VALUES(-3e38, -7.5e37));
+}
+
+TEST(an_upsampled_sound_streams_and_gets_its_new_rate) {
+    skip_without(FORMAT_AUDIO);
+    save_noise("x.npy", CONVOLO_F32, SHAPE(5000, 2));
+    save_noise("w.npy", CONVOLO_F32, SHAPE(333));
+    convert("x.npy", "x.wav --rate 44100 --scale 0.5");
+    const char *run = "convolo run x.wav w.npy --upsample 160 --stride 147 --padding full --flip --scale 0.1";
+    shell_expect(0, "streaming through 160 phases", "%s -o y.wav -v", run);
+    shell_expect(0, "48000", "convolo info y.wav");
+    shell_ok("%s -o whole.wav --no-stream", run);
+    assert_same_arrays("y.wav", "whole.wav");
+    shell_expect(1, "which no file can state", "convolo run x.wav w.npy --upsample 2 --stride 11 -o y.wav");
+}
+
 TEST(mixed_types_are_promoted_as_numpy_does) {
     save_small_files();
     save_array("z.npy", CONVOLO_C64, SHAPE(1), VALUES(0, 1));
@@ -214,6 +293,12 @@ TEST(tiles_give_what_the_whole_array_gives) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_geometry_flag_has_its_effect),
+        cmocka_unit_test(fills_missing_values_upsampling_and_the_epilogue_have_their_effects),
+        cmocka_unit_test(integers_are_read_as_stored_and_written_rounded_and_saturated),
+        cmocka_unit_test(a_line_of_taps_or_a_name_filters_every_axis_of_any_rank),
+        cmocka_unit_test(tiles_follow_fills_upsampling_and_storage_types),
+        cmocka_unit_test(a_normalized_sum_of_fill_values_does_not_overflow),
+        cmocka_unit_test(an_upsampled_sound_streams_and_gets_its_new_rate),
         cmocka_unit_test(mixed_types_are_promoted_as_numpy_does),
         cmocka_unit_test(layout_makes_axes_the_batch_and_the_channels),
         cmocka_unit_test(the_transposed_convolution_and_the_gradients_are_operations),

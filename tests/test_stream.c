@@ -40,7 +40,7 @@ static test_array dense_array(convolo_type type, int64_t count, test_random *ran
 
 static signals signals_create(convolo_stream_config c, int64_t frames, test_random *random) {
     convolo_type real = cvl_is_double(c.type) ? CONVOLO_F64 : CONVOLO_F32;
-    signals s = {c, frames, cvl_ceil_div(frames + c.taps - 1, c.decimation)};
+    signals s = {c, frames, cvl_ceil_div((frames - 1) * c.upsampling + c.taps, c.decimation)};
     s.h = dense_array(c.real_taps ? real : c.type, c.out_channels * c.in_channels / c.groups * c.taps, random);
     s.x = dense_array(c.type, frames * c.in_channels, random);
     s.y = dense_array(c.type, s.outputs * c.out_channels, random);
@@ -59,9 +59,9 @@ static cvl_wide plain_sum(const signals *s, int64_t t, int64_t out) {
     int64_t now = t * c->decimation;
     cvl_wide sum = 0;
     for (int64_t in = 0; in < group_in; in++)
-        for (int64_t k = cvl_max(0, now - s->frames + 1); k <= cvl_min(now, c->taps - 1); k++)
-            sum += cvl_load_wide(s->h.type, s->h.data, (out * group_in + in) * c->taps + k) *
-                   cvl_load_wide(c->type, s->x.data, (now - k) * c->in_channels + first + in);
+        for (int64_t i = cvl_min(now / c->upsampling, s->frames - 1); i >= 0 && now - i * c->upsampling < c->taps; i--)
+            sum += cvl_load_wide(s->h.type, s->h.data, (out * group_in + in) * c->taps + now - i * c->upsampling) *
+                   cvl_load_wide(c->type, s->x.data, i * c->in_channels + first + in);
     return sum;
 }
 
@@ -75,30 +75,44 @@ static void assert_right(const signals *s, test_random *random) {
         norm += creall(right * conjl(right));
     }
     const convolo_stream_config *c = &s->config;
-    if (!(sqrtl(difference / norm) <= cvl_tolerance(c->type)))
+    if (!(sqrtl(difference) <= cvl_tolerance(c->type) * sqrtl(norm)))
         fail_with("error %Lg: type %d, %" PRId64 " taps, %" PRId64 " to %" PRId64 " channels, decimation %" PRId64,
                   sqrtl(difference / norm), c->type, c->taps, c->in_channels, c->out_channels, c->decimation);
 }
 
-static void feed(convolo_stream *stream, const signals *s, int64_t longest_chunk, test_random *random) {
-    int64_t element = (int64_t)cvl_element_bytes(s->config.type), done = 0, made = 0, written = -1;
-    while (done < s->frames) {
-        int64_t chunk = cvl_min(test_between(random, 0, longest_chunk), s->frames - done);
+/* With no latency. */
+static int64_t outputs_after(const convolo_stream_config *c, int64_t frames) {
+    return frames ? cvl_ceil_div((frames - 1) * c->upsampling + cvl_min(c->upsampling, c->taps), c->decimation) : 0;
+}
+
+/* From where the stream is, and with the tail if `end` is the signal's. */
+static void feed_until(convolo_stream *stream, const signals *s, int64_t end, int64_t longest_chunk,
+                       test_random *random) {
+    int64_t element = (int64_t)cvl_element_bytes(s->config.type), done = convolo_stream_position(stream);
+    int64_t made = outputs_after(&s->config, done), written = -1;
+    while (done < end) {
+        int64_t chunk = cvl_min(test_between(random, 0, longest_chunk), end - done);
         int64_t promised = convolo_stream_output_frames(stream, chunk);
         assert_ok(convolo_stream_process(stream, cvl_at(s->x.data, done * s->config.in_channels * element), chunk,
                                          cvl_at(s->y.data, made * s->config.out_channels * element), &written));
         assert_int_equal(written, promised);
         done += chunk;
         made += written;
-        assert_int_equal(made, cvl_ceil_div(done, s->config.decimation)); /* no latency */
+        assert_int_equal(made, outputs_after(&s->config, done));
     }
+    if (end < s->frames)
+        return;
     assert_int_equal(convolo_stream_tail_frames(stream), s->outputs - made);
     assert_ok(convolo_stream_flush(stream, cvl_at(s->y.data, made * s->config.out_channels * element), &written));
     assert_int_equal(written, s->outputs - made);
 }
 
+static void feed(convolo_stream *stream, const signals *s, int64_t longest_chunk, test_random *random) {
+    feed_until(stream, s, s->frames, longest_chunk, random);
+}
+
 static convolo_stream_config mono(convolo_type type, int64_t taps, int64_t block) {
-    return (convolo_stream_config){sizeof(convolo_stream_config), type, 0, taps, 1, 1, 1, 1, block};
+    return (convolo_stream_config){sizeof(convolo_stream_config), type, 0, taps, 1, 1, 1, 1, block, 1};
 }
 
 static convolo_stream *create(const signals *s, const convolo_options *options) {
@@ -107,17 +121,23 @@ static convolo_stream *create(const signals *s, const convolo_options *options) 
     return stream;
 }
 
+static convolo_stream_config draw_config(int round, test_random *random) {
+    convolo_stream_config c = mono((convolo_type)test_between(random, 0, 3),
+                                   test_between(random, 1, round % 3 ? 1500 : 12), test_between(random, 1, 300));
+    c.real_taps = test_chance(random, 40);
+    c.groups = test_between(random, 1, 2);
+    c.in_channels = c.groups * test_between(random, 1, 2);
+    c.out_channels = c.groups * test_between(random, 1, 3);
+    c.decimation = test_chance(random, 50) ? 1 : test_between(random, 2, round % 2 ? 4 : 20);
+    c.upsampling = test_chance(random, 50) ? 1 : test_between(random, 2, test_chance(random, 70) ? 4 : 50);
+    return c;
+}
+
 TEST(any_chunking_gives_the_one_shot_result_bit_for_bit_alike) {
     test_random random = test_seed(11);
-    for (int round = 0; round < test_rounds(120); round++) {
-        convolo_stream_config c = mono((convolo_type)test_between(&random, 0, 3),
-                                       test_between(&random, 1, round % 3 ? 1500 : 12), test_between(&random, 1, 300));
-        c.real_taps = test_chance(&random, 40);
-        c.groups = test_between(&random, 1, 2);
-        c.in_channels = c.groups * test_between(&random, 1, 2);
-        c.out_channels = c.groups * test_between(&random, 1, 3);
-        c.decimation = test_chance(&random, 50) ? 1 : test_between(&random, 2, round % 2 ? 4 : 20);
-        signals s = signals_create(c, test_between(&random, 1, 2500), &random);
+    for (int round = 0; round < test_rounds(200); round++) {
+        convolo_stream_config c = draw_config(round, &random);
+        signals s = signals_create(c, test_between(&random, 1, c.upsampling > 4 ? 300 : 2500), &random);
         convolo_stream *stream =
             create(&s, &(convolo_options){sizeof(convolo_options), .direct_only = round % 10 == 1});
         feed(stream, &s, round % 2 ? 3 : 100, &random);
@@ -132,6 +152,68 @@ TEST(any_chunking_gives_the_one_shot_result_bit_for_bit_alike) {
         convolo_stream_destroy(stream);
         signals_destroy(&s);
     }
+}
+
+static convolo_stream *resumed(const convolo_stream *original, const signals *s) {
+    int64_t frames = convolo_stream_history(original, NULL);
+    void *past = malloc((size_t)(frames * s->config.in_channels + 1) * cvl_element_bytes(s->config.type));
+    assert_int_equal(convolo_stream_history(original, past), frames);
+    convolo_stream *stream = create(s, NULL);
+    assert_ok(convolo_stream_resume(stream, past, frames, convolo_stream_position(original)));
+    free(past);
+    return stream;
+}
+
+TEST(a_copied_or_resumed_stream_goes_on_with_the_same_bits) {
+    test_random random = test_seed(21);
+    for (int round = 0; round < test_rounds(80); round++) {
+        convolo_stream_config c = draw_config(round, &random);
+        signals s = signals_create(c, test_between(&random, 2, c.upsampling > 4 ? 400 : 8000), &random);
+        convolo_stream *original = create(&s, NULL), *copy = NULL;
+        int64_t stop = test_between(&random, 0, s.frames - 1);
+        feed_until(original, &s, stop, 500, &random);
+        assert_ok(convolo_stream_copy(&copy, original));
+        convolo_stream *followers[] = {copy, resumed(original, &s), NULL};
+        followers[2] = resumed(followers[1], &s);
+        feed(original, &s, 500, &random);
+        convolo_stream_destroy(original);
+
+        size_t frame = c.out_channels * cvl_element_bytes(c.type), bytes = s.outputs * frame;
+        size_t before = outputs_after(&c, stop) * frame;
+        void *right = memcpy(malloc(bytes), s.y.data, bytes);
+        for (int i = 0; i < CVL_COUNT(followers); i++) {
+            memset(cvl_at(s.y.data, (int64_t)before), 1, bytes - before);
+            feed(followers[i], &s, 500, &random);
+            assert_memory_equal(right, s.y.data, bytes);
+            convolo_stream_destroy(followers[i]);
+        }
+        free(right);
+        signals_destroy(&s);
+    }
+}
+
+TEST(a_long_upsampling_filter_gets_partitions_and_a_short_one_keeps_nan_local) {
+    test_random random = test_seed(22);
+    convolo_stream_config c = mono(CONVOLO_F32, 30000, 256);
+    c.upsampling = 3, c.decimation = 2;
+    signals s = signals_create(c, 12000, &random);
+    convolo_stream *stream = create(&s, NULL);
+    assert_non_null(strstr(convolo_stream_algorithm(stream), "3 phases of direct"));
+    assert_non_null(strchr(convolo_stream_algorithm(stream), 'x'));
+    feed(stream, &s, 300, &random);
+    assert_right(&s, &random);
+    convolo_stream_destroy(stream);
+    signals_destroy(&s);
+
+    c.taps = 3201, c.upsampling = 160, c.decimation = 147;
+    s = signals_create(c, 100, &random);
+    test_set(&s.x, 50, NAN);
+    stream = create(&s, NULL);
+    feed(stream, &s, 30, &random);
+    for (int64_t t = 0; t < s.outputs; t++)
+        assert_int_equal(!!isnan(((float *)s.y.data)[t]), t * 147 >= 8000 && t * 147 < 8000 + 3201);
+    convolo_stream_destroy(stream);
+    signals_destroy(&s);
 }
 
 TEST(every_arrangement_of_levels_is_right) {
@@ -362,7 +444,9 @@ TEST(bad_arguments_are_named) {
     assert_fails(convolo_stream_create(&stream, &c, h, NULL), CONVOLO_INVALID_ARGUMENT, "groups is 2");
     c.groups = 1, c.decimation = -3;
     assert_fails(convolo_stream_create(&stream, &c, h, NULL), CONVOLO_INVALID_ARGUMENT, "decimation is -3");
-    c.decimation = 1;
+    c.decimation = 1, c.upsampling = -2;
+    assert_fails(convolo_stream_create(&stream, &c, h, NULL), CONVOLO_INVALID_ARGUMENT, "upsampling is -2");
+    c.upsampling = 1;
     assert_fails(
         convolo_stream_create(&stream, &c, h, &(convolo_options){sizeof(convolo_options), .workspace_limit = 9}),
         CONVOLO_UNSUPPORTED, "workspace_limit is 9");
@@ -370,12 +454,15 @@ TEST(bad_arguments_are_named) {
     assert_fails(convolo_stream_process(stream, x, -1, h, NULL), CONVOLO_INVALID_ARGUMENT, "frames is -1");
     assert_fails(convolo_stream_process(stream, NULL, 1, h, NULL), CONVOLO_INVALID_ARGUMENT, "x is NULL");
     assert_fails(convolo_stream_process(stream, x, 1, NULL, NULL), CONVOLO_INVALID_ARGUMENT, "y is NULL");
+    assert_fails(convolo_stream_resume(stream, x, 1, 0), CONVOLO_INVALID_ARGUMENT, "position is 0");
     convolo_stream_destroy(stream);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_chunking_gives_the_one_shot_result_bit_for_bit_alike),
+        cmocka_unit_test(a_copied_or_resumed_stream_goes_on_with_the_same_bits),
+        cmocka_unit_test(a_long_upsampling_filter_gets_partitions_and_a_short_one_keeps_nan_local),
         cmocka_unit_test(every_arrangement_of_levels_is_right),
         cmocka_unit_test(a_long_level_spreads_its_steps_over_its_period),
         cmocka_unit_test(only_creation_allocates_or_locks),

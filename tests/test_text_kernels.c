@@ -95,7 +95,7 @@ TEST(named_kernels_sum_to_one_in_the_inputs_rank) {
     static const char *const mistakes[] = {"box",    "box:",        "box:2.5", "box:0",
                                            "box:-3", "box:1x1x1x1", "disc:3x", "gaussian:1e9"};
     for (size_t i = 0; i < sizeof mistakes / sizeof *mistakes; i++) {
-        assert_false(named_kernel_make(&(source){0}, mistakes[i], 2));
+        assert_false(named_kernel_make(&(source){0}, mistakes[i], 2, 0));
         assert_non_null(strstr(format_error(), "is no kernel"));
     }
     shell_write_text("box:3", "7\n");

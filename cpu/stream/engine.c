@@ -10,6 +10,8 @@
 #define SHORTEST_TICK 64
 #define LONGEST_TICK 1024
 #define TICK_SAMPLES 4096
+/* A level's work in hand depends on its last two blocks, and on the signs of the blocks beside its partitions. */
+#define PARTITIONS_BEYOND_FILTER 5
 
 /* Of a complex tap, the filters are these three, in this order. */
 enum { REAL_PART, IMAGINARY_PART, NEGATED_IMAGINARY_PART, COMPLEX_FILTERS };
@@ -38,6 +40,9 @@ static cvl_engine outline(const cvl_stream_shape *shape, const cvl_partitioning 
         e.ring *= 2;
     e.pending_stride = e.ring + padding;
     e.input_stride = cvl_round_up(p->head, padding) + e.pending_stride;
+    e.output_stride = shape->outputs;
+    e.past_frames =
+        shape->step * (shape->taps + (p->levels > 0 ? PARTITIONS_BEYOND_FILTER * p->size[p->levels - 1] : 0));
     for (int l = 0; l < p->levels; l++) {
         cvl_level *level = &e.level[l];
         *level = (cvl_level){.size = p->size[l], .partitions = p->count[l], .slices = 2 * p->size[l] / e.slice_reals};
@@ -57,7 +62,7 @@ static size_t lay_out(cvl_engine *e, char *base) {
     int levels = e->partitioning.levels;
     size_t bytes = cvl_bytes(1, sizeof *e), real = (size_t)e->real_bytes;
     e->routes = take(base, &bytes, (double)shape->outputs * (double)shape->routes, sizeof *e->routes);
-    e->head = take(base, &bytes, (double)shape->filters * (double)e->partitioning.head, real);
+    e->head = take(base, &bytes, (double)shape->filters * (double)(shape->rows * e->partitioning.head), real);
     e->lifts = take(base, &bytes, (double)shape->outputs, sizeof *e->lifts);
     e->scratch = take(base, &bytes, (double)(levels > 0 ? e->ring : e->tick + e->slice_reals), real);
     for (cvl_level *level = e->level; level < e->level + levels; level++) {
@@ -74,6 +79,7 @@ static size_t lay_out(cvl_engine *e, char *base) {
         level->history =
             take(base, &bytes, (double)shape->inputs * (double)(2 * level->size * level->partitions), real);
     }
+    e->past = take(base, &bytes, (double)e->past_frames * (double)cvl_frame_reals(e), real);
     e->state_bytes = bytes - constant_bytes;
     return bytes;
 }
@@ -102,30 +108,34 @@ static void list_routes(const cvl_engine *e) {
     }
 }
 
-/* Copies what there is of a filter's taps from `first` on, to a place that is zero already. */
-static void read_taps(const cvl_engine *e, const void *h, int64_t filter, int64_t first, int64_t count, double scale,
-                      void *to) {
+/* Copies what there is of a row's taps from `first` on, to a place that is zero already. */
+static void read_taps(const cvl_engine *e, const void *h, int64_t filter, int64_t row, int64_t first, int64_t count,
+                      void *to, int64_t to_stride) {
     const cvl_stream_shape *s = &e->shape;
     int64_t kinds = s->tap_parts == 2 ? COMPLEX_FILTERS : 1, kind = filter % kinds, source = filter / kinds;
-    int64_t tap = first * s->config.decimation + source % s->phases;
+    int64_t spacing = s->step * s->up, tap = first * spacing + source % s->phases + row;
     if (tap >= s->config.taps)
         return;
     const void *from =
         cvl_reals_at(e, h, (source / s->phases * s->config.taps + tap) * s->tap_parts + (kind != REAL_PART));
-    e->kernels->copy(to, 1, from, s->config.decimation * s->tap_parts,
-                     cvl_min(count, cvl_ceil_div(s->config.taps - tap, s->config.decimation)),
-                     kind == NEGATED_IMAGINARY_PART ? -scale : scale);
+    e->kernels->copy(to, to_stride, from, spacing * s->tap_parts,
+                     cvl_min(count, cvl_ceil_div(s->config.taps - tap, spacing)),
+                     kind == NEGATED_IMAGINARY_PART ? -1 : 1);
 }
 
 static void pack_filter(const cvl_engine *e, const void *h, int64_t filter) {
     const cvl_partitioning *p = &e->partitioning;
-    read_taps(e, h, filter, 0, p->head, 1, cvl_reals_at(e, e->head, filter * p->head));
+    bool reverses = e->shape.up > 1;
+    for (int64_t row = 0; row < e->shape.rows; row++)
+        read_taps(e, h, filter, row, 0, p->head,
+                  cvl_reals_at(e, e->head, (filter * e->shape.rows + row + reverses) * p->head - reverses),
+                  reverses ? -1 : 1);
     for (int l = 0; l < p->levels; l++)
         for (int64_t partition = 0; partition < p->count[l]; partition++) {
             int64_t size = p->size[l], first = p->start[l] + partition * size;
             memset(e->scratch, 0, (size_t)(2 * size * e->real_bytes));
-            read_taps(e, h, filter, first, l + 1 < p->levels ? cvl_min(size, p->start[l + 1] - first) : size, 1,
-                      e->scratch);
+            read_taps(e, h, filter, 0, first, l + 1 < p->levels ? cvl_min(size, p->start[l + 1] - first) : size,
+                      e->scratch, 1);
             cvl_level_transform(e, &e->level[l], e->level[l].filters, filter, partition);
         }
 }
@@ -137,6 +147,22 @@ static void find_lifted_outputs(cvl_engine *e, const void *h) {
         e->any_lifts |= e->lifts[output] = !e->kernels->has_negative(cvl_reals_at(e, h, output * taps), taps);
 }
 
+/* Points a new engine into its block, and gives it transforms of its own. Frees it on failure. */
+static convolo_status settle_in(cvl_engine *e) {
+    lay_out(e, (char *)e);
+    for (int l = 0; l < e->partitioning.levels; l++)
+        e->level[l].fft = NULL;
+    for (cvl_level *level = e->level; level < e->level + e->partitioning.levels; level++) {
+        cvl_lane_shape block = {.type = e->shape.config.type, .length = {1, 1, level->size}, .folded_axis = 2};
+        convolo_status status = cvl_lane_fft_create(&block, &level->fft);
+        if (status != CONVOLO_OK) {
+            cvl_engine_destroy(e);
+            return status;
+        }
+    }
+    return CONVOLO_OK;
+}
+
 convolo_status cvl_engine_create(cvl_engine **engine, const cvl_stream_shape *shape,
                                  const cvl_partitioning *partitioning, const void *h) {
     size_t bytes = cvl_engine_bytes(shape, partitioning);
@@ -145,15 +171,7 @@ convolo_status cvl_engine_create(cvl_engine **engine, const cvl_stream_shape *sh
         return CONVOLO_OUT_OF_MEMORY;
     memset(e, 0, bytes); /* every page is touched now, and not in the middle of a call */
     *e = outline(shape, partitioning);
-    lay_out(e, (char *)e);
-    for (cvl_level *level = e->level; level < e->level + partitioning->levels; level++) {
-        cvl_lane_shape block = {.type = shape->config.type, .length = {1, 1, level->size}, .folded_axis = 2};
-        convolo_status status = cvl_lane_fft_create(&block, &level->fft);
-        if (status != CONVOLO_OK) {
-            cvl_engine_destroy(e);
-            return status;
-        }
-    }
+    CVL_TRY(settle_in(e));
     list_routes(e);
     find_lifted_outputs(e, h);
     for (int64_t filter = 0; filter < shape->filters; filter++)
@@ -162,15 +180,19 @@ convolo_status cvl_engine_create(cvl_engine **engine, const cvl_stream_shape *sh
     return CONVOLO_OK;
 }
 
+convolo_status cvl_engine_copy(cvl_engine **copy, const cvl_engine *engine) {
+    size_t bytes = cvl_engine_bytes(&engine->shape, &engine->partitioning);
+    cvl_engine *e = cvl_allocate(bytes);
+    if (!e)
+        return CONVOLO_OUT_OF_MEMORY;
+    memcpy(e, engine, bytes);
+    CVL_TRY(settle_in(e));
+    *copy = e;
+    return CONVOLO_OK;
+}
+
 void cvl_engine_destroy(cvl_engine *e) {
     for (int l = 0; e && l < e->partitioning.levels; l++)
         cvl_free(e->level[l].fft);
     cvl_free(e);
-}
-
-void cvl_engine_reset(cvl_engine *e) {
-    if (e->started)
-        memset(e->state, 0, e->state_bytes);
-    e->time = e->countdown = 0;
-    e->started = false;
 }

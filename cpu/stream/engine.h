@@ -33,7 +33,7 @@ typedef struct cvl_engine {
     int64_t real_bytes, slice_reals;
     int64_t tick;      /* the levels work at multiples of this time alone, so chunking cannot change a bit */
     cvl_route *routes; /* [output][route] */
-    void *head;        /* [filter][tap] */
+    void *head;        /* [filter][row][tap] */
     bool *lifts;       /* for each output: no tap is negative */
     bool any_lifts;
     void *scratch;
@@ -44,23 +44,35 @@ typedef struct cvl_engine {
     void *pending; /* what the levels have added to outputs still to come */
     cvl_level level[CVL_MAX_LEVELS];
 
+    /* One of several engines that take turns: where its first output is, and how far apart it writes them. */
+    int64_t first_countdown, output_stride;
+
     void *state; /* all that a reset clears */
     size_t state_bytes;
-    int64_t time;      /* outputs so far */
-    int64_t countdown; /* input frames before the one that completes the next output */
-    bool started;
+    void *past; /* a ring of the last input frames, as they came: all that the state depends on */
+    int64_t past_frames, past_end;
+    int64_t position;  /* input frames so far */
+    int64_t time;      /* of the filters: outputs so far, or inputs if they are upsampled */
+    int64_t countdown; /* from the next input frame to the next output, at the upsampled rate */
 } cvl_engine;
 
 size_t cvl_engine_bytes(const cvl_stream_shape *shape, const cvl_partitioning *partitioning);
 /* `h` is as convolo_stream_create takes it. */
 convolo_status cvl_engine_create(cvl_engine **engine, const cvl_stream_shape *shape,
                                  const cvl_partitioning *partitioning, const void *h);
+convolo_status cvl_engine_copy(cvl_engine **copy, const cvl_engine *engine);
 void cvl_engine_destroy(cvl_engine *engine);
-void cvl_engine_reset(cvl_engine *engine);
 
 int64_t cvl_engine_outputs(const cvl_engine *engine, int64_t frames);
-/* A NULL `x` is silence. Flushes subnormals to zero while it runs. */
+int64_t cvl_engine_tail_outputs(const cvl_engine *engine);
+/* A NULL `x` is silence, and a NULL `y` drops the outputs. Flushes subnormals to zero while it runs. */
 void cvl_engine_process(cvl_engine *engine, const void *x, int64_t frames, void *y);
+void cvl_engine_flush(cvl_engine *engine, void *y);
+
+/* As the public functions of these names. */
+void cvl_engine_reset(cvl_engine *engine);
+int64_t cvl_engine_history(const cvl_engine *engine, void *x);
+void cvl_engine_resume(cvl_engine *engine, const void *x, int64_t frames, int64_t position);
 
 /* ---- Between the engine's own files ---- */
 
@@ -68,6 +80,12 @@ static inline void *cvl_reals_at(const cvl_engine *engine, const void *base, int
     return cvl_at(base, reals * engine->real_bytes);
 }
 
+static inline int64_t cvl_frame_reals(const cvl_engine *engine) {
+    return engine->shape.config.in_channels * engine->shape.parts;
+}
+
+/* Adds a chunk to the past. */
+void cvl_engine_remember(cvl_engine *engine, const void *x, int64_t frames);
 /* Transforms the two planes at the start of the scratch, and files the slices as that partition of `spectra`. */
 void cvl_level_transform(const cvl_engine *engine, const cvl_level *level, void *spectra, int64_t channel,
                          int64_t partition);

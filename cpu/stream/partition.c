@@ -18,17 +18,21 @@
 #define TRANSFORM_COST 0.9  /* for each doubling of the size, with the copies around it */
 #define PRODUCT_COST 1.9    /* one complex product, from the second cache */
 #define LEVEL_CALL_COST 40. /* for each transform, whatever its size */
+#define WALK_COST 2.        /* for each output of a walk, whatever its taps */
 
 cvl_stream_shape cvl_stream_shape_of(const convolo_stream_config *config) {
     cvl_stream_shape shape = {.config = *config, .parts = cvl_is_complex(config->type) ? 2 : 1};
     shape.tap_parts = config->real_taps ? 1 : shape.parts;
-    shape.phases = cvl_min(config->decimation, config->taps);
+    shape.up = cvl_max(config->upsampling, 1);
+    shape.step = shape.up > 1 ? 1 : config->decimation;
+    shape.phases = cvl_min(shape.step, config->taps);
+    shape.rows = cvl_min(shape.up, config->taps);
     shape.inputs = config->in_channels * shape.parts * shape.phases;
     shape.outputs = config->out_channels * shape.parts;
     int64_t sources = config->in_channels / config->groups * shape.phases;
     shape.routes = sources * shape.tap_parts;
     shape.filters = config->out_channels * sources * (shape.tap_parts == 2 ? 3 : 1);
-    shape.taps = cvl_ceil_div(config->taps, config->decimation);
+    shape.taps = cvl_ceil_div(config->taps, shape.step * shape.up);
     return shape;
 }
 
@@ -45,6 +49,8 @@ double cvl_partition_product_cost(convolo_type type, int64_t frequencies) {
 static double predict(const cvl_stream_shape *shape, const cvl_partitioning *p, int64_t block) {
     convolo_type type = shape->config.type;
     double routes = (double)shape->routes * (double)shape->outputs;
+    if (shape->up > 1)
+        return WALK_COST * (double)shape->outputs + 2 * HEAD_COST * routes * ceil(vectors(type, p->head));
     double idle_lanes = (double)cvl_round_up(block, cvl_lanes(type)) / (double)block;
     double cost = HEAD_COST * routes * vectors(type, p->head) * idle_lanes;
     for (int l = 0; l < p->levels; l++)
@@ -80,7 +86,8 @@ bool cvl_partitioning_of(const cvl_stream_shape *shape, const cvl_parameters *si
         int64_t most = l == 0 ? cvl_max(SMALLEST_PARTITION, BLOCKS_IN_FIRST_PARTITION * block)
                               : cvl_max(HARMLESS_PARTITION, BLOCKS_IN_ANY_PARTITION * block);
         int64_t start = l == 0 ? size : 2 * size;
-        if (size < least || size > cvl_min(most, LARGEST_PARTITION) || (size & (size - 1)) || start >= shape->taps)
+        if (size < least || size > cvl_min(most, LARGEST_PARTITION) || (size & (size - 1)) || start >= shape->taps ||
+            shape->up > 1)
             return false;
         if (l > 0)
             p->count[l - 1] = (start - p->start[l - 1]) / p->size[l - 1];

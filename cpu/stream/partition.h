@@ -8,14 +8,17 @@
 #define CVL_MAX_PARTITIONINGS 8
 
 /* Every stream is run as a matrix of real filters at the output's rate. The parts of a complex sample are channels of
-   their own, and so is each phase of a decimated input: phase q holds x[t * decimation - q]. */
+   their own, and so is each phase of a decimated input: phase q holds x[t * decimation - q]. An upsampled
+   input is not split, and its filters have no partitions: each output walks to its own row of taps. */
 typedef struct cvl_stream_shape {
     convolo_stream_config config; /* with its defaults filled in */
     int64_t parts, tap_parts;     /* reals in a sample, and in a tap */
-    int64_t phases;
+    int64_t up;
+    int64_t step, phases; /* input frames for each unit of the filters' time, and those of them that meet a tap */
+    int64_t rows;         /* of taps in each filter */
     int64_t inputs, outputs, filters;
     int64_t routes; /* into each output */
-    int64_t taps;   /* of each filter */
+    int64_t taps;   /* of each row */
 } cvl_stream_shape;
 
 cvl_stream_shape cvl_stream_shape_of(const convolo_stream_config *config);

@@ -35,8 +35,8 @@ unit_tests += tests/test_tune_fft
 endif
 
 library_sources += cpu/stream/engine.c cpu/stream/engine.h cpu/stream/level.c cpu/stream/partition.c \
-    cpu/stream/partition.h cpu/stream/process.c \
-    api/stream.c api/stream_choose.c api/stream_choose.h
+    cpu/stream/partition.h cpu/stream/process.c cpu/stream/state.c \
+    api/stream.c api/stream_bank.c api/stream_bank.h api/stream_choose.c api/stream_choose.h
 kernel_sources += kernels/stream/filter.c kernels/stream/filter.h
 unit_tests += tests/test_stream
 tests_test_stream_CFLAGS = $(wrapping_cflags)

@@ -43,6 +43,57 @@ static void head(const cvl_mix *mix, int64_t taps, int64_t count, void *sums) {
         head_tile(1, mix, taps, first, sums);
 }
 
+CVL_INLINE vec add_products(vec total, const real *x, const real *h, int64_t count) {
+    int64_t k = 0;
+    while (k + 2 * (int64_t)LANES <= count) {
+        vec even = vec_zero(), odd = vec_zero();
+        for (int64_t end = cvl_min(k + (int64_t)TAPS_PER_SUM * LANES, count) - LANES; k + LANES <= end;
+             k += 2 * (int64_t)LANES) {
+            even = vec_fma(vec_load(x + k), vec_load(h + k), even);
+            odd = vec_fma(vec_load(x + k + LANES), vec_load(h + k + LANES), odd);
+        }
+        total += even + odd;
+    }
+    if (k + LANES <= count) {
+        total = vec_fma(vec_load(x + k), vec_load(h + k), total);
+        k += LANES;
+    }
+    return vec_fma(vec_load_first(x + k, count - k), vec_load_first(h + k, count - k), total);
+}
+
+/* In a tree, whose latency the next output's loads can hide. */
+CVL_INLINE real sum_of_lanes(vec a) {
+    a += VEC_SHUFFLE(a, a, LANE_XOR, 1);
+#if LANES > 2
+    a += VEC_SHUFFLE(a, a, LANE_XOR, 2);
+#endif
+#if LANES > 4
+    a += VEC_SHUFFLE(a, a, LANE_XOR, 4);
+#endif
+#if LANES > 8
+    a += VEC_SHUFFLE(a, a, LANE_XOR, 8);
+#endif
+    return a[0];
+}
+
+/* Neighbouring outputs have different taps, so the lanes lie along one output's. */
+static void walk(const cvl_mix *mix, const cvl_walk *w, int64_t position, int64_t count, void *target, int64_t stride) {
+    const int64_t up = w->up, taps = w->taps, inputs_per_step = w->down / up, phases_per_step = w->down % up;
+    int64_t newest = cvl_floor_div(position, up), phase = position - newest * up;
+    for (real *to = target; count > 0; count--, to += stride) {
+        int64_t lacking = phase >= w->whole_rows, used = taps - lacking;
+        vec total = vec_zero();
+        for (const cvl_route *route = mix->routes; used > 0 && route < mix->routes + mix->route_count; route++)
+            total = add_products(
+                total, (const real *)mix->inputs + route->input * mix->input_stride + newest + 1 - used,
+                (const real *)mix->filters + route->filter * mix->filter_stride + phase * taps + lacking, used);
+        *to = sum_of_lanes(total);
+        bool wraps = phase + phases_per_step >= up;
+        phase += phases_per_step - (wraps ? up : 0);
+        newest += inputs_per_step + wraps;
+    }
+}
+
 /* The register tile is a slice's sums. Filters and inputs are both read in the order of memory. */
 static void multiply_slice(const cvl_mix *mix, int64_t partitions, int64_t newest, void *result) {
     enum { POINT = 2 * LANES, SLICE = CVL_SLICE_POINTS * POINT };
@@ -101,4 +152,4 @@ static void copy(void *target, int64_t to_stride, const void *source, int64_t fr
         to[i * to_stride] = from[i * from_stride] * factor;
 }
 
-const cvl_stream_kernels CVL_VARIANT(cvl_stream_kernels) = {head, multiply_slice, add, has_negative, copy};
+const cvl_stream_kernels CVL_VARIANT(cvl_stream_kernels) = {head, walk, multiply_slice, add, has_negative, copy};

@@ -22,9 +22,17 @@ typedef struct cvl_mix {
     int64_t input_stride, filter_stride;
 } cvl_mix;
 
+/* Outputs that lie `down` positions apart, among inputs that lie `up` apart. A filter is a row of `taps` for each
+   phase, in reverse. The rows from `whole_rows` on lack their first number. */
+typedef struct cvl_walk {
+    int64_t up, down, taps, whole_rows;
+} cvl_walk;
+
 typedef struct cvl_stream_kernels {
     /* sums[t] = the sum over routes and k < taps of filter[k] * input[t - k]. Its bits do not depend on `count`. */
     void (*head)(const cvl_mix *mix, int64_t taps, int64_t count, void *sums);
+    /* `count` outputs from this position on, which is above -up. Input 0 is at position 0. */
+    void (*walk)(const cvl_mix *mix, const cvl_walk *walk, int64_t position, int64_t count, void *to, int64_t stride);
     /* One slice of the sum over routes and p of filter[p] * input[(newest + p) % partitions]; both are slices. */
     void (*multiply_slice)(const cvl_mix *mix, int64_t partitions, int64_t newest, void *sum);
     /* to += scale * max(from, least); a NaN passes */

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 _create = checked("stream_create", c_void_p, c_void_p, c_void_p, c_void_p)
 _process = checked("stream_process", c_void_p, c_void_p, c_int64, c_void_p, c_void_p)
 _flush = checked("stream_flush", c_void_p, c_void_p, c_void_p)
+_copy = checked("stream_copy", c_void_p, c_void_p)
+_resume = checked("stream_resume", c_void_p, c_void_p, c_int64, c_int64)
+_position = declare("stream_position", c_int64, c_void_p)
+_history = declare("stream_history", c_int64, c_void_p, c_void_p)
 _reset = declare("stream_reset", None, c_void_p)
 _destroy = declare("stream_destroy", None, c_void_p)
 _output_frames = declare("stream_output_frames", c_int64, c_void_p, c_int64)
@@ -28,7 +32,7 @@ _tail_frames = declare("stream_tail_frames", c_int64, c_void_p)
 _latency = declare("stream_latency", c_int64, c_void_p)
 _algorithm = declare("stream_algorithm", c_char_p, c_void_p)
 
-_COUNTS = ("taps", "in_channels", "out_channels", "groups", "decimation", "block")
+_COUNTS = ("taps", "in_channels", "out_channels", "groups", "decimation", "block", "upsampling")
 
 
 class _Config(ctypes.Structure):
@@ -49,7 +53,8 @@ def _dense(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
 class Stream:
     """Convolves a signal that arrives in chunks, with no added latency.
 
-    The results of `process` and `flush`, joined, are `numpy.convolve(x, h)[::decimation]`.
+    The results of `process` and `flush`, joined, are `scipy.signal.upfirdn(h, x, upsample, decimation)`: by default,
+    `numpy.convolve(x, h)`. A copy, or a pickle, is an independent stream with the same past.
 
     With `h` of shape (taps,), chunks are 1-D. With `h` of shape (out channels, in channels / groups, taps), chunks and
     results are (frames, channels). `block` is the usual number of frames in a chunk; any other works too.
@@ -65,6 +70,7 @@ class Stream:
         dtype: DTypeLike | None = None,
         groups: int = 1,
         decimation: int = 1,
+        upsample: int = 1,
         block: int = 256,
         **options: Unpack[OptionKeywords],
     ) -> None:
@@ -74,7 +80,7 @@ class Stream:
         self._h, self._options, self._type_is_given = taps, Options.parse(**options), dtype is not None
         outputs, group_inputs = taps.shape[:2] if taps.ndim == 3 else (1, 1)
         inputs = integer("h's input channels times groups", group_inputs * _positive("groups", groups))
-        rates = _positive("decimation", decimation), _positive("block", block)
+        rates = _positive("decimation", decimation), _positive("block", block), _positive("upsample", upsample)
         self._counts = (taps.shape[-1], inputs, outputs, groups, *rates)
         self._frame_in: Sizes = (inputs,) if taps.ndim == 3 else ()
         self._frame_out: Sizes = (outputs,) if taps.ndim == 3 else ()
@@ -102,7 +108,7 @@ class Stream:
             raise ValueError(f"chunk has type {x.dtype}, but the stream is {self._dtype}; give it a complex dtype")
 
     def process(self, chunk: ArrayLike) -> NDArray[Any]:
-        """The outputs that this chunk completes: one for each frame, unless the stream decimates."""
+        """The outputs that this chunk completes: one for each frame, unless the stream resamples."""
         x = HOST.adopt("chunk", chunk)
         if x.shape != (0,) and (x.ndim == 0 or x.shape[1:] != self._frame_in):
             wanted = f"(frames, {self._frame_in[0]})" if self._frame_in else "(frames,)"
@@ -131,6 +137,33 @@ class Stream:
         with self._lock:
             _reset(self._handle)
             self._started = False
+
+    def __copy__(self) -> Stream:
+        twin, made = object.__new__(type(self)), c_void_p()
+        with self._lock:
+            _copy(ctypes.byref(made), self._handle)
+            vars(twin).update(vars(self), _handle=Handle(made, _destroy), _lock=threading.Lock())
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Stream:
+        return self.__copy__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain values, which any machine and any later release can take up."""
+        with self._lock:
+            past = np.empty((_history(self._handle, None), *self._frame_in), self._dtype)
+            _history(self._handle, past.ctypes.data)
+            position = _position(self._handle)
+        groups, decimation, block, upsample = self._counts[3:]
+        arguments = {"h": self._h, "groups": groups, "decimation": decimation, "block": block, "upsample": upsample}
+        arguments.update(direct_only=self._options.direct_only, workspace_limit=self._options.workspace_limit or None)
+        return {"arguments": arguments, "past": past, "position": position, "type_is_given": self._type_is_given}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Stream.__init__(self, **state["arguments"], dtype=state["past"].dtype)
+        past = _dense(state["past"], self._dtype)
+        _resume(self._handle, past.ctypes.data, past.size // self._counts[1], state["position"])
+        self._started, self._type_is_given = state["position"] > 0, state["type_is_given"]
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -16,13 +16,27 @@ from ._filter import new_array
 from ._ndimage_steps import ArgumentError
 from ._steps import Call, Deferred, Step
 
-__all__ = ["convolve", "convolve1d", "correlate", "correlate1d", "gaussian_filter", "gaussian_filter1d", "gaussian_gradient_magnitude", "gaussian_laplace", "laplace", "prewitt", "sobel", "uniform_filter", "uniform_filter1d"]
+__all__ = [
+    "convolve",
+    "convolve1d",
+    "correlate",
+    "correlate1d",
+    "gaussian_filter",
+    "gaussian_filter1d",
+    "gaussian_gradient_magnitude",
+    "gaussian_laplace",
+    "laplace",
+    "prewitt",
+    "sobel",
+    "uniform_filter",
+    "uniform_filter1d",
+]
 
 _Integers: TypeAlias = int | Sequence[int]
 _Reals: TypeAlias = float | Sequence[float]
 _Modes: TypeAlias = str | Sequence[str]
 
-_SM"convolve", "convolve1d", "correlate", "correlate1d", "gaussian_filter", "gaussian_filter1d", "gaussian_gradient_magnitude", "gaussian_laplace", "laplace", "prewitt", "sobel", "uniform_filter", "uniform_filter1d"_WEIGHTS = 1024  # up to which what was learned of a kernel is kept, under its bytes
+_SMALL_WEIGHTS = 1024  # up to which what was learned of a kernel is kept, under its bytes
 
 
 @kernel_cache
@@ -79,75 +93,177 @@ def _weighted(make: Any, weights: ArrayLike) -> tuple[Any, tuple[Any, ...], bool
     """What makes the step, its first arguments, and whether the weights are complex."""
     w = weights if type(weights) is np.ndarray else HOST.adopt("weights", weights)
     kind = w.dtype.kind
-    if 0 < w.size <= _SM"convolve", "convolve1d", "correlate", "correlate1d", "gaussian_filter", "gaussian_filter1d", "gaussian_gradient_magnitude", "gaussian_laplace", "laplace", "prewitt", "sobel", "uniform_filter", "uniform_filter1d"_WEIGHTS and kind in "biufc":
+    if 0 < w.size <= _SMALL_WEIGHTS and kind in "biufc":
         return steps.of_small_weights, (make, w.tobytes(), w.dtype, w.shape), kind == "c"
     return make, (w,), kind == "c"
 
 
-def correlate(input: ArrayLike, weights: ArrayLike, output: Any = None, mode: str = "reflect", cval: complex = 0.0, origin: _Integers = 0, *, axes: _Integers | None = None) -> NDArray[Any]:
+def correlate(
+    input: ArrayLike,
+    weights: ArrayLike,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    origin: _Integers = 0,
+    *,
+    axes: _Integers | None = None,
+) -> NDArray[Any]:
     """As scipy.ndimage.correlate, which conjugates complex weights."""
     make, kernel, is_complex = _weighted(steps.dense, weights)
     return _run(make, input, output, *kernel, False, mode, cval, origin, axes, is_complex=is_complex)
 
 
-def convolve(input: ArrayLike, weights: ArrayLike, output: Any = None, mode: str = "reflect", cval: complex = 0.0, origin: _Integers = 0, *, axes: _Integers | None = None) -> NDArray[Any]:
+def convolve(
+    input: ArrayLike,
+    weights: ArrayLike,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    origin: _Integers = 0,
+    *,
+    axes: _Integers | None = None,
+) -> NDArray[Any]:
     """As scipy.ndimage.convolve."""
     make, kernel, is_complex = _weighted(steps.dense, weights)
     return _run(make, input, output, *kernel, True, mode, cval, origin, axes, is_complex=is_complex)
 
 
-def correlate1d(input: ArrayLike, weights: ArrayLike, axis: int = -1, output: Any = None, mode: str = "reflect", cval: complex = 0.0, origin: int = 0) -> NDArray[Any]:
+def correlate1d(
+    input: ArrayLike,
+    weights: ArrayLike,
+    axis: int = -1,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    origin: int = 0,
+) -> NDArray[Any]:
     """As scipy.ndimage.correlate1d, which conjugates complex weights."""
     make, kernel, is_complex = _weighted(steps.one_axis, weights)
     return _run(make, input, output, *kernel, False, axis, mode, cval, origin, is_complex=is_complex)
 
 
-def convolve1d(input: ArrayLike, weights: ArrayLike, axis: int = -1, output: Any = None, mode: str = "reflect", cval: complex = 0.0, origin: int = 0) -> NDArray[Any]:
+def convolve1d(
+    input: ArrayLike,
+    weights: ArrayLike,
+    axis: int = -1,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    origin: int = 0,
+) -> NDArray[Any]:
     """As scipy.ndimage.convolve1d."""
     make, kernel, is_complex = _weighted(steps.one_axis, weights)
     return _run(make, input, output, *kernel, True, axis, mode, cval, origin, is_complex=is_complex)
 
 
-def gaussian_filter(input: ArrayLike, sigma: _Reals, order: _Integers = 0, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0, truncate: float = 4.0, *, radius: _Integers | None = None, axes: _Integers | None = None) -> NDArray[Any]:
+def gaussian_filter(
+    input: ArrayLike,
+    sigma: _Reals,
+    order: _Integers = 0,
+    output: Any = None,
+    mode: _Modes = "reflect",
+    cval: complex = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: _Integers | None = None,
+    axes: _Integers | None = None,
+) -> NDArray[Any]:
     """As scipy.ndimage.gaussian_filter."""
     return _run(steps.gaussian, input, output, sigma, order, mode, cval, truncate, radius, axes)
 
 
-def gaussian_filter1d(input: ArrayLike, sigma: float, axis: int = -1, order: int = 0, output: Any = None, mode: str = "reflect", cval: complex = 0.0, truncate: float = 4.0, *, radius: int | None = None) -> NDArray[Any]:
+def gaussian_filter1d(
+    input: ArrayLike,
+    sigma: float,
+    axis: int = -1,
+    order: int = 0,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: int | None = None,
+) -> NDArray[Any]:
     """As scipy.ndimage.gaussian_filter1d."""
     return _run(steps.gaussian_line, input, output, sigma, axis, order, mode, cval, truncate, radius)
 
 
-def uniform_filter(input: ArrayLike, size: _Integers = 3, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0, origin: _Integers = 0, *, axes: _Integers | None = None) -> NDArray[Any]:
+def uniform_filter(
+    input: ArrayLike,
+    size: _Integers = 3,
+    output: Any = None,
+    mode: _Modes = "reflect",
+    cval: complex = 0.0,
+    origin: _Integers = 0,
+    *,
+    axes: _Integers | None = None,
+) -> NDArray[Any]:
     """As scipy.ndimage.uniform_filter, but a NaN spoils only the windows that hold it."""
     return _run(steps.uniform, input, output, size, mode, cval, origin, axes)
 
 
-def uniform_filter1d(input: ArrayLike, size: int, axis: int = -1, output: Any = None, mode: str = "reflect", cval: complex = 0.0, origin: int = 0) -> NDArray[Any]:
+def uniform_filter1d(
+    input: ArrayLike,
+    size: int,
+    axis: int = -1,
+    output: Any = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    origin: int = 0,
+) -> NDArray[Any]:
     """As scipy.ndimage.uniform_filter1d, but a NaN spoils only the windows that hold it."""
     return _run(steps.uniform_line, input, output, size, axis, mode, cval, origin)
 
 
-def sobel(input: ArrayLike, axis: int = -1, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0) -> NDArray[Any]:
+def sobel(
+    input: ArrayLike, axis: int = -1, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0
+) -> NDArray[Any]:
     """As scipy.ndimage.sobel."""
     return _run(steps.edges, input, output, (1, 2, 1), axis, mode, cval)
 
 
-def prewitt(input: ArrayLike, axis: int = -1, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0) -> NDArray[Any]:
+def prewitt(
+    input: ArrayLike, axis: int = -1, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0
+) -> NDArray[Any]:
     """As scipy.ndimage.prewitt."""
     return _run(steps.edges, input, output, (1, 1, 1), axis, mode, cval)
 
 
-def laplace(input: ArrayLike, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0, *, axes: _Integers | None = None) -> NDArray[Any]:
+def laplace(
+    input: ArrayLike,
+    output: Any = None,
+    mode: _Modes = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: _Integers | None = None,
+) -> NDArray[Any]:
     """As scipy.ndimage.laplace."""
     return _run(steps.laplacian, input, output, mode, cval, axes)
 
 
-def gaussian_laplace(input: ArrayLike, sigma: _Reals, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0, *, axes: _Integers | None = None, **kwargs: Any) -> NDArray[Any]:
+def gaussian_laplace(
+    input: ArrayLike,
+    sigma: _Reals,
+    output: Any = None,
+    mode: _Modes = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: _Integers | None = None,
+    **kwargs: Any,
+) -> NDArray[Any]:
     """As scipy.ndimage.gaussian_laplace. The keywords are `truncate` and `radius`."""
     return _run(steps.gaussian_derivatives, input, output, 2, sigma, mode, cval, axes, *kwargs.items())
 
 
-def gaussian_gradient_magnitude(input: ArrayLike, sigma: _Reals, output: Any = None, mode: _Modes = "reflect", cval: complex = 0.0, *, axes: _Integers | None = None, **kwargs: Any) -> NDArray[Any]:
+def gaussian_gradient_magnitude(
+    input: ArrayLike,
+    sigma: _Reals,
+    output: Any = None,
+    mode: _Modes = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: _Integers | None = None,
+    **kwargs: Any,
+) -> NDArray[Any]:
     """As scipy.ndimage.gaussian_gradient_magnitude. The keywords are `truncate` and `radius`."""
     return _run(steps.gaussian_derivatives, input, output, 1, sigma, mode, cval, axes, *kwargs.items())

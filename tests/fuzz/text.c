@@ -7,7 +7,7 @@
 
 static void try_as_name(const char *text) {
     source s = {0};
-    if (strlen(text) < 14 && named_kernel_is(text) && named_kernel_make(&s, text, 1)) {
+    if (strlen(text) < 14 && named_kernel_is(text) && named_kernel_make(&s, text, 1, 0)) {
         double sum = 0;
         for (int64_t i = 0, count = array_elements(&s.values); i < count; i++)
             sum += array_real(&s.values, i);

@@ -1,5 +1,8 @@
 """convolo.Stream against numpy.convolve."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -87,3 +90,25 @@ def test_a_given_type_holds_and_no_imaginary_part_is_dropped():
 def test_bad_arguments_are_named(h, keywords, chunk, words):
     with pytest.raises(ValueError, match=words):
         convolo.Stream(h, **keywords).process(chunk)
+
+
+@pytest.mark.parametrize(("up", "down", "taps"), [(160, 147, 3201), (4, 1, 97), (3, 2, 9000), (5, 3, 2), (6, 4, 50)])
+def test_a_stream_resamples(up, down, taps):
+    x, h = noise(700, "f8"), noise(taps, "f8")
+    stuffed = np.zeros((len(x) - 1) * up + 1)
+    stuffed[::up] = x
+    assert_close(streamed(convolo.Stream(h, upsample=up, decimation=down), x), np.convolve(stuffed, h)[::down])
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda stream: pickle.loads(pickle.dumps(stream))])
+@pytest.mark.parametrize("before", [0, 100, 20_001])
+def test_a_duplicate_is_independent_and_has_the_same_past(duplicate, before):
+    x, h = noise((before + 900, 2), "f8"), noise((3, 2, 3000), "f4")
+    stream = convolo.Stream(h, upsample=2, decimation=3, block=64)
+    stream.process(x[:before])
+    twin = duplicate(stream)
+    right = streamed(stream, x[before:])
+    del stream
+    got = streamed(twin, x[before:])
+    assert got.dtype == np.float64
+    assert np.array_equal(got, right)

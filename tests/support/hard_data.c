@@ -123,10 +123,25 @@ static void add_tap(const cvl_problem *p, const int64_t tap[CVL_VIEW_DIMS], cvl_
     }
 }
 
+/* Of a dense kernel, or of the product of its factors. */
+static cvl_wide weight_at(const cvl_problem *p, const void *w, const int64_t tap[CVL_VIEW_DIMS], int64_t offset) {
+    if (!cvl_is_separable(p))
+        return cvl_load_wide(p->type, w, offset);
+    cvl_wide product = 1;
+    for (int a = 0; a < CVL_AXES; a++)
+        if (p->axis[a].factor)
+            product *= cvl_load_wide(p->type, w,
+                                     tap[0] * p->w_out_stride + tap[1] * p->w_in_stride +
+                                         cvl_factor_offset(p, &p->axis[a], tap[2 + a]));
+    return product;
+}
+
 test_window *test_list_windows(const cvl_problem *p, const void *input, const void *w) {
     bool forward = p->operation == CONVOLO_FORWARD;
-    const cvl_view weights = cvl_problem_view(p, CONVOLO_ARRAY_W),
-                   output = cvl_problem_view(p, forward ? CONVOLO_ARRAY_Y : CONVOLO_ARRAY_X);
+    const cvl_view output = cvl_problem_view(p, forward ? CONVOLO_ARRAY_Y : CONVOLO_ARRAY_X);
+    cvl_view weights = cvl_problem_view(p, CONVOLO_ARRAY_W);
+    for (int a = 0; a < CVL_AXES; a++)
+        weights.n[2 + a] = p->axis[a].taps;
     int64_t count = cvl_view_elements(&output), channels = output.n[1], tap[CVL_VIEW_DIMS];
     test_window *windows = calloc((size_t)count, sizeof *windows), *kernels = calloc((size_t)channels, sizeof *kernels);
     if (!windows || !kernels)
@@ -136,7 +151,7 @@ test_window *test_list_windows(const cvl_problem *p, const void *input, const vo
     for (int64_t c = 0; c < channels; c++)
         kernels[c].non_negative = true;
     for (int64_t i = 0; i < cvl_view_elements(&weights); i++) {
-        cvl_wide weight = cvl_load_wide(p->type, w, test_offset(&weights, i, tap));
+        cvl_wide weight = weight_at(p, w, tap, test_offset(&weights, i, tap));
         test_window *kernel = &kernels[forward ? tap[0] : tap[0] / p->group_out * p->group_in + tap[1]];
         kernel->weight += size_of(weight);
         kernel->non_negative &= creall(weight) >= 0;

@@ -144,6 +144,15 @@ convolo_problem test_random_high_rank(double most_work, test_random *random) {
     return draw_problem(family, CONVOLO_FORWARD, CONVOLO_MAX_RANK + 1, CONVOLO_MAX_FORWARD_RANK, most_work, random);
 }
 
+void test_add_factors(convolo_problem *s, test_random *random) {
+    s->separable = true;
+    s->has_weight_strides = false;
+    for (cvl_stated_axis *a = s->axis; a < s->axis + s->rank; a++)
+        a->factor = a->taps == 1 && a > s->axis && test_chance(random, 70) ? CONVOLO_FACTOR_NONE
+                    : test_chance(random, 30)                              ? CONVOLO_FACTOR_BOX
+                                                                           : CONVOLO_FACTOR_TAPS;
+}
+
 cvl_problem test_random_resolved(test_family family, double most_work, test_random *random) {
     convolo_problem stated = test_random_problem(family, CONVOLO_FORWARD, most_work, random);
     cvl_problem problem;

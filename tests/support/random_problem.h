@@ -21,6 +21,9 @@ convolo_problem test_random_problem(test_family family, convolo_operation operat
 /* Likewise a small forward problem with more than three axes. */
 convolo_problem test_random_high_rank(double most_work, test_random *random);
 
+/* Makes a forward problem's kernel separable. */
+void test_add_factors(convolo_problem *stated, test_random *random);
+
 /* A forward problem, resolved; sometimes it crops or overhangs as lowered gradients do. */
 cvl_problem test_random_resolved(test_family family, double most_work, test_random *random);
 

@@ -2,6 +2,7 @@
 #include "tests/support/stored.h"
 
 #include "core/view.h"
+#include "tests/support/random_problem.h"
 #include "tests/support/test.h"
 
 #include <complex.h>
@@ -253,15 +254,6 @@ static convolo_storage any_storage(test_random *random) {
                                      : (convolo_storage)test_between(random, CONVOLO_STORAGE_U8, CONVOLO_STORAGE_F64);
 }
 
-static void add_factors(convolo_problem *s, test_random *random) {
-    s->separable = true;
-    s->has_weight_strides = false;
-    for (cvl_stated_axis *a = s->axis; a < s->axis + s->rank; a++)
-        a->factor = a->taps == 1 && a > s->axis && test_chance(random, 70) ? CONVOLO_FACTOR_NONE
-                    : test_chance(random, 30)                              ? CONVOLO_FACTOR_BOX
-                                                                           : CONVOLO_FACTOR_TAPS;
-}
-
 void test_add_needs(convolo_problem *s, test_random *random) {
     bool is_real = !cvl_is_complex(s->type), forward = s->operation == CONVOLO_FORWARD;
     s->storage[X] = any_storage(random);
@@ -275,7 +267,7 @@ void test_add_needs(convolo_problem *s, test_random *random) {
     if (!forward)
         return;
     if (test_chance(random, 30))
-        add_factors(s, random);
+        test_add_factors(s, random);
     for (int part = 0; part <= !is_real && test_chance(random, 40); part++)
         s->fill[part] = (double)test_between(random, -9, 9);
     if (s->type == CONVOLO_F64 && test_chance(random, 30))
