@@ -1,4 +1,4 @@
-/* How direct_polyphase cuts a problem into tiles. docs/resampling.md gives the method. */
+/* How direct_polyphase cuts a problem into tiles. docs/algorithms-storage.md gives the method. */
 #ifndef CVL_CPU_RESAMPLE_POLYPHASE_H
 #define CVL_CPU_RESAMPLE_POLYPHASE_H
 
