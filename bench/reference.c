@@ -8,13 +8,15 @@ enum { SAMPLED_OUTPUTS = 48 };
 
 typedef long double complex wide;
 
+static wide from_parts(long double re, long double im) { return __builtin_complex(re, im); }
+
 static wide element(const bench_subject *s, const bench_array *a, const int64_t index[BENCH_DIMS]) {
     int64_t offset = 0;
     for (int d = 0; d < s->row->rank + 2; d++)
         offset += index[d] * a->strides[d];
     if (!bench_is_complex(s->row->type))
         return storage_load(a->storage, a->data, offset);
-    return CMPLXL(storage_load(a->storage, a->data, 2 * offset), storage_load(a->storage, a->data, 2 * offset + 1));
+    return from_parts(storage_load(a->storage, a->data, 2 * offset), storage_load(a->storage, a->data, 2 * offset + 1));
 }
 
 /* Folds a position into the input one reflection or period at a time; -1 is outside. */
@@ -61,7 +63,7 @@ static wide sample_at(const bench_subject *s, const int64_t output[BENCH_DIMS], 
         index[axis + 2] = fold(row->mode[axis], position / row->up[axis], row->size[axis]);
         inside = inside && index[axis + 2] >= 0;
     }
-    return inside ? element(s, &s->x, index) : CMPLXL(row->fill[0], row->fill[1]);
+    return inside ? element(s, &s->x, index) : from_parts(row->fill[0], row->fill[1]);
 }
 
 static wide plain_sum(const bench_subject *s, const int64_t output[BENCH_DIMS]) {

@@ -65,7 +65,7 @@ static void time_row(bench_run *run, const void *data) {
             errors[layout] = bench_subject_error(&subjects[layout], run);
         }
     }
-    int best = seconds[1] < seconds[0];
+    int best = has_choice && seconds[last] < seconds[first] ? last : first;
     if (ok) {
         bench_column(run, "error", errors[best]);
         report(run, c, &subjects[best], seconds[best], best == CONVOLO_CHANNELS_LAST);

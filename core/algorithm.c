@@ -52,7 +52,7 @@ const char *cvl_list_candidates(const cvl_backend *backend, const cvl_algorithm 
         cvl_unmet_needs(algorithm, problem) & (backend->adapter ? CVL_NEEDS_STUFFING | CVL_NEEDS_ORDER : ~0U);
     if (refused)
         return name_need(refused);
-    const char *reason = is_adapted(algorithm, problem)
+    const char *reason = backend->adapter && is_adapted(algorithm, problem)
                              ? backend->adapter->candidates(algorithm, problem, constraints, list)
                              : algorithm->candidates(problem, constraints, list);
     if (reason)

@@ -149,7 +149,7 @@ bool cvl_views_overlap(const cvl_view *a, const void *a_data, int64_t a_bytes, c
 void cvl_view_for_each_row(const cvl_view *to, const cvl_view *from, cvl_row_visitor visit, void *data) {
     if (cvl_view_elements(to) == 0)
         return;
-    int order[CVL_MOST_VIEW_DIMS], outer = cvl_view_dims(to) - 1;
+    int order[CVL_MOST_VIEW_DIMS] = {0}, outer = cvl_view_dims(to) - 1;
     sort_dimensions(to, order);
     cvl_row row = {.count = to->n[order[outer]], .to_stride = to->stride[order[outer]]};
     row.from_stride = from->stride[order[outer]];

@@ -178,7 +178,7 @@ static void choose_probes(cvl_trial *trial, void *const host[CVL_TRIAL_ARRAYS]) 
     int probes = (int)fmin(fmax(REFERENCE_TERMS / terms, FEWEST_PROBES), CVL_MAX_PROBES);
     uint64_t random = 1;
     for (int probe = 0; probe < probes; probe++) {
-        int64_t index[CVL_MOST_VIEW_DIMS], offset = 0;
+        int64_t index[CVL_MOST_VIEW_DIMS] = {0}, offset = 0;
         for (int d = 0; d < cvl_view_dims(&view); d++) {
             index[d] = probe_position(probe, view.n[d], &random);
             offset += index[d] * view.stride[d];

@@ -82,9 +82,11 @@ static void cut_up(const cvl_problem *p, const cvl_constraints *constraints, cvl
     double largest = fmin(LARGEST_BLOCK_BYTES, (double)constraints->workspace_limit / 8 / constraints->threads);
     double wanted = fmin((double)cvl_this_machine()->l2_bytes * (transforms ? 1 : 0.5), largest);
     int64_t halos = !transforms ? DIRECT_HALOS : p->rank == 1 ? SIGNAL_TRANSFORM_HALOS : TRANSFORM_HALOS;
-    for (; halos > 0; halos /= 2, wanted = largest)
+    for (; halos > 0; halos /= 2) {
         while (block_bytes(p, b->cut) > wanted && halve_somewhere(p, b->cut, halos)) {
         }
+        wanted = largest;
+    }
 }
 
 /* Returns the reals in it. */

@@ -124,9 +124,12 @@ static void cut_axes(const cvl_problem *p, int64_t ring_bytes, int threads, cvl_
         l->axis[i].cut = cvl_cut_up(cvl_axis_at(p, i)->out, i < l->ring_axis ? 1 : INT32_MAX);
     /* A wide box takes as long for its halo as for the rest. */
     int64_t halos = l->axis[l->last_axis].pass == CVL_SUMS_WINDOWS ? 4 * HALOS : HALOS;
-    for (double wanted = (double)ring_bytes; halos >= 0; halos = halos ? halos / 2 : -1, wanted = LARGEST_RING_BYTES)
+    double wanted = (double)ring_bytes;
+    for (; halos >= 0; halos = halos ? halos / 2 : -1) {
         while (measure_ring(p, l) > wanted && halve_somewhere(p, l, halos)) {
         }
+        wanted = LARGEST_RING_BYTES;
+    }
     l->tasks = p->batch * l->channels.pieces;
     for (int i = 0; i <= l->last_axis; i++)
         l->tasks *= l->axis[i].cut.pieces;

@@ -51,12 +51,13 @@ CVL_INLINE words saturated_words(convolo_storage storage, bool truncates, const 
     const bool is_signed = storage != CONVOLO_STORAGE_U8 && storage != CONVOLO_STORAGE_U16;
     const bool top_is_inexact = storage == CONVOLO_STORAGE_I32 && REAL_BYTES == 4;
     const real end = (real)((int64_t)1 << (bits - is_signed)), top = end - (top_is_inexact ? 128 : 1);
+    enum { PARTS = sizeof(words) / sizeof(lane_words) };
     union {
-        lane_words part[WORDS / LANES];
+        lane_words part[PARTS];
         words all;
     } result;
     UNROLL
-    for (int i = 0; i < WORDS / LANES; i++) {
+    for (int i = 0; i < PARTS; i++) {
         vec given = vec_load(from + i * LANES);
         vec value = is_signed ? (vec)((vec_bits)given & vec_is_number(given)) : given;
         value = vec_min(vec_max(value, vec_splat(is_signed ? -end : 0)), vec_splat(top));

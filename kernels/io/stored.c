@@ -157,10 +157,10 @@ static void tabulate_channels(finisher *f, int64_t first, int64_t channels, int6
     do {                                                                    \
         int64_t i = 0;                                                      \
         for (const int64_t lanes = LANES; i + LANES <= (count); i += LANES) \
-            statement;                                                      \
+            (statement);                                                    \
         const int64_t lanes = (count)-i;                                    \
         if (lanes > 0)                                                      \
-            statement;                                                      \
+            (statement);                                                    \
     } while (0)
 
 CVL_INLINE int64_t scale_vector(const finisher *f, bool turns, int64_t phase, int64_t advance, real *at,

@@ -1,6 +1,7 @@
 """Convolution and FFT kernels with autotuning.
 
-`convolo.signal`, `convolo.ndimage`, `convolo.cv`, `convolo.astro`, `convolo.torch` and `convolo.dask` are imported on first use.
+`convolo.signal`, `convolo.ndimage`, `convolo.cv`, `convolo.astro`, `convolo.torch` and `convolo.dask` are
+imported on first use.
 """
 
 import importlib
