@@ -240,7 +240,7 @@ def _run_with_fewer_axes(f: Filter, x: NDArray[Any], w: NDArray[Any], y: NDArray
     """Past the library's rank, each output's window on the first two axes is copied out along one new axis."""
     w, pair = w.reshape(_broadcast_shape(f, x.ndim, w.shape)), f.axes[:2]
     x = extended(f._replace(axes=pair, pads=f.pads[:2]), x)
-    windows = np.lib.stride_tricks.sliding_window_view(x, [w.shape[axis] for axis in pair], pair)  # type: ignore[call-overload]
+    windows = np.lib.stride_tricks.sliding_window_view(x, [w.shape[axis] for axis in pair], pair)
     x = np.moveaxis(windows, (-2, -1), (0, 1)).reshape(-1, *windows.shape[:-2])
     w = np.moveaxis(w, pair, (0, 1)).reshape(-1, *(1 if axis in pair else n for axis, n in enumerate(w.shape)))
     f = f._replace(axes=(0, *(axis + 1 for axis in f.axes[2:])), pads=((0, 0), *f.pads[2:]))

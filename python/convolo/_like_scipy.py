@@ -65,7 +65,7 @@ def _sums(call: Call, f: Filter, w: NDArray[Any], fits: bool = False) -> Step:
     if dtype.kind != "f":
         f = f._replace(flags=f.flags | TRUNCATE)
         if dtype.kind != "i" or dtype.itemsize < 4:
-            wider = {4: np.int64, 8: F64}.get(dtype.itemsize, np.int32)
+            wider: Any = {4: np.int64, 8: F64}.get(dtype.itemsize, np.int32)
             dtype = np.dtype(dtype if fits and dtype.kind != "b" and dtype.itemsize < 8 else wider)
     step = Sums(f, w, halos_of(f, call.ndim))
     return step if dtype == call.target and call.is_addressable() else Staged(step, dtype)
@@ -129,7 +129,7 @@ class Checked(NamedTuple):
     def _redo(self, x: NDArray[Any], y: NDArray[Any], places: NDArray[np.intp]) -> None:
         """Each output's window is one item of a batch."""
         f, taps = self.filter, self.w.shape
-        windows = np.lib.stride_tricks.sliding_window_view(extended(f, x), taps, f.axes)  # type: ignore[call-overload]
+        windows = np.lib.stride_tricks.sliding_window_view(extended(f, x), taps, f.axes)
         valid = f._replace(axes=tuple(range(1, len(taps) + 1)), pads=((0, 0),) * len(taps), flags=IN_ORDER)
         most = 1 << (TILE_ELEMENTS // self.w.size).bit_length()
         for first in range(0, len(places), most):

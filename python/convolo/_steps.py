@@ -18,7 +18,7 @@ class Step(Protocol):
     @property
     def halos(self) -> Halos: ...
 
-    def __call__(self, x: NDArray[Any], out: NDArray[Any]) -> object: ...
+    def __call__(self, x: NDArray[Any], y: NDArray[Any], /) -> object: ...
 
 
 class Call(NamedTuple):
@@ -30,7 +30,8 @@ class Call(NamedTuple):
     in_place: bool = False
 
     def of_parts(self) -> Call:
-        return Call(self.ndim, *(np.empty(0, dtype).real.dtype for dtype in (self.source, self.target)), self.in_place)
+        source, target = (np.empty(0, dtype).real.dtype for dtype in (self.source, self.target))
+        return self._replace(source=source, target=target)
 
     def is_addressable(self) -> bool:
         return (self.source.kind == "b" or HOST.reads(self.source, F64)) and HOST.reads(self.target, F64)

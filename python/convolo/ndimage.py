@@ -65,7 +65,7 @@ def _is_same_array(x: NDArray[Any], y: NDArray[Any]) -> bool:
 
 
 def _run(make: Callable[..., Step], given: Any, output: Any, *arguments: Any, is_complex: bool = False) -> Any:
-    x = given if type(given) is np.ndarray or isinstance(given, Deferred) else HOST.adopt("input", given)
+    x: Any = given if type(given) is np.ndarray or isinstance(given, Deferred) else HOST.adopt("input", given)
     if output is not None and (is_complex or x.dtype.kind == "c"):
         output = _promoted(output)
     if output is None or isinstance(output, (str, type, np.dtype)):
