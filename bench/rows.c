@@ -54,7 +54,7 @@ static void time_row(bench_run *run, const void *data) {
     row_case *c = (row_case *)data;
     const workload *row = c->row;
     bool has_choice = !row->states_layout && (row->in_channels > 1 || row->out_channels > 1);
-    int first = (int)row->layout, last = has_choice ? CONVOLO_CHANNELS_LAST : first;
+    int first = has_choice ? CONVOLO_CHANNELS_FIRST : (int)row->layout, last = first + has_choice;
     bench_subject subjects[2] = {0};
     double seconds[2] = {INFINITY, INFINITY}, errors[2] = {0};
     bool ok = true;

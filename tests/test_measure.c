@@ -2,6 +2,7 @@
 #include "core/description.h"
 #include "core/memory.h"
 #include "core/status.h"
+#include "cpu/adapter/adapter.h"
 #include "cpu/backend.h"
 #include "cpu/plain.h"
 #include "tests/support/test.h"
@@ -54,8 +55,8 @@ static const cvl_algorithm *cpu_algorithm(int index) {
     return mock.cpu_list ? mock.cpu_list[index] : cvl_cpu_backend.algorithm(index);
 }
 
-static const cvl_backend cpu = {CONVOLO_DEVICE_CPU, CONVOLO_MEMORY_HOST, .algorithm = cpu_algorithm,
-                                .allocate = allocate, .free = release};
+static const cvl_backend cpu = {CONVOLO_DEVICE_CPU,          CONVOLO_MEMORY_HOST,  .algorithm = cpu_algorithm,
+                                .adapter = &cvl_cpu_adapter, .allocate = allocate, .free = release};
 static const cvl_backend gpu = {CONVOLO_DEVICE_GPU, CONVOLO_MEMORY_GPU,   query_gpu,       gpu_model,
                                 gpu_algorithm,      .allocate = allocate, .free = release, .copy = copy};
 

@@ -92,8 +92,8 @@ TEST(named_kernels_sum_to_one_in_the_inputs_rank) {
     assert_array("y.npy", CONVOLO_F32, SHAPE(3, 3), VALUES(0, 6, 0, 6, 6, 6, 0, 6, 0));
     shell_expect(0, "(1, 21)", "convolo info gaussian:0x2.5");
     shell_expect(1, "a decimal comma must be a point", "convolo run x2.npy gaussian:2,5 -o y.npy");
-    static const char *const mistakes[] = {"box",    "box:",        "box:2.5", "box:0",
-                                           "box:-3", "box:1x1x1x1", "disc:3x", "gaussian:1e9"};
+    static const char *const mistakes[] = {
+        "box", "box:", "box:2.5", "box:0", "box:-3", "box:1x1x1x1x1x1x1x1x1", "disc:3x", "gaussian:1e9"};
     for (size_t i = 0; i < sizeof mistakes / sizeof *mistakes; i++) {
         assert_false(named_kernel_make(&(source){0}, mistakes[i], 2, 0));
         assert_non_null(strstr(format_error(), "is no kernel"));

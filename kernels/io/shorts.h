@@ -13,6 +13,11 @@ typedef int16_t unaligned_shorts __attribute__((vector_size(VECTOR_BYTES), align
 CVL_INLINE shorts shorts_load(const int16_t *from) { return *(const unaligned_shorts *)from; }
 CVL_INLINE void shorts_store(int16_t *to, shorts value) { *(unaligned_shorts *)to = value; }
 
+/* These wrap: lanes past a row's end hold anything, and are never stored. */
+typedef uint16_t wrapping_shorts __attribute__((vector_size(VECTOR_BYTES)));
+CVL_INLINE shorts shorts_add(shorts a, shorts b) { return (shorts)((wrapping_shorts)a + (wrapping_shorts)b); }
+CVL_INLINE shorts shorts_subtract(shorts a, shorts b) { return (shorts)((wrapping_shorts)a - (wrapping_shorts)b); }
+
 #if defined(CVL_FOR_AVX512)
 
 CVL_INLINE shorts multiply_fractions(shorts a, shorts b) { return (shorts)_mm512_mulhrs_epi16((__m512i)a, (__m512i)b); }

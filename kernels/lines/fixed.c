@@ -46,8 +46,10 @@ CVL_INLINE const int16_t *line_at(const cvl_line_sum *s, int64_t line, int64_t a
 }
 
 CVL_INLINE shorts folded(bool subtracts, const int16_t *a, const int16_t *b) {
-    return subtracts ? shorts_load(a) - shorts_load(b) : shorts_load(a) + shorts_load(b);
+    return subtracts ? shorts_subtract(shorts_load(a), shorts_load(b)) : shorts_add(shorts_load(a), shorts_load(b));
 }
+
+CVL_INLINE void add_product(shorts *sum, shorts a, shorts w) { *sum = shorts_add(*sum, multiply_fractions(a, w)); }
 
 CVL_INLINE void add_pairs(const cvl_line_sum *s, bool subtracts, int width, shorts *sums, const shorts *w, int64_t at,
                           int64_t period) {
@@ -55,7 +57,7 @@ CVL_INLINE void add_pairs(const cvl_line_sum *s, bool subtracts, int width, shor
         const int16_t *line = line_at(s, s->singles + 2 * k, at), *other = line_at(s, s->singles + 2 * k + 1, at);
         UNROLL
         for (int v = 0; v < width; v++)
-            sums[v] += multiply_fractions(folded(subtracts, line + v * period, other + v * period), w[k]);
+            add_product(&sums[v], folded(subtracts, line + v * period, other + v * period), w[k]);
     }
 }
 
@@ -67,7 +69,7 @@ CVL_INLINE void sum_tile(const cvl_line_sum *s, int width, shorts *sums, const s
         const int16_t *line = line_at(s, k, at);
         UNROLL
         for (int v = 0; v < width; v++)
-            sums[v] += multiply_fractions(shorts_load(line + v * period), w[k]);
+            add_product(&sums[v], shorts_load(line + v * period), w[k]);
     }
     if (s->subtracts)
         add_pairs(s, true, width, sums, w + s->singles, at, period);
@@ -82,7 +84,7 @@ CVL_INLINE int64_t bytes_of(convolo_storage storage) { return storage ? cvl_numb
 /* The multiplication rounds ties up, so those that should go down are lowered first. */
 CVL_INLINE shorts rounded(shorts sum, cvl_fixed_store how) {
     if (how.has_ties)
-        sum += (sum & (int16_t)(1 << how.fraction_bits)) == 0;
+        sum = shorts_add(sum, (sum & (int16_t)(1 << how.fraction_bits)) == 0);
     return multiply_fractions(sum, (shorts){0} + (int16_t)(1 << (15 - how.fraction_bits)));
 }
 
@@ -179,9 +181,10 @@ CVL_INLINE void sum_few(const cvl_line_sum *s, int singles, int pairs, bool subt
         for (int k = 0; k < 2 * (singles + pairs); k++) {
             const int term = k / 2, line = term < singles ? term : 2 * term - singles;
             const int64_t i = at + (int64_t)(k % 2) * SHORTS;
-            sums[k % 2] += multiply_fractions(term < singles ? shorts_load(lines[line] + i)
-                                                             : folded(subtracts, lines[line] + i, lines[line + 1] + i),
-                                              w[term]);
+            add_product(&sums[k % 2],
+                        term < singles ? shorts_load(lines[line] + i)
+                                       : folded(subtracts, lines[line] + i, lines[line + 1] + i),
+                        w[term]);
         }
         store_two(how, to + at * bytes_of(how.storage), SHORTS, sums[0], sums[1]);
         if (at == last)
