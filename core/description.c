@@ -126,7 +126,7 @@ static convolo_status check_combinations(const convolo_problem *s) {
                     {"a fill value", CONVOLO_FORWARD, s->fill[0] != 0 || s->fill[1] != 0},
                     {"skipping NaN", CONVOLO_FORWARD, s->flags & CONVOLO_SKIP_NAN, true},
                     {"an exact sum", CONVOLO_FORWARD, s->flags & CONVOLO_EXACT, true},
-                    {"a sum in order", CONVOLO_FORWARD, s->flags & CONVOLO_IN_ORDER, true},
+                    {"a sum in order", CONVOLO_FORWARD, s->flags & CONVOLO_IN_ORDER, false},
                     {"an activation", CONVOLO_TRANSPOSED, s->epilogue.activation, true},
                     {"a scale", CONVOLO_TRANSPOSED, s->flags & CONVOLO_SCALED},
                     {"a residual", CONVOLO_TRANSPOSED, s->flags & CONVOLO_ADD_RESIDUAL},
@@ -141,9 +141,8 @@ static convolo_status check_combinations(const convolo_problem *s) {
         return cvl_invalid("fill is %g%+gi, but the type is real", s->fill[0], s->fill[1]);
     if ((s->flags & CONVOLO_EXACT) && s->type != CONVOLO_F64)
         return cvl_invalid("an exact sum needs the type f64");
-    if ((s->flags & CONVOLO_IN_ORDER) && (s->type != CONVOLO_F64 || s->in_channels != s->groups || factors > 1))
-        return cvl_invalid(
-            "a sum in order needs the type f64, one input channel in each group, and at most one factor");
+    if ((s->flags & CONVOLO_IN_ORDER) && (!cvl_is_double(s->type) || s->in_channels != s->groups))
+        return cvl_invalid("a sum in order needs the type f64 or c128, and one input channel in each group");
     if ((s->flags & CONVOLO_IN_ORDER) && (upsamples || (s->flags & (CONVOLO_SKIP_NAN | CONVOLO_EXACT))))
         return cvl_invalid("a sum in order cannot be combined with upsampling, skipping NaN or an exact sum");
     if ((s->flags & CONVOLO_SKIP_NAN) && (upsamples || (s->flags & CONVOLO_EXACT)))

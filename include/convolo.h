@@ -113,8 +113,9 @@ enum {
     CONVOLO_SKIP_NAN = 16,    /* leave NaN out of each window, and scale the other weights up to the kernel's sum */
     CONVOLO_EXACT = 32,       /* sum whole numbers exactly, on every algorithm; needs CONVOLO_F64 */
     CONVOLO_TRUNCATE = 64,    /* write integers rounded toward zero */
-    /* Give scipy.ndimage's bits, with CONVOLO_F64 and one channel in each group: each product is rounded, and added in
-       the order of correlate (which leaves out weights up to 2^-52) or, for one separable factor, of correlate1d. */
+    /* Give SciPy's bits, in double precision with one channel in each group. Each product is rounded, and added as by
+       ndimage.correlate (which leaves out weights up to 2^-52); for factors, as by correlate1d along each axis in turn;
+       for a dense complex kernel, as by signal.upfirdn. */
     CONVOLO_IN_ORDER = 128
 };
 

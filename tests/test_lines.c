@@ -170,7 +170,7 @@ TEST(sums_in_order_serve_any_geometry) {
     for (int checked = 0; checked < test_rounds(40);) {
         convolo_problem s =
             test_random_problem((test_family)(TEST_FILTER + checked % 2), CONVOLO_FORWARD, 2e5, &random);
-        if (s.type != CONVOLO_F64)
+        if (!cvl_is_double(s.type))
             continue;
         s.flags |= CONVOLO_IN_ORDER;
         assert_int_equal(

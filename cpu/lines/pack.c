@@ -132,6 +132,8 @@ static void drop_weights_up_to(const packer *k, double size) {
 
 static void put_in_scipys_order(const packer *k, cvl_line_place *spare) {
     k->terms->is_whole = false;
+    if (cvl_is_complex(k->problem->type))
+        return;
     if (!cvl_is_separable(k->problem)) {
         drop_weights_up_to(k, DBL_EPSILON);
         return;

@@ -99,15 +99,16 @@ static void run_sum(const walk *w, cvl_line_sum *sum, bool is_last) {
         w->fixed->sum(sum, is_last ? w->set->store : (cvl_fixed_store){0});
         return;
     }
+    const bool is_complex = cvl_is_complex(w->problem->type);
     if (w->problem->in_order || sum->shift) {
-        (sum->shift ? w->sums->sum_twice : w->sums->sum_in_order)(sum);
+        (sum->shift ? w->sums->sum_twice : w->sums->sum_in_order[is_complex])(sum);
         return;
     }
     int64_t singles = sum->singles, pairs = sum->pairs;
     do {
         sum->singles = cvl_min(singles, CVL_TERMS_A_SUM);
         sum->pairs = cvl_min(pairs, CVL_TERMS_A_SUM - sum->singles);
-        (cvl_is_complex(w->problem->type) ? w->sums->sum_complex : w->sums->sum)(sum);
+        (is_complex ? w->sums->sum_complex : w->sums->sum)(sum);
         sum->lines += sum->singles + 2 * sum->pairs;
         sum->weights = cvl_at(sum->weights, (sum->singles + sum->pairs) * w->layout->term_bytes);
         sum->accumulates = true;

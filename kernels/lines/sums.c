@@ -113,4 +113,17 @@ static void sum_in_order(const cvl_line_sum *s) {
         sum_in_phases(s, IN_ORDER, s->phases);
 }
 
-const cvl_line_kernels CVL_VARIANT(cvl_line_kernels) = {sum, sum_twice, sum_complex, sum_in_order};
+static void sum_complex_in_order(const cvl_line_sum *s) {
+    for (int64_t at = 0; at < s->count; at += LANES) {
+        const vec *w = cvl_at(s->weights, at / LANES % s->phases * s->phase_bytes);
+        vec total = vec_zero();
+        for (int64_t k = 0; k < s->singles; k++) {
+            vec value = vec_load((const real *)s->lines[k] + at);
+            total += value * w[2 * k] + vec_swap_pairs(value * w[2 * k + 1]);
+        }
+        put(NULL, total, total, (real *)s->to[0] + at, cvl_min(s->count - at, LANES));
+    }
+}
+
+const cvl_line_kernels CVL_VARIANT(cvl_line_kernels) = {
+    sum, sum_twice, sum_complex, {sum_in_order, sum_complex_in_order}};

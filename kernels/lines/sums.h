@@ -30,7 +30,7 @@ typedef struct cvl_line_kernels {
     cvl_line_kernel sum;
     cvl_line_kernel sum_twice; /* without pairs */
     cvl_line_kernel sum_complex;
-    cvl_line_kernel sum_in_order; /* rounds each product */
+    cvl_line_kernel sum_in_order[2]; /* round each product: real, and complex without pairs */
 } cvl_line_kernels;
 
 CVL_DECLARE_KERNELS(cvl_line_kernels)

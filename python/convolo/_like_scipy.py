@@ -193,12 +193,15 @@ def _truncated(call: Call, line: Line, fill: complex) -> Step:
 
 def _fused(call: Call, lines: Sequence[Line], fill: complex) -> Step:
     lines = sorted(lines, key=lambda line: line.axis)
-    factors, w = factorize([line.w / line.divisor for line in lines], F64)
+    kernels = [line.w / line.divisor for line in lines]
+    axes, pads, modes = zip(*((line.axis, line.pads, line.mode) for line in lines), strict=True)
+    f = Filter(axes, pads, F64, F64, modes, tuple((TAPS, len(taps)) for taps in kernels), fill)
+    if call.is_tiny and max(map(len, kernels)) <= FEW_TAPS:
+        return _sums(call, f._replace(flags=IN_ORDER), np.concatenate(kernels))
+    factors, w = factorize(kernels, F64)
     sizes = [np.abs(line.w) for line in lines]
     may_transform = not is_whole(w) and all(each.min() >= EVEN_FACTOR * each.max() for each in sizes)
-    axes, pads, modes = zip(*((line.axis, line.pads, line.mode) for line in lines), strict=True)
-    f = Filter(axes, pads, F64, F64, modes, factors, fill, options=Options() if may_transform else DIRECT_ONLY)
-    return _sums(call, f, w)
+    return _sums(call, f._replace(factors=factors, options=Options() if may_transform else DIRECT_ONLY), w)
 
 
 def _commute(call: Call, lines: Sequence[Line], fill: complex) -> bool:

@@ -124,6 +124,8 @@ def of_small_weights(call: Call, make: Any, data: bytes, dtype: np.dtype[Any], s
 
 
 def _lines(call: Call, lines: Sequence[Line], cval: Any) -> Step:
+    if any(dtype.char == "e" for dtype in (call.source, call.target)):
+        raise ArgumentError("float16 is not supported, as in SciPy; convert to float32, or use convolo.conv")
     if not lines:
         return Copy((Halo(),) * call.ndim)
     return _by_parts(call, cval, lambda each, fill: separable(each, lines, fill))

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from ._arrays import HOST, check_axis, computing_type
 from ._cache import kernel_cache
 from ._filter import Filter, apply
-from ._geometry import FLIP, fill_value
+from ._geometry import FLIP, IN_ORDER, fill_value
 from ._native import Sizes
+from ._tiles import TINY_ELEMENTS
 
 _BORDERS = {
     "constant": "zeros",
@@ -76,7 +77,10 @@ def _resampling(
     pads = extent - delay, max((count - 1) * down + delay - last, 0)
     border = _BORDERS.get(mode.lower(), mode.lower())
     fill = fill_value("cval", np.asarray(cval)[()]) if border == "zeros" else 0
-    return Filter((axis,), (pads,), dtype, dtype, border, fill=fill, flags=FLIP, stride=down, upsample=up), count
+    # With real weights, the library's order is ndimage's, which leaves out the smallest.
+    in_order = h_type == dtype == np.complex128 and up == 1 and math.prod(shape) <= TINY_ELEMENTS
+    flags = FLIP | (IN_ORDER if in_order else 0)
+    return Filter((axis,), (pads,), dtype, dtype, border, fill=fill, flags=flags, stride=down, upsample=up), count
 
 
 def _resample(h: NDArray[Any], x: NDArray[Any], *settings: Any) -> NDArray[Any]:

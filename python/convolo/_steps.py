@@ -28,6 +28,7 @@ class Call(NamedTuple):
     source: np.dtype[Any]
     target: np.dtype[Any]
     in_place: bool = False
+    is_tiny: bool = False  # so its time is the call's, whichever way it is summed
 
     def of_parts(self) -> Call:
         source, target = (np.empty(0, dtype).real.dtype for dtype in (self.source, self.target))
@@ -209,6 +210,6 @@ class Combined(NamedTuple):
 def combine(call: Call, terms: Sequence[Step], squared: bool = False) -> Step:
     halos = joint_halos(term.halos for term in terms)
     plain = [term for term in terms if isinstance(term, Sums)]
-    if squared or call.target.kind != "f" or len(plain) < len(terms):
+    if squared or call.is_tiny or call.target.kind != "f" or len(plain) < len(terms):
         return Combined(tuple(terms), halos, squared)
     return Accumulated((plain[0], *(term._replace(filter=term.filter._replace(beta=1)) for term in plain[1:])), halos)

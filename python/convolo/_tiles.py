@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 Index: TypeAlias = tuple[slice | EllipsisType, ...]
 
 TILE_ELEMENTS = 1 << 19  # a few times the second-level cache, and much work beside a call's cost
+TINY_ELEMENTS = 512  # up to which a call takes longer than its sums, which may then be in SciPy's order
 TILE_HALOS = 8  # the least length of a tile, in halos: what is computed twice stays a small share
 SHORTEST_ROW = 512  # shorter runs defeat the prefetchers
 
@@ -37,6 +38,10 @@ def joint_halos(each: Iterable[Halos]) -> Halos:
     return tuple(joint)
 
 
+def fits_a_tile(x: NDArray[Any]) -> bool:
+    return x.size <= TILE_ELEMENTS
+
+
 def _tile_shape(x: NDArray[Any], halos: Halos) -> list[int]:
     lengths = list(x.shape)
     *outer, inner = sorted(range(x.ndim), key=lambda axis: (x.shape[axis] > 1, -abs(x.strides[axis])))
@@ -53,7 +58,7 @@ def tiles(x: NDArray[Any], halos: Halos) -> Iterator[tuple[NDArray[Any], Index, 
 
     A block ends where x does, unless the axis wraps; so filtering it as an array of its own gives the tile's outputs.
     """
-    if x.size <= TILE_ELEMENTS:
+    if fits_a_tile(x):
         yield x, (...,), (...,)
         return
     lengths = _tile_shape(x, halos)

@@ -15,6 +15,7 @@ from ._cache import kernel_cache
 from ._filter import new_array
 from ._ndimage_steps import ArgumentError
 from ._steps import Call, Deferred, Step
+from ._tiles import TINY_ELEMENTS, fits_a_tile
 
 __all__ = [
     "convolve",
@@ -40,7 +41,7 @@ _SMALL_WEIGHTS = 1024  # up to which what was learned of a kernel is kept, under
 
 
 @kernel_cache
-def _call(ndim: int, source: np.dtype[Any], output: Any, is_complex: bool, in_place: bool) -> Call:
+def _call(ndim: int, source: np.dtype[Any], output: Any, is_complex: bool, in_place: bool, is_tiny: bool) -> Call:
     """`output` is None or a type."""
     computing_type(source)
     target = np.dtype(source.name if output is None else output)
@@ -49,7 +50,7 @@ def _call(ndim: int, source: np.dtype[Any], output: Any, is_complex: bool, in_pl
         if output is not None:
             raise ArgumentError(f"output has type {target}, but the result is complex")
         target = np.promote_types(target, np.complex64)
-    return Call(ndim, source, target, in_place)
+    return Call(ndim, source, target, in_place, is_tiny)
 
 
 def _promoted(output: Any) -> Any:
@@ -69,7 +70,7 @@ def _run(make: Callable[..., Step], given: Any, output: Any, *arguments: Any, is
     if output is not None and (is_complex or x.dtype.kind == "c"):
         output = _promoted(output)
     if output is None or isinstance(output, (str, type, np.dtype)):
-        call = _call(x.ndim, x.dtype, output, is_complex, False)
+        call = _call(x.ndim, x.dtype, output, is_complex, False, type(x) is np.ndarray and x.size <= TINY_ELEMENTS)
         if type(x) is not np.ndarray:
             return x.defer(make(call, *arguments), call.target)
         y = output = new_array(x.shape, call.target)
@@ -80,9 +81,9 @@ def _run(make: Callable[..., Step], given: Any, output: Any, *arguments: Any, is
         if not y.flags.writeable:
             raise ValueError("output is read-only")
         in_place = np.may_share_memory(x, y)
-        if in_place and not _is_same_array(x, y):
+        if in_place and (fits_a_tile(x) or not _is_same_array(x, y)):
             x, in_place = x.copy(), False
-        call = _call(x.ndim, x.dtype, y.dtype, is_complex, in_place)
+        call = _call(x.ndim, x.dtype, y.dtype, is_complex, in_place, x.size <= TINY_ELEMENTS)
     step = make(call, *arguments)
     if x.size:
         step(x, y)

@@ -351,3 +351,24 @@ def test_scipy_is_not_needed():
         pytest.raises(ValueError, signal.resample_poly, np.ones(9), 3, 2, window="flattop").match("window")
     """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_tiny_arrays_get_scipys_bits():
+    rng = np.random.default_rng(41)
+    x, z = rng.standard_normal((9, 13)), rng.standard_normal((2, 150)) + 1j * rng.standard_normal((2, 150))
+    for mode in "reflect", ["wrap", "mirror"]:
+        for name in "gaussian_filter", "gaussian_laplace":
+            assert np.array_equal(*(getattr(face, name)(x, 1.3, mode=mode) for face in (ndimage, convolo.ndimage)))
+    h = z[0, :20] * 1e-20
+    assert np.allclose(convolo.signal.upfirdn(h, z, 1, 3), signal.upfirdn(h, z, 1, 3), 1e-13, 0)
+
+
+def test_a_small_array_is_filtered_in_place_as_into_another():
+    x = np.arange(10000, dtype=np.float32).reshape(100, 100)
+    apart = convolo.ndimage.gaussian_filter(x, 1)
+    assert np.array_equal(convolo.ndimage.gaussian_filter(x, 1, output=x), apart)
+
+
+def test_half_floats_are_refused_where_scipy_refuses_them():
+    with pytest.raises(RuntimeError, match="float16"):
+        convolo.ndimage.gaussian_filter(np.ones(5, np.float16), 1)
