@@ -78,6 +78,17 @@ TEST(boxes_of_any_width_are_right_along_any_axis) {
     }
 }
 
+TEST(boxes_of_bytes_come_within_a_count) {
+    test_random random = test_seed(175);
+    for (int round = 0; round < test_rounds(60); round++) {
+        convolo_problem s = draw_picture(1 + round % 3, (const int64_t[]){1500, 40, 14}[round % 3], 1.5e6, &random);
+        s.storage[CONVOLO_ARRAY_X] = test_chance(&random, 60) ? CONVOLO_STORAGE_U8 : CONVOLO_STORAGE_I8;
+        s.storage[CONVOLO_ARRAY_Y] = (convolo_storage)test_between(&random, CONVOLO_STORAGE_U8, CONVOLO_STORAGE_I16);
+        make_separable(&s, 80, &random);
+        check(&s, &random);
+    }
+}
+
 enum { ROWS = 40, COLUMNS = 700 };
 
 static void filter_image(convolo_problem *s, const void *x, const void *w, void *y) {
@@ -113,6 +124,30 @@ TEST(a_box_forgets_huge_samples_and_nan) {
             else
                 assert_near(y[i][j], expected, 1e-6 * fabs(expected));
         }
+}
+
+/* The largest and the least bytes fill the running sums to their limits. */
+TEST(a_tall_box_of_bytes_does_not_overflow) {
+    enum { TALLEST = 256, ALONG = 21, WIDTH = COLUMNS + ALONG - 1 };
+    static uint8_t x[ROWS + TALLEST - 1][WIDTH];
+    static int16_t y[ROWS][COLUMNS];
+    const int heights[] = {10, 63, 64, 127, 128, 255, TALLEST};
+    for (int round = 0; round < 2 * CVL_COUNT(heights); round++) {
+        const int down = heights[round / 2], lowest = round % 2 ? -128 : 0;
+        for (int i = 0; i < ROWS + TALLEST - 1; i++)
+            for (int j = 0; j < WIDTH; j++)
+                x[i][j] = (uint8_t)(lowest + ((i < 20) == (j < 300) ? 0 : 255));
+        convolo_problem s =
+            image_of(CONVOLO_F32, down, ALONG, lowest ? CONVOLO_STORAGE_I8 : CONVOLO_STORAGE_U8, CONVOLO_STORAGE_I16);
+        assert_ok(convolo_problem_set_separable(&s, 1, &(convolo_factor){CONVOLO_FACTOR_BOX}));
+        filter_image(&s, x, (float[]){1.0F / (float)down, 1.0F / ALONG}, y);
+        for (int i = 0; i < ROWS; i++)
+            for (int j = 0; j < COLUMNS; j++) {
+                double above = (double)cvl_clamp(20 - i, 0, down) / down,
+                       left = (double)cvl_clamp(300 - j, 0, ALONG) / ALONG;
+                assert_near(y[i][j], lowest + 255 * (above * (1 - left) + (1 - above) * left), 0.7);
+            }
+    }
 }
 
 TEST(fixed_point_is_exact_on_binary_fractions_and_rounds_ties_to_even) {
@@ -165,6 +200,33 @@ TEST(sums_in_order_round_each_step) {
         }
 }
 
+/* Two rows share their loads only where that keeps the order of w's memory. */
+TEST(whole_kernels_are_summed_in_the_order_of_their_memory) {
+    enum { DOWN = 17, ALONG = 19 };
+    static double x[ROWS + DOWN - 1][COLUMNS + ALONG - 1], y[ROWS][COLUMNS], w[DOWN * ALONG];
+    test_random random = test_seed(176);
+    for (int i = 0; i < ROWS + DOWN - 1; i++)
+        for (int j = 0; j < COLUMNS + ALONG - 1; j++)
+            x[i][j] = test_uniform(&random);
+    for (int k = 0; k < DOWN * ALONG; k++)
+        w[k] = 2 + test_uniform(&random);
+    for (int by_columns = 0; by_columns < 2; by_columns++) {
+        convolo_problem s = image_of(CONVOLO_F64, DOWN, ALONG, CONVOLO_STORAGE_NATIVE, CONVOLO_STORAGE_NATIVE);
+        s.flags = CONVOLO_IN_ORDER;
+        s.has_weight_strides = true;
+        s.strides[CONVOLO_ARRAY_W][2] = by_columns ? 1 : ALONG;
+        s.strides[CONVOLO_ARRAY_W][3] = by_columns ? DOWN : 1;
+        filter_image(&s, x, w, y);
+        for (int i = 0; i < ROWS; i++)
+            for (int j = i % 7; j < COLUMNS; j += 7) {
+                double sum = 0;
+                for (int k = 0; k < DOWN * ALONG; k++)
+                    sum += w[k] * (by_columns ? x[i + k % DOWN][j + k / DOWN] : x[i + k / ALONG][j + k % ALONG]);
+                assert_near(y[i][j], sum, 0);
+            }
+    }
+}
+
 TEST(sums_in_order_serve_any_geometry) {
     test_random random = test_seed(174);
     for (int checked = 0; checked < test_rounds(40);) {
@@ -182,9 +244,12 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bytes_come_within_a_count_in_every_narrow_type),
         cmocka_unit_test(boxes_of_any_width_are_right_along_any_axis),
+        cmocka_unit_test(boxes_of_bytes_come_within_a_count),
         cmocka_unit_test(a_box_forgets_huge_samples_and_nan),
+        cmocka_unit_test(a_tall_box_of_bytes_does_not_overflow),
         cmocka_unit_test(fixed_point_is_exact_on_binary_fractions_and_rounds_ties_to_even),
         cmocka_unit_test(sums_in_order_round_each_step),
+        cmocka_unit_test(whole_kernels_are_summed_in_the_order_of_their_memory),
         cmocka_unit_test(sums_in_order_serve_any_geometry),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -63,6 +63,23 @@ static int follow_pass(const pass *p, bool is_last, bounds *b) {
     return -1;
 }
 
+static void follow_window(int64_t taps, bounds *b) {
+    b->size *= (double)taps * cvl_box_scale(taps);
+    b->zero_bits -= cvl_box_scale_bits(taps);
+    if (b->zero_bits < 0)
+        *b = (bounds){b->size + 1, 1, b->fraction_bits, 0};
+}
+
+/* False if a level could not add two samples. */
+static bool follow_levels(int levels, bounds *b) {
+    for (int level = 0; level < levels; level++) {
+        b->zero_bits -= 2;
+        if (b->zero_bits < 0)
+            *b = (bounds){b->size + 1, b->error + 1, b->fraction_bits, 0};
+    }
+    return 2 * b->size <= INT16_MAX;
+}
+
 static void round_weights(const pass *p, int dropped) {
     const int64_t lanes = 2 * p->lanes;
     for (int64_t term = 0; term < p->terms->singles + p->terms->pairs; term++) {
@@ -83,8 +100,10 @@ void cvl_try_fixed_point(const cvl_problem *problem, const cvl_line_layout *l, c
                 CVL_BYTE_FRACTION_BITS, CVL_BYTE_FRACTION_BITS};
     pass passes[CONVOLO_MAX_FORWARD_RANK];
     int dropped[CONVOLO_MAX_FORWARD_RANK], count = 0;
+    if (l->axis[l->ring_axis].pass == CVL_SUMS_WINDOWS)
+        follow_window(cvl_axis_at(problem, l->ring_axis)->taps, &b);
     for (int i = l->ring_axis; i <= l->last_axis; i++)
-        if (l->axis[i].pass)
+        if (l->axis[i].terms > 0)
             passes[count++] = (pass){l,
                                      &set->terms[i],
                                      cvl_at(set, (int64_t)l->axis[i].weights_at),
@@ -94,6 +113,8 @@ void cvl_try_fixed_point(const cvl_problem *problem, const cvl_line_layout *l, c
                                      1};
     for (int i = 0; i < count; i++) {
         passes[i].factor = i == count - 1 ? problem->epilogue.alpha[0] : 1;
+        if (i == count - 1 && !follow_levels(l->levels.count, &b))
+            return;
         if ((dropped[i] = follow_pass(&passes[i], i == count - 1, &b)) < 0)
             return;
     }

@@ -41,8 +41,9 @@ static void plan_box_levels(const cvl_problem *p, cvl_line_layout *l) {
     cvl_box_levels *levels = &l->levels;
     int64_t spacing = l->pixel_lanes, terms = 0;
     levels->top_taps = p->axis[CVL_AXES - 1].taps;
-    for (; levels->top_taps > 4 && (spacing % (2 * cvl_lanes(p->type)) != 0 || levels->top_taps > LONGEST_TOP_RUN);
-         levels->count++) {
+    for (; levels->top_taps > 4; levels->count++) {
+        if (!l->may_be_fixed && spacing % (2 * cvl_lanes(p->type)) == 0 && levels->top_taps <= LONGEST_TOP_RUN)
+            break;
         terms += levels->top_taps % 4;
         levels->top_taps /= 4;
         spacing *= 4;
@@ -56,7 +57,7 @@ static void plan_passes(const cvl_problem *p, cvl_line_layout *l) {
     while (l->ring_axis < l->last_axis - 1 && cvl_axis_at(p, l->ring_axis)->taps == 1 &&
            !cvl_axis_at(p, l->ring_axis)->factor)
         l->ring_axis++;
-    cvl_line_axis *ring = &l->axis[l->ring_axis], *last = &l->axis[l->last_axis];
+    cvl_line_axis *ring = &l->axis[l->ring_axis];
     if (!cvl_is_separable(p)) {
         *ring = (cvl_line_axis){.pass = CVL_SUMS_TAPS, .terms = 1};
         for (int i = l->ring_axis; i <= l->last_axis; i++)
@@ -71,13 +72,12 @@ static void plan_passes(const cvl_problem *p, cvl_line_layout *l) {
                                                            : CVL_NO_PASS;
         l->axis[i].terms = l->axis[i].pass == CVL_SUMS_TAPS ? a->taps : 0;
     }
-    if (last->pass == CVL_SUMS_WINDOWS)
-        plan_box_levels(p, l);
 }
 
 static bool may_be_fixed(const cvl_problem *p, const cvl_line_layout *l) {
-    for (int i = 0; i <= l->last_axis; i++)
-        if (l->axis[i].pass == CVL_SUMS_WINDOWS)
+    for (int i = 0; i < l->last_axis; i++)
+        if (l->axis[i].pass == CVL_SUMS_WINDOWS &&
+            (i != l->ring_axis || cvl_axis_at(p, i)->taps > CVL_WIDEST_FIXED_WINDOW))
             return false;
     int64_t lowest = p->x_storage == CONVOLO_STORAGE_I8 ? INT8_MIN : 0;
     return p->type == CONVOLO_F32 && cvl_number_bytes(p->type, p->x_storage) == 1 && cvl_is_integer(p->y_storage) &&
@@ -179,6 +179,8 @@ void cvl_lay_out_lines(const cvl_problem *p, int64_t ring_bytes, int threads, cv
     cut_channels(p, l);
     plan_passes(p, l);
     l->may_be_fixed = may_be_fixed(p, l);
+    if (l->axis[l->last_axis].pass == CVL_SUMS_WINDOWS)
+        plan_box_levels(p, l);
     cut_axes(p, ring_bytes, threads, l);
     place_weights(p, l);
     place_buffers(p, l);

@@ -49,15 +49,15 @@ typedef struct cvl_line_layout {
     size_t set_bytes, ring_at, table_at, slabs_at, worker_bytes;
 } cvl_line_layout;
 
-static inline double cvl_box_scale(int64_t taps) {
-    return 1.0 / (double)((int64_t)2 << (63 - __builtin_clzll((uint64_t)taps)));
-}
+/* A box's sums are scaled down by the next power of 2 above its width. */
+static inline int cvl_box_scale_bits(int64_t taps) { return 64 - __builtin_clzll((uint64_t)taps); }
+static inline double cvl_box_scale(int64_t taps) { return 1.0 / (double)((int64_t)1 << cvl_box_scale_bits(taps)); }
 
 /* Whether neighbours along an axis can be summed together in floating point. */
 static inline bool cvl_can_share_loads(const cvl_problem *p, int axis, int64_t terms) {
     const cvl_axis *a = cvl_axis_at(p, axis);
     return axis < cvl_axis_count(p) - 1 && a->taps > 1 && a->stride == 1 && a->dilation == 1 &&
-           !cvl_is_complex(p->type) && terms <= CVL_TERMS_A_SUM && !p->in_order;
+           !cvl_is_complex(p->type) && (p->in_order ? !cvl_is_separable(p) : terms <= CVL_TERMS_A_SUM);
 }
 
 /* `ring_bytes` is what the ring should fit in. */

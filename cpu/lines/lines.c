@@ -56,7 +56,7 @@ static double pass_loads(const cvl_problem *p, const cvl_line_layout *l, int axi
     const bool along_row = (axis == l->last_axis || !cvl_is_separable(p)) && p->axis[2].taps > 1;
     const double straddling = along_row && l->pixel_lanes % cvl_lanes(p->type) != 0 ? 1.7 : 1;
     if (own->pass == CVL_SUMS_WINDOWS && axis < l->last_axis)
-        return 10;
+        return l->may_be_fixed ? 6 : 10;
     double terms = (double)own->terms * (cvl_is_complex(p->type) || p->in_order ? 2 : 1);
     if (cvl_can_share_loads(p, axis, own->terms) && !l->may_be_fixed)
         return 4 + fmax(terms, terms * straddling * 0.7);

@@ -40,6 +40,7 @@ static void list_dense_taps(const packer *k) {
             order[at] = order[at - 1];
         order[at] = i;
     }
+    k->terms->is_whole = axes > 0 && order[0] == k->axis;
     for (int64_t term = 0; term < k->terms->singles; term++) {
         cvl_line_place line = {0};
         int64_t rest = term;
@@ -131,7 +132,6 @@ static void drop_weights_up_to(const packer *k, double size) {
 }
 
 static void put_in_scipys_order(const packer *k, cvl_line_place *spare) {
-    k->terms->is_whole = false;
     if (cvl_is_complex(k->problem->type))
         return;
     if (!cvl_is_separable(k->problem)) {

@@ -15,7 +15,7 @@ typedef struct cvl_line_place {
 typedef struct cvl_line_terms {
     int64_t singles, pairs;
     bool subtracts;
-    bool is_whole; /* every tap is a single, in C order; so the next output's lines are these, a slab on */
+    bool is_whole; /* every tap is a single, slab by slab; so the next output's lines are these, a slab on */
 } cvl_line_terms;
 
 /* The start of a set. */

@@ -6,6 +6,8 @@
 #include "kernels/lines/boxes.h"
 #include "kernels/lines/fixed.h"
 
+#include <string.h>
+
 typedef struct walk {
     const cvl_problem *problem;
     const cvl_line_layout *layout;
@@ -101,7 +103,7 @@ static void run_sum(const walk *w, cvl_line_sum *sum, bool is_last) {
     }
     const bool is_complex = cvl_is_complex(w->problem->type);
     if (w->problem->in_order || sum->shift) {
-        (sum->shift ? w->sums->sum_twice : w->sums->sum_in_order[is_complex])(sum);
+        (sum->shift ? w->sums->sum_twice[w->problem->in_order] : w->sums->sum_in_order[is_complex])(sum);
         return;
     }
     int64_t singles = sum->singles, pairs = sum->pairs;
@@ -188,7 +190,7 @@ static void filter_along_row(walk *w, char *row) {
     w->slabs[0] = row;
     for (int level = 1; level <= l->levels.count; level++, spacing *= 4) {
         char *means = w->memory + l->levels.first_at + (size_t)(level - 1) * l->levels.bytes;
-        boxes->average_four(means, row, spacing, count -= 3 * spacing);
+        (w->set->is_fixed ? w->fixed->average_four : boxes->average_four)(means, row, spacing, count -= 3 * spacing);
         w->slabs[level] = row = means;
     }
     if (l->levels.top_runs)
@@ -203,8 +205,23 @@ static int64_t lanes_in_use(const walk *w, int axis) {
     return cvl_reach(cvl_axis_at(w->problem, axis + 1), w->count[axis + 1]) * w->layout->axis[axis + 1].slab_lanes;
 }
 
-/* Van Herk's method on whole slabs, in place: kernels/lines/boxes.c. */
+static char *slide_fixed_window(walk *w, int axis, char *slabs, int64_t output) {
+    const size_t *sums_at = w->layout->axis[axis].sums_at;
+    const int64_t taps = cvl_axis_at(w->problem, axis)->taps;
+    const cvl_fixed_window window = {w->memory + sums_at[0], w->memory + sums_at[1], cvl_box_scale_bits(taps),
+                                     w->problem->x_storage == CONVOLO_STORAGE_I8, lanes_in_use(w, axis)};
+    if (output == 0)
+        memset(window.total, 0, (size_t)bytes_of(w, window.count));
+    for (int64_t k = output > 0 ? taps - 1 : 0; k < taps; k++)
+        w->fixed->slide(&window, slab_at(w, axis, slabs, output + k),
+                        output > 0 ? slab_at(w, axis, slabs, output - 1) : NULL);
+    return window.mean;
+}
+
+/* In floating point, van Herk's method on whole slabs, in place: kernels/lines/boxes.c. */
 static char *sum_window(walk *w, int axis, char *slabs, int64_t output) {
+    if (w->set->is_fixed)
+        return slide_fixed_window(w, axis, slabs, output);
     const cvl_box_kernels *boxes = cvl_box_kernels_for(w->problem->type);
     const int64_t taps = cvl_axis_at(w->problem, axis)->taps, lanes = lanes_in_use(w, axis);
     char *newest = slab_at(w, axis, slabs, output + taps - 1), *oldest = slab_at(w, axis, slabs, output);

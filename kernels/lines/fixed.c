@@ -226,6 +226,36 @@ static void sum(const cvl_line_sum *s, cvl_fixed_store how) {
         sum_in_phases(s, how, 1);
 }
 
-const cvl_fixed_kernels CVL_VARIANT(cvl_fixed_kernels) = {load, fill, sum};
+/* ---- Boxes ---- */
+
+static void average_four(void *to, const void *from, int64_t spacing, int64_t count) {
+    const shorts quarter = (shorts){0} + (int16_t)(1 << 13);
+    const int16_t *a = from, *b = a + spacing, *c = b + spacing, *d = c + spacing;
+    for (int64_t i = 0; i < count; i += SHORTS)
+        shorts_store((int16_t *)to + i, shorts_add(multiply_fractions(folded(false, a + i, b + i), quarter),
+                                                   multiply_fractions(folded(false, c + i, d + i), quarter)));
+}
+
+CVL_INLINE void slide_as(bool is_signed, cvl_fixed_window window, const int16_t *entering, const int16_t *leaving) {
+    const int up = (int)cvl_max(CVL_BYTE_FRACTION_BITS - window.scale_bits, 0),
+              down = (int)cvl_max(window.scale_bits - CVL_BYTE_FRACTION_BITS, 0);
+    int16_t *totals = window.total, *means = window.mean;
+    for (int64_t i = 0; i < window.count; i += SHORTS) {
+        shorts change = leaving ? folded(true, entering + i, leaving + i) : shorts_load(entering + i);
+        shorts total = shorts_add(shorts_load(totals + i), change >> CVL_BYTE_FRACTION_BITS);
+        wrapping_shorts scaled = (wrapping_shorts)total << up;
+        shorts_store(totals + i, total);
+        shorts_store(means + i, is_signed ? (shorts)scaled >> down : (shorts)(scaled >> down));
+    }
+}
+
+static void slide(const cvl_fixed_window *window, const void *entering, const void *leaving) {
+    if (window->is_signed)
+        slide_as(true, *window, entering, leaving);
+    else
+        slide_as(false, *window, entering, leaving);
+}
+
+const cvl_fixed_kernels CVL_VARIANT(cvl_fixed_kernels) = {load, fill, sum, average_four, slide};
 
 #endif

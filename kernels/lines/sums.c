@@ -6,12 +6,12 @@
 #include "kernels/filter/common.h"
 #include "kernels/io/moves.h"
 
-typedef enum manner { FUSED, TWICE, COMPLEX, IN_ORDER } manner;
+typedef enum manner { FUSED = 0, TWICE = 1, IN_ORDER = 2, TWICE_IN_ORDER = TWICE | IN_ORDER, COMPLEX = 4 } manner;
 
 enum { WIDEST = 8, TAIL = CVL_LINE_SLACK_PERIODS };
 
 CVL_INLINE int width_of(manner how) {
-    return how == FUSED || how == IN_ORDER || VECTOR_REGISTERS > 16 ? WIDEST : how == TWICE ? 6 : 4;
+    return how == FUSED || how == IN_ORDER || VECTOR_REGISTERS > 16 ? WIDEST : how & TWICE ? 6 : 4;
 }
 
 /* Adds the term with this line, or these two, to the sums from `first` up to `end`. */
@@ -29,7 +29,7 @@ CVL_INLINE void add_term(manner how, int width, vec sums[2][WIDEST], int first, 
             value = vec_fma(vec_load(other + v * period), sign, value);
         UNROLL
         for (int i = first; i < end; i++)
-            sums[i][v] = how == IN_ORDER ? sums[i][v] + value * weight[i] : vec_fma(value, weight[i], sums[i][v]);
+            sums[i][v] = how & IN_ORDER ? sums[i][v] + value * weight[i] : vec_fma(value, weight[i], sums[i][v]);
     }
 }
 
@@ -39,7 +39,7 @@ CVL_INLINE void add_terms(const cvl_line_sum *s, manner how, int width, vec sums
     const int parts = how == COMPLEX ? 2 : 1;
     const vec sign = vec_splat(s->subtracts ? -1 : 1);
     int64_t k = 0;
-    if (how == TWICE) {
+    if (how & TWICE) {
         for (; k < s->shift; k++)
             add_term(how, width, sums, 0, 1, w + k, lines[k] + at, NULL, sign, period);
         for (; k < s->singles; k++)
@@ -65,7 +65,7 @@ CVL_INLINE void sum_tile(const cvl_line_sum *s, manner how, int width, const vec
         sums[0][v] = sums[1][v] = vec_zero();
     add_terms(s, how, width, sums, w, at, period);
     UNROLL
-    for (int i = 0; i <= (how == TWICE); i++) {
+    for (int i = 0; i <= (int)(how & TWICE); i++) {
         real *to = (real *)s->to[i] + at;
         UNROLL
         for (int v = 0; v < width; v++) {
@@ -73,7 +73,7 @@ CVL_INLINE void sum_tile(const cvl_line_sum *s, manner how, int width, const vec
             vec value = sums[i][v];
             if (how == COMPLEX)
                 value += vec_swap_pairs(sums[1][v]);
-            if (how != TWICE && s->accumulates)
+            if (!(how & TWICE) && s->accumulates)
                 value += load_spaced(to + v * period, 1, lanes);
             if (lanes > 0)
                 put(NULL, value, value, to + v * period, lanes);
@@ -108,9 +108,15 @@ static void sum(const cvl_line_sum *s) { sum_as(s, FUSED); }
 static void sum_twice(const cvl_line_sum *s) { sum_as(s, TWICE); }
 static void sum_complex(const cvl_line_sum *s) { sum_in_phases(s, COMPLEX, s->phases); }
 
+/* In order, the channels of a pixel share their weights. */
 static void sum_in_order(const cvl_line_sum *s) {
     if (REAL_BYTES == 8)
-        sum_in_phases(s, IN_ORDER, s->phases);
+        sum_in_phases(s, IN_ORDER, 1);
+}
+
+static void sum_twice_in_order(const cvl_line_sum *s) {
+    if (REAL_BYTES == 8)
+        sum_in_phases(s, TWICE_IN_ORDER, 1);
 }
 
 static void sum_complex_in_order(const cvl_line_sum *s) {
@@ -126,4 +132,4 @@ static void sum_complex_in_order(const cvl_line_sum *s) {
 }
 
 const cvl_line_kernels CVL_VARIANT(cvl_line_kernels) = {
-    sum, sum_twice, sum_complex, {sum_in_order, sum_complex_in_order}};
+    sum, {sum_twice, sum_twice_in_order}, sum_complex, {sum_in_order, sum_complex_in_order}};
