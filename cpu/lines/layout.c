@@ -85,6 +85,14 @@ static bool may_be_fixed(const cvl_problem *p, const cvl_line_layout *l) {
            p->fill[0] == fmin(fmax(rint(p->fill[0]), (double)lowest), (double)lowest + UINT8_MAX);
 }
 
+static int64_t taps_a_vector(const cvl_problem *p, const cvl_line_layout *l) {
+    const cvl_axis *row = &p->axis[CVL_AXES - 1];
+    const int64_t lanes = cvl_lanes(p->type), taps = lanes / l->pixel_lanes / row->dilation;
+    bool is_plain = l->axis[l->last_axis].pass == CVL_SUMS_TAPS && !cvl_is_complex(p->type) && !p->in_order &&
+                    !l->may_be_fixed && row->taps <= CVL_TERMS_A_SUM;
+    return is_plain && taps * l->pixel_lanes * row->dilation == lanes && row->taps > taps ? taps : 0;
+}
+
 /* Sets the slabs' sizes, and returns the ring's. Rows are whole periods of the weights, and an odd number of them,
    which spreads them over the cache's sets. */
 static double measure_ring(const cvl_problem *p, cvl_line_layout *l) {
@@ -181,6 +189,7 @@ void cvl_lay_out_lines(const cvl_problem *p, int64_t ring_bytes, int threads, cv
     l->may_be_fixed = may_be_fixed(p, l);
     if (l->axis[l->last_axis].pass == CVL_SUMS_WINDOWS)
         plan_box_levels(p, l);
+    l->taps_a_vector = taps_a_vector(p, l);
     cut_axes(p, ring_bytes, threads, l);
     place_weights(p, l);
     place_buffers(p, l);

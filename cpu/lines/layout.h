@@ -45,6 +45,7 @@ typedef struct cvl_line_layout {
     int64_t pixel_lanes, row_lanes, ring_slabs;
     int64_t phases[2]; /* of the weights: in the type of the sums, and in fixed point */
     bool may_be_fixed;
+    int64_t taps_a_vector; /* along the row, if taps that lie a vector apart can share their loads; or 0 */
     int64_t sets, tasks, term_bytes;
     size_t set_bytes, ring_at, table_at, slabs_at, worker_bytes;
 } cvl_line_layout;

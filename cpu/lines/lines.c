@@ -60,6 +60,8 @@ static double pass_loads(const cvl_problem *p, const cvl_line_layout *l, int axi
     double terms = (double)own->terms * (cvl_is_complex(p->type) || p->in_order ? 2 : 1);
     if (cvl_can_share_loads(p, axis, own->terms) && !l->may_be_fixed)
         return 4 + fmax(terms, terms * straddling * 0.7);
+    if (axis == l->last_axis && l->taps_a_vector)
+        return 4 + fmax(terms, fmax(terms - (double)l->taps_a_vector, 0.6 * terms) * straddling * 0.7);
     return 4 + terms * straddling + (axis == l->last_axis ? 8 * (l->levels.count + l->levels.top_runs) : 0);
 }
 

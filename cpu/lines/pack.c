@@ -144,11 +144,12 @@ static void put_in_scipys_order(const packer *k, cvl_line_place *spare) {
         rotate_last_to(k->lines, k->lines + k->terms->singles - 1);
 }
 
-/* Only integers are sure to be finite, and only a narrower type leaves room to add two samples. Where two outputs can
-   share their loads, that gains more than folding, except in fixed point. */
+/* Only integers are sure to be finite, and only a narrower type leaves room to add two samples. Where loads can
+   be shared, that gains more than folding, except in fixed point. */
 static void order_taps(const packer *k, cvl_line_place *spare) {
     const cvl_problem *p = k->problem;
     bool shares_loads = cvl_can_share_loads(p, k->axis, k->terms->singles) && !k->layout->may_be_fixed;
+    shares_loads |= k->axis == k->layout->last_axis && k->layout->taps_a_vector;
     bool is_integer = cvl_is_integer(p->x_storage) && fabs(p->fill[0]) + fabs(p->fill[1]) < 0x1p63;
     if (p->in_order) {
         put_in_scipys_order(k, spare);

@@ -21,9 +21,9 @@ typedef struct walk {
     const char *x;    /* at the tile's item, channel and place before the ring's axis; NULL outside */
     int64_t gathered; /* the ring has had the slabs before this one */
     int64_t first[CONVOLO_MAX_FORWARD_RANK], count[CONVOLO_MAX_FORWARD_RANK], place[CONVOLO_MAX_FORWARD_RANK];
-    cvl_tile row;            /* of y, without the channels that the piece before has too */
-    int64_t shared_channels; /* those */
-    bool sums_into_y;
+    cvl_tile row;                    /* of y, without the channels that the piece before has too */
+    int64_t shared_channels;         /* those */
+    bool sums_into_y, only_converts; /* the finish is left out, or is one conversion */
     cvl_prefetch_range ahead[2];
 } walk;
 
@@ -102,6 +102,11 @@ static void run_sum(const walk *w, cvl_line_sum *sum, bool is_last) {
         return;
     }
     const bool is_complex = cvl_is_complex(w->problem->type);
+    if (is_last && w->layout->taps_a_vector) {
+        sum->shift = w->layout->taps_a_vector;
+        w->sums->sum_along(sum);
+        return;
+    }
     if (w->problem->in_order || sum->shift) {
         (sum->shift ? w->sums->sum_twice[w->problem->in_order] : w->sums->sum_in_order[is_complex])(sum);
         return;
@@ -139,6 +144,11 @@ static void *row_in_y(walk *w) {
 /* Sums in fixed point are in y's storage type already. */
 static void finish_row(walk *w, char *sums) {
     const cvl_problem *p = w->problem;
+    if (w->only_converts) {
+        w->gather.convert.store(p->y_storage, cvl_epilogue_parts(&p->epilogue) & CVL_TRUNCATES, row_in_y(w), sums,
+                                w->row.count[2] * w->layout->pixel_lanes);
+        return;
+    }
     if (!w->set->is_fixed) {
         const cvl_destination to = place_row(w);
         cvl_finish_tile(p, &w->row, sums + w->shared_channels * (int64_t)cvl_element_bytes(p->type), &to);
@@ -335,8 +345,9 @@ static void run_tile(const void *shared, int64_t task, int worker) {
                        .count = {1, 1, w.count[l->last_axis]},
                        .channel_stride = 1,
                        .stride = {0, 0, l->channels.size * row->stride}};
-    w.sums_into_y = y_lies_as_lines(&w) &&
-                    (w.set->is_fixed || (!p->y_storage && cvl_adds_only_bias(&p->epilogue) && !w.call->bias));
+    w.only_converts =
+        y_lies_as_lines(&w) && !w.call->bias && (cvl_epilogue_parts(&p->epilogue) & ~(unsigned)CVL_TRUNCATES) == 0;
+    w.sums_into_y = w.set->is_fixed ? y_lies_as_lines(&w) : w.only_converts && !p->y_storage;
     filter_axis(&w, l->ring_axis, w.memory + l->ring_at);
 }
 

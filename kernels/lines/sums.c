@@ -6,12 +6,19 @@
 #include "kernels/filter/common.h"
 #include "kernels/io/moves.h"
 
-typedef enum manner { FUSED = 0, TWICE = 1, IN_ORDER = 2, TWICE_IN_ORDER = TWICE | IN_ORDER, COMPLEX = 4 } manner;
+typedef enum manner {
+    FUSED = 0,
+    TWICE = 1,
+    IN_ORDER = 2,
+    TWICE_IN_ORDER = TWICE | IN_ORDER,
+    COMPLEX = 4,
+    ALONG = 8
+} manner;
 
 enum { WIDEST = 8, TAIL = CVL_LINE_SLACK_PERIODS };
 
 CVL_INLINE int width_of(manner how) {
-    return how == FUSED || how == IN_ORDER || VECTOR_REGISTERS > 16 ? WIDEST : how & TWICE ? 6 : 4;
+    return how == FUSED || how == IN_ORDER || how == ALONG || VECTOR_REGISTERS > 16 ? WIDEST : how & TWICE ? 6 : 4;
 }
 
 /* Adds the term with this line, or these two, to the sums from `first` up to `end`. */
@@ -33,6 +40,19 @@ CVL_INLINE void add_term(manner how, int width, vec sums[2][WIDEST], int first, 
     }
 }
 
+/* Adds the term with this line, and the one whose line is a vector on. */
+CVL_INLINE void add_two_terms(int width, vec sums[WIDEST], vec weight, vec later_weight, const real *line) {
+    __asm__("" : "+r"(line));
+    UNROLL
+    for (int v = 0; v <= width; v++) {
+        vec value = load_once(line + (int64_t)v * LANES);
+        if (v > 0)
+            sums[v - 1] = vec_fma(value, later_weight, sums[v - 1]);
+        if (v < width)
+            sums[v] = vec_fma(value, weight, sums[v]);
+    }
+}
+
 CVL_INLINE void add_terms(const cvl_line_sum *s, manner how, int width, vec sums[2][WIDEST], const vec *w, int64_t at,
                           int64_t period) {
     const real *const *lines = (const real *const *)s->lines;
@@ -48,6 +68,15 @@ CVL_INLINE void add_terms(const cvl_line_sum *s, manner how, int width, vec sums
             add_term(how, width, sums, 1, 2, (vec[]){sign, w[k - s->shift]}, lines[k] + at, NULL, sign, period);
         return;
     }
+    if (how == ALONG) {
+        for (int64_t end = s->shift; k < s->singles; k = end + s->shift, end += 2 * s->shift) {
+            for (; k < end && k + s->shift < s->singles; k++)
+                add_two_terms(width, sums[0], w[k], w[k + s->shift], lines[k] + at);
+            for (; k < end && k < s->singles; k++)
+                add_term(how, width, sums, 0, 1, w + k, lines[k] + at, NULL, sign, period);
+        }
+        return;
+    }
     for (; k < s->singles; k++, w += parts)
         add_term(how, width, sums, 0, parts, (vec[]){w[0], w[parts - 1]}, lines[k] + at, NULL, sign, period);
     for (; k < s->singles + 2 * s->pairs; k += 2, w += parts) {
@@ -58,22 +87,18 @@ CVL_INLINE void add_terms(const cvl_line_sum *s, manner how, int width, vec sums
     }
 }
 
-CVL_INLINE void sum_tile(const cvl_line_sum *s, manner how, int width, const vec *w, int64_t at, int64_t period) {
-    vec sums[2][WIDEST];
-    UNROLL
-    for (int v = 0; v < width; v++)
-        sums[0][v] = sums[1][v] = vec_zero();
-    add_terms(s, how, width, sums, w, at, period);
+CVL_INLINE void store_tile(const cvl_line_sum *s, manner how, int width, bool is_whole, vec sums[2][WIDEST], int64_t at,
+                           int64_t period) {
     UNROLL
     for (int i = 0; i <= (int)(how & TWICE); i++) {
         real *to = (real *)s->to[i] + at;
         UNROLL
         for (int v = 0; v < width; v++) {
-            int64_t lanes = width == TAIL ? cvl_clamp(s->count - at - v * period, 0, LANES) : LANES;
+            int64_t lanes = is_whole || v < width - TAIL ? LANES : cvl_clamp(s->count - at - v * period, 0, LANES);
             vec value = sums[i][v];
             if (how == COMPLEX)
                 value += vec_swap_pairs(sums[1][v]);
-            if (!(how & TWICE) && s->accumulates)
+            if ((how == FUSED || how == COMPLEX) && s->accumulates)
                 value += load_spaced(to + v * period, 1, lanes);
             if (lanes > 0)
                 put(NULL, value, value, to + v * period, lanes);
@@ -81,12 +106,25 @@ CVL_INLINE void sum_tile(const cvl_line_sum *s, manner how, int width, const vec
     }
 }
 
+/* Its last TAIL vectors may overhang the end. */
+CVL_INLINE void sum_tile(const cvl_line_sum *s, manner how, int width, const vec *w, int64_t at, int64_t period) {
+    vec sums[2][WIDEST];
+    UNROLL
+    for (int v = 0; v < width; v++)
+        sums[0][v] = sums[1][v] = vec_zero();
+    add_terms(s, how, width, sums, w, at, period);
+    if (width > TAIL && at + width * period <= s->count)
+        store_tile(s, how, width, true, sums, at, period);
+    else
+        store_tile(s, how, width, false, sums, at, period);
+}
+
 CVL_INLINE void sum_in_phases(const cvl_line_sum *given, manner how, int64_t phases) {
     const cvl_line_sum s = *given;
     const int64_t period = phases * LANES;
     const int width = width_of(how);
     int64_t at = 0;
-    for (; at + width * period <= s.count; at += width * period)
+    for (; at + (width - TAIL) * period < s.count; at += width * period)
         for (int64_t phase = 0; phase < phases; phase++) {
             cvl_prefetch_burst(&s.ahead[0]);
             cvl_prefetch_burst(&s.ahead[1]);
@@ -106,6 +144,7 @@ CVL_INLINE void sum_as(const cvl_line_sum *s, manner how) {
 
 static void sum(const cvl_line_sum *s) { sum_as(s, FUSED); }
 static void sum_twice(const cvl_line_sum *s) { sum_as(s, TWICE); }
+static void sum_along(const cvl_line_sum *s) { sum_in_phases(s, ALONG, 1); }
 static void sum_complex(const cvl_line_sum *s) { sum_in_phases(s, COMPLEX, s->phases); }
 
 /* In order, the channels of a pixel share their weights. */
@@ -132,4 +171,4 @@ static void sum_complex_in_order(const cvl_line_sum *s) {
 }
 
 const cvl_line_kernels CVL_VARIANT(cvl_line_kernels) = {
-    sum, {sum_twice, sum_twice_in_order}, sum_complex, {sum_in_order, sum_complex_in_order}};
+    sum, {sum_twice, sum_twice_in_order}, sum_along, sum_complex, {sum_in_order, sum_complex_in_order}};

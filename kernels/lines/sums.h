@@ -20,7 +20,7 @@ typedef struct cvl_line_sum {
     bool subtracts, accumulates;
     int64_t count;
     void *to[2];
-    int64_t shift;             /* of the second sum's lines, which share loads with the first's */
+    int64_t shift; /* lines that share loads lie so many apart: the two sums', or a vector apart along the row */
     cvl_prefetch_range *ahead; /* two */
 } cvl_line_sum;
 
@@ -29,6 +29,7 @@ typedef void (*cvl_line_kernel)(const cvl_line_sum *sum);
 typedef struct cvl_line_kernels {
     cvl_line_kernel sum;
     cvl_line_kernel sum_twice[2]; /* without pairs: fused, and in order */
+    cvl_line_kernel sum_along;    /* without pairs or phases */
     cvl_line_kernel sum_complex;
     cvl_line_kernel sum_in_order[2]; /* round each product: real, and complex without pairs */
 } cvl_line_kernels;

@@ -224,7 +224,9 @@ def separable(call: Call, lines: Sequence[Line], fill: complex) -> Step:
     groups = [[line] for line in lines]
     if commute := _commute(call, lines, fill):
         ordered = sorted(lines, key=lambda line: line.axis)
-        groups = [ordered[max(end - INNER_RANK, 0) : end] for end in range(len(lines), 0, -INNER_RANK)][::-1]
+        # Each fused axis multiplies the halos' share, so the groups are as even as can be.
+        size = math.ceil(len(lines) / math.ceil(len(lines) / INNER_RANK))
+        groups = [ordered[max(end - size, 0) : end] for end in range(len(lines), 0, -size)][::-1]
         commute = len(groups) == 1 or call.target.kind == "f"
         groups = groups if commute else [[line] for line in lines]
     calls = [call, *[call._replace(source=call.target)] * (len(groups) - 1)]
