@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+enum { ROWS_AHEAD = 2 };
+
 typedef struct walk {
     const cvl_problem *problem;
     const cvl_line_layout *layout;
@@ -39,6 +41,14 @@ static const char *step_in(const walk *w, const char *x, int axis, int64_t posit
     return x && index != CVL_OUTSIDE ? x + index * a->x_stride * cvl_stored_bytes(p->type, p->x_storage) : NULL;
 }
 
+/* The processor's own prefetchers do not follow pieces of rows. */
+static void prefetch_row(const walk *w, const char *row) {
+    cvl_prefetch_range range;
+    cvl_aim_at_line(&w->gather, row, false, &range);
+    while (range.next < range.end)
+        cvl_prefetch_burst(&range);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): one level for each axis
 static void gather_slab(const walk *w, int axis, const char *x, char *slab) {
     const int next = axis + 1;
@@ -46,8 +56,13 @@ static void gather_slab(const walk *w, int axis, const char *x, char *slab) {
         cvl_gather_line(&w->gather, x, slab);
         return;
     }
-    for (int64_t i = 0; i < cvl_reach(cvl_axis_at(w->problem, next), w->count[next]); i++)
+    const int64_t reach = cvl_reach(cvl_axis_at(w->problem, next), w->count[next]);
+    const bool is_cut = next + 1 == w->layout->last_axis && w->layout->axis[next + 1].cut.pieces > 1;
+    for (int64_t i = 0; i < reach; i++) {
+        if (is_cut && i + ROWS_AHEAD < reach)
+            prefetch_row(w, step_in(w, x, next, i + ROWS_AHEAD));
         gather_slab(w, next, step_in(w, x, next, i), slab + bytes_of(w, i * w->layout->axis[next].slab_lanes));
+    }
 }
 
 /* The ring's slabs must be asked for in order. `slabs` is where a later axis has its own. */
@@ -141,6 +156,13 @@ static void *row_in_y(walk *w) {
     return cvl_array_at(&y, w->row.item, w->row.first_channel, w->row.first);
 }
 
+/* So that the conversion finds its row in the cache. */
+static void aim_at_y(walk *w, int64_t lanes) {
+    const int64_t bytes = cvl_number_bytes(w->problem->type, w->problem->y_storage);
+    const uintptr_t row = (uintptr_t)row_in_y(w);
+    w->ahead[0] = (cvl_prefetch_range){row, row + (uintptr_t)(lanes * bytes), cvl_line_burst(&w->gather, bytes)};
+}
+
 /* Sums in fixed point are in y's storage type already. */
 static void finish_row(walk *w, char *sums) {
     const cvl_problem *p = w->problem;
@@ -173,6 +195,8 @@ static void sum_rows(walk *w, int axis, int64_t offset, int rows) {
     for (int i = 0; i < rows; i++, ++*place)
         sum.to[i] = w->sums_into_y ? row_in_y(w) : w->memory + l->axis[l->last_axis].sums_at[i];
     *place -= rows;
+    if (w->only_converts && !w->sums_into_y && w->ahead[0].next >= w->ahead[0].end)
+        aim_at_y(w, sum.count);
     run_sum(w, &sum, true);
     if (w->sums_into_y)
         return;

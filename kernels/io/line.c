@@ -3,7 +3,7 @@
 
 #include "core/border.h"
 
-enum { CHUNK_BYTES = 4096, LONG_PIXEL_BYTES = 128 }; /* a long pixel repays a call of its own */
+enum { TILE_VECTORS = 8, CHUNK_BYTES = 4096, LONG_PIXEL_BYTES = 128 }; /* a long pixel repays a call of its own */
 
 /* Returns how many of the run's pixels it took. */
 static int64_t convert_run(const cvl_line_gather *g, const cvl_array *x, cvl_border_run run, void *to) {
@@ -50,14 +50,16 @@ void cvl_gather_line(const cvl_line_gather *g, const void *row, void *line) {
     }
 }
 
+int64_t cvl_line_burst(const cvl_line_gather *g, int64_t number_bytes) {
+    const int64_t tile_lanes = (int64_t)TILE_VECTORS * cvl_this_machine()->vector_bytes / g->lane_bytes;
+    return cvl_round_up(tile_lanes * number_bytes, CVL_CACHE_LINE);
+}
+
 void cvl_aim_at_line(const cvl_line_gather *g, const void *row, bool follows, cvl_prefetch_range *range) {
-    enum { TILE_VECTORS = 8 };
     const cvl_array x = cvl_array_x(g->problem, row);
     const int64_t first = cvl_max(g->first + (follows ? g->count : 0), 0), step = cvl_array_bytes(&x, CVL_AXES - 1, 1);
-    const int64_t tile_bytes =
-        (int64_t)TILE_VECTORS * cvl_this_machine()->vector_bytes / g->lane_bytes * x.bytes / x.parts;
     bool is_dense = row && step == g->channels * x.bytes;
     range->next = (uintptr_t)row + (uintptr_t)(first * step);
     range->end = is_dense ? range->next + (uintptr_t)(g->count * step) : 0;
-    range->burst = cvl_round_up(tile_bytes, CVL_CACHE_LINE);
+    range->burst = cvl_line_burst(g, x.bytes / x.parts);
 }

@@ -16,8 +16,10 @@ typedef struct cvl_line_gather {
 /* `row` is where position 0 is in x, or NULL for a row of the fill. */
 void cvl_gather_line(const cvl_line_gather *gather, const void *row, void *line);
 
-/* Aims at the part of such a row that the gather would read, or at the part that `follows` it; or, for NULL, at
-   nothing. A burst is for each register tile of a sum of lines. */
+/* What to prefetch of an array of such numbers, for each register tile of a sum of lines. */
+int64_t cvl_line_burst(const cvl_line_gather *gather, int64_t number_bytes);
+
+/* Aims at the part of a row that the gather would read, or at the part that `follows` it; or, for NULL, at nothing. */
 void cvl_aim_at_line(const cvl_line_gather *gather, const void *row, bool follows, cvl_prefetch_range *range);
 
 #endif
