@@ -122,8 +122,12 @@ static void run_sum(const walk *w, cvl_line_sum *sum, bool is_last) {
         w->sums->sum_along(sum);
         return;
     }
-    if (w->problem->in_order || sum->shift) {
-        (sum->shift ? w->sums->sum_twice[w->problem->in_order] : w->sums->sum_in_order[is_complex])(sum);
+    if (sum->shift) {
+        (w->problem->in_order ? w->sums->sum_twice_in_order : w->sums->sum_twice)(sum);
+        return;
+    }
+    if (w->problem->in_order) {
+        (is_complex ? w->sums->sum_complex_in_order : w->sums->sum_in_order)(sum);
         return;
     }
     int64_t singles = sum->singles, pairs = sum->pairs;

@@ -171,4 +171,4 @@ static void sum_complex_in_order(const cvl_line_sum *s) {
 }
 
 const cvl_line_kernels CVL_VARIANT(cvl_line_kernels) = {
-    sum, {sum_twice, sum_twice_in_order}, sum_along, sum_complex, {sum_in_order, sum_complex_in_order}};
+    sum, sum_twice, sum_along, sum_complex, sum_in_order, sum_twice_in_order, sum_complex_in_order};

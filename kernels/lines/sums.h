@@ -28,10 +28,11 @@ typedef void (*cvl_line_kernel)(const cvl_line_sum *sum);
 
 typedef struct cvl_line_kernels {
     cvl_line_kernel sum;
-    cvl_line_kernel sum_twice[2]; /* without pairs: fused, and in order */
-    cvl_line_kernel sum_along;    /* without pairs or phases */
+    cvl_line_kernel sum_twice; /* without pairs */
+    cvl_line_kernel sum_along; /* without pairs or phases */
     cvl_line_kernel sum_complex;
-    cvl_line_kernel sum_in_order[2]; /* round each product: real, and complex without pairs */
+    /* These round each product. Only the first takes pairs. */
+    cvl_line_kernel sum_in_order, sum_twice_in_order, sum_complex_in_order;
 } cvl_line_kernels;
 
 CVL_DECLARE_KERNELS(cvl_line_kernels)
