@@ -240,6 +240,17 @@ TEST(sums_in_order_serve_any_geometry) {
     }
 }
 
+TEST(floats_whose_channels_fill_a_vector_are_left_to_the_other_filters) {
+    convolo_problem s;
+    cvl_description_init(&s, CONVOLO_F32, 1, &(int64_t){2000}, &(int64_t){25});
+    s.in_channels = s.out_channels = s.groups = 64;
+    s.layout = CONVOLO_CHANNELS_LAST;
+    convolo_plan *plan;
+    assert_fails(
+        convolo_plan_create(&plan, &s, &(convolo_options){sizeof(convolo_options), .algorithm = "direct_lines"}),
+        CONVOLO_UNSUPPORTED, "a few interleaved channels");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bytes_come_within_a_count_in_every_narrow_type),
@@ -251,6 +262,7 @@ int main(void) {
         cmocka_unit_test(sums_in_order_round_each_step),
         cmocka_unit_test(whole_kernels_are_summed_in_the_order_of_their_memory),
         cmocka_unit_test(sums_in_order_serve_any_geometry),
+        cmocka_unit_test(floats_whose_channels_fill_a_vector_are_left_to_the_other_filters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

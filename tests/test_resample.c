@@ -222,6 +222,13 @@ TEST(many_short_phases_take_one_pass_in_a_small_workspace_and_long_ones_take_tra
     assert_chosen(upfirdn(CONVOLO_F64, 1 << 20, 9000, 3, 2), "fft");
 }
 
+TEST(a_strided_layer_with_many_outputs_is_left_to_the_layers_algorithms) {
+    convolo_problem s = upfirdn(CONVOLO_F32, 60000, 12, 1, 4);
+    s.out_channels = 256;
+    s.layout = CONVOLO_CHANNELS_LAST;
+    assert_chosen(s, "direct_channels");
+}
+
 TEST(measuring_finds_no_polyphase_candidate_wrong) {
     test_random random = test_seed(172);
     for (int round = 0; round < test_rounds(12); round++) {
@@ -247,6 +254,7 @@ int main(void) {
         cmocka_unit_test(a_nan_reaches_just_the_outputs_whose_taps_meet_it),
         cmocka_unit_test(a_ratio_may_have_more_phases_than_a_plan_has_steps),
         cmocka_unit_test(many_short_phases_take_one_pass_in_a_small_workspace_and_long_ones_take_transforms),
+        cmocka_unit_test(a_strided_layer_with_many_outputs_is_left_to_the_layers_algorithms),
         cmocka_unit_test(measuring_finds_no_polyphase_candidate_wrong),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,7 +9,9 @@
 
 #define NS_PER_CYCLE 0.28
 
-static double ns_per_vector_operation(void) { return NS_PER_CYCLE * (cvl_this_machine()->vector_bytes < 64 ? 0.5 : 1); }
+double cvl_vector_weight(void) { return cvl_this_machine()->vector_bytes < 64 ? 1 : 2; }
+
+static double ns_per_vector_operation(void) { return NS_PER_CYCLE / 2 * cvl_vector_weight(); }
 
 double cvl_bytes_of_arrays(const cvl_problem *p) {
     double x = (double)cvl_stored_bytes(p->type, p->x_storage),

@@ -13,6 +13,9 @@ enum {
     CVL_COST_MEMORY      /* waiting for x and y beyond that */
 };
 
+/* What an operation on this machine's vectors costs, over one on 32 bytes. */
+double cvl_vector_weight(void);
+
 /* Of x and y together. */
 double cvl_bytes_of_arrays(const cvl_problem *problem);
 

@@ -34,13 +34,14 @@ static const char *offer(const cvl_problem *p, cvl_candidates *list) {
     return NULL;
 }
 
-/* A basic problem in planes is the other direct filters' to serve, and they share more of their loads. */
+/* A basic problem in planes, or whose channels fill a vector, is the other direct filters' to serve: they share more of
+   their loads. */
 static const char *dense_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
     (void)constraints;
     if (cvl_is_separable(p))
         return "leaves separable kernels to direct_separable";
-    if (!cvl_needs(p) && (p->groups == 1 || p->x_channel_stride != 1))
-        return "is for interleaved channels, storage types and the like";
+    if (!cvl_needs(p) && (p->groups == 1 || p->groups >= cvl_lanes(p->type) || p->x_channel_stride != 1))
+        return "is for a few interleaved channels, storage types and the like";
     return offer(p, list);
 }
 

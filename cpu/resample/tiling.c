@@ -1,6 +1,7 @@
 /* The tiles of direct_polyphase, its candidates and their cost. */
 #include "core/machine.h"
 #include "core/memory.h"
+#include "cpu/filter/cost.h"
 #include "cpu/plain.h"
 #include "cpu/resample/polyphase.h"
 
@@ -130,6 +131,8 @@ const char *cvl_polyphase_candidates(const cvl_problem *p, const cvl_constraints
     int filtered = find_filtered_axis(p);
     if (filtered < 0 || (p->axis[filtered].stuffing == 0 && p->axis[filtered].stride == 1))
         return "is for a change of rate along one axis";
+    if (!cvl_needs(p) && p->group_out >= cvl_lanes(p->type))
+        return "leaves a stride with many output channels to the layers' algorithms";
     const cvl_axis *a = &p->axis[filtered];
     const cvl_phases phases = cvl_phases_of(a);
     /* Blocks grow until the transposes are full, and the halo is a small part of them. */
@@ -160,7 +163,7 @@ const char *cvl_polyphase_candidates(const cvl_problem *p, const cvl_constraints
 
 static double move_ns(const cvl_polyphase *t, int64_t channels, int64_t channel_stride, int64_t step) {
     bool is_dense = step == 1 || (channels > 1 && channel_stride == 1);
-    return is_dense ? COPY_NS / (double)t->lanes : SCATTER_NS;
+    return is_dense ? COPY_NS * cvl_vector_weight() / (double)t->lanes : SCATTER_NS;
 }
 
 void cvl_estimate_polyphase(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
@@ -184,15 +187,17 @@ void cvl_estimate_polyphase(const cvl_problem *p, const cvl_constraints *constra
     const double moved = tasks * ((double)cvl_round_up(t.rows * t.ins, t.lanes) * sample_vectors +
                                   (double)cvl_round_up(t.outputs * t.outs, t.lanes) * vectors);
     const cvl_machine *machine = cvl_this_machine();
-    e->work[0] = sums * (slowed * fmax(vectors * PRODUCT_NS, strips * LATENCY_NS) + strips * PAIR_NS / 2);
-    e->work[1] = t.across ? 0 : moved * TRANSPOSE_NS;
+    const double weight = cvl_vector_weight();
+    e->work[0] = sums * (slowed * fmax(vectors * weight * PRODUCT_NS, strips * LATENCY_NS) + strips * PAIR_NS / 2);
+    e->work[1] = t.across ? 0 : moved * weight * TRANSPOSE_NS;
     e->work[2] = tasks * gathered * (double)t.ins * move_ns(&t, t.ins / t.parts, p->x_channel_stride, last->x_stride);
     e->work[3] = tasks * vectors * lanes * (double)(t.outputs * t.outs) *
                  move_ns(&t, t.outs / t.parts, p->y_channel_stride, last->y_stride);
     e->work[4] = tasks * TILE_NS + (t.across ? tasks * (double)(t.span + t.outputs) * ROW_NS : 0);
-    e->work[5] = moved * (t.worker_bytes > machine->l2_bytes   ? MEMORY_NS
-                          : t.worker_bytes > machine->l1_bytes ? SECOND_CACHE_NS
-                                                               : 0);
+    e->work[5] = moved * weight *
+                 (t.worker_bytes > machine->l2_bytes   ? MEMORY_NS
+                  : t.worker_bytes > machine->l1_bytes ? SECOND_CACHE_NS
+                                                       : 0);
     e->pack_work = (double)cvl_weight_count(p);
     e->tasks = t.tasks;
     e->workspace_bytes = cvl_bytes((double)t.worker_bytes, (size_t)choice->threads);
