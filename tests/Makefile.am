@@ -26,6 +26,8 @@ tests_test_loading_LDFLAGS = -export-dynamic
 tests_test_loading_LDADD = $(CMOCKA_LIBS) -ldl -lm
 EXTRA_tests_test_loading_DEPENDENCIES = libconvolo.la
 
+include tests/kernels/Makefile.am
+
 EXTRA_PROGRAMS += tests/large
 CLEANFILES += tests/large
 .PHONY: check-large

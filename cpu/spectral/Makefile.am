@@ -6,4 +6,4 @@ library_sources += cpu/spectral/algorithms.h cpu/spectral/block_search.c cpu/spe
 kernel_sources += kernels/spectral/blocks.c kernels/spectral/blocks.h \
     kernels/spectral/lane_fft.c kernels/spectral/lane_fft.h kernels/spectral/outer_pass.c \
     kernels/spectral/outer_pass.h kernels/spectral/passes.h
-unit_tests += tests/test_lane_fft tests/test_spectral
+unit_tests += tests/test_spectral
