@@ -2,6 +2,7 @@
 #include "kernels/plain.h"
 
 #include "kernels/io/epilogue.h"
+#include "kernels/preconditions.h"
 
 enum { VECTORS = 4 };
 
@@ -30,6 +31,7 @@ CVL_INLINE void add_taps_of(int64_t width, real *sums, const real *window, int64
 
 static void add_taps(bool is_complex, void *sums, const void *window, int64_t count, const void *w, int64_t w_stride,
                      int64_t taps, int64_t tap_step) {
+    assert(taps >= 0 && tap_step >= 0);
     if (is_complex)
         add_taps_of(2, sums, window, count, w, w_stride, taps, tap_step);
     else

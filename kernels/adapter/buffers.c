@@ -1,6 +1,7 @@
 /* Loops over the adapter's buffers. */
 #include "kernels/adapter/buffers.h"
 
+#include "kernels/preconditions.h"
 #include "kernels/vector.h"
 
 #include <math.h>
@@ -10,6 +11,8 @@
 CVL_INLINE vec load_at(const void *buffer, int64_t i) { return vec_load((const real *)buffer + i); }
 CVL_INLINE void store_at(void *buffer, int64_t i, vec value) { vec_store((real *)buffer + i, value); }
 CVL_INLINE unsigned lanes_set(vec_bits mask) { return vec_less_mask(mask, (vec_bits){0}); }
+
+CVL_INLINE bool is_power_of_2(double value) { return frexp(value, &(int){0}) == 0.5; }
 
 static void clear_padding(void *buffer, int64_t count) {
     for (int64_t i = count; i % LANES != 0; i++)
@@ -35,6 +38,7 @@ static bool split_missing(void *samples, void *mask, int64_t count) {
 }
 
 static int64_t find_weak(const void *shares, int64_t first, int64_t count, double level) {
+    assert(first >= 0 && first <= count);
     for (int64_t i = first / LANES * LANES; i < count; i += LANES) {
         unsigned weak = lanes_set(vec_abs(load_at(shares, i)) < (real)level) & ~0U << cvl_max(first - i, 0);
         if (weak)
@@ -75,6 +79,7 @@ static double survey(void *samples, int64_t count, bool *has_rest) {
 
 /* Toward zero, so that every limb has its sample's sign, and sums of non-negative terms stay so. */
 static void take_limb(void *samples, void *limb, int64_t count, double unit) {
+    assert(is_power_of_2(unit));
     const real inverse = (real)(1 / unit);
     for (int64_t i = 0; i < count; i += LANES) {
         vec value = load_at(samples, i), size = vec_abs(value), units = size * inverse, nearest = vec_round(units);
@@ -87,6 +92,7 @@ static void take_limb(void *samples, void *limb, int64_t count, double unit) {
 
 /* Knuth's two-sum finds what the addition drops. */
 static void add_limb(void *high, void *low, const void *sums, int64_t count, double unit) {
+    assert(is_power_of_2(unit));
     for (int64_t i = 0; i < count; i += LANES) {
         vec old = load_at(high, i), more = vec_round(load_at(sums, i)) * (real)unit, total = old + more;
         vec added = total - old;

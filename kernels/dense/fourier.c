@@ -1,6 +1,7 @@
 /* Fully unrolled Fourier transforms of short lines. The compiler works out their twiddle factors. */
 #include "kernels/butterflies.h"
 #include "kernels/dense/line_loop.h"
+#include "kernels/preconditions.h"
 
 #define MAX_POINTS CVL_MAX_COMPLEX_LINE
 
@@ -56,6 +57,7 @@ CVL_INLINE void real_forward(int n, const cvl_lines *lines, const real *from, re
 }
 
 CVL_INLINE void real_inverse(int n, const cvl_lines *lines, const real *from, real *to) {
+    ASSERT_IN_CHECKED_BUILDS(lines->kept > 0 && lines->kept < n);
     const int half = n / 2;
     cvec z[MAX_POINTS];
     load_pairs(half, lines, from, z);

@@ -3,6 +3,7 @@
 
 #include "kernels/dense/register_tile.h"
 #include "kernels/io/epilogue.h"
+#include "kernels/preconditions.h"
 
 #define MAX_ROWS CVL_GEMM_MAX_ROWS
 #define MAX_VECTORS CVL_GEMM_MAX_VECTORS
@@ -85,7 +86,19 @@ CVL_INLINE void prefetch_results(const cvl_gemm *g, int64_t first_row, int rows,
     }
 }
 
+CVL_INLINE bool is_product(const cvl_gemm *g, int vectors) {
+    return g->run_count > 0 && (!g->finish || g->finish->columns > (int64_t)(vectors - 1) * LANES);
+}
+
+CVL_INLINE bool runs_have_terms(const cvl_gemm *g) {
+    for (int64_t i = 0; i < g->run_count; i++)
+        if (g->runs[i].depth < 1)
+            return false;
+    return true;
+}
+
 CVL_INLINE void multiply_tile(const cvl_gemm *g, int64_t first_row, int rows, int vectors) {
+    ASSERT_IN_CHECKED_BUILDS(is_product(g, vectors) && runs_have_terms(g));
     vec sums[MAX_ROWS * MAX_VECTORS];
     UNROLL
     for (int i = 0; i < rows * vectors; i++)
@@ -136,6 +149,7 @@ CVL_INLINE void multiply_tile(const cvl_gemm *g, int64_t first_row, int rows, in
 /* Each row keeps one sum for each distance between an input lane and an output lane of a group, so that the lanes
    move only once, at the end. */
 CVL_INLINE void multiply_groups(const cvl_gemm *g, int64_t first_row, int rows, int group) {
+    ASSERT_IN_CHECKED_BUILDS(is_product(g, 1) && group < LANES);
     vec sums[MAX_ROWS][CVL_GEMM_MAX_GROUP], results[MAX_ROWS];
     UNROLL
     for (int i = 0; i < rows * group; i++)
@@ -202,6 +216,7 @@ DENSE_SHAPES(DEFINE_DENSE_FAMILY)
 GROUP_SHAPES(DEFINE_GROUP_FAMILY)
 
 static void add(const void *first, const void *second, void *sum, int64_t count, int64_t stride) {
+    assert(stride >= LANES);
     for (int64_t at = 0; at < count * stride; at += stride)
         vec_store((real *)sum + at, vec_load((const real *)first + at) + vec_load((const real *)second + at));
 }

@@ -13,7 +13,7 @@ typedef struct cvl_lines {
     int64_t count[2], from_step[2], to_step[2];
     int64_t from_stride, to_stride; /* between a line's elements */
     int64_t imaginary;              /* from a complex element's real part */
-    int kept;                       /* how many taps are read, or how many outputs are written */
+    int kept;                       /* how many taps are read, or outputs written: at least 1, and below the length */
 } cvl_lines;
 
 typedef void (*cvl_line_transform)(const cvl_lines *lines, const void *from, void *to);

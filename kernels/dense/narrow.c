@@ -3,6 +3,7 @@
 #include "kernels/dense/narrow.h"
 
 #include "kernels/dense/register_tile.h"
+#include "kernels/preconditions.h"
 
 #define MAX_SUMS (CVL_GEMM_MAX_ROWS * CVL_NARROW_VECTORS)
 
@@ -84,6 +85,8 @@ CVL_INLINE void multiply_panel(shape s, const cvl_narrow_product *p, const real 
 }
 
 CVL_INLINE void multiply_points(shape s, const cvl_narrow_product *shared, int64_t first_row, int64_t tiles) {
+    ASSERT_IN_CHECKED_BUILDS(shared->depth > 0 &&
+                             (shared->count == 0 || (shared->points->imaginary_part != 0) == (s.planes == 3)));
     const cvl_narrow_product p = *shared;
     const real *weights = p.weights;
     for (const cvl_tile_point *point = p.points; point < p.points + p.count; point++) {
@@ -121,6 +124,7 @@ CVL_INLINE void multiply_groups(int group, const real *a, const real *b, real *c
 }
 
 static void group_points(const cvl_narrow_product *shared, int64_t tiles) {
+    assert((shared->depth == 2 || shared->depth == 4 || shared->depth == 8) && shared->depth <= LANES);
     const cvl_narrow_product p = *shared;
     for (int64_t panel = 0; panel < p.panels; panel++)
         for (int64_t i = 0; i < p.count; i++) {

@@ -1,5 +1,6 @@
 /* Winograd's three transforms. Each pair of opposite points shares its even and its odd terms. */
 #include "kernels/dense/line_loop.h"
+#include "kernels/preconditions.h"
 
 #define MAX_LINE CVL_MAX_WINOGRAD_LINE
 #define MAX_PAIRS CVL_MAX_WINOGRAD_PAIRS
@@ -51,6 +52,7 @@ CVL_INLINE void transform_input(int n, const cvl_lines *lines, const real *from,
 }
 
 CVL_INLINE void transform_weights(int n, const cvl_lines *lines, const real *from, real *to) {
+    ASSERT_IN_CHECKED_BUILDS(lines->kept > 0 && lines->kept < n);
     const int zeros = cvl_winograd_zeros(n), pairs = cvl_winograd_pairs(n);
     vec first = vec_load(from), last = first, sums[MAX_PAIRS][2];
     double power[MAX_PAIRS], all[MAX_PAIRS + 1];
@@ -83,6 +85,7 @@ CVL_INLINE void transform_weights(int n, const cvl_lines *lines, const real *fro
 }
 
 CVL_INLINE void transform_output(int n, const cvl_lines *lines, const real *from, real *to) {
+    ASSERT_IN_CHECKED_BUILDS(lines->kept > 0 && lines->kept < n);
     const int zeros = cvl_winograd_zeros(n), pairs = cvl_winograd_pairs(n);
     vec at_zero = zeros ? load_next(&from, lines->from_stride) : vec_zero(), parts[MAX_PAIRS][2];
     double power[MAX_PAIRS];

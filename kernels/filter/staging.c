@@ -1,6 +1,7 @@
 /* Shuffles and fills that prepare the filter kernels' input. */
 #include "kernels/filter/staging.h"
 
+#include "kernels/preconditions.h"
 #include "kernels/vector.h"
 
 enum { MAX_HALVED_PHASES = 8 };
@@ -71,6 +72,7 @@ static void deinterleave_by_transposing(const real *from, int64_t phases, int64_
 }
 
 static void deinterleave(const void *from, int64_t phases, int64_t count, void *to, int64_t phase_stride) {
+    assert(phases > 0 && phase_stride >= count);
     if (phases == 2)
         deinterleave_by_halving(2, from, count, to, phase_stride);
     else if (phases == 3)
@@ -108,6 +110,7 @@ static void times_i(const void *from, int64_t count, void *to) {
 }
 
 static void clear_ends(void *rows, int64_t count, int64_t pitch, int64_t first, int64_t end) {
+    assert(first >= 0);
     for (int64_t i = first / LANES * LANES; i < end; i += LANES)
         for (int64_t row = 0; row < count; row++)
             vec_store_zeros((real *)rows + row * pitch + i);

@@ -2,12 +2,19 @@
 #include "kernels/guard/bands.h"
 
 #include "kernels/io/magnitude.h"
+#include "kernels/preconditions.h"
 
 #include <math.h>
 
 enum { WORD_BITS = 64, WEIGHED_AT_ONCE = 4096, TERMS_AT_ONCE = 128 };
 
+CVL_INLINE bool is_slab(const cvl_slab *s) { return s->channels > 0 && s->reals % LANES == 0 && s->stride >= s->reals; }
+CVL_INLINE bool is_stamp(const cvl_stamp *s) {
+    return s->stride[2] == 1 || (s->stride[2] == 2 && s->last_output % 2 == 0);
+}
+
 static cvl_weight_sizes weigh(const void *weights, int64_t channels, int64_t channel_reals) {
+    assert(channels > 0 && channel_reals > 0);
     const int64_t reals = channels * channel_reals;
     const real *w = weights;
     vec_bits tops = {0};
@@ -88,6 +95,7 @@ CVL_INLINE uint64_t find_in_word(const range *r, const real *from, int64_t reals
 }
 
 static int64_t find(const cvl_slab *shared, const cvl_band *band, uint64_t *members, double *below) {
+    assert(is_slab(shared));
     const cvl_slab x = *shared;
     const range r = range_of(band);
     vec_bits top = {0};
@@ -105,8 +113,17 @@ static int64_t find(const cvl_slab *shared, const cvl_band *band, uint64_t *memb
     return count;
 }
 
+CVL_INLINE bool slack_is_clear(const uint64_t *slack) {
+    uint64_t bits = 0;
+    for (int i = 0; i < CVL_MASK_SLACK; i++)
+        bits |= slack[i];
+    return bits == 0;
+}
+
 /* Each round doubles the bits that are covered. */
 static void widen(uint64_t *mask, int64_t words, int64_t count, int64_t step) {
+    assert(count > 0 && step >= 0);
+    ASSERT_IN_CHECKED_BUILDS(slack_is_clear(mask + words));
     typedef uint64_t some_words __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
     for (int64_t covered = 1, more; covered < count; covered += more) {
         more = cvl_min(covered, count - covered);
@@ -119,6 +136,7 @@ static void widen(uint64_t *mask, int64_t words, int64_t count, int64_t step) {
 }
 
 static void extract(const cvl_slab *shared, const cvl_band *band, double scale, void *to) {
+    assert(is_slab(shared));
     const cvl_slab x = *shared;
     const range r = range_of(band);
     for (int64_t c = 0; c < x.channels; c++)
@@ -165,6 +183,7 @@ static void add_kernel(const cvl_stamp *s, real *sums, int64_t at, const real *w
 
 static void scatter(const cvl_slab *x, const cvl_band *band, const uint64_t *members, const cvl_stamp *stamp,
                     const cvl_slab *sums) {
+    assert(is_slab(x) && is_slab(sums) && is_stamp(stamp));
     const range r = range_of(band);
     const int64_t kernel = stamp->taps[0] * stamp->taps[1] * stamp->taps[2] * stamp->stride[2];
     for (int64_t w = 0; w < cvl_mask_words(x->reals); w++)
@@ -181,6 +200,7 @@ static void scatter(const cvl_slab *x, const cvl_band *band, const uint64_t *mem
 }
 
 static void erase(const cvl_slab *x, const cvl_band *band, const uint64_t *members) {
+    assert(is_slab(x));
     const range r = range_of(band);
     for (int64_t w = 0; w < cvl_mask_words(x->reals); w++)
         for (int64_t c = 0; c < x->channels && members[w]; c++) {
@@ -226,6 +246,7 @@ static double sum_window(const cvl_slab *x, const cvl_stamp *s, int64_t at, cons
 }
 
 static void sum_windows(const cvl_slab *x, const uint64_t *mask, const cvl_stamp *stamp, const cvl_slab *sums) {
+    assert(is_slab(x) && is_slab(sums) && is_stamp(stamp));
     const int64_t kernel = x->channels * stamp->taps[0] * stamp->taps[1] * stamp->taps[2] * stamp->stride[2];
     for (int64_t w = 0; w < cvl_mask_words(x->reals); w++)
         for (uint64_t word = mask[w]; word; word &= word - 1)
@@ -265,14 +286,17 @@ CVL_INLINE void take_results(cvl_slab sums, const real *results, const uint64_t 
 
 static void merge(const cvl_slab *sums, const void *results, const uint64_t *mask, double scale, const double *floors,
                   double top) {
+    assert(is_slab(sums));
     take_results(*sums, results, mask, (real)scale, floors, top, true);
 }
 
 static void keep(const cvl_slab *sums, const uint64_t *mask, double scale, const double *floors, double top) {
+    assert(is_slab(sums));
     take_results(*sums, sums->data, mask, (real)scale, floors, top, false);
 }
 
 static void mark(const cvl_slab *sums, const uint64_t *mask, double value) {
+    assert(is_slab(sums));
     for (int64_t w = 0; w < cvl_mask_words(sums->reals); w++)
         for (int64_t c = 0; c < sums->channels && mask[w]; c++) {
             real *at = (real *)sums->data + c * sums->stride + w * WORD_BITS;

@@ -22,7 +22,8 @@ typedef struct cvl_band {
     double low, high;
 } cvl_band;
 
-/* Plain weights over slabs. An output lies where its window starts, and strides are in reals. */
+/* Plain weights over slabs. An output lies where its window starts, and strides are in reals: the last is 1, or 2
+   for complex data, where `last_output` is the place of a real part. */
 typedef struct cvl_stamp {
     const void *weights;
     int64_t taps[CVL_AXES], stride[CVL_AXES];
@@ -36,6 +37,7 @@ typedef struct cvl_weight_sizes {
 } cvl_weight_sizes;
 
 typedef struct cvl_band_kernels {
+    /* Of at least one weight. */
     cvl_weight_sizes (*weigh)(const void *weights, int64_t channels, int64_t channel_reals);
     /* Marks where any channel has a member, and returns how many there are. *below is the top of the lower bands, in
        the order NaN, infinities, finite ones. */

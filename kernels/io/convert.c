@@ -3,6 +3,7 @@
 
 #include "kernels/io/epilogue.h"
 #include "kernels/io/words.h"
+#include "kernels/preconditions.h"
 
 #include <math.h>
 
@@ -167,6 +168,7 @@ static __attribute__((noinline)) void convert_long_run(convolo_storage storage, 
 }
 
 static void convert(convolo_storage storage, direction how, void *to, const void *from, int64_t count) {
+    ASSERT_IN_CHECKED_BUILDS(storage <= CONVOLO_STORAGE_F64 && count >= 0);
     size_t stored_bytes = (size_t)(count * cvl_number_bytes(TYPE, storage)), real_bytes = (size_t)count * REAL_BYTES;
     if (storage == CONVOLO_STORAGE_NATIVE) {
         memcpy(to, from, real_bytes);

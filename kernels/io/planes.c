@@ -4,6 +4,7 @@
 #include "core/border.h"
 #include "kernels/io/epilogue.h"
 #include "kernels/io/magnitude.h"
+#include "kernels/io/tile_checks.h"
 
 #include <string.h>
 
@@ -44,6 +45,13 @@ static vec_bits scan_columns(const cvl_planes *planes, int64_t width, int64_t fi
             top = planes->im ? raise_top(top, vec_load((real *)planes->im + at)) : top;
         }
     return top;
+}
+
+CVL_INLINE bool fits_planes(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes) {
+    for (int a = 0; a < CVL_AXES; a++)
+        if (tile->count[a] > planes->length[a])
+            return false;
+    return is_tile(tile) && !planes->im == !cvl_is_complex(problem->type);
 }
 
 /* ---- Interleaved complex numbers ---- */
@@ -157,6 +165,8 @@ static void gather_columns(const cvl_problem *problem, const cvl_tile *tile, int
 
 static void load_rows(const cvl_problem *shared_problem, const cvl_tile *shared_tile, const void *x,
                       const cvl_planes *planes, double *tops) {
+    ASSERT_IN_CHECKED_BUILDS(!shared_problem->x_storage && fits_planes(shared_problem, shared_tile, planes) &&
+                             planes->length[LAST] % LANES == 0);
     /* Copies, which the stores cannot alias. */
     const cvl_problem problem = *shared_problem;
     const cvl_tile tile = *shared_tile;
@@ -242,6 +252,8 @@ static void move_distant_channels(const cvl_problem *problem, const cvl_tile *ti
 
 static void load_channels(const cvl_problem *problem, const cvl_tile *tile, const void *x, const cvl_planes *planes,
                           double *tops) {
+    ASSERT_IN_CHECKED_BUILDS(!problem->x_storage && fits_planes(problem, tile, planes) && tile->channels <= LANES);
+    ASSERT_IN_CHECKED_BUILDS(is_aligned(planes->re) && is_aligned(planes->im));
     vec_bits top;
     if (problem->x_channel_stride != 1) {
         move_distant_channels(problem, tile, planes, (void *)x, true);
@@ -319,6 +331,7 @@ static void finish_complex_rows(const cvl_problem *problem, const cvl_tile *tile
 
 static void store_rows(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes, const void *bias,
                        void *y) {
+    ASSERT_IN_CHECKED_BUILDS(!problem->y_storage && is_tile_of_y(tile) && fits_planes(problem, tile, planes));
     bool in_place = problem->axis[LAST].y_stride == 1 && tile->step[LAST] == 1 && tile->stride[LAST] == 1;
     bool only_bias = cvl_adds_only_bias(&problem->epilogue);
     if (in_place && planes->im)
@@ -359,6 +372,10 @@ CVL_INLINE void store_channel_rows(const cvl_problem problem, const cvl_tile til
 
 static void store_channels(const cvl_problem *problem, const cvl_tile *tile, const cvl_planes *planes, const void *bias,
                            void *y) {
+    ASSERT_IN_CHECKED_BUILDS(!problem->y_storage && is_tile_of_y(tile) && fits_planes(problem, tile, planes) &&
+                             tile->channels <= LANES);
+    ASSERT_IN_CHECKED_BUILDS(is_aligned(planes->re) && is_aligned(planes->im));
+    ASSERT_IN_CHECKED_BUILDS(problem->y_channel_stride == 1 || (!bias && cvl_adds_only_bias(&problem->epilogue)));
     if (problem->y_channel_stride != 1)
         move_distant_channels(problem, tile, planes, y, false);
     else if (!planes->im && tile->channels == LANES && cvl_adds_only_bias(&problem->epilogue))

@@ -4,8 +4,8 @@
 
 #include "kernels/io/tile.h"
 
-/* Dense arrays of these lengths, aligned, with a vector of slack after each. A real problem has only `re`. Either the
-   last length is a multiple of the lanes, or each element is a vector of channels. */
+/* Dense arrays of these lengths, with a vector of slack after each. A real problem has only `re`. Either the
+   last length is a multiple of the lanes, or each element is an aligned vector of channels. */
 typedef struct cvl_planes {
     void *re, *im;
     int64_t length[CVL_AXES];

@@ -3,6 +3,7 @@
 
 #include "core/border.h"
 #include "kernels/io/magnitude.h"
+#include "kernels/io/tile_checks.h"
 
 enum {
     LAST = CVL_AXES - 1,
@@ -121,6 +122,7 @@ static vec_bits scan_channels(const cover *c, int64_t first, int64_t channels, b
 }
 
 static void tile_tops(const cvl_problem *problem, const cvl_tile *tile, const void *x, double *tops) {
+    ASSERT_IN_CHECKED_BUILDS(is_tile(tile) && !problem->x_storage && tile->channels % problem->group_in == 0);
     cover c;
     cover_tile(&c, problem, tile, x);
     int64_t group = problem->group_in, end = tile->first_channel + tile->channels;
@@ -139,6 +141,7 @@ static void tile_tops(const cvl_problem *problem, const cvl_tile *tile, const vo
 }
 
 static bool tile_has_negative(const cvl_problem *problem, const cvl_tile *tile, const void *x) {
+    ASSERT_IN_CHECKED_BUILDS(is_tile(tile) && !problem->x_storage);
     cover c;
     cover_tile(&c, problem, tile, x);
     return __builtin_signbit(top_of_lanes(scan_channels(&c, tile->first_channel, tile->channels, false, -1)));
@@ -281,8 +284,16 @@ CVL_INLINE bool cells_are_loud(const probe *p, const int64_t count[CVL_AXES], co
     return true;
 }
 
+CVL_INLINE bool windows_share_samples(const cvl_problem *problem, const cvl_tile *outputs) {
+    for (int a = 0; a < CVL_AXES; a++)
+        if (outputs->count[a] > 1 && outputs->step[a] * problem->axis[a].stride % problem->axis[a].dilation != 0)
+            return false;
+    return true;
+}
+
 static bool windows_reach(const cvl_problem *problem, const cvl_tile *outputs, const void *x, int64_t first_group,
                           int64_t groups, const double *tops, double share) {
+    ASSERT_IN_CHECKED_BUILDS(!problem->x_storage && windows_share_samples(problem, outputs));
     const cvl_array array = cvl_array_x(problem, x);
     probe p; /* without an initializer, which would first clear it, slowly */
     p.axis = problem->axis;

@@ -1,12 +1,12 @@
 /* Looks at the magnitudes in x, for the guard. A top is the largest of them, and is not finite if a sample is not. A
-   complex sample counts as its two parts. */
+   complex sample counts as its two parts. x has no storage type of its own. */
 #ifndef CVL_KERNELS_IO_SCAN_H
 #define CVL_KERNELS_IO_SCAN_H
 
 #include "kernels/io/tile.h"
 
 typedef struct cvl_scan_kernels {
-    /* The top of each of the groups in a tile of x. */
+    /* The top of each of the groups in a tile of x. Where a step meets a border, it may take in the whole axis. */
     void (*tile_tops)(const cvl_problem *problem, const cvl_tile *tile, const void *x, double *tops);
     /* May take a negative zero for a negative sample. */
     bool (*tile_has_negative)(const cvl_problem *problem, const cvl_tile *tile, const void *x);

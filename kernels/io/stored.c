@@ -4,6 +4,7 @@
 
 #include "kernels/io/activations.h"
 #include "kernels/io/convert.h"
+#include "kernels/io/tile_checks.h"
 
 #define CONVERT CVL_VARIANT(cvl_convert_kernels)
 
@@ -240,6 +241,7 @@ static void finish_chunk(finisher *f, const chunk *c, int64_t first_channel, rea
 }
 
 void finish_stored(const cvl_problem *problem, const cvl_tile *tile, void *sums, const cvl_destination *to) {
+    ASSERT_IN_CHECKED_BUILDS(is_tile_of_y(tile) && (to->residual || !(problem->epilogue.extras & CVL_ADDS_RESIDUAL)));
     const cvl_array y = cvl_array_y(problem, NULL);
     const plane p = planes_of_outputs(&y, tile);
     const chunk whole = in_stored_order((dimension){p.channels, p.to_channel, p.from_channel},

@@ -4,6 +4,7 @@
 #include "core/border.h"
 #include "core/memory.h"
 #include "kernels/io/stored.h"
+#include "kernels/io/tile_checks.h"
 
 typedef enum move { ROWS, CHANNELS, TRANSPOSED, SCATTERED, EVEN_ROWS, EVEN_TRANSPOSED, INTERLEAVED, SEPARATED } move;
 
@@ -157,6 +158,7 @@ static void gather_columns(const cvl_problem *problem, const cvl_tile *tile, con
 }
 
 static void gather(const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer) {
+    ASSERT_IN_CHECKED_BUILDS(is_tile(tile));
     int64_t count = tile->count[2], none[2] = {0, 0}, inside[2] = {0, 0};
     const cvl_array array = cvl_array_x(problem, x);
     /* A narrow border costs a whole transpose, so it is better copied from columns that are transposed already. */
@@ -170,6 +172,7 @@ static void gather(const cvl_problem *problem, const cvl_tile *tile, const void 
 }
 
 static void finish(const cvl_problem *problem, const cvl_tile *tile, const void *sums, const void *bias, void *y) {
+    ASSERT_IN_CHECKED_BUILDS(is_tile_of_y(tile) && !problem->y_storage && !problem->epilogue.extras);
     const cvl_array array = cvl_array_y(problem, y);
     const epilogue e = epilogue_of(problem);
     const plane p = planes_of_outputs(&array, tile);

@@ -1,9 +1,11 @@
 /* Van Herk's method: in blocks as long as the box, each window is a suffix of one block and a prefix of the next. */
 #include "kernels/lines/boxes.h"
 
+#include "kernels/preconditions.h"
 #include "kernels/vector.h"
 
 static void average_four(void *to, const void *from, int64_t spacing, int64_t count) {
+    assert(spacing >= 0);
     const vec quarter = vec_splat((real)0.25);
     const real *a = from, *b = a + spacing, *c = b + spacing, *d = c + spacing;
     for (int64_t i = 0; i < count; i += LANES)
@@ -48,6 +50,7 @@ CVL_INLINE void sum_block(real *block, int64_t spacing, int64_t taps, vec factor
 }
 
 static void sum_windows(void *data, int64_t spacing, int64_t taps, double scale, int64_t count) {
+    assert(taps > 0 && spacing > 0 && spacing % (2 * LANES) == 0);
     const int64_t lines = cvl_ceil_div(count, spacing);
     for (int64_t first = 0; first < lines; first += taps)
         for (int64_t i = 0; i < spacing; i += (int64_t)2 * LANES)

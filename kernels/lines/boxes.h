@@ -6,7 +6,7 @@
 #include "kernels/dispatch.h"
 
 typedef struct cvl_box_kernels {
-    /* to[i] = the mean of from[i], from[i + spacing], and the next two */
+    /* to[i] = the mean of from[i], from[i + spacing], and the next two; it may work in place */
     void (*average_four)(void *to, const void *from, int64_t spacing, int64_t count);
     /* line = scale * line + later, which may be NULL */
     void (*extend_suffix)(void *line, const void *later, double scale, int64_t count);

@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 #include "kernels/io/shorts.h"
+#include "kernels/preconditions.h"
 
 #include <string.h>
 
@@ -23,6 +24,7 @@ CVL_INLINE void load_as(bool is_signed, int16_t *to, const char *from, int64_t c
 }
 
 static void load(convolo_storage storage, void *to, const void *from, int64_t count) {
+    assert(storage == CONVOLO_STORAGE_U8 || storage == CONVOLO_STORAGE_I8);
     if (storage == CONVOLO_STORAGE_I8)
         load_as(true, to, from, count);
     else
@@ -219,7 +221,17 @@ static __attribute__((noinline)) bool sum_in_registers(const cvl_line_sum *s, cv
     return how.storage == CONVOLO_STORAGE_I16 && !how.has_ties && sum_if_few(s, CONVOLO_STORAGE_I16, false, how);
 }
 
+CVL_INLINE bool repeats_after(const int16_t weights[SHORTS], int64_t count) {
+    for (int64_t lane = 0; lane < SHORTS; lane++)
+        if (weights[lane] != weights[(lane + count) % SHORTS])
+            return false;
+    return true;
+}
+
 static void sum(const cvl_line_sum *s, cvl_fixed_store how) {
+    assert(s->phases > 0 && s->ahead && is_aligned(s->weights) && !s->accumulates);
+    assert(!how.storage || (how.storage <= CONVOLO_STORAGE_I16 && how.fraction_bits > 0 && how.fraction_bits < 15));
+    ASSERT_IN_CHECKED_BUILDS(s->phases > 1 || s->singles + s->pairs == 0 || repeats_after(s->weights, s->count));
     if (s->phases > 1)
         sum_in_phases(s, how, s->phases);
     else if (s->count < (int64_t)2 * SHORTS || !sum_in_registers(s, how))
@@ -229,6 +241,7 @@ static void sum(const cvl_line_sum *s, cvl_fixed_store how) {
 /* ---- Boxes ---- */
 
 static void average_four(void *to, const void *from, int64_t spacing, int64_t count) {
+    assert(spacing >= 0);
     const shorts quarter = (shorts){0} + (int16_t)(1 << 13);
     const int16_t *a = from, *b = a + spacing, *c = b + spacing, *d = c + spacing;
     for (int64_t i = 0; i < count; i += SHORTS)
@@ -250,6 +263,7 @@ CVL_INLINE void slide_as(bool is_signed, cvl_fixed_window window, const int16_t 
 }
 
 static void slide(const cvl_fixed_window *window, const void *entering, const void *leaving) {
+    assert(window->scale_bits >= 0 && window->scale_bits <= 8);
     if (window->is_signed)
         slide_as(true, *window, entering, leaving);
     else

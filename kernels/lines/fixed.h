@@ -10,7 +10,7 @@
 /* How sums are written: as they are; or rounded and saturated into integers of 8 or 16 bits. */
 typedef struct cvl_fixed_store {
     convolo_storage storage; /* native: as they are */
-    int16_t fraction_bits;   /* at least 1 */
+    int16_t fraction_bits;   /* 1 to 14 */
     bool has_ties;           /* the sums are exact, and may lie halfway between two counts */
 } cvl_fixed_store;
 
@@ -19,18 +19,20 @@ typedef struct cvl_fixed_store {
 
 /* A box across lines of bytes as they are loaded. Their sum is exact, so it may run. */
 typedef struct cvl_fixed_window {
-    void *total; /* in counts */
-    void *mean;  /* the total over 2^scale_bits, in fixed point and rounded down */
-    int scale_bits;
+    void *total;    /* in counts */
+    void *mean;     /* the total over 2^scale_bits, in fixed point and rounded down */
+    int scale_bits; /* at most 8 */
     bool is_signed;
     int64_t count;
 } cvl_fixed_window;
 
+/* Only the tables of CONVOLO_F32 are filled. */
 typedef struct cvl_fixed_kernels {
     /* As their namesakes in kernels/io/convert.h, from u8 or i8. */
     void (*load)(convolo_storage storage, void *to, const void *from, int64_t count);
     void (*fill)(const double pair[2], void *to, int64_t count);
-    /* Weights are fractions of 2^15, and each product is rounded. */
+    /* Weights are fractions of 2^15, and each product is rounded. It does not accumulate. With one phase, the last
+       vectors move back to end with the line, so the count must be whole periods of the lanes' weights. */
     void (*sum)(const cvl_line_sum *sum, cvl_fixed_store store);
     /* As in boxes.h. Each half of the mean is rounded. */
     void (*average_four)(void *to, const void *from, int64_t spacing, int64_t count);

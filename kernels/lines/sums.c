@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "kernels/filter/common.h"
 #include "kernels/io/moves.h"
+#include "kernels/preconditions.h"
 
 typedef enum manner {
     FUSED = 0,
@@ -142,23 +143,45 @@ CVL_INLINE void sum_as(const cvl_line_sum *s, manner how) {
         sum_in_phases(s, how, s->phases);
 }
 
-static void sum(const cvl_line_sum *s) { sum_as(s, FUSED); }
-static void sum_twice(const cvl_line_sum *s) { sum_as(s, TWICE); }
-static void sum_along(const cvl_line_sum *s) { sum_in_phases(s, ALONG, 1); }
-static void sum_complex(const cvl_line_sum *s) { sum_in_phases(s, COMPLEX, s->phases); }
+CVL_INLINE bool is_line_sum(const cvl_line_sum *s) { return s->phases > 0 && s->ahead && is_aligned(s->weights); }
+CVL_INLINE bool is_twice(const cvl_line_sum *s) { return s->pairs == 0 && !s->accumulates && s->shift <= s->singles; }
+
+static void sum(const cvl_line_sum *s) {
+    assert(is_line_sum(s));
+    sum_as(s, FUSED);
+}
+
+static void sum_twice(const cvl_line_sum *s) {
+    assert(is_line_sum(s) && is_twice(s));
+    sum_as(s, TWICE);
+}
+
+static void sum_along(const cvl_line_sum *s) {
+    assert(is_line_sum(s) && s->pairs == 0 && s->phases == 1 && !s->accumulates && s->shift > 0);
+    assert(s->shift >= s->singles || s->lines[s->shift] == (const real *)s->lines[0] + LANES);
+    sum_in_phases(s, ALONG, 1);
+}
+
+static void sum_complex(const cvl_line_sum *s) {
+    assert(is_line_sum(s) && s->count % 2 == 0);
+    sum_in_phases(s, COMPLEX, s->phases);
+}
 
 /* In order, the channels of a pixel share their weights. */
 static void sum_in_order(const cvl_line_sum *s) {
+    assert(is_line_sum(s) && REAL_BYTES == 8 && s->phases == 1 && !s->accumulates);
     if (REAL_BYTES == 8)
         sum_in_phases(s, IN_ORDER, 1);
 }
 
 static void sum_twice_in_order(const cvl_line_sum *s) {
+    assert(is_line_sum(s) && REAL_BYTES == 8 && s->phases == 1 && is_twice(s));
     if (REAL_BYTES == 8)
         sum_in_phases(s, TWICE_IN_ORDER, 1);
 }
 
 static void sum_complex_in_order(const cvl_line_sum *s) {
+    assert(is_line_sum(s) && s->count % 2 == 0 && s->pairs == 0 && !s->accumulates);
     for (int64_t at = 0; at < s->count; at += LANES) {
         const vec *w = cvl_at(s->weights, at / LANES % s->phases * s->phase_bytes);
         vec total = vec_zero();

@@ -11,13 +11,14 @@
    them have two, which are added or subtracted first. Counts are of lanes. */
 typedef struct cvl_line_sum {
     const void *const *lines;
-    /* A vector for each term (for complex types two: the real part twice, and the imaginary part as it is and
+    /* An aligned vector for each term (for complex types two: the real part twice, and the imaginary part as it is and
        negated). Interleaved channels' weights repeat every `phases` vectors, and each phase has its own, `phase_bytes`
        on. */
     const void *weights;
     int64_t phases, phase_bytes;
     int64_t singles, pairs;
-    bool subtracts, accumulates;
+    bool subtracts;
+    bool accumulates; /* only in `sum` and `sum_complex` */
     int64_t count;
     void *to[2];
     int64_t shift; /* lines that share loads lie so many apart: the two sums', or a vector apart along the row */
@@ -28,10 +29,10 @@ typedef void (*cvl_line_kernel)(const cvl_line_sum *sum);
 
 typedef struct cvl_line_kernels {
     cvl_line_kernel sum;
-    cvl_line_kernel sum_twice; /* without pairs */
+    cvl_line_kernel sum_twice; /* without pairs; to[1] takes the lines from `shift` on, which is at most `singles` */
     cvl_line_kernel sum_along; /* without pairs or phases */
     cvl_line_kernel sum_complex;
-    /* These round each product. Only the first takes pairs. */
+    /* These round each product. Only the first takes pairs. The first two need doubles, and one phase. */
     cvl_line_kernel sum_in_order, sum_twice_in_order, sum_complex_in_order;
 } cvl_line_kernels;
 

@@ -3,6 +3,7 @@
 #include "kernels/match/scores.h"
 
 #include "kernels/match/doubles.h"
+#include "kernels/preconditions.h"
 
 #include <string.h>
 
@@ -143,6 +144,8 @@ CVL_INLINE void score_as(const cvl_template *given, const cvl_match_sums *sums, 
 }
 
 static void score(const cvl_template *t, const cvl_match_sums *sums, float *scores, int64_t stride) {
+    assert(t->channels > 0 && t->channels <= CVL_MATCH_CHANNELS && cvl_is_window_grid(&sums->grid));
+    assert(!t->mask || (sums->means && sums->square && (sums->offsets || !t->has_offsets)));
 #define CASE(method) \
     case method:     \
         return score_as(t, sums, method, false, scores, stride)

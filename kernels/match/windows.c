@@ -5,6 +5,7 @@
 #include "kernels/match/windows.h"
 
 #include "kernels/match/doubles.h"
+#include "kernels/preconditions.h"
 
 #include <math.h>
 
@@ -13,6 +14,7 @@
 enum { STRIP = CVL_MATCH_STRIP, VECTORS = STRIP / LANES };
 
 static void range(const double *samples, int64_t count, double found[2]) {
+    assert(count % STRIP == 0);
     vec low[VECTORS], high[VECTORS];
     for (int v = 0; v < VECTORS; v++)
         high[v] = -(low[v] = vec_splat(INFINITY));
@@ -31,6 +33,7 @@ static void range(const double *samples, int64_t count, double found[2]) {
 }
 
 static void shift(convolo_type type, void *to, const double *samples, double centre, int64_t count) {
+    assert(count % STRIP == 0 && !cvl_is_complex(type));
     for (int64_t i = 0; i < count && type == CONVOLO_F32; i += LANES)
         vec_store_floats((float *)to + i, vec_load(samples + i) - centre);
     for (int64_t i = 0; i < count && type == CONVOLO_F64; i += LANES)
@@ -38,6 +41,7 @@ static void shift(convolo_type type, void *to, const double *samples, double cen
 }
 
 static void square(double *values, int64_t count) {
+    assert(count % STRIP == 0);
     for (int64_t i = 0; i < count; i += LANES)
         vec_store(values + i, vec_load(values + i) * vec_load(values + i));
 }
@@ -126,6 +130,7 @@ CVL_INLINE void transpose_square(double *to, int64_t stride, const double *from,
 
 static void moments(const cvl_window_grid *g, const double *samples, double centre, double *means, double *spreads,
                     bool adds, double *scratch) {
+    assert(cvl_is_window_grid(g));
     const int64_t pitch = g->pitch, rows = cvl_round_up(g->rows, STRIP), plane = rows * pitch;
     /* Between the passes, each STRIP rows of windows lie column by column. */
     const lines columns = {scratch, scratch + plane},
@@ -150,6 +155,7 @@ static void moments(const cvl_window_grid *g, const double *samples, double cent
 
 /* `moments` left zeros after each row's last window. */
 static int64_t count_faint(const cvl_window_grid *g, const double *spreads, double level) {
+    assert(cvl_is_window_grid(g));
     vec_bits count = {0};
     for (int64_t row = 0; row < g->rows; row++, spreads += g->pitch)
         for (int64_t i = 0; i < g->columns; i += LANES)

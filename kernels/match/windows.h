@@ -14,6 +14,11 @@ typedef struct cvl_window_grid {
     int64_t pitch;
 } cvl_window_grid;
 
+static inline bool cvl_is_window_grid(const cvl_window_grid *g) {
+    return g->taps[0] > 0 && g->taps[1] > 0 && g->pitch % CVL_MATCH_STRIP == 0 &&
+           g->pitch >= g->columns + g->taps[1] - 1;
+}
+
 /* The doubles of scratch that `moments` needs. */
 static inline double cvl_moments_scratch(const cvl_window_grid *g) {
     int64_t rows = cvl_round_up(g->rows, CVL_MATCH_STRIP);
@@ -31,7 +36,7 @@ typedef struct cvl_window_kernels {
        to what is there. Both depend on the window's own samples alone, and a spread is 0 just if they are all equal. */
     void (*moments)(const cvl_window_grid *grid, const double *samples, double centre, double *means, double *spreads,
                     bool adds, double *scratch);
-    /* How many windows have a spread above 0 and below `level`. */
+    /* How many windows have a spread above 0 and below `level`. Each row ends in zeros, as `moments` leaves it. */
     int64_t (*count_faint)(const cvl_window_grid *grid, const double *spreads, double level);
 } cvl_window_kernels;
 

@@ -3,6 +3,7 @@
 
 #include "kernels/filter/common.h"
 #include "kernels/io/moves.h"
+#include "kernels/preconditions.h"
 
 /* Round-off grows with a sum's length. */
 #define TERMS_PER_SUM 512
@@ -79,7 +80,16 @@ CVL_INLINE void filter_strip(int vectors, const cvl_polyphase_rows rows, const r
     }
 }
 
+CVL_INLINE bool terms_never_fall(const cvl_polyphase_rows *rows) {
+    for (const cvl_output_terms *t = rows->terms; t + 1 < rows->terms + rows->outputs; t++)
+        if (t[1].first < t[0].first || t[1].first + t[1].count < t[0].first + t[0].count)
+            return false;
+    return true;
+}
+
 static void filter(const cvl_polyphase_rows *rows, const void *x, const void *w, cvl_accumulation how, void *sums) {
+    assert(rows->outputs % 2 == 0 && rows->ahead);
+    ASSERT_IN_CHECKED_BUILDS(terms_never_fall(rows));
     for (int64_t v = 0, width; v < rows->vectors; v += width) {
         const real *from = (const real *)x + v * LANES;
         real *to = (real *)sums + v * LANES;
@@ -110,6 +120,7 @@ CVL_INLINE void move_blocks(bool into_rows, real *rows, int64_t count, int64_t s
 
 static void transpose(bool into_rows, void *rows, int64_t count, int64_t stride, int64_t vectors, void *line,
                       int64_t step) {
+    assert(count >= LANES && stride >= vectors * LANES);
     if (into_rows)
         move_blocks(true, rows, count, stride, vectors, line, step);
     else

@@ -2,6 +2,7 @@
 #include "kernels/spectral/blocks.h"
 
 #include "kernels/io/epilogue.h"
+#include "kernels/preconditions.h"
 
 enum { LAST = CVL_AXES - 1 };
 
@@ -51,8 +52,16 @@ static void place_run(const real *taps, int64_t count, real scale, bool is_compl
     }
 }
 
+CVL_INLINE bool taps_fit(const cvl_problem *problem, const cvl_kernel_layout *layout) {
+    for (int a = 0; a < CVL_AXES; a++)
+        if (problem->axis[a].taps > layout->length[a] || layout->shift[a] < 0 || layout->shift[a] > layout->length[a])
+            return false;
+    return true;
+}
+
 static void place_kernel(const cvl_problem *problem, const cvl_kernel_layout *layout, const void *taps, double scale,
                          void *to) {
+    ASSERT_IN_CHECKED_BUILDS(taps_fit(problem, layout));
     const real *from = taps;
     for (int64_t i = 0; i < problem->axis[0].taps; i++)
         for (int64_t j = 0; j < problem->axis[1].taps; j++) {

@@ -1,6 +1,7 @@
 /* The passes of the lane FFT, and the order in which they run. */
 #include "kernels/spectral/lane_fft.h"
 
+#include "kernels/preconditions.h"
 #include "kernels/spectral/passes.h"
 
 /* CORRELATE goes forward, multiplies by the spectrum's conjugate and comes back. */
@@ -324,21 +325,25 @@ static void transform_block(const transform *t, int index, int64_t first) { // N
 }
 
 static void forward(const cvl_lane_fft *fft, void *re, void *im, void *spectrum) {
+    assert(is_aligned(re) && is_aligned(im) && is_aligned(spectrum));
     cvl_prefetch_list nothing[2] = {{0}};
     transform_block(&(transform){fft, FORWARD, re, im, spectrum, 0, nothing}, 0, 0);
 }
 
 static void inverse(const cvl_lane_fft *fft, const void *spectrum, void *re, void *im) {
+    assert(is_aligned(re) && is_aligned(im) && is_aligned(spectrum));
     cvl_prefetch_list nothing[2] = {{0}};
     transform_block(&(transform){fft, INVERSE, re, im, (cvec *)spectrum, 0, nothing}, 0, 0);
 }
 
 static void correlate(const cvl_lane_fft *fft, void *re, void *im, const void *spectrum, unsigned omitted,
                       cvl_prefetch_list ahead[2]) {
+    assert(is_aligned(re) && is_aligned(im) && is_aligned(spectrum) && (!omitted || fft->stage_count > 0));
     transform_block(&(transform){fft, CORRELATE, re, im, (cvec *)spectrum, omitted, ahead}, 0, 0);
 }
 
 static void sum_products(int64_t points, int64_t count, const void *a, const void *b, void *sum) {
+    assert(count > 0 && is_aligned(a) && is_aligned(b) && is_aligned(sum));
     cvec *total = sum;
     for (int64_t term = 0; term < count; term++) {
         const cvec *left = (const cvec *)a + term * points, *right = (const cvec *)b + term * points;

@@ -4,6 +4,7 @@
 
 #include "kernels/io/epilogue.h"
 #include "kernels/io/magnitude.h"
+#include "kernels/preconditions.h"
 #include "kernels/spectral/passes.h"
 
 enum { LAST = CVL_AXES - 1 };
@@ -144,8 +145,14 @@ CVL_INLINE void walk_box(const cvl_lane_stage *stage, const cvl_folded_block *bl
             }
 }
 
+CVL_INLINE bool splits_folded_axis(const cvl_lane_fft *fft, const cvl_folded_block *block) {
+    return fft->stage_count > 0 && fft->stage[0].twiddles && block->folded_axis >= 0 &&
+           block->length[block->folded_axis] >= 2 * fft->stage[0].radix;
+}
+
 static void first_pass(const cvl_lane_fft *fft, const cvl_folded_block *x, void *re, void *im, double *tops,
                        cvl_prefetch_list *ahead) {
+    assert(is_aligned(re) && is_aligned(im) && splits_folded_axis(fft, x));
     run r;
     r.re = re, r.im = im, r.ahead = ahead, r.top = (vec_bits){0};
     walk_box(&fft->stage[0], x, &r, true);
@@ -154,6 +161,7 @@ static void first_pass(const cvl_lane_fft *fft, const cvl_folded_block *x, void 
 
 static void last_pass(const cvl_lane_fft *fft, const void *re, const void *im, const void *floors, const void *bias,
                       const cvl_folded_block *y, cvl_prefetch_list *ahead) {
+    assert(is_aligned(re) && is_aligned(im) && splits_folded_axis(fft, y));
     run r;
     r.re = (vec *)re, r.im = (vec *)im, r.ahead = ahead, r.floor = vec_load(floors);
     r.bias = !bias || fft->lane_twiddles ? splat_bias(bias, false) : vec_load(bias);

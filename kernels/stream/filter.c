@@ -1,6 +1,7 @@
 /* The loops of a stream. */
 #include "kernels/stream/filter.h"
 
+#include "kernels/preconditions.h"
 #include "kernels/vector.h"
 
 /* Round-off grows with a sum's length. */
@@ -36,6 +37,7 @@ CVL_INLINE void head_tile(int vectors, const cvl_mix *mix, int64_t taps, int64_t
 }
 
 static void head(const cvl_mix *mix, int64_t taps, int64_t count, void *sums) {
+    assert(taps >= 0);
     int64_t first = 0;
     for (; count - first > (int64_t)CVL_HEAD_VECTORS / 2 * LANES; first += (int64_t)CVL_HEAD_VECTORS * LANES)
         head_tile(CVL_HEAD_VECTORS, mix, taps, first, sums);
@@ -78,6 +80,7 @@ CVL_INLINE real sum_of_lanes(vec a) {
 
 /* Neighbouring outputs have different taps, so the lanes lie along one output's. */
 static void walk(const cvl_mix *mix, const cvl_walk *w, int64_t position, int64_t count, void *target, int64_t stride) {
+    assert(w->up > 0 && w->down > 0 && w->taps >= 0 && position > -w->up);
     const int64_t up = w->up, taps = w->taps, inputs_per_step = w->down / up, phases_per_step = w->down % up;
     int64_t newest = cvl_floor_div(position, up), phase = position - newest * up;
     for (real *to = target; count > 0; count--, to += stride) {
@@ -96,6 +99,7 @@ static void walk(const cvl_mix *mix, const cvl_walk *w, int64_t position, int64_
 
 /* The register tile is a slice's sums. Filters and inputs are both read in the order of memory. */
 static void multiply_slice(const cvl_mix *mix, int64_t partitions, int64_t newest, void *result) {
+    assert(newest >= 0 && newest < partitions);
     enum { POINT = 2 * LANES, SLICE = CVL_SLICE_POINTS * POINT };
     vec re[CVL_SLICE_POINTS] = {0}, im[CVL_SLICE_POINTS] = {0};
     for (const cvl_route *route = mix->routes; route < mix->routes + mix->route_count; route++) {

@@ -56,8 +56,8 @@ static int unknown_tables_in(const char *path, const check *checks) {
 }
 
 int unknown_tables(const check *checks) {
-    /* `make check` says where the sources are. By hand, the program runs among them, or in a folder below. */
-    const char *given = getenv("srcdir"), *roots[] = {given ? given : ".", ".."};
+    /* `make check` says where the sources are. By hand, the program runs among them, or in a build folder below. */
+    const char *given = getenv("srcdir"), *roots[] = {given ? given : ".", "..", "../.."};
     glob_t headers = {0};
     for (int root = 0; root < CVL_COUNT(roots) && headers.gl_pathc == 0; root++)
         FOR (deep, 2) {
