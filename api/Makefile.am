@@ -2,6 +2,9 @@ library_sources += api/backends.h api/function.c api/function.h api/library.c ap
     api/options.h api/plan.c api/plan_cache.c api/plan_cache.h \
     api/problem.c api/program.c api/program.h api/program_run.c api/workspace.c api/workspace.h
 
+library_sources += api/function_weights.c api/packing.c api/packing.h
+unit_tests += tests/test_reshape
+
 library_sources += api/match.c api/match.h api/match_run.c api/match_template.c
 kernel_sources += kernels/match/doubles.h kernels/match/scores.c kernels/match/scores.h kernels/match/windows.c \
     kernels/match/windows.h

@@ -28,9 +28,11 @@ static void order_reals(uint8_t *reals, size_t bytes, convolo_type type) {
 
 static convolo_status describe(const convolo_function *function, cvl_saved *s, size_t *size) {
     CVL_REQUIRE(function);
+    if (!function->plain)
+        return cvl_fail(CONVOLO_UNSUPPORTED, "the function cannot be saved: its plain weights were dropped");
     *s = (cvl_saved){.problem = *convolo_function_problem(function),
-                     .has_bias = cvl_function_has_bias(function),
-                     .direct_only = cvl_function_constraints(function)->direct_only,
+                     .has_bias = function->has_bias,
+                     .direct_only = function->program.constraints.direct_only,
                      .hint = cvl_function_hint(function)};
     CVL_TRY(cvl_fields_write(s, NULL, size));
     *size += CHECKSUM_BYTES;

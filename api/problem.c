@@ -22,6 +22,17 @@ convolo_status convolo_problem_create(convolo_problem **problem, convolo_type ty
     return CONVOLO_OK;
 }
 
+convolo_status convolo_problem_copy(convolo_problem **copy, const convolo_problem *problem) {
+    CVL_REQUIRE(copy);
+    *copy = NULL;
+    CVL_REQUIRE(problem);
+    *copy = cvl_allocate(sizeof **copy);
+    if (!*copy)
+        return CONVOLO_OUT_OF_MEMORY;
+    **copy = *problem;
+    return CONVOLO_OK;
+}
+
 void convolo_problem_destroy(convolo_problem *problem) { cvl_free(problem); }
 
 convolo_status convolo_problem_set_operation(convolo_problem *problem, convolo_operation operation) {
@@ -66,6 +77,10 @@ static convolo_status set_per_axis(convolo_problem *problem, const char *name, s
 
 #define SET_PER_AXIS(field) \
     set_per_axis(problem, #field, offsetof(cvl_stated_axis, field), count, field, sizeof *(field))
+
+convolo_status convolo_problem_set_size(convolo_problem *problem, int count, const int64_t *size) {
+    return set_per_axis(problem, "size", offsetof(cvl_stated_axis, n), count, size, sizeof *size);
+}
 
 convolo_status convolo_problem_set_stride(convolo_problem *problem, int count, const int64_t *stride) {
     return SET_PER_AXIS(stride);

@@ -91,9 +91,31 @@ static convolo_status choose_for_step(const cvl_program *program, int index, con
     return cvl_choose(&step->problem, &options, &constraints, NULL, instance);
 }
 
+/* A packing that exists spares the measuring too. */
+static convolo_status choose_sharing(const cvl_program *program, int index, const convolo_options *options,
+                                     size_t limit, const cvl_sharing *sharing, cvl_ready_step *ready) {
+    const cvl_step *step = &program->lowering.steps[index];
+    convolo_options quick = *options;
+    quick.effort = CONVOLO_ESTIMATE;
+    CVL_TRY(choose_for_step(program, index, quick, limit, NULL, &ready->instance));
+    CVL_TRY(cvl_prefer_sharing(sharing, step, options, &ready->instance, &ready->packing));
+    if (!ready->packing && !sharing->may_pack)
+        return cvl_fail(CONVOLO_UNSUPPORTED, "no packing of the function's weights serves this problem, and the plain "
+                                             "ones were dropped: pass them as w");
+    if (!ready->packing && options->effort != CONVOLO_ESTIMATE) {
+        cvl_instance_destroy(ready->instance);
+        ready->instance = NULL;
+        CVL_TRY(choose_for_step(program, index, *options, limit, NULL, &ready->instance));
+        ready->packing = cvl_packings_find(sharing->packings, step, ready->instance);
+    }
+    ready->borrows = ready->packing != NULL;
+    return CONVOLO_OK;
+}
+
 /* The steps share one workspace, but a function keeps every step's packed weights; so each step may use only what the
    earlier ones left, less what the later ones need. */
-static convolo_status choose_steps(cvl_program *program, const convolo_options *options, const cvl_hint *hint) {
+static convolo_status choose_steps(cvl_program *program, const convolo_options *options, const cvl_hint *hint,
+                                   const cvl_sharing *sharing) {
     const cvl_lowering *l = &program->lowering;
     bool reused = program->constraints.weights_reused;
     size_t limit = less(program->constraints.workspace_limit, program->scratch_bytes);
@@ -104,7 +126,10 @@ static convolo_status choose_steps(cvl_program *program, const convolo_options *
         kept -= reused ? least_bytes(&l->steps[i]) : 0;
         size_t left = reused ? less(limit, kept + largest[0] + largest[1]) : limit;
         cvl_ready_step *ready = &program->ready[i];
-        CVL_TRY(choose_for_step(program, i, *options, left, hint, &ready->instance));
+        if (sharing && l->steps[i].kind == CVL_STEP_SUMS && !l->steps[i].idle)
+            CVL_TRY(choose_sharing(program, i, options, left, sharing, ready));
+        else
+            CVL_TRY(choose_for_step(program, i, *options, left, hint, &ready->instance));
         const cvl_estimate *estimate = &ready->instance->estimate;
         convolo_memory memory = ready->instance->choice.backend->memory;
         if (l->steps[i].idle)
@@ -138,8 +163,8 @@ static convolo_status make_one(cvl_program *program) {
     return backend->synchronize(NULL);
 }
 
-convolo_status cvl_program_create(cvl_program *program, const convolo_problem *stated, const convolo_options *given,
-                                  bool weights_reused, const cvl_hint *hint) {
+static convolo_status create(cvl_program *program, const convolo_problem *stated, const convolo_options *given,
+                             bool weights_reused, const cvl_hint *hint, const cvl_sharing *sharing) {
     CVL_USE_FLOAT_MODE(CVL_DEFAULT_FLOAT_MODE);
     *program = (cvl_program){0};
     convolo_options options;
@@ -165,13 +190,25 @@ convolo_status cvl_program_create(cvl_program *program, const convolo_problem *s
     if (!program->ready || !program->pools)
         return CONVOLO_OUT_OF_MEMORY;
     cvl_record(stated, &options);
-    CVL_TRY(choose_steps(program, &options, hint));
+    CVL_TRY(choose_steps(program, &options, hint, sharing));
     return make_one(program);
 }
 
+convolo_status cvl_program_create(cvl_program *program, const convolo_problem *stated, const convolo_options *given,
+                                  bool weights_reused, const cvl_hint *hint) {
+    return create(program, stated, given, weights_reused, hint, NULL);
+}
+
+convolo_status cvl_program_create_sharing(cvl_program *program, const convolo_problem *stated,
+                                          const convolo_options *given, const cvl_sharing *sharing) {
+    return create(program, stated, given, true, NULL, sharing);
+}
+
 void cvl_program_destroy(cvl_program *program) {
-    for (int i = 0; program->ready && i < program->lowering.count; i++)
+    for (int i = 0; program->ready && i < program->lowering.count; i++) {
         cvl_instance_destroy(program->ready[i].instance);
+        cvl_packing_release(program->ready[i].packing);
+    }
     for (int memory = 0; program->pools && memory < CVL_MEMORIES; memory++)
         cvl_workspace_pool_clear(&program->pools[memory]);
     if (program->one)

@@ -4,6 +4,7 @@
 
 #include "api/backends.h"
 #include "api/choose.h"
+#include "api/packing.h"
 #include "api/workspace.h"
 #include "core/lowering.h"
 
@@ -19,7 +20,9 @@ typedef struct cvl_caller_array {
 
 typedef struct cvl_ready_step {
     cvl_instance *instance;
-    size_t packed_offset; /* in a function's packed weights */
+    cvl_packing *packing; /* a function's, which the program releases */
+    bool borrows;         /* that packing was filled for another shape */
+    size_t packed_offset; /* otherwise, in the packed weights that come with a call */
 } cvl_ready_step;
 
 /* Everything by memory is indexed by convolo_memory. A workspace holds the scratch, if it is in the arrays' memory;
@@ -42,6 +45,9 @@ typedef struct cvl_program {
 /* Destroy the program after a failure too. The hint, which may be NULL, is for the principal step. */
 convolo_status cvl_program_create(cvl_program *program, const convolo_problem *stated, const convolo_options *given,
                                   bool weights_reused, const cvl_hint *hint);
+/* Likewise, for a function that shares another's weights. */
+convolo_status cvl_program_create_sharing(cvl_program *program, const convolo_problem *stated,
+                                          const convolo_options *given, const cvl_sharing *sharing);
 void cvl_program_destroy(cvl_program *program);
 
 static inline const cvl_choice *cvl_program_choice(const cvl_program *program) {
@@ -51,8 +57,8 @@ static inline const cvl_choice *cvl_program_choice(const cvl_program *program) {
 /* What a caller's workspace must hold. */
 size_t cvl_program_workspace_bytes(const cvl_program *program);
 
-/* A plan does both phases at once, and passes no packed weights. */
-typedef enum cvl_phase { CVL_PACK = 1, CVL_RUN = 2 } cvl_phase;
+/* A plan does both phases at once, and passes no packed weights. CVL_PACK_ONES packs only the steps that move. */
+typedef enum cvl_phase { CVL_PACK = 1, CVL_RUN = 2, CVL_PACK_ONES = 4 } cvl_phase;
 
 /* Checks the arrays that the phases use, and executes them. The context's scale and residual replace the arrays'. */
 convolo_status cvl_program_execute(const cvl_program *program, unsigned phases,

@@ -72,7 +72,10 @@ static void *address(const cvl_program *program, const execution *e, cvl_place p
 
 static convolo_status execute_step(const cvl_program *program, int index, unsigned phases, const execution *e) {
     const cvl_step *step = &program->lowering.steps[index];
-    const cvl_instance *instance = program->ready[index].instance;
+    const cvl_ready_step *ready = &program->ready[index];
+    const cvl_instance *instance = ready->instance;
+    if (phases == CVL_PACK_ONES)
+        phases = step->kind == CVL_STEP_MOVES ? CVL_PACK : 0;
     if (step->kind == CVL_STEP_REGROUPS)
         phases = phases & CVL_PACK ? CVL_PACK | CVL_RUN : 0;
     if (step->idle || (step->output.operand == CVL_BIAS && !e->operands[CVL_BIAS]))
@@ -95,10 +98,12 @@ static convolo_status execute_step(const cvl_program *program, int index, unsign
                      .gpu_stream = e->gpu_stream,
                      .team = program->team};
     call.team.threads = instance->choice.threads;
-    if (instance->estimate.packed_bytes > 0)
-        call.packed = e->packed ? (char *)e->packed[memory] + program->ready[index].packed_offset
+    if (ready->packing)
+        call.packed = ready->packing->data;
+    else if (instance->estimate.packed_bytes > 0)
+        call.packed = e->packed ? (char *)e->packed[memory] + ready->packed_offset
                                 : e->workspace[memory] + instance->estimate.workspace_bytes;
-    if ((phases & CVL_PACK) && forward)
+    if ((phases & CVL_PACK) && forward && !ready->borrows)
         CVL_TRY(instance->code->pack(instance, &call));
     return phases & CVL_RUN ? instance->code->run(instance, &call) : CONVOLO_OK;
 }

@@ -76,6 +76,52 @@ bool cvl_estimate_fits(const cvl_estimate *estimate, const cvl_constraints *cons
     return bytes < CVL_TOO_MANY_BYTES && bytes <= constraints->workspace_limit;
 }
 
+uint64_t cvl_digest(const void *bytes, size_t size) {
+    uint64_t digest = size;
+    for (size_t at = 0; at < size; at += sizeof digest) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)bytes + at, size - at < sizeof word ? size - at : sizeof word);
+        digest ^= word;
+        for (int round = 0; round < 2; round++) {
+            digest = (digest + 1) * 0x9E3779B97F4A7C15U;
+            digest ^= digest >> 32;
+        }
+    }
+    return digest ? digest : 1;
+}
+
+uint64_t cvl_digest_weights(const cvl_problem *p) {
+    uint64_t digest = CVL_DIGEST(p->type, p->conjugate, p->groups, p->group_in, p->group_out, p->w_out_stride,
+                                 p->w_in_stride, p->factor_weights, p->factor_stride);
+    for (int i = 0; i < cvl_axis_count(p); i++) {
+        const cvl_axis *a = cvl_axis_at(p, i);
+        digest = CVL_DIGEST(digest, a->taps, a->w_stride, a->factor, a->w_first);
+    }
+    return digest;
+}
+
+uint64_t cvl_packs_any_shape_alike(const cvl_instance *instance) {
+    (void)instance;
+    return 1;
+}
+
+cvl_parameters cvl_parameters_packing_as(const cvl_choice *model, cvl_parameters parameters) {
+    const cvl_algorithm *algorithm = model->algorithm->adapts ? model->algorithm->adapts : model->algorithm;
+    for (int i = 0; i < CVL_MAX_PARAMETERS; i++)
+        if (algorithm->packing_parameters >> i & 1)
+            parameters.value[i] = model->parameters.value[i];
+    return parameters;
+}
+
+uint64_t cvl_packed_layout(const cvl_instance *instance) {
+    const uint64_t own = instance->code->packed_layout ? instance->code->packed_layout(instance) : 0;
+    const cvl_parameters parameters = cvl_parameters_packing_as(&instance->choice, (cvl_parameters){{0}});
+    return own ? CVL_DIGEST(own, cvl_digest_weights(&instance->problem), cvl_digest(&parameters, sizeof parameters),
+                            (uintptr_t)instance->choice.algorithm, (uintptr_t)instance->code,
+                            instance->estimate.packed_bytes)
+               : 0;
+}
+
 convolo_status cvl_instance_create(cvl_instance **instance, const cvl_problem *problem,
                                    const cvl_constraints *constraints, const cvl_choice *choice) {
     *instance = NULL;

@@ -115,7 +115,26 @@ struct cvl_algorithm {
     convolo_status (*pack)(const cvl_instance *instance, const cvl_call *call); /* NULL for weight gradients */
     convolo_status (*run)(const cvl_instance *instance, const cvl_call *call);
     void (*destroy)(void *state); /* NULL: cvl_free */
+
+    /* Lets problems of other shapes share packed weights: a digest of whatever `pack` depends on, beside what
+       cvl_digest_weights and `packing_parameters` cover. NULL, or a result of 0: they are never shared. */
+    uint64_t (*packed_layout)(const cvl_instance *instance);
+    /* A bit for each parameter that `pack` depends on. To share a packing, the tuner puts their values into the new
+       problem's candidates, so `estimate` must bear that, and `create` may refuse it as unsupported. */
+    unsigned packing_parameters;
 };
+
+/* Never 0. */
+uint64_t cvl_digest(const void *bytes, size_t size);
+#define CVL_DIGEST(...) cvl_digest((const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__}))
+/* Of the type, the channels, the taps, and where each weight lies. */
+uint64_t cvl_digest_weights(const cvl_problem *problem);
+/* The `packed_layout` of an algorithm that depends on nothing more. */
+uint64_t cvl_packs_any_shape_alike(const cvl_instance *instance);
+/* Instances with the same result, unless it is 0, make the same packed weights of the same ones. */
+uint64_t cvl_packed_layout(const cvl_instance *instance);
+/* The parameters, with those that packing depends on taken from the model. */
+cvl_parameters cvl_parameters_packing_as(const cvl_choice *model, cvl_parameters parameters);
 
 /* Lets an algorithm serve problems with needs that it does not meet. */
 typedef struct cvl_adapter {

@@ -83,6 +83,8 @@ static convolo_status create(cvl_instance *instance) {
     return cvl_blas_load();
 }
 
+static uint64_t packed_layout(const cvl_instance *instance) { return CVL_DIGEST(channels_last(&instance->problem)); }
+
 static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
     cvl_problem p = instance->problem;
     if (channels_last(&p)) {
@@ -162,6 +164,7 @@ const cvl_algorithm cvl_gemm_im2col = {.name = "gemm_im2col",
                                        .estimate = estimate,
                                        .create = create,
                                        .pack = pack,
+                                       .packed_layout = packed_layout,
                                        .run = run};
 
 #endif

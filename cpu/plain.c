@@ -208,4 +208,5 @@ const cvl_algorithm cvl_direct_plain = {.name = "direct_plain",
                                         .candidates = candidates,
                                         .estimate = estimate,
                                         .pack = cvl_pack_plainly,
+                                        .packed_layout = cvl_packs_any_shape_alike,
                                         .run = run};

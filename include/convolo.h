@@ -149,6 +149,7 @@ typedef struct convolo_problem convolo_problem;
 /* Starts as a forward correlation of one dense channel: valid padding, zeros, stride and dilation 1. */
 CONVOLO_API convolo_status convolo_problem_create(convolo_problem **problem, convolo_type type, int rank,
                                                   const int64_t *size, const int64_t *taps);
+CONVOLO_API convolo_status convolo_problem_copy(convolo_problem **copy, const convolo_problem *problem);
 CONVOLO_API void convolo_problem_destroy(convolo_problem *problem);
 
 CONVOLO_API convolo_status convolo_problem_set_operation(convolo_problem *problem, convolo_operation operation);
@@ -158,6 +159,7 @@ CONVOLO_API convolo_status convolo_problem_set_channels(convolo_problem *problem
 CONVOLO_API convolo_status convolo_problem_set_flags(convolo_problem *problem, unsigned flags);
 
 /* `count` is 1, for one value on every axis, or the rank. */
+CONVOLO_API convolo_status convolo_problem_set_size(convolo_problem *problem, int count, const int64_t *size);
 CONVOLO_API convolo_status convolo_problem_set_stride(convolo_problem *problem, int count, const int64_t *stride);
 CONVOLO_API convolo_status convolo_problem_set_dilation(convolo_problem *problem, int count, const int64_t *dilation);
 CONVOLO_API convolo_status convolo_problem_set_mode(convolo_problem *problem, int count, const convolo_mode *mode);
@@ -297,10 +299,21 @@ typedef struct convolo_function convolo_function;
 /* For any operation but the weight gradient. The new function has one reference. */
 CONVOLO_API convolo_status convolo_function_create(convolo_function **function, const convolo_problem *problem,
                                                    const void *w, const void *bias, const convolo_options *options);
+/* A new function with the same weights, bias and scale, which shares the packed weights unless another packing is
+   clearly faster. The problem must state the same operation and weights, strides included; the rest may differ. Without
+   options it keeps the function's threads and limits. `w` is read only if the plain weights were dropped: it is the
+   same weights again, or NULL. CONVOLO_UNSUPPORTED: it is NULL then, and no packing serves. Safe across threads. */
+CONVOLO_API convolo_status convolo_function_reshape(convolo_function **reshaped, const convolo_function *function,
+                                                    const convolo_problem *problem, const void *w,
+                                                    const convolo_options *options);
+/* Gives up the plain copy of the weights, which only saving and reshaping need. No other call may be using the
+   function. */
+CONVOLO_API void convolo_function_drop_weights(convolo_function *function);
 /* Reads x and writes y; an input gradient reads dy and writes dx. */
 CONVOLO_API convolo_status convolo_function_run(const convolo_function *function, const void *input, void *output,
                                                 const convolo_context *context);
-/* Packs new weights without planning again. No other call may be using the function. */
+/* Packs new weights without planning again; functions that shared the old ones keep them. No other call may be using
+   the function. */
 CONVOLO_API convolo_status convolo_function_set_weights(convolo_function *function, const void *w, const void *bias,
                                                         const convolo_context *context);
 
@@ -322,6 +335,8 @@ CONVOLO_API const char *convolo_function_algorithm(const convolo_function *funct
 CONVOLO_API int convolo_function_threads(const convolo_function *function);
 CONVOLO_API size_t convolo_function_workspace_bytes(const convolo_function *function);
 CONVOLO_API size_t convolo_function_packed_bytes(const convolo_function *function);
+/* All the weights that it keeps alive, shared or not: the plain copy, and the packings for every shape so far. */
+CONVOLO_API size_t convolo_function_weight_bytes(const convolo_function *function);
 
 /* ---- A function's ports ------------------------------------------------------------------------------------- */
 

@@ -117,6 +117,24 @@ TEST(saved_functions) {
     fail_each_allocation(save_load_and_run);
 }
 
+static convolo_status reshape_part_and_run(void) {
+    convolo_function *function, *reshaped = NULL;
+    convolo_problem shorter = problem;
+    shorter.axis[0].n--;
+    convolo_status status = convolo_function_create(&function, &problem, w, x, &options);
+    status = status ? status : convolo_function_reshape(&reshaped, function, &shorter, NULL, NULL);
+    status = status ? status : convolo_function_set_weights(function, w, NULL, NULL);
+    status = status ? status : convolo_function_run(reshaped, x, y, NULL);
+    convolo_function_release(function);
+    convolo_function_release(reshaped);
+    return status;
+}
+
+TEST(reshaped_functions) {
+    state_layer(CONVOLO_FORWARD, 2);
+    fail_each_allocation(reshape_part_and_run);
+}
+
 static convolo_status one_shot(void) {
     convolo_status status = convolo_sconv1d(CONVOLO_PAD_SAME, CONVOLO_MODE_ZEROS, 0, 9000, 900, 1, x, 1, w, 1, 0, y, 1);
     convolo_clear_plan_cache();
@@ -227,6 +245,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(plans_of_every_operation_and_algorithm),
         cmocka_unit_test(saved_functions),
+        cmocka_unit_test(reshaped_functions),
         cmocka_unit_test(one_shot_calls),
         cmocka_unit_test(measuring_and_tuning_files),
         cmocka_unit_test(streams),

@@ -257,7 +257,7 @@ TEST(the_choice_is_a_hint_and_direct_only_is_binding) {
 
     saved = small_image(&(convolo_options){.struct_size = sizeof(convolo_options), .direct_only = 1});
     assert_ok(convolo_function_load_buffer(&function, saved.bytes, saved.size, NULL));
-    assert_true(cvl_function_constraints(function)->direct_only);
+    assert_true(function->program.constraints.direct_only);
     check_small_result_and_release(function);
 }
 

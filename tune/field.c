@@ -30,6 +30,8 @@ const cvl_algorithm *cvl_find_algorithm(const cvl_backend *const *backends, cons
 /* The options name one algorithm exactly, or else all whose names contain theirs. */
 static bool is_named(const cvl_request *request, const cvl_algorithm *algorithm) {
     const char *name = request->options->algorithm;
+    if (request->packed_as && request->packed_as->algorithm != algorithm)
+        return false;
     if (!name || strcmp(algorithm->name, name) == 0)
         return true;
     return strstr(algorithm->name, name) && !cvl_find_algorithm(request->backends, name, NULL);
@@ -141,6 +143,13 @@ static convolo_status add_thread_counts(builder *b, const cvl_constraints *const
     return CONVOLO_OK;
 }
 
+static void make_pack_as(const cvl_choice *model, cvl_candidates *list) {
+    int count = list->count;
+    list->count = 0;
+    for (int i = 0; i < count; i++)
+        cvl_offer(list, cvl_parameters_packing_as(model, list->parameters[i]));
+}
+
 /* Adds the algorithm's candidates, or else gives the reason why it has none for the request's own use. */
 static convolo_status add_candidates(builder *b, const char **reason) {
     const cvl_backend *backend = b->next.choice.backend;
@@ -152,6 +161,8 @@ static convolo_status add_candidates(builder *b, const char **reason) {
     *reason = cvl_list_candidates(backend, algorithm, b->request->problem, &own_limits, &own_list);
     if (*reason)
         own_list.count = 0;
+    if (b->request->packed_as)
+        make_pack_as(b->request->packed_as, &own_list);
     if (b->for_measuring && cvl_list_candidates(backend, algorithm, b->request->problem, &other_limits, &other_list))
         other_list.count = 0;
 

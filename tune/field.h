@@ -12,6 +12,7 @@ typedef struct cvl_request {
     const cvl_constraints *constraints;
     const convolo_options *options;
     const cvl_backend *const *backends; /* CVL_BACKENDS of them, the CPU's first */
+    const cvl_choice *packed_as;        /* not NULL: only this algorithm, with the parameters that it packed by */
 } cvl_request;
 
 static inline cvl_use cvl_use_of(const cvl_request *request) {

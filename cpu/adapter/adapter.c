@@ -103,11 +103,24 @@ static convolo_status create(cvl_instance *instance) {
     return cvl_instance_create(&a->inner, &a->blocking.inner, &a->constraints, &a->choice);
 }
 
+static uint64_t packed_layout(const cvl_instance *instance) {
+    const cvl_adapted *a = instance->state;
+    const cvl_blocking *b = &a->blocking;
+    const uint64_t inner = cvl_packed_layout(a->inner);
+    return inner ? CVL_DIGEST(inner, b->cut[CVL_CUT_GROUPS].size,
+                              b->needs & ~(unsigned)(CVL_NEEDS_GATHER | CVL_NEEDS_FINISH))
+                 : 0;
+}
+
 static void destroy(void *state) {
     cvl_instance_destroy(((cvl_adapted *)state)->inner);
     cvl_free(state);
 }
 
-const cvl_adapter cvl_cpu_adapter = {
-    candidates,
-    {.estimate = estimate, .create = create, .pack = cvl_pack_adapted, .run = cvl_run_adapted, .destroy = destroy}};
+const cvl_adapter cvl_cpu_adapter = {candidates,
+                                     {.estimate = estimate,
+                                      .create = create,
+                                      .pack = cvl_pack_adapted,
+                                      .packed_layout = packed_layout,
+                                      .run = cvl_run_adapted,
+                                      .destroy = destroy}};

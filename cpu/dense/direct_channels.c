@@ -186,6 +186,10 @@ static void pack_panel(const void *shared, int64_t task, int worker) {
     }
 }
 
+static uint64_t packed_layout(const cvl_instance *instance) {
+    return cvl_digest(&((const plan *)instance->state)->geometry.slicing, sizeof(cvl_slicing));
+}
+
 static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
     job j = {&instance->problem, instance->state, call};
     const cvl_slicing *s = &j.plan->geometry.slicing;
@@ -328,6 +332,8 @@ const cvl_algorithm cvl_direct_channels = {
     .estimate = estimate,
     .create = create,
     .pack = pack,
+    .packed_layout = packed_layout,
+    .packing_parameters = 1 << SLICES,
     .run = run,
 };
 
@@ -339,5 +345,7 @@ const cvl_algorithm cvl_direct_groups = {
     .estimate = estimate,
     .create = create,
     .pack = pack,
+    .packed_layout = packed_layout,
+    .packing_parameters = 1 << SLICES,
     .run = run,
 };

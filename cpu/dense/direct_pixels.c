@@ -223,5 +223,6 @@ const cvl_algorithm cvl_direct_pixels = {
     .estimate = estimate,
     .create = create,
     .pack = cvl_pack_plainly,
+    .packed_layout = cvl_packs_any_shape_alike,
     .run = run,
 };

@@ -289,6 +289,12 @@ static void estimate_fourier(const cvl_problem *p, const cvl_constraints *constr
     estimate_tiling(p, &t, choice->threads, e);
 }
 
+static uint64_t packed_layout(const cvl_instance *instance) {
+    const cvl_tiling *t = &((const cvl_tile_plan *)instance->state)->tiling;
+    return CVL_DIGEST(cvl_digest(&t->slicing, sizeof t->slicing), t->narrow, t->axis[0].tap_step, t->axis[1].tap_step,
+                      t->axis[2].tap_step);
+}
+
 static convolo_status create_winograd(cvl_instance *instance) { return cvl_create_tile_plan(instance, false); }
 static convolo_status create_fourier(cvl_instance *instance) { return cvl_create_tile_plan(instance, true); }
 
@@ -301,6 +307,8 @@ const cvl_algorithm cvl_winograd_layer = {
     .estimate = estimate_winograd,
     .create = create_winograd,
     .pack = cvl_pack_tile_weights,
+    .packed_layout = packed_layout,
+    .packing_parameters = ~(1U << CVL_TILE_BATCH),
     .run = cvl_run_tiles,
 };
 
@@ -313,5 +321,7 @@ const cvl_algorithm cvl_fft_layer = {
     .estimate = estimate_fourier,
     .create = create_fourier,
     .pack = cvl_pack_tile_weights,
+    .packed_layout = packed_layout,
+    .packing_parameters = ~(1U << CVL_TILE_BATCH),
     .run = cvl_run_tiles,
 };

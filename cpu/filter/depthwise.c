@@ -171,6 +171,11 @@ static convolo_status create(cvl_instance *instance) {
     return CONVOLO_OK;
 }
 
+static uint64_t packed_layout(const cvl_instance *instance) {
+    const depthwise *d = instance->state;
+    return CVL_DIGEST(d->in_place, cvl_digest_passes(&d->passes));
+}
+
 /* Packed weights are (vector of channels, tap, lane). Both lanes of a complex channel hold the same weight. */
 static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
     const cvl_problem *problem = &instance->problem;
@@ -353,4 +358,5 @@ const cvl_algorithm cvl_direct_depthwise = {.name = "direct_depthwise",
                                             .estimate = estimate_depthwise,
                                             .create = create,
                                             .pack = pack,
+                                            .packed_layout = packed_layout,
                                             .run = run};

@@ -114,6 +114,13 @@ cvl_passes cvl_list_passes(const cvl_problem *problem, const cvl_pass_layout *la
     return list;
 }
 
+uint64_t cvl_digest_passes(const cvl_passes *passes) {
+    uint64_t digest = CVL_DIGEST(passes->source_step);
+    for (int64_t i = 0; i < passes->count; i++)
+        digest = CVL_DIGEST(digest, passes->source[i], passes->pass[i].taps);
+    return digest;
+}
+
 void cvl_pack_passes(const cvl_problem *problem, const cvl_passes *passes, const void *w, void *packed,
                      int64_t stride) {
     int64_t to = 0;

@@ -88,6 +88,9 @@ bool cvl_suits_short_fir(const cvl_problem *problem, const cvl_pass_layout *layo
 /* The list lives in the cvl_passes_bytes at *memory, which moves past them. */
 cvl_passes cvl_list_passes(const cvl_problem *problem, const cvl_pass_layout *layout, void **memory);
 
+/* Of the order in which cvl_pack_passes writes. */
+uint64_t cvl_digest_passes(const cvl_passes *passes);
+
 /* Writes one channel's weights in the order of the passes, `stride` reals apart. */
 void cvl_pack_passes(const cvl_problem *problem, const cvl_passes *passes, const void *w, void *packed, int64_t stride);
 

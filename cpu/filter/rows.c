@@ -127,6 +127,10 @@ static convolo_status create(cvl_instance *instance) {
     return CONVOLO_OK;
 }
 
+static uint64_t packed_layout(const cvl_instance *instance) {
+    return cvl_digest_passes(&((const row_filter *)instance->state)->passes);
+}
+
 static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
     const cvl_problem *problem = &instance->problem;
     const row_filter *filter = instance->state;
@@ -151,6 +155,7 @@ const cvl_algorithm cvl_direct_fir = {.name = "direct_fir",
                                       .estimate = estimate_rows,
                                       .create = create,
                                       .pack = pack,
+                                      .packed_layout = packed_layout,
                                       .run = run};
 
 const cvl_algorithm cvl_direct_image = {.name = "direct_image",
@@ -160,4 +165,5 @@ const cvl_algorithm cvl_direct_image = {.name = "direct_image",
                                         .estimate = estimate_rows,
                                         .create = create,
                                         .pack = pack,
+                                        .packed_layout = packed_layout,
                                         .run = run};

@@ -62,6 +62,14 @@ static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
     return path->code->run(path, &inner);
 }
 
+static uint64_t packed_layout(const cvl_instance *instance) {
+    const both_paths *paths = instance->state;
+    const uint64_t dense = cvl_packed_layout(paths->dense), factored = cvl_packed_layout(paths->factored);
+    return dense && factored
+               ? CVL_DIGEST(dense, factored, instance->constraints.direct_only, instance->problem.skips_nan)
+               : 0;
+}
+
 static void destroy(void *state) {
     both_paths *paths = state;
     cvl_instance_destroy(paths->dense);
@@ -69,10 +77,12 @@ static void destroy(void *state) {
     cvl_free(paths);
 }
 
-static const cvl_algorithm either_path = {.pack = pack, .run = run, .destroy = destroy};
+static const cvl_algorithm either_path = {.pack = pack, .packed_layout = packed_layout, .run = run, .destroy = destroy};
+
+bool cvl_has_separable_path(const cvl_instance *instance) { return instance->code == &either_path; }
 
 const char *cvl_packed_algorithm(const cvl_instance *instance, const void *packed) {
-    bool is_factored = instance->code == &either_path && packed && *(const bool *)packed;
+    bool is_factored = cvl_has_separable_path(instance) && packed && *(const bool *)packed;
     return is_factored ? cvl_direct_separable.name : instance->choice.algorithm->name;
 }
 

@@ -12,6 +12,7 @@
    with one that tests the weights at each pack. It has the same name, parameters and threads. After a failure the
    instance is unchanged. */
 convolo_status cvl_add_separable_path(cvl_instance **instance, bool insist);
+bool cvl_has_separable_path(const cvl_instance *instance);
 
 /* The name of the algorithm that runs with these packed weights, which may be NULL. */
 const char *cvl_packed_algorithm(const cvl_instance *instance, const void *packed);

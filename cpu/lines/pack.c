@@ -239,3 +239,17 @@ convolo_status cvl_pack_lines(const cvl_instance *instance, const cvl_call *call
     }
     return CONVOLO_OK;
 }
+
+uint64_t cvl_packed_lines_layout(const cvl_instance *instance) {
+    const cvl_problem *p = &instance->problem;
+    const cvl_line_layout *l = instance->state;
+    uint64_t digest = CVL_DIGEST(p->x_storage, p->y_storage, p->in_order, cvl_epilogue_parts(&p->epilogue),
+                                 cvl_digest(p->fill, sizeof p->fill), l->ring_axis, l->channels.size, l->pixel_lanes,
+                                 l->phases[0], l->phases[1], l->may_be_fixed, l->taps_a_vector, l->levels.count,
+                                 l->levels.top_taps, l->levels.top_runs);
+    for (int i = l->ring_axis; i <= l->last_axis; i++)
+        digest = CVL_DIGEST(digest, l->axis[i].pass, l->axis[i].terms, cvl_axis_at(p, i)->stride,
+                            cvl_axis_at(p, i)->dilation,
+                            i > l->ring_axis && !cvl_is_separable(p) ? l->axis[i].slab_lanes : 0);
+    return digest;
+}

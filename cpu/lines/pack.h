@@ -26,6 +26,7 @@ typedef struct cvl_line_set {
 } cvl_line_set;
 
 convolo_status cvl_pack_lines(const cvl_instance *instance, const cvl_call *call);
+uint64_t cvl_packed_lines_layout(const cvl_instance *instance);
 
 /* Replaces a set's weights with fixed-point ones, if every result then stays within half a count before it is rounded.
  */

@@ -44,6 +44,11 @@ static convolo_status create(cvl_instance *instance) {
     return CONVOLO_OK;
 }
 
+static uint64_t packed_layout(const cvl_instance *instance) {
+    const cvl_polyphase *t = instance->state;
+    return CVL_DIGEST(t->phases.tap_step, cvl_filtered_axis(t)->taps, cvl_filtered_axis(t)->w_stride);
+}
+
 static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
     const cvl_polyphase *t = instance->state;
     const cvl_problem *p = &instance->problem;
@@ -218,4 +223,5 @@ const cvl_algorithm cvl_direct_polyphase = {.name = "direct_polyphase",
                                             .estimate = cvl_estimate_polyphase,
                                             .create = create,
                                             .pack = pack,
+                                            .packed_layout = packed_layout,
                                             .run = run};

@@ -16,6 +16,8 @@ static int folded_axis_of(const cvl_problem *problem) {
 static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, cvl_lanes_layout *l, cvl_lane_fft *outline) {
     int folded = folded_axis_of(problem);
     bool separate = choice->algorithm == &cvl_fft_channel_lanes;
+    if (folded != CVL_NO_AXIS && choice->parameters.value[folded] % 2 != 0)
+        return false;
     if (!cvl_make_tiling(problem, &choice->parameters, folded, separate ? 1 : cvl_lanes(problem->type), &l->tiling))
         return false;
     l->shape = (cvl_lane_shape){problem->type, {0}, folded, separate};
@@ -162,6 +164,10 @@ static convolo_status create(cvl_instance *instance) {
 
     s->fuses_outer_passes = shape->folded_axis != CVL_NO_AXIS && s->fft->stage_count > 0 && s->fft->stage[0].twiddles;
     return list_lines(problem, s);
+}
+
+static uint64_t packed_layout(const cvl_instance *instance) {
+    return cvl_digest_tiling(&((const cvl_lanes_state *)instance->state)->layout.tiling);
 }
 
 static void destroy(void *memory) {

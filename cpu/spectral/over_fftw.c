@@ -182,6 +182,10 @@ static convolo_status create(cvl_instance *instance) {
     return plan(problem, l, l->real_transform ? CONVOLO_FFT_C2R : CONVOLO_FFT_BACKWARD, &s->backward);
 }
 
+static uint64_t packed_layout(const cvl_instance *instance) {
+    return cvl_digest_tiling(&((const state *)instance->state)->layout.tiling);
+}
+
 static void destroy(void *memory) {
     state *s = memory;
     cvl_fftw_provider.destroy(s->forward);

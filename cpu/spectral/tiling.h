@@ -43,6 +43,11 @@ bool cvl_locate_block(const cvl_problem *problem, const cvl_tiling *tiling, int6
 /* For a buffer of reals; the caller adjusts the rest. */
 cvl_kernel_layout cvl_kernel_layout_of(const cvl_tiling *tiling);
 
+/* Of where a kernel lies in a block, beside the block's lengths. */
+static inline uint64_t cvl_digest_tiling(const cvl_tiling *t) {
+    return CVL_DIGEST(t->folded_axis, t->axis[0].shift, t->axis[1].shift, t->axis[2].shift);
+}
+
 /* For blocks that hold `groups` groups each, and go through the algorithm one at a time. */
 cvl_guard cvl_guard_of_tiling(const cvl_problem *problem, const cvl_tiling *tiling, int64_t groups);
 

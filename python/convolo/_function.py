@@ -40,8 +40,8 @@ _flags = declare("problem_flags", c_uint, c_void_p)
 _reads_output = declare("problem_reads_output", c_int, c_void_p)
 _algorithm = declare("function_algorithm", c_char_p, c_void_p)
 _threads = declare("function_threads", c_int, c_void_p)
-_workspace_bytes = declare("function_workspace_bytes", c_size_t, c_void_p)
 _packed_bytes = declare("function_packed_bytes", c_size_t, c_void_p)
+_weight_bytes = declare("function_weight_bytes", c_size_t, c_void_p)
 
 
 class Port(NamedTuple):
@@ -157,12 +157,13 @@ class Function:
         else:
             y_layout = call.output_layout(x_layout, _plannable(call.space, out, call.out_dtype))
         recipe = _Recipe(call.request(x_layout, y_layout), call.w, call.bias, call.scale)
-        self._adopt(recipe.make(call.space), call.space.on_gpu)
+        self._adopt(recipe.make(call.space), call.options)
         return recipe
 
-    def _adopt(self, handle: Handle, on_gpu: bool) -> None:
+    def _adopt(self, handle: Handle, options: Options) -> None:
         problem = _problem(handle)
-        self._handle, self._on_gpu, self._reads_output = handle, on_gpu, _reads_output(problem)
+        self._handle, self._options, self._on_gpu = handle, options, options.on_gpu
+        self._reads_output = _reads_output(problem)
         self._dtype, self._w = _native.dtype_of(problem), _native.layout_of(problem, ARRAY_W)
         self._x, self._y, residual = (
             _Array(name, _native.layout_of(problem, array), _native.stored_dtype(problem, array))
@@ -177,6 +178,34 @@ class Function:
         self._wide: Handle | None = None
         # The types, shapes and strides of the last NumPy arrays that needed no conversion.
         self._known: tuple[Any, ...] | None = None
+
+    def reshaped(self, x: Any, *, out: Any = None, residual: Any = None) -> Function:
+        """A function for the batch, the lengths and the layouts of `x` and `out`, which shares the packed weights.
+
+        It packs again only where that is clearly faster. `set_weights` on either leaves the other as it was.
+        """
+        if self._x.name != "x":
+            raise ValueError("the function is an input gradient, whose input does not tell its result's shape")
+        space = self._space_of("x", x, None)
+        x, own = space.adopt_stored("x", x), self._x.layout.shape
+        if len(x.shape) != len(own) or x.shape[1] != own[1]:
+            raise ValueError(f"x has shape {tuple(x.shape)}; it must have the axes and the channels of {own}")
+        _check_type(space, "x", x, self._dtype if self._recipe else self._x.dtype)
+        x_layout, function = _plannable(space, x, self._x.dtype), type(self).__new__(type(self))
+        with space.device(), _native.resized(_problem(self._handle), x_layout.shape) as problem:
+            y_layout = dense_like(x_layout, _native.layout_of(problem, ARRAY_Y).shape)
+            if out is not None:
+                space.check_output(out := space.adopt_output(out), y_layout.shape, self._y.dtype)
+                y_layout = _plannable(space, out, self._y.dtype)
+            _native.set_layouts(problem, x_layout, y_layout.strides)
+            function._adopt(_native.reshape_function(self._handle, problem, self._options), self._options)
+            if residual is not None:
+                function._staged_residual(space, residual)
+        function._residual = residual
+        if self._recipe:
+            request = self._recipe.request._replace(x=x_layout, y_strides=y_layout.strides)
+            function._recipe = self._recipe._replace(request=request)
+        return function
 
     def __call__(self, x: Any, out: Any = None, stream: Any = None, residual: Any = None) -> Any:
         """Convolves x, into `out` if that is given. `stream` is the CUDA stream for arrays on the GPU."""
@@ -278,7 +307,7 @@ class Function:
     @classmethod
     def _loaded(cls, options: Options, loader: Any, *source: Any) -> Function:
         function = cls.__new__(cls)
-        function._adopt(_native.own_function(options.create(loader, *source)), options.on_gpu)
+        function._adopt(_native.own_function(options.create(loader, *source)), options)
         return function
 
     @classmethod
@@ -315,11 +344,16 @@ class Function:
 
     @property
     def workspace_bytes(self) -> int:
-        return int(_workspace_bytes(self._handle))
+        return int(_native.function_workspace_bytes(self._handle))
 
     @property
     def packed_bytes(self) -> int:
         return int(_packed_bytes(self._handle))
+
+    @property
+    def weight_bytes(self) -> int:
+        """Of the plain weights and the packings for every shape, which reshaped functions have in common."""
+        return int(_weight_bytes(self._handle))
 
     def __repr__(self) -> str:
         return f"<convolo.Function {self._dtype} {self._x.layout.shape} -> {self._y.layout.shape}, {self.algorithm}>"

@@ -28,11 +28,14 @@ INNER_RANK = 3  # the most that the algorithms take in one pass, and that the ad
 CACHED_PLANS, CACHED_BYTES = 256, 1 << 30
 
 _create_problem = checked("problem_create", c_void_p, c_int, c_int, c_void_p, c_void_p)
+_copy_problem = checked("problem_copy", c_void_p, c_void_p)
 _destroy_problem = declare("problem_destroy", None, c_void_p)
 _set_operation = checked("problem_set_operation", c_void_p, c_int)
 _set_batch = checked("problem_set_batch", c_void_p, c_int64)
 _set_channels = checked("problem_set_channels", c_void_p, c_int64, c_int64, c_int64)
 _set_flags = checked("problem_set_flags", c_void_p, c_uint)
+_set_size = checked("problem_set_size", c_void_p, c_int, c_void_p)
+_set_layout = checked("problem_set_layout", c_void_p, c_int)
 _set_stride = checked("problem_set_stride", c_void_p, c_int, c_void_p)
 _set_dilation = checked("problem_set_dilation", c_void_p, c_int, c_void_p)
 _set_mode = checked("problem_set_mode", c_void_p, c_int, c_void_p)
@@ -65,9 +68,11 @@ run_input_gradient = checked("plan_run_input_gradient", *[c_void_p] * 5)
 run_weight_gradient = checked("plan_run_weight_gradient", *[c_void_p] * 6)
 
 _create_function = checked("function_create", *[c_void_p] * 5)
+_reshape_function = checked("function_reshape", *[c_void_p] * 5)
 _release_function = declare("function_release", None, c_void_p)
 run_function = checked("function_run", *[c_void_p] * 4)
 try_function = library["convolo_function_run"]
+function_workspace_bytes = declare("function_workspace_bytes", c_size_t, c_void_p)
 set_weights = checked("function_set_weights", *[c_void_p] * 4)
 set_scale = checked("function_set_scale", *[c_void_p] * 3)
 
@@ -158,6 +163,24 @@ def output_shape(operation: int, dtype: np.dtype[Any], x_shape: Sizes, w_shape: 
         return layout_of(problem, ARRAY_Y).shape
 
 
+@contextlib.contextmanager
+def resized(model: c_void_p, x_shape: Sizes) -> Iterator[c_void_p]:
+    """A dense copy of a problem, for another batch and other lengths."""
+    problem = c_void_p()
+    _copy_problem(byref(problem), model)
+    try:
+        _set_layout(problem, 0)
+        _set_batch(problem, x_shape[0])
+        _set_size(problem, len(x_shape) - 2, int64s(x_shape[2:]))
+        yield problem
+    finally:
+        _destroy_problem(problem)
+
+
+def set_layouts(problem: c_void_p, x: Layout, y_strides: Sizes) -> None:
+    _set_iodims(problem, len(y_strides), (Iodim * len(y_strides))(*map(Iodim, *x, y_strides)))
+
+
 class Request(NamedTuple):
     """All that a plan depends on. For the gradients, x, w and y are the forward convolution's."""
 
@@ -173,9 +196,8 @@ class Request(NamedTuple):
     @contextlib.contextmanager
     def problem(self) -> Iterator[c_void_p]:
         with _dense_problem(self.operation, self.dtype, self.x.shape, self.w.shape, self.geometry) as problem:
-            count = len(self.y_strides)
-            _set_iodims(problem, count, (Iodim * count)(*map(Iodim, self.x.shape, self.x.strides, self.y_strides)))
-            _set_weight_strides(problem, count, int64s(self.w.strides))
+            set_layouts(problem, self.x, self.y_strides)
+            _set_weight_strides(problem, len(self.w.strides), int64s(self.w.strides))
             for array, dtype in zip((ARRAY_X, ARRAY_Y, ARRAY_RESIDUAL), self.stored, strict=False):
                 _set_storage(problem, array, storage_of(dtype, self.dtype))
             yield problem
@@ -225,3 +247,7 @@ def own_function(address: c_void_p) -> Handle:
 def make_function(request: Request, w: int, bias: int | None) -> Handle:
     with request.problem() as problem:
         return own_function(request.options.create(_create_function, problem, w, bias))
+
+
+def reshape_function(function: Handle, problem: c_void_p, options: Options, w: int | None = None) -> Handle:
+    return own_function(options.create(_reshape_function, function, problem, w))

@@ -149,3 +149,36 @@ def test_the_processs_own_tuning_is_saved_and_loaded(tmp_path):
     there = convolo.Function(x, w, stride=2, effort="measure", time_limit=0.05, tuning=tmp_path / "there")
     convolo.load_tuning(tmp_path / "there")
     assert convolo.Function(x, w, stride=2, effort="stored_only").algorithm == there.algorithm
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_reshaped_functions_share_their_weights(transposed):
+    rng, keywords = np.random.default_rng(19), {"padding": "same", "mode": "reflect", "activation": "silu"}
+    w, bias, scale = (rng.standard_normal(shape, np.float32) for shape in ((32, 32, 3, 3), 32, 32))
+    reference = convolo.conv_transpose if transposed else convolo.conv
+    first = rng.standard_normal((1, 32, 24, 24), np.float32)
+    f = convolo.Function(first, w, bias, scale=scale, transposed=transposed, **keywords)
+    for source in f, pickle.loads(pickle.dumps(f)):
+        held = source.weight_bytes
+        for shape in (2, 32, 24, 24), (1, 32, 31, 20):
+            x = rng.standard_normal(shape, np.float32)
+            g = source.reshaped(x)
+            assert_close(g(x), reference(x, w, bias, scale=scale, **keywords))
+            assert transposed or g.weight_bytes == held
+    g.set_weights(-w, bias)
+    assert_close(g(x), reference(x, -w, bias, scale=scale, **keywords))
+    assert_close(source(first), f(first))
+    with pytest.raises(ValueError, match="channels"):
+        f.reshaped(x[:, :5])
+
+
+def test_a_reshaped_function_takes_other_layouts_types_and_residuals():
+    rng = np.random.default_rng(20)
+    w, x = rng.standard_normal((3, 3, 5), np.float32), rng.integers(0, 256, (2, 50, 3), np.uint8).transpose(0, 2, 1)
+    f = convolo.Function(x[:1, :, :9].copy(), w, residual=np.zeros((1, 3, 5), np.float32))
+    out, residual = np.zeros((2, 3, 92), np.float32)[..., ::2], rng.standard_normal((2, 3, 46), np.float32)
+    g = f.reshaped(x, out=out, residual=residual)
+    assert (g.ports["x"].strides, g.ports["y"].strides) == (x.strides, out.strides)
+    assert_close(g(x, out=out), convolo.conv(x, w, residual=residual))
+    halves = x / np.float32(2)
+    assert_close(g(halves), convolo.conv(halves, w, residual=residual))
