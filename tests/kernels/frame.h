@@ -136,7 +136,7 @@ bool table_is_covered(const check *c, cvl_isa isa);
 int unknown_tables(const check *checks);
 void compare_and_release_buffers(bool compares);
 uint64_t random_bits(void);
-double measure_peak(void); /* vector multiply-adds in a nanosecond */
+double measure_peak(double span_ns); /* vector multiply-adds in a nanosecond */
 double now_ns(void);
 
 #endif

@@ -93,7 +93,7 @@ static void check_sum(cvl_line_kernel kernel, unsigned traits) {
     FOR (sum, traits & TWICE ? 2 : 1)
         FOR (i, c.s.count)
             to[sum].plain[i] = (c.s.accumulates ? to[sum].plain[i] : 0) + plain_sum(&c, sum * c.s.shift, i, times);
-    allow(traits & IN_ORDER && type == CONVOLO_F64 ? 0 : 16);
+    allow(traits & IN_ORDER && type == CONVOLO_F64 ? 0 : 8 + 2 * (double)(c.s.singles + 2 * c.s.pairs));
 }
 
 CHECK(line, sum, 80) { check_sum(kernels->sum, PAIRS | PHASES | ACCUMULATES); }

@@ -9,8 +9,10 @@
 
 #define USAGE "usage: test_kernels [--time] [PART-OF-A-NAME] [SIZE=VALUE...]\n"
 
-/* A time is the best of so many batches of calls, each at least so long. */
-enum { BATCHES = 12, BATCH_NS = 50000, PATIENCE_NS = 5000000 };
+/* A time is the best batch of calls within a span, which is longer where only some checks are asked for. A plain loop
+   gets a short span, since it is only a yardstick. */
+enum { BATCH_NS = 20000, PLAIN_SPAN_NS = 1000000, SPAN_NS = 5000000, LONG_SPAN_NS = 50000000 };
+static double span_ns;
 
 convolo_type type;
 int64_t lanes, trial;
@@ -97,7 +99,7 @@ int64_t lap(int side) {
     else if (watch.batches++ == 0 || each < watch.best[side])
         watch.best[side] = each;
     watch.start = now_ns();
-    return watch.batches == BATCHES || (watch.batches > 1 && now - watch.first_start > PATIENCE_NS) ? 0 : watch.calls;
+    return watch.batches > 1 && now - watch.first_start > (side ? PLAIN_SPAN_NS : span_ns) ? 0 : watch.calls;
 }
 
 static void print_times(void) {
@@ -127,8 +129,8 @@ static void run_trial(bool on_the_clock) {
 static void run_check(void) {
     setenv("CONVOLO_ISA", cvl_isa_name(isa), 1);
     EXPECT(cvl_this_machine()->isa == isa);
-    if (timing && shared->peak[isa] == 0)
-        shared->peak[isa] = measure_peak();
+    if (timing)
+        shared->peak[isa] = fmax(shared->peak[isa], measure_peak(span_ns));
     FOR (is_double, 2) {
         type = is_double ? CONVOLO_F64 : CONVOLO_F32;
         lanes = cvl_lanes(type);
@@ -168,6 +170,7 @@ int main(__attribute__((unused)) int count, char **words) {
         else if (!strchr(*word, '='))
             pattern = *word;
     }
+    span_ns = *pattern ? LONG_SPAN_NS : SPAN_NS;
     shared = shared_memory(sizeof *shared);
     start_coverage();
     generator = test_seed(1800);

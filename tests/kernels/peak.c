@@ -9,7 +9,7 @@
 #endif
 
 /* Enough chains to hide the latency, in 16 registers. */
-enum { CHAINS = 14, STEPS = 20000, RUNS = 100 };
+enum { CHAINS = 14, STEPS = 10000 };
 
 #define DEFINE_CHAINS(name, bytes, multiply_add)                                            \
     static void name(void) {                                                                \
@@ -42,12 +42,13 @@ double now_ns(void) {
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-double measure_peak(void) {
+double measure_peak(double span_ns) {
     double best = INFINITY;
-    FOR (run, RUNS) {
+    const double end = now_ns() + span_ns;
+    do {
         const double start = now_ns();
         chains[cvl_this_machine()->isa]();
         best = fmin(best, now_ns() - start);
-    }
+    } while (now_ns() < end);
     return CHAINS * STEPS / best;
 }

@@ -5,7 +5,7 @@
 CHECK(polyphase, filter, 90) {
     EACH(how, CVL_STORE, CVL_SUBTRACT, CVL_STORE);
     PICK(pairs, 1, 3, 8);
-    PICK(taps, 0, chance(10) ? 1100 : 9, 32);
+    PICK(taps, 0, chance(25) ? 1100 : 9, 32);
     PICK(vectors, 1, taps > 9 ? 2 : 2 * CVL_POLYPHASE_VECTORS + 1, CVL_POLYPHASE_VECTORS);
     const int64_t outputs = 2 * pairs, width = vectors * lanes, pitch = width + between(0, 2);
     cvl_output_terms *terms = SCRATCH(cvl_output_terms, outputs);

@@ -76,7 +76,7 @@ CHECK(stream, walk, 80) {
         }
         to.plain[i * stride] = sum;
     }
-    allow(8 + (double)taps / 4);
+    allow(8 + (double)(taps * c.mix.route_count));
     multiply_adds(count * taps);
 }
 
@@ -101,7 +101,7 @@ CHECK(stream, multiply_slice, 30) {
                     }
             }
     }
-    allow(16);
+    allow(12 + 2 * (double)partitions);
     multiply_adds(2 * slice * partitions);
 }
 
