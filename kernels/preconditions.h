@@ -11,7 +11,7 @@
 #ifdef CVL_QUICK_BUILD
 #define ASSERT_IN_CHECKED_BUILDS(condition) assert(condition)
 #else
-#define ASSERT_IN_CHECKED_BUILDS(condition) ((void)sizeof(condition))
+#define ASSERT_IN_CHECKED_BUILDS(condition) ((void)(false && (condition)))
 #endif
 
 /* NULL is too. */
