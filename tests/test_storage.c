@@ -34,6 +34,20 @@ TEST(every_algorithm_serves_transposed_problems) {
                          &random);
 }
 
+TEST(every_algorithm_adds_residuals_and_activates_in_place) {
+    test_random random = test_seed(163);
+    for (int round = 0; round < test_rounds(80); round++) {
+        convolo_problem s = test_random_problem((test_family)(round % TEST_FAMILIES),
+                                                round % 5 ? CONVOLO_FORWARD : CONVOLO_TRANSPOSED, 6e5, &random);
+        s.epilogue.beta[0] = s.epilogue.beta[1] = 0;
+        if (!cvl_is_complex(s.type) && test_chance(&random, 70))
+            s.epilogue.activation = (convolo_activation)test_between(&random, 1, CONVOLO_ACTIVATION_TANH);
+        s.flags |= !s.epilogue.activation || test_chance(&random, 50) ? CONVOLO_ADD_RESIDUAL : 0;
+        const convolo_options options = {.threads = (int)test_between(&random, 1, 3), .device = CONVOLO_DEVICE_CPU};
+        assert_true(test_check_stored(&s, TEST_SIGNED_WEIGHTS, options, &random) > 0);
+    }
+}
+
 TEST(every_algorithm_serves_ranks_up_to_eight) {
     test_random random = test_seed(162);
     for (int round = 0; round < test_rounds(80); round++)
@@ -294,6 +308,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_algorithm_serves_every_forward_problem),
         cmocka_unit_test(every_algorithm_serves_transposed_problems),
+        cmocka_unit_test(every_algorithm_adds_residuals_and_activates_in_place),
         cmocka_unit_test(every_algorithm_serves_ranks_up_to_eight),
         cmocka_unit_test(integers_round_to_even_and_saturate_and_nan_is_zero),
         cmocka_unit_test(each_conversion_agrees_with_its_definition),

@@ -10,6 +10,7 @@
 /* Rough nanoseconds: for a real that is gathered, finished or passed over, and for a run. */
 #define MOVE_NS 0.3
 #define RUN_NS 400
+#define PASS_SHARE 0.4 /* of a move, for a real that stays in place */
 /* A transform in single precision counts a window's valid samples to well within a half, up to this many. */
 #define MOST_COUNTED_TAPS (1 << 20)
 #define MOST_SETS 65536
@@ -82,8 +83,9 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     double rewritten = b->rewrites_weights ? (double)cvl_view_elements(&weights) : 0;
     for (int i = 0; i < CVL_COST_TERMS; i++)
         e->work[i] = a.estimate.work[i] * runs;
-    e->adapter_work =
-        runs * (RUN_NS + MOVE_NS * (double)(b->x_reals + b->y_reals) * (double)cvl_real_bytes(p->type) / 4);
+    const cvl_view y = cvl_problem_view(p, CONVOLO_ARRAY_Y);
+    double moved = b->writes_in_place ? PASS_SHARE * (double)cvl_view_elements(&y) : (double)(b->x_reals + b->y_reals);
+    e->adapter_work = runs * (RUN_NS + MOVE_NS * moved * (double)cvl_real_bytes(p->type) / 4);
     e->pack_work = sets * (a.estimate.pack_work + 4 * rewritten);
     e->tasks = a.shares_blocks ? b->blocks : a.estimate.tasks;
     e->workspace_bytes = cvl_bytes(

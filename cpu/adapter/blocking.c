@@ -75,9 +75,6 @@ static bool halve_somewhere(const cvl_problem *p, cvl_cut *cut, int64_t halos) {
 }
 
 static void cut_up(const cvl_problem *p, const cvl_constraints *constraints, cvl_blocking *b) {
-    const int64_t lengths[CVL_CUTS] = {p->axis[0].out, p->axis[1].out, p->axis[2].out, p->groups, p->batch};
-    for (int i = 0; i < CVL_CUTS; i++)
-        b->cut[i] = (cvl_cut){lengths[i], lengths[i], 1};
     bool transforms = b->algorithm->spreads_round_off;
     double largest = fmin(LARGEST_BLOCK_BYTES, (double)constraints->workspace_limit / 8 / constraints->threads);
     double wanted = fmin((double)cvl_this_machine()->l2_bytes * (transforms ? 1 : 0.5), largest);
@@ -151,6 +148,35 @@ static void describe_block(const cvl_problem *p, cvl_blocking *b) {
     describe_weights(p, b);
 }
 
+/* A pass over y costs less than a gather and a finish, unless y comes from memory and its sums are cheap. */
+static bool can_write_in_place(const cvl_problem *p) {
+    const cvl_epilogue *e = &p->epilogue;
+    const cvl_view y = cvl_problem_view(p, CONVOLO_ARRAY_Y);
+    bool is_cached =
+        (double)cvl_view_elements(&y) * (double)cvl_element_bytes(p->type) <= (double)cvl_this_machine()->l3_bytes / 4;
+    bool has_runs = p->axis[2].y_stride == 1 || (p->y_channel_stride == 1 && cvl_out_channels(p) > FEW_CHANNELS);
+    return cvl_needs(p) == CVL_NEEDS_FINISH && !p->y_storage && !e->residual_storage && !cvl_reads_output(e) &&
+           !(e->extras & ~(unsigned)(CVL_ADDS_RESIDUAL | CVL_ACTIVATES)) && has_runs && (is_cached || p->group_in > 1);
+}
+
+static void leave_whole(const cvl_problem *p, cvl_blocking *b) {
+    b->blocks = b->outer_taps = b->variants = 1;
+    b->x_reals = b->y_reals = 0;
+    b->reads_in_place = true;
+    b->rewrites_weights = false;
+    b->block = *p;
+    cvl_epilogue *e = &b->block.epilogue;
+    *e = CVL_PLAIN_EPILOGUE;
+    e->alpha[0] = p->epilogue.alpha[0];
+    e->alpha[1] = p->epilogue.alpha[1];
+    e->beta[0] = (p->epilogue.extras & CVL_ADDS_RESIDUAL) != 0;
+    if (!(p->epilogue.extras & CVL_ACTIVATES)) {
+        e->low = p->epilogue.low;
+        e->high = p->epilogue.high;
+    }
+    b->inner = b->block;
+}
+
 void cvl_block_problem(const cvl_algorithm *algorithm, const cvl_problem *p, const cvl_constraints *constraints,
                        cvl_blocking *b) {
     b->algorithm = algorithm->adapts ? algorithm->adapts : algorithm;
@@ -158,6 +184,14 @@ void cvl_block_problem(const cvl_algorithm *algorithm, const cvl_problem *p, con
     unsigned unmet = cvl_unmet_needs(b->algorithm, p);
     bool keeps_factors = !(unmet & (CVL_NEEDS_FACTORS | CVL_NEEDS_EXACT)) && p->outer_rank == 0;
     b->needs = cvl_needs(p) & ~((keeps_factors ? CVL_NEEDS_FACTORS : 0U) | (~unmet & CVL_NEEDS_EXACT));
+    const int64_t lengths[CVL_CUTS] = {p->axis[0].out, p->axis[1].out, p->axis[2].out, p->groups, p->batch};
+    for (int i = 0; i < CVL_CUTS; i++)
+        b->cut[i] = (cvl_cut){lengths[i], lengths[i], 1};
+    b->writes_in_place = !algorithm->adapts && can_write_in_place(p) && !cvl_has_few_interleaved_channels(p);
+    if (b->writes_in_place) {
+        leave_whole(p, b);
+        return;
+    }
     cut_up(p, constraints, b);
     b->blocks = b->outer_taps = 1;
     for (int i = 0; i < CVL_CUTS; i++)

@@ -19,6 +19,7 @@ typedef struct cvl_blocking {
     int variants;       /* of the weights: see cvl_variant */
     int64_t x_reals, y_reals;
     bool reads_in_place, rewrites_weights;
+    bool writes_in_place; /* the one block is the problem itself, with the basic epilogue, and needs no buffers */
 } cvl_blocking;
 
 /* Which weights a run uses. The two needs that have variants exclude each other. */

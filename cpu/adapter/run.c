@@ -206,6 +206,8 @@ static void run_one(const void *shared, int64_t task, int thread) {
 
 convolo_status cvl_run_adapted(const cvl_instance *instance, const cvl_call *call) {
     const cvl_adapted *a = instance->state;
+    if (a->blocking.writes_in_place)
+        return cvl_run_in_place(instance, call);
     _Atomic convolo_status failure = CONVOLO_OK;
     const job j = {instance, call, &failure};
     if (a->shares_blocks)

@@ -52,6 +52,7 @@ static inline bool cvl_sums_windows_again(const cvl_blocking *b) {
 
 convolo_status cvl_pack_adapted(const cvl_instance *instance, const cvl_call *call);
 convolo_status cvl_run_adapted(const cvl_instance *instance, const cvl_call *call);
+convolo_status cvl_run_in_place(const cvl_instance *instance, const cvl_call *call);
 
 typedef struct cvl_worker {
     const cvl_adapted *adapted;

@@ -1,8 +1,9 @@
 /* Loops over the adapter's buffers. */
 #include "kernels/adapter/buffers.h"
 
+#include "kernels/io/activations.h"
+#include "kernels/io/epilogue.h"
 #include "kernels/preconditions.h"
-#include "kernels/vector.h"
 
 #include <math.h>
 
@@ -106,5 +107,41 @@ static void add_rest(void *low, const void *sums, int64_t count, double unit) {
         store_at(low, i, vec_fma(load_at(sums, i), vec_splat((real)unit), load_at(low, i)));
 }
 
-const cvl_buffer_kernels CVL_VARIANT(cvl_buffer_kernels) = {add,    split_missing, find_weak, settle_empty, divide,
-                                                            survey, take_limb,     add_limb,  add_rest};
+CVL_INLINE void activate_as(convolo_activation activation, const cvl_problem *problem, real *values, int64_t count) {
+    const epilogue e = epilogue_of(problem);
+    const real slope = (real)problem->epilogue.slope;
+    int64_t i = 0;
+    /* Two chains at once hide the long latency of each. */
+    for (; i + (int64_t)2 * LANES <= count; i += (int64_t)2 * LANES) {
+        vec first = activate(activation, slope, load_at(values, i));
+        vec second = activate(activation, slope, load_at(values, i + LANES));
+        store_at(values, i, epilogue_activate(&e, first));
+        store_at(values, i + LANES, epilogue_activate(&e, second));
+    }
+    for (; i < count; i += LANES) {
+        const int64_t lanes = cvl_min(count - i, LANES);
+        vec_store_first(values + i,
+                        epilogue_activate(&e, activate(activation, slope, vec_load_first(values + i, lanes))), lanes);
+    }
+}
+
+static void activate_in_place(const cvl_problem *problem, void *values, int64_t count) {
+    assert(!cvl_is_complex(problem->type));
+#define CASE(name) \
+    case name:     \
+        return activate_as(name, problem, values, count)
+    switch (problem->epilogue.activation) {
+        CASE(CONVOLO_ACTIVATION_LEAKY_RELU);
+        CASE(CONVOLO_ACTIVATION_GELU);
+        CASE(CONVOLO_ACTIVATION_SILU);
+        CASE(CONVOLO_ACTIVATION_HARDSWISH);
+        CASE(CONVOLO_ACTIVATION_SIGMOID);
+        CASE(CONVOLO_ACTIVATION_TANH);
+    default:
+        activate_as(CONVOLO_ACTIVATION_NONE, problem, values, count);
+    }
+#undef CASE
+}
+
+const cvl_buffer_kernels CVL_VARIANT(cvl_buffer_kernels) = {
+    add, split_missing, find_weak, settle_empty, divide, survey, take_limb, add_limb, add_rest, activate_in_place};

@@ -1,4 +1,4 @@
-/* Loops over the adapter's buffers, for missing values and exact sums. */
+/* The adapter's loops: for missing values, exact sums, and activations in place. */
 #ifndef CVL_KERNELS_ADAPTER_BUFFERS_H
 #define CVL_KERNELS_ADAPTER_BUFFERS_H
 
@@ -24,6 +24,9 @@ typedef struct cvl_buffer_kernels {
     void (*add_limb)(void *high, void *low, const void *sums, int64_t count, double unit);
     /* low += unit * sums */
     void (*add_rest)(void *low, const void *sums, int64_t count, double unit);
+
+    /* The problem's activation and clamp, on a run of y: there is no padding. */
+    void (*activate)(const cvl_problem *problem, void *values, int64_t count);
 } cvl_buffer_kernels;
 
 CVL_DECLARE_KERNELS(cvl_buffer_kernels)

@@ -132,3 +132,14 @@ CHECK(buffer, add_rest, 10) {
         low.plain[i] += 4 * sums.plain[i];
     allow(1);
 }
+
+CHECK(buffer, activate, 60) {
+    PICK_COUNT;
+    const cvl_problem p = random_problem(false, CVL_ACTIVATES | CVL_CLAMPS);
+    const buffer values = input(count);
+    KERNEL(kernels->activate, &p, values.data, count);
+    PLAIN
+    FOR (i, count)
+        plain_epilogue(&p, (const double[]){values.plain[i]}, NULL, &values.plain[i]);
+    allow(4);
+}
