@@ -186,8 +186,15 @@ class Space(ABC):
         if not self.is_writable(out):
             raise ValueError("out is read-only")
 
-    def adopt_output(self, out: Any) -> Any:
+    def adopt_writable(self, out: Any) -> Any:
         return self.adopt("out", out)
+
+    def adopt_output(self, out: Any) -> Any:
+        """Likewise, for an array that is about to be written."""
+        adopted = self.adopt_writable(out)
+        if _is_tensor(out):
+            _note_write(out)
+        return adopted
 
 
 def _is_tensor(array: Any) -> bool:
@@ -201,6 +208,16 @@ def _is_bfloat16(array: Any) -> bool:
 
 def _bfloat16_bits(tensor: Any) -> NDArray[Any]:
     return np.asarray(tensor.detach().resolve_neg().view(sys.modules["torch"].int16).numpy()).view(BFLOAT16)
+
+
+def _note_write(tensor: Any) -> None:
+    """Tells autograd that the tensor is overwritten from outside, as an operation in place would."""
+    torch = sys.modules["torch"]
+    if tensor.is_inference():
+        return
+    if tensor.grad_fn is not None and torch.is_grad_enabled():
+        tensor.copy_(tensor.detach())  # its new values owe nothing to its history
+    torch.autograd.graph.increment_version(tensor)
 
 
 def _is_on_gpu(array: Any) -> bool:
@@ -240,11 +257,11 @@ class Host(Space):
 
         return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
 
-    def adopt_output(self, out: Any) -> NDArray[Any]:
-        if _is_bfloat16(out):
-            return _bfloat16_bits(out)
+    def adopt_writable(self, out: Any) -> NDArray[Any]:
         if _is_tensor(out) and not out.is_cuda:
-            return np.asarray(out.detach().numpy())
+            if out.is_neg():
+                raise ValueError("out is negated only by a flag; give it resolve_neg()")
+            return _bfloat16_bits(out) if _is_bfloat16(out) else np.asarray(out.detach().numpy())
         if not isinstance(out, np.ndarray) and _dlpack.is_dlpack(out) and not _is_on_gpu(out):
             return _dlpack.host_view("out", out, may_copy=False)
         if not isinstance(out, np.ndarray):
@@ -307,6 +324,8 @@ class TorchGpu(Space):
     def adopt(self, name: str, array: Any) -> Any:
         if not _is_tensor(array) or array.device != self._device:
             raise ValueError(f"{name} must be a tensor on {self._device}, as x is")
+        if array.numel() and not array.data_ptr():
+            raise ValueError(f"{name} is a {type(array).__name__} whose values are not in memory of its own")
         return array.detach()
 
     def dtype(self, array: Any) -> np.dtype[Any]:

@@ -65,13 +65,18 @@ class Cache(Generic[Key, Value]):
 
 
 _caches: weakref.WeakSet[Cache[Any, Any]] = weakref.WeakSet()
-_kernel_caches: list[Any] = []
+_clearers: list[Callable[[], None]] = []
+
+
+def on_clearing(clear: Callable[[], None]) -> None:
+    """For what `clear_cache` is to free, beside the caches."""
+    _clearers.append(clear)
 
 
 def kernel_cache(make: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
     """Remembers what a function made of a call's small arguments. A call with an unhashable one is not remembered."""
     cached: Any = functools.lru_cache(CACHED_KERNELS, typed=True)(make)
-    _kernel_caches.append(cached)
+    on_clearing(cached.cache_clear)
 
     def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
         try:
@@ -84,10 +89,10 @@ def kernel_cache(make: Callable[Arguments, Value]) -> Callable[Arguments, Value]
 
 
 def clear_cache() -> None:
-    """Frees the plans that `conv`, the transforms and the PyTorch layers keep."""
+    """Frees the plans that `conv` and the transforms keep, and the plans and packed weights of PyTorch's models."""
     with _lock:
         for cache in list(_caches):
             cache._entries.clear()
             cache.shortcuts.clear()
-        for kernels in _kernel_caches:
-            kernels.cache_clear()
+        for clear in _clearers:
+            clear()

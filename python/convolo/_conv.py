@@ -21,7 +21,7 @@ from ._arrays import (
 from ._geometry import ADD_RESIDUAL, EXACT, SCALED, GradientKeywords, Keywords, parse
 from ._library import NotFoundError, choice
 from ._native import FORWARD, INPUT_GRADIENT, OPERATIONS, TRANSPOSED, WEIGHT_GRADIENT, Layout, Request, is_served, plans
-from ._options import DEVICES, GPU_ALGORITHMS, context
+from ._options import context
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -77,11 +77,9 @@ class Operands:
 
     def _may_read_in_place(self) -> bool:
         """The GPU and the gradients take the computing type alone."""
-        on_gpu = self.options.device == DEVICES["gpu"] or (self.options.algorithm or b"").startswith(GPU_ALGORITHMS)
-        return self.operation <= TRANSPOSED and not on_gpu
+        return self.operation <= TRANSPOSED and not self.options.asks_for_gpu()
 
     def check_output(self, out: Any) -> Any:
-        out = self.space.adopt_output(out)
         if not self._names_out_dtype and not self.space.on_gpu:
             self.out_dtype = in_native_order(out.dtype)
             check_storable("out", self.out_dtype, self.dtype)
@@ -125,7 +123,7 @@ def _execute(call: Operands, out: Any) -> Any:
             raise ValueError("beta scales what `out` holds, so it needs `out`")
         y = target = space.empty(dense_like(x_layout, call.y_shape), call.out_dtype)
     else:
-        target = call.check_output(out)
+        target = call.check_output(space.adopt_output(out))
         y = space.direct(target, call.out_dtype)
         if call.options.algorithm:
             y = space.staged(y, call.output_layout(x_layout, space.layout(y)), call.out_dtype)

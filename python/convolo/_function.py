@@ -140,7 +140,7 @@ class Function:
         with space.device():
             call = Operands(space, operation, x, w, bias, {"output_padding": output_padding, **keywords})
             if out is not None:
-                out = call.check_output(out)
+                out = call.check_output(space.adopt_writable(out))
                 refuse_self_overlap(space, out)
             # Weights that overlap themselves are spread out, so that any new ones can take their place.
             call.w = space.staged(call.w, _plannable(space, call.w, call.dtype), call.dtype)
@@ -195,7 +195,7 @@ class Function:
         with space.device(), _native.resized(_problem(self._handle), x_layout.shape) as problem:
             y_layout = dense_like(x_layout, _native.layout_of(problem, ARRAY_Y).shape)
             if out is not None:
-                space.check_output(out := space.adopt_output(out), y_layout.shape, self._y.dtype)
+                space.check_output(out := space.adopt_writable(out), y_layout.shape, self._y.dtype)
                 y_layout = _plannable(space, out, self._y.dtype)
             _native.set_layouts(problem, x_layout, y_layout.strides)
             function._adopt(_native.reshape_function(self._handle, problem, self._options), self._options)

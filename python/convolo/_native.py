@@ -61,6 +61,7 @@ _problem_algorithm = checked("problem_algorithm", c_void_p, c_void_p, c_int, c_v
 _create_plan = checked("plan_create", c_void_p, c_void_p, c_void_p)
 _destroy_plan = declare("plan_destroy", None, c_void_p)
 _plan_held_bytes = declare("plan_held_bytes", c_size_t, c_void_p)
+plan_workspace_bytes = declare("plan_workspace_bytes", c_size_t, c_void_p)
 run_plan = checked("plan_run", *[c_void_p] * 6)
 # For short paths that pass only c_void_p objects: it skips the conversion of declared types, and returns the status.
 try_plan = library["convolo_plan_run"]
@@ -72,6 +73,8 @@ _reshape_function = checked("function_reshape", *[c_void_p] * 5)
 _release_function = declare("function_release", None, c_void_p)
 run_function = checked("function_run", *[c_void_p] * 4)
 try_function = library["convolo_function_run"]
+call_function = declare("function_run", c_int, *[c_void_p] * 4)  # takes integers too, and returns the status
+drop_weights = declare("function_drop_weights", None, c_void_p)
 function_workspace_bytes = declare("function_workspace_bytes", c_size_t, c_void_p)
 set_weights = checked("function_set_weights", *[c_void_p] * 4)
 set_scale = checked("function_set_scale", *[c_void_p] * 3)

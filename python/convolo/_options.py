@@ -117,7 +117,7 @@ class OptionsStruct(ctypes.Structure):
     )
 
 
-class _ContextStruct(ctypes.Structure):
+class ContextStruct(ctypes.Structure):
     _fields_ = (
         ("struct_size", c_size_t),
         ("workspace", c_void_p),
@@ -132,7 +132,7 @@ def context(gpu_stream: int, scale: int | None = None, residual: int | None = No
     """The `const convolo_context *` for a call on this CUDA stream; 0 is the default stream, or none."""
     if not (gpu_stream or scale or residual):
         return None
-    return ctypes.byref(_ContextStruct(ctypes.sizeof(_ContextStruct), None, 0, gpu_stream, scale, residual))
+    return ctypes.byref(ContextStruct(ctypes.sizeof(ContextStruct), None, 0, gpu_stream, scale, residual))
 
 
 class OptionKeywords(TypedDict, total=False):
@@ -197,6 +197,9 @@ class Options(NamedTuple):
             None if algorithm is None else algorithm.encode(),
             None if tuning is None else os.path.abspath(tuning),
         )
+
+    def asks_for_gpu(self) -> bool:
+        return self.device == DEVICES["gpu"] or (self.algorithm or b"").startswith(GPU_ALGORITHMS)
 
     def create(self, constructor: Any, *arguments: Any) -> c_void_p:
         """Calls `constructor(&handle, *arguments, &options)` and returns the handle."""

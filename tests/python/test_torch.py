@@ -9,6 +9,8 @@ from support import TORCH_MODES, assert_close
 import convolo
 
 torch = pytest.importorskip("torch")
+from torch_support import Calls  # noqa: E402
+
 nn = torch.nn
 ours = convolo.torch
 
@@ -110,6 +112,7 @@ CHANGES = {
     "optimizer": take_a_step,
     "in_place": lambda layer: layer.weight.mul_(2),
     "through_data": lambda layer: layer.weight.data[1, 2, 0].add_(0.01),
+    "through_numpy": lambda layer: layer.weight.numpy(force=True).fill(1) if layer.weight.is_cpu else None,
     "permuted_through_data": lambda layer: layer.weight.data.copy_(layer.weight.flip(1)),
     "bias_through_data": lambda layer: layer.bias.data.zero_(),
     "replaced": lambda layer: setattr(layer, "weight", nn.Parameter(torch.ones_like(layer.weight))),
@@ -138,13 +141,69 @@ def test_inference_mode_and_half_precision(device):
         torch.testing.assert_close(layer.half()(x.half()), want.half(), atol=1e-2, rtol=0)
 
 
-def small_model():
-    class Doubled(nn.Conv2d):
-        def forward(self, x):
-            return 2 * super().forward(x)
+def test_the_faintest_write_counts():
+    layer, x = ours.Conv1d(2, 1, 1, bias=False), torch.tensor([[[1e9], [0]]])
+    with torch.no_grad():
+        layer.weight.copy_(torch.tensor([[[0.0], [1]]]))
+        assert layer(x).item() == 0
+        layer.weight.data[0, 0] += 1e-9
+        assert layer(x).item() == pytest.approx(1)
 
+
+def test_large_weights_are_compared_on_threads_too(two_threads):
+    layer, x = ours.Conv1d(512, 512, 1), torch.ones(1, 512, 1)
+    with torch.no_grad():
+        before = layer(x)
+        layer.weight.data[-1, -1] += 1
+        close(layer(x) - before, nn.functional.one_hot(torch.tensor(511), 512).view(1, 512, 1).double())
+
+
+def test_all_shapes_share_one_packing_and_restless_weights_get_none(packings):
+    layer = ours.Conv2d(32, 32, 3, padding=1)
+    with torch.no_grad():
+        for batch in [*range(1, 8)] * 2:
+            x = torch.randn(batch, 32, 12, 12 + batch)
+            close(layer(x), nn.functional.conv2d(wide(x), wide(layer.weight), wide(layer.bias), padding=1))
+        assert packings == {"made": 1, "reshaped": 6}
+        for _ in range(40):
+            layer.weight.data.neg_()
+            close(layer(x), nn.functional.conv2d(wide(x), wide(layer.weight), wide(layer.bias), padding=1))
+        assert packings["made"] < 8
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("name", ["Conv2d", "ConvTranspose2d"])
+def test_half_precision_is_read_in_place_and_differentiated(dtype, name):
+    layer, x = getattr(ours, name)(4, 6, 3, 2, dtype=dtype), torch.randn(2, 4, 9, 9, dtype=dtype, requires_grad=True)
+    with torch.no_grad(), torch.profiler.profile(record_shapes=True) as profile:
+        y = layer(x)
+    copied = [event.input_shapes[0] for event in profile.events() if event.name == "aten::copy_"]
+    assert copied
+    assert list(x.shape) not in copied
+    assert list(y.shape) not in copied
+    stock, wide_x = getattr(nn, name)(4, 6, 3, 2).double(), wide(x)
+    stock.load_state_dict(layer.state_dict())
+    got = y, *torch.autograd.grad(layer(x).sum(), [x, *layer.parameters()])
+    want = stock(wide_x), *torch.autograd.grad(stock(wide_x).sum(), [wide_x, *stock.parameters()])
+    for one, right in zip(got, want, strict=True):
+        torch.testing.assert_close(one, right.to(dtype))
+
+
+class Doubled(nn.Conv2d):
+    def forward(self, x):
+        return 2 * super().forward(x)
+
+
+class Standardised(nn.Conv2d):
+    def forward(self, x):
+        return nn.functional.conv2d(x, self.weight / self.weight.std(), self.bias, padding=self.padding)
+
+
+def small_model():
     normalised = nn.utils.parametrizations.weight_norm(nn.ConvTranspose2d(4, 2, 2, 2))
-    return nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU(inplace=True), nn.Sequential(normalised), Doubled(2, 2, 1))
+    return nn.Sequential(
+        nn.Conv2d(3, 4, 3), nn.ReLU(inplace=True), nn.Sequential(normalised), Doubled(2, 2, 1), Standardised(2, 2, 3)
+    )
 
 
 def test_convert_swaps_layers_and_keeps_their_parameters():
@@ -154,7 +213,7 @@ def test_convert_swaps_layers_and_keeps_their_parameters():
     assert ours.convert(model, direct_only=True) is model
     assert isinstance(model[0], ours.Conv2d)
     assert isinstance(model[2][0], ours.ConvTranspose2d)
-    assert not isinstance(model[3], ours.Conv2d)
+    assert isinstance(model[3], Doubled)
     assert not isinstance(stock[2][0], ours.ConvTranspose2d)
     assert list(map(id, model.parameters())) == parameters
     assert list(model.state_dict()) == list(stock.state_dict())
@@ -164,23 +223,41 @@ def test_convert_swaps_layers_and_keeps_their_parameters():
         close(got.grad, want.grad)
 
 
-def test_a_used_layer_can_be_saved_whole():
-    layer, x, file = ours.convert(nn.Conv1d(2, 2, 3), threads=1), torch.randn(1, 2, 9), io.BytesIO()
+def test_subclasses_are_served_and_the_rest_is_reported():
+    model, x = ours.convert(small_model()), torch.randn(2, 3, 8, 8)
+    with Calls() as calls:
+        model(x)
+    assert (calls.of("convolo.convolution"), calls.of("aten.convolution")) == (4, 0)
+    assert ours.report(model) == (["0", "2.0", "3", "4"], {})
+    with pytest.warns(UserWarning, match="only 4 of 5 .*\n  5: it is lazy"):
+        ours.convert(model.append(nn.LazyConv2d(2, 1)))
+    model(x)
+    assert ours.report(model).skipped == {"5": "it was not converted"}
+    assert not ours.report(ours.convert(model)).skipped
+
+
+@pytest.mark.parametrize("kind", [nn.Conv2d, Standardised])
+def test_a_used_layer_can_be_saved_whole(kind):
+    layer, x, file = ours.convert(kind(2, 2, 3), threads=1), torch.randn(1, 2, 9, 4), io.BytesIO()
     with torch.no_grad():
         want = layer(x)
     torch.save(layer, file)
-    close(torch.load(io.BytesIO(file.getvalue()), weights_only=False)(x), want)
+    for twin in torch.load(io.BytesIO(file.getvalue()), weights_only=False), copy.deepcopy(layer):
+        assert type(twin) is type(layer)
+        close(twin(x), want)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_recorded_models_get_torchs_own_operator():
+def test_traces_for_other_runtimes_get_torchs_own_operator():
     model, x = ours.convert(nn.Sequential(nn.Conv1d(2, 2, 3))), torch.randn(1, 2, 9)
     with torch.no_grad():
-        close(torch.jit.trace(model, torch.zeros_like(x))(x), model(x))
-        close(torch.vmap(model)(x), model(x))
-    assert model.to("meta")(x.to("meta")).shape == (1, 2, 7)
-    with pytest.raises(ValueError, match="only eagerly"):
-        ours.Conv1d(2, 2, 3, padding="causal", device="meta")(x.to("meta"))
+        traced = torch.jit.trace(model, torch.zeros_like(x))
+        assert "aten::_convolution" in str(traced.inlined_graph)
+        close(traced(x), model(x))
+        close(torch.fx.symbolic_trace(model)(x), model(x))
+        with pytest.raises(ValueError, match="cannot be traced"):
+            torch.jit.trace(ours.Conv1d(2, 2, 3, padding="causal"), x)
+    assert ours.Conv1d(2, 2, 3, padding="causal", device="meta")(x.to("meta")).shape == (1, 2, 9)
 
 
 def test_bad_arguments_are_named():
@@ -189,13 +266,39 @@ def test_bad_arguments_are_named():
         (torch.ones(1, 2, 8, 8), "2 channels"),
         (torch.ones(8, 8), "3 or 4 axes"),
         (torch.ones(1, 3, 8, 8, dtype=torch.float64), "float64"),
+        (torch.ones(1, 3, 2, 8), "does not fit"),
     ]:
-        with pytest.raises(ValueError, match=message):
-            layer(x)
+        for grad in False, True:
+            with pytest.raises(ValueError, match=message) as caught, torch.set_grad_enabled(grad):
+                layer(x)
+            assert isinstance(caught.value, RuntimeError)
+    with pytest.raises(ours.ConvolutionError, match="output_padding"):
+        ours.functional.conv_transpose1d(torch.ones(1, 1, 4), torch.ones(1, 1, 2), output_padding=3)
     with pytest.raises(ValueError, match="padding_mode"):
         ours.ConvTranspose1d(1, 1, 1, padding_mode="mirror")
     with pytest.raises(ValueError, match="effort"):
         ours.convert(layer, effort="patient")
+
+
+WRITERS = {
+    "conv": lambda x, w, out: convolo.conv(x, w, padding="same", out=out),
+    "function": lambda x, w, out: convolo.Function(x, w, padding="same")(x, out=out),
+    "separable": lambda x, w, out: convolo.separable(x, [w[0, 0]], axes=2, padding="same", out=out),
+    "ndimage": lambda x, w, out: convolo.ndimage.correlate(x, w, output=out),
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_autograd_hears_of_writes_into_a_tensor(writer):
+    x, w, leaf = torch.randn(1, 1, 9), torch.randn(1, 1, 3), torch.randn(1, 1, 9, requires_grad=True)
+    for saved in torch.ones(1, 1, 9), leaf.exp():
+        loss = (saved * leaf).sum()
+        WRITERS[writer](x, w, saved)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+    overwritten = 2 * leaf
+    WRITERS[writer](x, w, overwritten)
+    assert not torch.autograd.grad(overwritten.sum(), leaf)[0].any()
 
 
 class ForeignArray:

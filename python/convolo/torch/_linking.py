@@ -1,0 +1,146 @@
+"""Replaces each run of consecutive stages in a graph with a chain."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+
+from ._chain import Chain, Recipe
+from ._form import channel_order
+from ._fusion import Stage
+from ._layouts import eager_order
+from ._nodes import example_of, fixed, is_constant, is_number, is_static, only_reads
+from ._schedule import Link
+
+
+class _Extract:
+    """A graph of its own for some nodes. It computes whatever else they need from its arguments."""
+
+    def __init__(self, arguments: Sequence[Node]) -> None:
+        self.graph = Graph()
+        self._copies = {node: self.graph.placeholder(f"argument_{i}") for i, node in enumerate(arguments)}
+
+    def copy(self, node: Node) -> Any:
+        if is_number(node):
+            return fixed(node)
+        if node not in self._copies:
+            self._copies[node] = self.graph.node_copy(node, self.copy)
+        return self._copies[node]
+
+    def finish(self, results: Any) -> Callable[..., Any]:
+        self.graph.output(results)
+        return GraphModule(torch.nn.Module(), self.graph).forward
+
+
+def _weight_operands(stage: Stage) -> list[Node]:
+    found: list[Node] = []
+    torch.fx.map_arg((stage.nodes[0].args[1:3], [arguments for _, arguments in stage.steps]), found.append)
+    return found
+
+
+def _sources_of(stage: Stage, eras: dict[Node, int]) -> list[Node]:
+    """What its weights follow from: parameters and buffers where that is all, else the weights themselves."""
+
+    def leaves(node: Node) -> list[Node]:
+        if is_static(node) or not is_constant(node, eras[stage.nodes[0]], eras):
+            return [node]
+        return [] if is_number(node) else [leaf for each in node.all_input_nodes for leaf in leaves(each)]
+
+    return list(dict.fromkeys(leaf for node in _weight_operands(stage) for leaf in leaves(node)))
+
+
+def _operands_of(stage: Stage, sources: Sequence[Node]) -> Callable[..., Any]:
+    extract = _Extract(sources)
+    w, bias = torch.fx.map_arg(stage.nodes[0].args[1:3], extract.copy)
+    steps = [extract.graph.call_function(step, torch.fx.map_arg(given, extract.copy)) for step, given in stage.steps]
+    return extract.finish((w, bias, steps))
+
+
+def _find_absorbed(graph: Graph, stages: Sequence[Stage], sources: dict[Stage, list[Node]]) -> set[Node]:
+    """The nodes that nothing needs once the stages stand in for them."""
+    absorbed = {node for stage in stages for node in stage.nodes}
+    kept = {node for stage in stages for node in (stage.nodes[0].args[0], stage.residual, *sources[stage])}
+    for node in reversed(graph.nodes):
+        if node not in kept and node.users and absorbed.issuperset(node.users) and only_reads(node):
+            absorbed.add(node)
+    return absorbed
+
+
+def _find_runs(graph: Graph, stages: Sequence[Stage], absorbed: set[Node], alone: set[Stage]) -> list[list[Stage]]:
+    ends, runs = {stage.result: stage for stage in stages}, [list[Stage]()]
+    for node in graph.nodes:
+        stage = ends.get(node)
+        if stage in alone:
+            runs += [[stage], []]
+        elif stage:
+            runs[-1].append(stage)
+        elif node not in absorbed and node.op not in ("placeholder", "get_attr"):
+            runs.append([])
+    return [run for run in runs if run]
+
+
+def _link(stage: Stage, run: Sequence[Stage], values: Sequence[Node], exposed: set[Node]) -> Link:
+    x, _, _, transposed, form = stage.nodes[0].args
+    result = example_of(stage.result)
+    # A residual lies as its sum does, so both keep their channels last.
+    is_free = stage.residual is None and all(other.residual is not stage.result for other in run)
+    order = eager_order(stage.result) if is_free and stage.result in exposed else channel_order(result.dim(), True)
+    residual = None if stage.residual is None else values.index(stage.residual)
+    return Link(values.index(x), residual, transposed, form, stage.activation, stage.clamp, order, result.dtype)
+
+
+def _make_chain(
+    run: Sequence[Stage], sources: dict[Stage, list[Node]], exposed: set[Node], is_frozen: bool
+) -> tuple[Chain, list[Node], list[Node]]:
+    """With its arguments, and the nodes that it gives."""
+    inside, made = {node for stage in run for node in stage.nodes}, [stage.result for stage in run]
+    read = (node for stage in run for node in (stage.nodes[0].args[0], stage.residual))
+    inputs = [node for node in dict.fromkeys(read) if node is not None and node not in inside]
+    weights = sorted(dict.fromkeys(node for stage in run for node in sources[stage]), key=is_static)
+    results = [node for node in made if not inside.issuperset(node.users)]
+    values, arguments = inputs + made, inputs + weights
+    unfused = _Extract(arguments)
+    for stage in run:
+        unfused.copy(stage.result)
+    chain = Chain(
+        [_link(stage, run, values, exposed) for stage in run],
+        [
+            Recipe(tuple(len(inputs) + weights.index(n) for n in sources[stage]), _operands_of(stage, sources[stage]))
+            for stage in run
+        ],
+        [values.index(node) for node in results],
+        len(inputs),
+        len(arguments) - sum(map(is_static, weights)),
+        is_frozen,
+        unfused.finish([unfused.copy(node) for node in results]),
+    )
+    return chain, arguments, results
+
+
+def link_stages(
+    graph: Graph, stages: Sequence[Stage], eras: dict[Node, int], exposed: set[Node], is_frozen: bool
+) -> set[Node]:
+    """Returns the nodes that now give the chains' results. They join `exposed` if those that they replace are in it."""
+    sources = {stage: _sources_of(stage, eras) for stage in stages}
+    absorbed = _find_absorbed(graph, stages, sources)
+    # Weights that may change with every call must not keep their neighbours from being packed.
+    alone = {stage for stage in stages if not all(map(is_static, sources[stage]))}
+    runs = _find_runs(graph, stages, absorbed, alone)
+    chains = [_make_chain(run, sources, exposed, is_frozen) for run in runs]
+    successors: dict[Node, Node] = {}
+    for run, (chain, arguments, results) in zip(runs, chains, strict=True):
+        with graph.inserting_before(run[-1].result):
+            call = graph.call_function(chain, tuple(successors.get(node, node) for node in arguments))
+            for i, node in enumerate(results):
+                successors[node] = graph.call_function(operator.getitem, (call, i))
+                successors[node].meta = dict(node.meta)
+                node.replace_all_uses_with(successors[node])
+    for node in reversed(graph.nodes):
+        if node in absorbed:
+            graph.erase_node(node)
+    exposed.update([successors[node] for node in successors if node in exposed])
+    return set(successors.values())
