@@ -111,6 +111,29 @@ TEST(wide_images_and_volumes_are_right_in_place_and_staged) {
     check_shapes("direct_image", shapes, CVL_COUNT(shapes), CONVOLO_F64);
 }
 
+TEST(small_planes_are_right_for_every_width_side_and_stride) {
+    test_random random = test_seed(35);
+    int checked = 0;
+    for (int64_t width = 1; width <= 140; width++)
+        for (int variant = 0; variant < 4; variant++) {
+            int64_t side = 3 + variant % 2 * 2, stride = 1 + variant / 2;
+            const shape s = {2,
+                             {width % 37 ? test_between(&random, 3, 9) : 300, width},
+                             {side, side},
+                             {stride, stride},
+                             .channels = test_between(&random, 1, 3),
+                             test_between(&random, 1, 2)};
+            convolo_problem stated = stated_problem(&s, test_chance(&random, 60) ? CONVOLO_F32 : CONVOLO_F64, &random);
+            stated.epilogue.beta[0] = 0;
+            stated.axis[1].padding = width >= side && test_chance(&random, 25) ? CONVOLO_PAD_VALID : CONVOLO_PAD_SAME;
+            if (test_chance(&random, 60))
+                stated.axis[1].mode = CONVOLO_MODE_ZEROS;
+            test_checks checks = {.algorithm = "direct_small_planes", .plants_non_finite = test_chance(&random, 25)};
+            checked += test_check_stated(&stated, &checks, &random) > 0;
+        }
+    assert_true(checked > 450);
+}
+
 TEST(depthwise_layers_are_right_for_every_count_of_channels) {
     for (int64_t channels = 3; channels <= 35; channels += 2) {
         int64_t side = channels % 3 * 2 + 3;
@@ -159,7 +182,7 @@ TEST(prefetching_and_bypassing_the_cache_change_no_result) {
         shape shape;
         int32_t height;
     } cases[] = {{&cvl_direct_fir, {1, {9000}, {6}}, 0},
-                 {&cvl_direct_image, {2, {30, 320}, {3, 3}}, 8},
+                 {&cvl_direct_image, {2, {30, 320}, {3, 3}}, 4},
                  {&cvl_direct_image, {2, {30, 320}, {4, 3}}, 8}};
     test_random random = test_seed(32);
     for (int i = 0; i < 4 * CVL_COUNT(cases); i++) {
@@ -207,6 +230,7 @@ int main(void) {
         cmocka_unit_test(signals_are_right_across_tiles_and_with_wide_gaps),
         cmocka_unit_test(images_are_right_for_every_height_of_kernel_and_of_tile),
         cmocka_unit_test(wide_images_and_volumes_are_right_in_place_and_staged),
+        cmocka_unit_test(small_planes_are_right_for_every_width_side_and_stride),
         cmocka_unit_test(depthwise_layers_are_right_for_every_count_of_channels),
         cmocka_unit_test(depthwise_layers_are_right_across_tiles_in_both_layouts),
         cmocka_unit_test(prefetching_and_bypassing_the_cache_change_no_result),

@@ -4,6 +4,7 @@
 
 #include "core/algorithm.h"
 
-extern const cvl_algorithm cvl_direct_fir, cvl_direct_image, cvl_direct_depthwise, cvl_direct_short_signal;
+extern const cvl_algorithm cvl_direct_fir, cvl_direct_image, cvl_direct_depthwise, cvl_direct_short_signal,
+    cvl_direct_small_planes;
 
 #endif

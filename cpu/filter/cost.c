@@ -8,10 +8,15 @@
 #include <math.h>
 
 #define NS_PER_CYCLE 0.28
+/* Independent sums that keep the multipliers busy. */
+#define SUMS_IN_FLIGHT 9.
 
 double cvl_vector_weight(void) { return cvl_this_machine()->vector_bytes < 64 ? 1 : 2; }
 
 static double ns_per_vector_operation(void) { return NS_PER_CYCLE / 2 * cvl_vector_weight(); }
+
+/* A load at any alignment, over an aligned one. The wider it is, the more often it takes two cache lines. */
+static double straddling_load(void) { return 1 + 1.5 * cvl_this_machine()->vector_bytes / CVL_CACHE_LINE; }
 
 double cvl_bytes_of_arrays(const cvl_problem *p) {
     double x = (double)cvl_stored_bytes(p->type, p->x_storage),
@@ -32,26 +37,48 @@ void cvl_add_reload_cost(cvl_estimate *estimate, double vectors) {
     estimate->work[CVL_COST_RELOADS] += vectors * ns_per_vector_operation();
 }
 
-void cvl_add_slide_cost(cvl_estimate *estimate, double vectors, int64_t taps, int64_t passes, int height,
-                        bool straddles) {
-    double lines = (double)passes + (double)(taps - passes) / height;
-    double loads = lines * (straddles ? 2 : 1) + (double)taps / height;
-    estimate->work[CVL_COST_ARITHMETIC] += vectors * fmax((double)taps, loads) * ns_per_vector_operation();
-    estimate->work[CVL_COST_OVERHEAD] += vectors * (0.5 + (16 + 6 * (double)passes) / height) * NS_PER_CYCLE;
+void cvl_add_slide_cost(cvl_estimate *estimate, double vectors, int64_t taps, int64_t passes,
+                        const cvl_slide_tile *tile) {
+    double sums = tile->height * tile->vectors, lines = (double)passes + (double)(taps - passes) / tile->height;
+    double weights = (double)taps / (tile->lane_weights ? tile->height : sums);
+    double loads = lines * (tile->straddles ? straddling_load() : 1) + weights;
+    estimate->work[CVL_COST_ARITHMETIC] +=
+        vectors * fmax((double)taps * fmax(1, SUMS_IN_FLIGHT / sums), loads) * ns_per_vector_operation();
+    estimate->work[CVL_COST_OVERHEAD] +=
+        vectors * (0.5 + 0.2 * lines / tile->vectors + (16 + 3 * (double)passes) / sums) * NS_PER_CYCLE;
 }
 
 void cvl_add_fir_cost(cvl_estimate *estimate, double vectors, int64_t taps, int64_t passes, int64_t spacing) {
-    double operations = (double)taps * (spacing > CVL_FIR_SHARED_SPACING ? 2 : 1);
+    double operations = (double)taps * (spacing > CVL_FIR_SHARED_SPACING ? straddling_load() : 1);
     bool is_short = passes == 1 && spacing == 1 && taps <= CVL_SHORT_FIR_TAPS(cvl_this_machine()->vector_registers);
     estimate->work[CVL_COST_ARITHMETIC] += vectors * operations * ns_per_vector_operation();
     estimate->work[CVL_COST_OVERHEAD] += vectors * (is_short ? 1.5 : 4 + 1.5 * (double)passes) * NS_PER_CYCLE;
 }
 
-void cvl_add_crowding_cost(cvl_estimate *estimate, double passes, int64_t lines, int64_t pitch) {
+void cvl_add_stencil_cost(cvl_estimate *estimate, double vectors, int64_t side, double sweep_length) {
+    estimate->work[CVL_COST_ARITHMETIC] += vectors * (double)(side * side) * ns_per_vector_operation();
+    estimate->work[CVL_COST_OVERHEAD] += vectors * (1 + 6 * (double)side / sweep_length) * NS_PER_CYCLE;
+}
+
+void cvl_add_strips_cost(cvl_estimate *estimate, double vectors, double steps, double sweeps, int64_t side,
+                         int64_t stride) {
+    estimate->work[CVL_COST_ARITHMETIC] += vectors * (double)(side * side) * ns_per_vector_operation();
+    estimate->work[CVL_COST_OVERHEAD] +=
+        (vectors * (double)(stride * side) / 2 + 4 * steps + 60 * sweeps) * NS_PER_CYCLE;
+}
+
+void cvl_add_crowding_cost(cvl_estimate *estimate, double loads, int64_t lines, int64_t pitch) {
     enum { PAGE = 4096 }; /* the cache's sets repeat at this distance */
-    int64_t sets = PAGE / cvl_gcd(PAGE, cvl_abs(pitch)), ways = (int64_t)cvl_this_machine()->l1_bytes / PAGE;
-    if (2 * lines > sets * ways) /* the output's lines crowd too */
-        estimate->work[CVL_COST_RELOADS] += passes * (double)lines * 8 * NS_PER_CYCLE;
+    int64_t sets = PAGE / cvl_max(cvl_gcd(PAGE, cvl_abs(pitch)), CVL_CACHE_LINE);
+    int64_t ways = (int64_t)cvl_this_machine()->l1_bytes / PAGE;
+    if (lines > sets * ways)
+        estimate->work[CVL_COST_RELOADS] += loads * 2 * NS_PER_CYCLE;
+}
+
+void cvl_add_spilling_cost(cvl_estimate *estimate, const cvl_problem *problem, int64_t tasks, bool prefetches) {
+    double bytes = cvl_bytes_of_arrays(problem), held = bytes / (double)tasks * (1 + prefetches);
+    double spilled = fmin(fmax(held / (double)cvl_this_machine()->l2_bytes - 0.5, 0), 1);
+    estimate->work[CVL_COST_SPILLS] += spilled * bytes / 30;
 }
 
 void cvl_add_copy_cost(cvl_estimate *estimate, const cvl_problem *problem, double elements, double rows, bool dense) {

@@ -7,6 +7,8 @@
 #include "kernels/filter/slide.h"
 #include "kernels/filter/staging.h"
 
+#include <math.h>
+
 enum { HEIGHT, BAND, PREFETCH, LONG_SWEEP };
 
 enum {
@@ -90,6 +92,10 @@ static cvl_pass_layout passes_of(const depthwise *d) {
         .imaginary_offset = d->lines * d->pixel_reals};
 }
 
+static cvl_slide_tile register_tile_of(const depthwise *d, bool straddles) {
+    return cvl_slide_tile_of(d->split[2].height, d->pixel_reals / d->lanes, true, straddles);
+}
+
 static bool suits_long_sweeps(const cvl_problem *problem, int height) {
     depthwise d = layout_of(problem, &(cvl_choice){.parameters = {{height, 1}}, .threads = 1});
     cvl_pass_layout passes = passes_of(&d);
@@ -105,16 +111,16 @@ static const char *candidates(const cvl_problem *problem, const cvl_constraints 
         return "there are too few channels to fill a vector";
     bool in_place = reads_in_place(problem) && problem->y_channel_stride == 1;
     bool may_prefetch = in_place && cvl_bytes_of_arrays(problem) > (double)cvl_this_machine()->l2_bytes;
-    int heights[CVL_OFFERED_HEIGHTS];
+    int heights[CVL_SLIDE_HEIGHTS];
     int count = cvl_choose_heights(&problem->axis[2], heights);
-    bool may_sweep = suits_long_sweeps(problem, heights[0]);
+    bool may_sweep = suits_long_sweeps(problem, heights[count - 1]);
     for (int band = 1; band <= 16; band *= in_place ? 2 : 4) {
         int32_t rows = problem->axis[1].out > 1 ? (int32_t)cvl_min(band, problem->axis[1].out) : band;
         for (int prefetch = 0; prefetch <= may_prefetch; prefetch++) {
             for (int i = 0; i < count; i++)
                 cvl_offer(list, (cvl_parameters){{heights[i], rows, prefetch}});
             if (may_sweep)
-                cvl_offer(list, (cvl_parameters){{heights[0], rows, prefetch, true}});
+                cvl_offer(list, (cvl_parameters){{heights[count - 1], rows, prefetch, true}});
         }
     }
     return NULL;
@@ -132,8 +138,20 @@ static void estimate_depthwise(const cvl_problem *problem, const cvl_constraints
     int64_t row_pixels =
         cvl_slide_cover(cvl_ceil_div(problem->axis[2].out, row->output_step), row->height) * row->output_step;
     double vectors = rows * (double)row_pixels * pixel_vectors, lines = tasks * (double)d.lines;
-    cvl_add_slide_cost(estimate, vectors, taps, passes, d.long_sweep ? (int)row->tile : row->height,
-                       d.in_place && problem->groups % d.lanes != 0);
+    if (cvl_suits_stencil(problem, &layout)) {
+        double sweep = d.long_sweep ? (double)row->tile : row->height * 32. / cvl_this_machine()->vector_registers;
+        cvl_add_stencil_cost(estimate, vectors, passes, fmin(sweep, (double)row->tile));
+    } else {
+        const cvl_slide_tile tile = register_tile_of(&d, d.in_place && problem->groups % d.lanes != 0);
+        cvl_add_slide_cost(estimate, vectors, taps, passes, &tile);
+    }
+    int64_t reach = (d.long_sweep ? row->tile : row->height) * row->phases + problem->axis[2].taps - 1;
+    if (d.in_place)
+        cvl_add_crowding_cost(estimate, vectors * ((double)passes + (double)(taps - passes) / row->height),
+                              reach * (problem->axis[1].taps + 1),
+                              problem->axis[2].x_stride * (int64_t)cvl_element_bytes(problem->type));
+    if (d.in_place)
+        cvl_add_spilling_cost(estimate, problem, d.tasks, d.prefetches);
     estimate->work[CVL_COST_OVERHEAD] += 80 * tasks + 0.1 * lines;
     estimate->work[CVL_COST_RELOADS] +=
         0.3 * lines * (double)cvl_bytes((double)d.pixel_reals, cvl_real_bytes(problem->type)) / CVL_CACHE_LINE;
@@ -266,7 +284,9 @@ static void aim_prefetch(const depthwise_tile *tile, cvl_prefetch_range ahead[2]
     int64_t last[CVL_AXES], pixels = tile->stretch[1].outputs * tile->stretch[2].outputs;
     for (int a = 0; a < CVL_AXES; a++)
         last[a] = tile->stretch[a].first + tile->stretch[a].outputs - 1;
-    int64_t passes = pixels / d->split[2].height * (d->pixel_reals / d->lanes) * d->passes.count;
+    int64_t passes = pixels / d->split[2].height *
+                     (int64_t)((double)(d->pixel_reals / d->lanes) / register_tile_of(d, false).vectors) *
+                     d->passes.count;
     cvl_aim_past_tile(p, tile->call->x, tile->call->y, tile->item, p->groups - 1, last, pixels * p->groups, passes,
                       ahead);
 }

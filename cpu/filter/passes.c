@@ -136,23 +136,22 @@ void cvl_pack_passes(const cvl_problem *problem, const cvl_passes *passes, const
     }
 }
 
-/* Of a height and the one below it, the one that computes fewer idle lines. */
-static int better_height(int64_t outputs, int index) {
-    int lower = cvl_slide_height(index - 1), higher = cvl_slide_height(index);
+/* Of two neighbouring heights, the one that computes fewer idle lines. */
+static int better_height(int64_t outputs, int lower, int higher) {
     return outputs % higher != 0 &&
                    (outputs % lower == 0 || cvl_slide_cover(outputs, lower) < cvl_slide_cover(outputs, higher))
                ? lower
                : higher;
 }
 
-int cvl_choose_heights(const cvl_axis *axis, int heights[CVL_OFFERED_HEIGHTS]) {
-    int64_t outputs = cvl_ceil_div(axis->out, cvl_split_axis(axis, 1, 0).output_step);
+int cvl_choose_heights(const cvl_axis *axis, int heights[CVL_SLIDE_HEIGHTS]) {
+    const int64_t outputs = cvl_ceil_div(axis->out, cvl_split_axis(axis, 1, 0).output_step);
+    const int registers = cvl_this_machine()->vector_registers;
     int count = 0;
-    for (int index = cvl_slide_heights(cvl_this_machine()->vector_registers) - 1; index > 0; index -= 2)
-        if (outputs > cvl_slide_height(index - 2))
-            heights[count++] = better_height(outputs, index);
-    if (count == 0 || axis->taps <= 3)
-        heights[count++] = cvl_slide_height(0);
+    for (int i = 0; i < CVL_SLIDE_HEIGHTS && (i == 0 || cvl_slide_height(i - 1, registers) < outputs); i++) {
+        int height = cvl_slide_height(i, registers);
+        heights[count++] = height % 7 ? height : better_height(outputs, height, cvl_slide_height(++i, registers));
+    }
     return count;
 }
 

@@ -100,8 +100,7 @@ static inline cvl_filter_job cvl_job_of(const cvl_passes *passes) {
 }
 
 /* Writes the slide kernel's heights that are worth trying along this axis, and returns how many. */
-#define CVL_OFFERED_HEIGHTS 3
-int cvl_choose_heights(const cvl_axis *axis, int heights[CVL_OFFERED_HEIGHTS]);
+int cvl_choose_heights(const cvl_axis *axis, int heights[CVL_SLIDE_HEIGHTS]);
 
 /* Beyond this the tables outgrow the cache, and transforms are faster by orders of magnitude. */
 #define CVL_FILTER_MAX_TAPS (1 << 18)

@@ -79,6 +79,8 @@ static void deinterleave_plane(const planar_run *run, cvl_tile plane, void *raw,
                               cvl_at(to, row * to_pitch * run->element_bytes), pitch);
 }
 
+static bool gathers_pairs(const cvl_planar *planar) { return planar->phases == 2 && planar->parts == 1; }
+
 /* `box` is of the last axis's first phase. */
 static void stage_phases(const planar_run *run, cvl_tile *box, void *workspace, void *to, int64_t shift, int64_t end) {
     const cvl_planar *planar = run->planar;
@@ -89,6 +91,10 @@ static void stage_phases(const planar_run *run, cvl_tile *box, void *workspace, 
         box->first[2] = first;
         return;
     }
+    if (gathers_pairs(planar) && run->rows->gather_two_phases(run->problem, box, run->call->x,
+                                                              cvl_at(to, shift * run->real_bytes), planar->pitch, end))
+        return;
+    to = cvl_at(to, shift * run->real_bytes);
     for (int64_t phase = 0; phase < planar->phases; phase++)
         clear_ends(run, box, cvl_at(to, phase * planar->pitch * run->real_bytes),
                    cvl_round_up(box->count[2] * planar->parts, planar->lanes), end);
@@ -110,7 +116,9 @@ static int64_t stage(const planar_run *run, const planar_tile *tile, int64_t fir
     const cvl_axis *axis = run->problem->axis;
     int64_t rows = tile->channels * planar->lines, row_bytes = planar->row_reals * run->real_bytes;
     int64_t used = columns * planar->parts + planar->halo, row = planar->row_reals >> (planar->parts - 1);
-    int64_t read = ((columns * planar->parts + planar->lanes - 1) & -planar->lanes) + planar->halo + planar->overread;
+    int64_t read =
+        planar->halo + (planar->overread ? cvl_round_up(columns * planar->parts, planar->lanes) + planar->overread
+                                         : cvl_max(columns * planar->parts, planar->lanes));
 
     cvl_tile box = {
         .item = tile->item,
@@ -121,7 +129,9 @@ static int64_t stage(const planar_run *run, const planar_tile *tile, int64_t fir
         .count = {tile->depth.lines, tile->rows.lines, used >> (planar->parts - 1)},
         .channel_stride = planar->lines * row,
         .stride = {cvl_split_lines(&planar->rows) * row, row, 1}};
-    int64_t shift = planar->deinterleaves ? 0 : alignment_shift(planar, box.first[2]);
+    int64_t shift = !planar->deinterleaves  ? alignment_shift(planar, box.first[2])
+                    : gathers_pairs(planar) ? alignment_shift(planar, cvl_floor_div(box.first[2], 2))
+                                            : 0;
     for (int64_t z = 0; z < planar->depth.phases; z++)
         for (int64_t y = 0; y < planar->rows.phases; y++) {
             box.first[0] = tile->depth.position + z * axis[0].dilation;
@@ -229,16 +239,17 @@ static void filter_staged(const planar_run *run, const planar_tile *tile, int64_
     }
 }
 
-/* The middle of the columns, whose reads all fall within x's rows, is whole vectors from a point where y is aligned. */
+/* The middle of the columns, whose reads all fall within x's rows, is whole cache lines of y. */
 static void filter_in_place(const planar_run *run, const planar_tile *tile, int64_t first, int64_t end) {
     const cvl_planar *planar = run->planar;
     const cvl_axis *row = &run->problem->axis[2];
     int64_t multiplier = run->problem->group_out, low = cvl_max(first, row->before);
+    const int64_t line_reals = CVL_CACHE_LINE / run->real_bytes;
     if (low > first && row->y_stride == 1) {
         uintptr_t address = (uintptr_t)place_in_y(run, tile, tile->first_channel * multiplier, low);
-        low += (int64_t)(-address / (size_t)run->real_bytes) & (planar->lanes - 1);
+        low += (int64_t)(-address / (size_t)run->real_bytes) & (line_reals - 1);
     }
-    int64_t columns = (cvl_min(end, row->n + row->before - planar->halo - planar->overread) - low) & -planar->lanes;
+    int64_t columns = (cvl_min(end, row->n + row->before - planar->halo - planar->overread) - low) & -line_reals;
     if (columns <= 0) {
         filter_staged(run, tile, first, end);
         return;

@@ -111,7 +111,8 @@ cvl_planar cvl_planar_layout(const cvl_problem *problem, const cvl_choice *choic
     planar.staged_columns = planar.columns;
     if (planar.in_place)
         planar.staged_columns =
-            cvl_min(planar.columns, cvl_round_up(cvl_reach(row, 1) + planar.overread, planar.lanes) + planar.lanes);
+            cvl_min(planar.columns, cvl_round_up(cvl_reach(row, 1) + planar.overread, planar.lanes) +
+                                        CVL_CACHE_LINE / (int64_t)cvl_real_bytes(problem->type));
     split_columns(&planar, row, planar.columns);
     planar.pitch = cvl_round_up(
         cvl_round_up(planar.staged_columns * planar.parts, planar.lanes) + planar.halo + planar.overread, planar.lanes);

@@ -13,7 +13,6 @@ typedef struct row_filter {
     const cvl_fir_kernels *fir;
     const cvl_short_fir_kernels *short_fir; /* or NULL */
     const cvl_slide_kernels *slide;
-    const cvl_stencil_kernels *stencil; /* or NULL */
 } row_filter;
 
 /* direct_image's parameters have a height, and direct_fir's have none. */
@@ -26,6 +25,11 @@ static cvl_planar layout_of(const cvl_problem *problem, const cvl_choice *choice
 static cvl_pass_layout passes_of(const cvl_planar *planar) {
     return planar->rows.height ? cvl_planar_passes(planar, 1, CVL_SLIDE_TAPS)
                                : cvl_planar_passes(planar, 2, CVL_FIR_TAPS);
+}
+
+static cvl_slide_tile register_tile_of(const cvl_planar *planar) {
+    return cvl_slide_tile_of(planar->rows.height, cvl_ceil_div(planar->columns * planar->parts, planar->lanes), false,
+                             true);
 }
 
 static const char *fir_candidates(const cvl_problem *problem, const cvl_constraints *constraints,
@@ -46,7 +50,7 @@ static const char *image_candidates(const cvl_problem *problem, const cvl_constr
         return refusal;
     if (problem->axis[1].out == 1)
         return "the output has one row";
-    int heights[CVL_OFFERED_HEIGHTS];
+    int heights[CVL_SLIDE_HEIGHTS];
     int count = cvl_choose_heights(&problem->axis[1], heights);
     for (int i = 0; i < count; i++)
         cvl_planar_offer(problem, constraints, heights[i], list);
@@ -61,12 +65,12 @@ static void estimate_rows(const cvl_problem *problem, const cvl_constraints *con
     int64_t taps = cvl_taps(problem) * planar.parts, passes = cvl_count_passes(problem, &layout);
     if (slides(choice)) {
         double vectors = cvl_planar_vectors(problem, &planar, 0);
-        cvl_add_slide_cost(estimate, vectors, taps, passes, planar.rows.height, true);
-        /* The stencil kernel visits each line once for all its passes. */
-        double visits = cvl_suits_stencil(problem, &layout) ? 1 : (double)passes;
+        const cvl_slide_tile tile = register_tile_of(&planar);
+        cvl_add_slide_cost(estimate, vectors, taps, passes, &tile);
+        int64_t lines = tile.height + cvl_min(planar.rows.phase_taps, CVL_SLIDE_TAPS) - 1;
+        double row_lines = 1 / tile.vectors + (double)cvl_this_machine()->vector_bytes / CVL_CACHE_LINE;
         if (planar.in_place)
-            cvl_add_crowding_cost(estimate, vectors / planar.rows.height * visits,
-                                  planar.rows.height + cvl_min(planar.rows.phase_taps, CVL_SLIDE_TAPS) - 1,
+            cvl_add_crowding_cost(estimate, vectors / tile.height * (double)(passes * lines) * row_lines, lines,
                                   planar.rows.line_step * problem->axis[1].x_stride *
                                       (int64_t)cvl_element_bytes(problem->type));
     } else {
@@ -95,10 +99,7 @@ static void filter_by_slide(const void *state, const cvl_planar_block *block) {
                              .y_pitch = block->y_pitch,
                              .lane_weights = 0,
                              .ends_at_width = false};
-        if (filter->stencil && job.outputs >= filter->passes.count - 1 && block->width >= filter->planar.lanes)
-            filter->stencil->slide(&job);
-        else
-            filter->slide->slide(&job);
+        filter->slide->slide(&job);
     }
 }
 
@@ -115,9 +116,8 @@ static convolo_status create(cvl_instance *instance) {
     filter->fir = cvl_fir_kernels_for(problem->type);
     filter->short_fir = cvl_suits_short_fir(problem, &layout) ? cvl_short_fir_kernels_for(problem->type) : NULL;
     filter->slide = cvl_slide_kernels_for(problem->type);
-    filter->stencil =
-        planar.rows.height && cvl_suits_stencil(problem, &layout) ? cvl_stencil_kernels_for(problem->type) : NULL;
-    int64_t register_tile = planar.rows.height ? planar.rows.height : CVL_FIR_BLOCK;
+    int64_t register_tile =
+        planar.rows.height ? (int64_t)(planar.rows.height * register_tile_of(&planar).vectors) : CVL_FIR_BLOCK;
     filter->engine = (cvl_planar_engine){.filter = planar.rows.height ? filter_by_slide : filter_by_fir,
                                          .state = filter,
                                          .channel_weights = filter->passes.weights,

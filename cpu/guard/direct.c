@@ -23,8 +23,11 @@ static int64_t pass_count(const cvl_problem *p) {
     return p->group_in * p->axis[0].taps * p->axis[slides(p) ? LAST : ROWS].taps * passes_in_run(p);
 }
 
+/* The middle one suits rows of two vectors or more. */
+static int tile_height(void) { return cvl_slide_height(CVL_SLIDE_HEIGHTS / 2, cvl_this_machine()->vector_registers); }
+
 /* The scratch has a table of lines, the passes, and one channel's weights in their order. */
-static int64_t line_count(int64_t rows) { return rows + cvl_slide_height(CVL_SLIDE_HEIGHTS - 1); }
+static int64_t line_count(int64_t rows) { return rows + CVL_SLIDE_MOST_HEIGHT; }
 
 size_t cvl_direct_bytes(const cvl_problem *p, const cvl_guard_shape *shape) {
     if (cvl_is_complex(p->type) || p->group_in * cvl_taps(p) > MOST_TAPS)
@@ -45,7 +48,7 @@ double cvl_direct_ns(const cvl_peeler *p, const cvl_peeled_block *b, const cvl_p
     const cvl_problem *problem = p->problem;
     if (p->layout.direct_bytes == 0)
         return INFINITY;
-    int64_t lines = slides(problem) ? cvl_round_up(span_of(b, ROWS), cvl_slide_height(0)) : 1;
+    int64_t lines = slides(problem) ? cvl_slide_cover(span_of(b, ROWS), tile_height()) : 1;
     int64_t vectors =
         g->sums.channels * b->outputs.count[0] * lines * cvl_ceil_div(width_of(problem, b), cvl_lanes(problem->type));
     return (double)vectors * ((double)(g->x.channels * cvl_taps(problem)) * TAP_NS +
@@ -95,7 +98,7 @@ void cvl_sum_directly(const cvl_peeler *p, const cvl_peeled_block *b, cvl_peeled
                                     .weights = weights,
                                     .width = width_of(problem, b),
                                     .repeats = 1},
-                         .height = cvl_slide_height(cvl_slide_heights(cvl_this_machine()->vector_registers) - 1),
+                         .height = tile_height(),
                          .outputs = rows,
                          .y_pitch = stamp->stride[ROWS]};
     for (int64_t o = 0; o < g->sums.channels; o++) {

@@ -1,7 +1,8 @@
 /* Shifting the input once for each tap would make loads the bottleneck, so the outputs are shifted instead. Tap
    GROUP * i + j multiplies the input as loaded for tap GROUP * i, into partial sum j; at the end, partial sum j moves
    down by j taps. The register tile is GROUP partial sums of BLOCK vectors. The move needs the following vector, so
-   results lag one vector behind, and the last partial sums are carried from block to block. */
+   results lag one vector behind, and the last partial sums are carried from block to block. Taps that lie a whole
+   vector apart share their loads too. */
 #include "kernels/filter/fir.h"
 
 #include "kernels/filter/common.h"
@@ -13,17 +14,28 @@
 #endif
 #define BLOCK CVL_FIR_BLOCK
 
-CVL_INLINE void add_taps(int vectors, int taps, vec sums[BLOCK][GROUP], const real *x, const real *weights) {
-    vec w[GROUP];
+/* `taps` neighbours, and with `twice` as many more a vector further on, whose weights are `period` further on. */
+CVL_INLINE void add_taps(int vectors, int taps, bool twice, vec sums[BLOCK][GROUP], const real *x, const real *weights,
+                         int64_t period) {
+    vec w[2][GROUP];
     UNROLL
-    for (int j = 0; j < taps; j++)
-        w[j] = vec_splat(weights[j]);
+    for (int j = 0; j < GROUP; j++)
+        if (j < taps) {
+            w[0][j] = vec_splat(weights[j]);
+            w[1][j] = twice ? vec_splat(weights[period + j]) : w[0][j];
+        }
     UNROLL
-    for (int v = 0; v < vectors; v++) {
+    for (int v = 0; v <= BLOCK; v++) {
+        if (v >= vectors + twice)
+            continue;
         vec input = load_once(x + (ptrdiff_t)v * LANES);
         UNROLL
-        for (int j = 0; j < taps; j++)
-            sums[v][j] = vec_fma(w[j], input, sums[v][j]);
+        for (int j = 0; j < GROUP; j++) {
+            if (j < taps && twice && v > 0)
+                sums[v - 1][j] = vec_fma(w[1][j], input, sums[v - 1][j]);
+            if (j < taps && v < vectors)
+                sums[v][j] = vec_fma(w[0][j], input, sums[v][j]);
+        }
     }
 }
 
@@ -31,15 +43,23 @@ CVL_INLINE void add_pass(int vectors, vec sums[BLOCK][GROUP], const real *x, con
                          int64_t spacing) {
     if (spacing > CVL_FIR_SHARED_SPACING) {
         for (int64_t k = 0; k < taps; k++)
-            add_taps(vectors, 1, sums, x + k * spacing, weights + k);
+            add_taps(vectors, 1, false, sums, x + k * spacing, weights + k, 0);
         return;
     }
-    for (; taps >= GROUP; taps -= GROUP, x += GROUP * spacing, weights += GROUP)
-        add_taps(vectors, GROUP, sums, x, weights);
+    const int64_t period = spacing == 1 ? LANES : LANES / 2, whole = taps & -GROUP;
+    for (int64_t first = 0; first < whole; first += 2 * period) {
+        /* A vector of two reals is too short for a group of spaced taps. */
+        const int64_t end = period < GROUP ? first + GROUP : cvl_min(first + period, whole);
+        int64_t k = first;
+        for (; period >= GROUP && k < end && k + period < whole; k += GROUP)
+            add_taps(vectors, GROUP, true, sums, x + k * spacing, weights + k, period);
+        for (; k < end; k += GROUP)
+            add_taps(vectors, GROUP, false, sums, x + k * spacing, weights + k, 0);
+    }
     UNROLL
     for (int rest = 1; rest < GROUP; rest++)
-        if (taps == rest)
-            add_taps(vectors, rest, sums, x, weights);
+        if (taps - whole == rest)
+            add_taps(vectors, rest, false, sums, x + whole * spacing, weights + whole, 0);
 }
 
 CVL_INLINE void sum_block(int vectors, vec sums[BLOCK][GROUP], const cvl_filter_job *job, const real *const *lines,
@@ -80,7 +100,7 @@ CVL_INLINE vec combine(const vec sums[GROUP], const vec next[GROUP], bool adjace
         return (sums[0] + MOVED(1, 1)) + (MOVED(2, 1) + MOVED(3, 1));
     return (sums[0] + MOVED(1, 2)) + (MOVED(2, 2) + MOVED(3, 2));
 #else
-    return sums[0] + (adjacent ? MOVED(1, 1) : MOVED(1, 2));
+    return sums[0] + (adjacent ? vec_shift_by_one(sums[1], next[1], false) : MOVED(1, 2));
 #endif
 }
 
@@ -126,7 +146,8 @@ CVL_INLINE void filter_block(int vectors, vec carried[GROUP], const cvl_filter_j
     }
 }
 
-CVL_INLINE void filter_lines(const cvl_filter_job *shared, int64_t spacing) {
+static void filter(const cvl_filter_job *shared, int64_t spacing) {
+    assert(spacing > 0 && shared->width > 0 && shared->pass_count > 0 && shared->passes_per_sum > 0);
     const cvl_filter_job job = *shared; /* stores to y cannot alias a copy */
     epilogue e = epilogue_of(job.problem);
     destination to = {&e, splat_bias(job.bias, e.is_complex), job.y, job.width,
@@ -138,17 +159,17 @@ CVL_INLINE void filter_lines(const cvl_filter_job *shared, int64_t spacing) {
         int64_t position = 0;
         for (; position + (int64_t)(BLOCK - 1) * LANES < end; position += (int64_t)BLOCK * LANES)
             filter_block(BLOCK, carried, &job, lines, &to, position, spacing);
+        if (position + (int64_t)2 * LANES < end) {
+            filter_block(3, carried, &job, lines, &to, position, spacing);
+            position += (int64_t)3 * LANES;
+        } else if (position + LANES < end) {
+            filter_block(2, carried, &job, lines, &to, position, spacing);
+            position += (int64_t)2 * LANES;
+        }
         for (; position < end; position += LANES)
             filter_block(1, carried, &job, lines, &to, position, spacing);
         store_result(&to, combine(carried, carried, spacing == 1), position - LANES);
     }
-}
-
-static void filter(const cvl_filter_job *job, int64_t spacing) {
-    if (spacing == 1)
-        filter_lines(job, 1);
-    else
-        filter_lines(job, spacing);
 }
 
 const cvl_fir_kernels CVL_VARIANT(cvl_fir_kernels) = {filter};

@@ -6,7 +6,7 @@
 
 /* Taps in a pass, and vectors in the register tile. */
 #define CVL_FIR_TAPS 256
-#define CVL_FIR_BLOCK 4
+#define CVL_FIR_BLOCK 5
 
 /* Taps up to this many reals apart share their loads. */
 #define CVL_FIR_SHARED_SPACING 2

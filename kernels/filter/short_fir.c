@@ -25,7 +25,7 @@ CVL_INLINE void sum_vector(int taps, vec sums[MAX_GROUP], const vec weights[], c
 CVL_INLINE vec combine(int taps, const vec sums[MAX_GROUP], const vec next[MAX_GROUP]) {
     vec result = sums[0];
     if (group_of(taps) > 1)
-        result += VEC_SHUFFLE(sums[1], next[1], LANE_PLUS, 1);
+        result += vec_shift_by_one(sums[1], next[1], false);
     if (group_of(taps) > 2)
         result += VEC_SHUFFLE(sums[2], next[2], LANE_PLUS, 2);
     return result;
@@ -71,6 +71,7 @@ CVL_INLINE void filter_lines(int taps, const cvl_filter_job *job) {
 #define FIVE_CASES(first) CASE(first) CASE((first) + 1) CASE((first) + 2) CASE((first) + 3) CASE((first) + 4)
 
 static void filter(const cvl_filter_job *job) {
+    ASSERT_IN_CHECKED_BUILDS(job->passes->taps > 0 && job->passes->taps <= MAX_TAPS);
     switch (job->passes->taps) {
         FIVE_CASES(1)
         FIVE_CASES(6)

@@ -1,204 +1,294 @@
-/* The register tile is one vector of `height` output lines. A pass holds its weights in registers and loads each input
-   line once, for up to CVL_SLIDE_TAPS multiply-adds, so even loads that straddle cache lines keep up. */
+/* The register tile is `height` output lines of a few vectors. A pass loads each input vector once, for up to
+   CVL_SLIDE_TAPS multiply-adds, so even loads that straddle cache lines keep up. */
 #include "kernels/filter/slide.h"
 
 #include "kernels/filter/common.h"
 
-enum { MAX_HEIGHT = VECTOR_REGISTERS / 2 };
+enum { MAX_HEIGHT = VECTOR_REGISTERS / 2, MAX_VECTORS = CVL_SLIDE_MOST_VECTORS, MAX_SUMS = 16 };
 
-/* One tile's place in its job. */
-typedef struct tile_place {
+/* Constants of each variant, but that tiles of one vector serve both kinds of weights. The sums are [vector][line]. */
+typedef struct tile_shape {
+    int height, vectors;
+    bool per_lane;
+} tile_shape;
+
+/* Tiles of one shape, `down` by `across`, with all that can be worked out before their loops. */
+typedef struct tile_grid {
+    const cvl_slide_job *job;
+    epilogue e;
+    int64_t first_line, down, outputs; /* `outputs`: of each tile */
+    int64_t first_vector, across;
+    int64_t back, count; /* a last, partial vector moves back over its neighbour, or else has `count` reals */
+    const cvl_pass *first_sum_end, *end;
+    bool from_registers, bypass_cache;
+} tile_grid;
+
+/* Where a tile's vectors lie along a line. */
+typedef struct tile_columns {
+    int64_t first, last;
+} tile_columns;
+
+CVL_INLINE int64_t position_of(tile_shape shape, tile_columns columns, int v) {
+    return v == shape.vectors - 1 ? columns.last : columns.first + (int64_t)v * LANES;
+}
+
+typedef struct tile_input {
     const real *const *lines;
-    int64_t position; /* along the lines */
+    tile_columns columns;
     const real *weights;
-} tile_place;
+} tile_input;
 
-CVL_INLINE void add_pass(int height, int taps, vec sums[], const real *const *lines, int64_t position,
-                         const real *weights, bool per_lane) {
-    vec w[CVL_SLIDE_TAPS];
-    if (per_lane) {
-        UNROLL
-        for (int k = 0; k < taps; k++)
-            w[k] = vec_load(weights + (ptrdiff_t)k * LANES);
-    } else {
-        UNROLL
-        for (int k = 0; k < taps; k++)
-            w[k] = vec_splat(weights[k]);
-    }
-    /* Constant bounds, because Clang reshapes the loops before it inlines them, and then cannot unroll them. */
+CVL_INLINE void load_weights(int first, int end, bool per_lane, vec w[], const real *weights) {
     UNROLL
-    for (int i = 0; i < MAX_HEIGHT + CVL_SLIDE_TAPS - 1; i++) {
-        vec x = i < height + taps - 1 ? load_once(lines[i] + position) : vec_zero();
+    for (int k = BOUND(first, 0); k < BOUND(end, CVL_SLIDE_TAPS); k++)
+        if (k >= first && k < end)
+            w[k] = per_lane ? load_once(weights + (ptrdiff_t)k * LANES) : vec_splat(weights[k]);
+}
+
+/* For the tile's vectors from `first` up to `end`, which share these weights. */
+CVL_INLINE void add_taps(tile_shape shape, int taps, int first, int end, vec sums[], const real *const *lines,
+                         tile_columns columns, const real *weights) {
+    vec w[CVL_SLIDE_TAPS];
+    if (shape.vectors == 1 && shape.per_lane)
+        load_weights(0, taps, true, w, weights);
+    else if (shape.vectors == 1)
+        load_weights(0, taps, false, w, weights);
+    UNROLL
+    for (int i = 0; i < BOUND(shape.height + taps, MAX_HEIGHT + CVL_SLIDE_TAPS) - 1; i++) {
+        if (i >= shape.height + taps - 1)
+            continue;
+        if (i < taps && shape.vectors > 1) /* there are registers only for those in use */
+            load_weights(i, i + 1, shape.per_lane, w, weights);
         UNROLL
-        for (int k = CVL_SLIDE_TAPS - 1; k >= 0; k--)
-            if (k < taps && i - k >= 0 && i - k < height)
-                sums[i - k] = vec_fma(w[k], x, sums[i - k]);
+        for (int v = BOUND(first, 0); v < BOUND(end, MAX_VECTORS); v++) {
+            if (v < first || v >= end)
+                continue;
+            vec x = load_once(lines[i] + position_of(shape, columns, v));
+            UNROLL
+            for (int k = BOUND(taps, CVL_SLIDE_TAPS) - 1; k >= 0; k--)
+                if (k < taps && i - k >= 0 && i - k < shape.height)
+                    sums[v * shape.height + i - k] = vec_fma(w[k], x, sums[v * shape.height + i - k]);
+        }
     }
 }
 
-CVL_INLINE void add_passes(int height, vec sums[], const cvl_slide_job *job, tile_place *at, const cvl_pass *pass,
-                           const cvl_pass *end) {
-    bool per_lane = job->lane_weights != 0;
+/* Adds the passes for as long as they have this many taps, and returns the next. */
+CVL_INLINE const cvl_pass *add_alike_passes(tile_shape shape, int taps, vec sums[], const cvl_slide_job *job,
+                                            tile_input *x, const cvl_pass *pass, const cvl_pass *end) {
     cvl_prefetch_range *ahead = job->filter.ahead;
-    for (; pass < end; pass++) {
-        const real *const *lines = at->lines + pass->line;
-        const real *weights = at->weights;
-        int64_t position = at->position + pass->offset;
-        at->weights += per_lane ? pass->taps * LANES : pass->taps;
+    do {
+        const real *const *lines = x->lines + pass->line;
+        tile_columns columns = {x->columns.first + pass->offset, x->columns.last + pass->offset};
+        __asm__("" : "+r"(lines));
         if (ahead) {
             cvl_prefetch_burst(&ahead[0]);
             cvl_prefetch_burst(&ahead[1]);
         }
-        if (!lines[0])
-            continue;
+        if (shape.vectors > 1 && !shape.per_lane) {
+            add_taps(shape, taps, 0, shape.vectors, sums, lines, columns, x->weights);
+        } else if (lines[0]) {
+            add_taps(shape, taps, 0, 1, sums, lines, columns, x->weights);
+            if (shape.vectors > 1)
+                add_taps(shape, taps, 1, 2, sums, lines, columns, x->weights + job->lane_weights);
+        }
+        x->weights += shape.per_lane ? taps * LANES : taps;
+    } while (++pass < end && pass->taps == taps);
+    return pass;
+}
+
+#define CASE(taps)                                                     \
+    case taps:                                                         \
+        pass = add_alike_passes(shape, taps, sums, job, x, pass, end); \
+        break;
+
+CVL_INLINE void add_passes(tile_shape shape, vec sums[], const cvl_slide_job *job, tile_input *x, const cvl_pass *pass,
+                           const cvl_pass *end) {
+    do {
         switch (pass->taps) {
-        case 1:
-            add_pass(height, 1, sums, lines, position, weights, per_lane);
-            break;
-        case 2:
-            add_pass(height, 2, sums, lines, position, weights, per_lane);
-            break;
-        case 3:
-            add_pass(height, 3, sums, lines, position, weights, per_lane);
-            break;
-        case 4:
-            add_pass(height, 4, sums, lines, position, weights, per_lane);
-            break;
-        case 5:
-            add_pass(height, 5, sums, lines, position, weights, per_lane);
-            break;
-        case 6:
-            add_pass(height, 6, sums, lines, position, weights, per_lane);
-            break;
-        case CVL_SLIDE_TAPS:
-            add_pass(height, CVL_SLIDE_TAPS, sums, lines, position, weights, per_lane);
-            break;
-        default:
-            __builtin_unreachable();
+            // clang-format off
+            CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(CVL_SLIDE_TAPS)
+                // clang-format on
+                default : __builtin_unreachable();
         }
-    }
+    } while (pass < end);
 }
 
-CVL_INLINE void sum_tile(int height, vec sums[], vec start, const cvl_slide_job *job, tile_place at) {
-    const cvl_pass *first = job->filter.passes, *end = first + job->filter.pass_count;
-    volatile vec earlier[MAX_HEIGHT]; /* kept out of the registers: only long sums use it */
-    for (const cvl_pass *pass = first, *stop;; pass = stop) {
-        stop = pass + cvl_min(end - pass, job->filter.passes_per_sum);
-        UNROLL
-        for (int r = 0; r < height; r++)
-            sums[r] = start;
-        add_passes(height, sums, job, &at, pass, stop);
-        if (__builtin_expect(pass != first, 0)) {
-            UNROLL
-            for (int r = 0; r < height; r++)
-                sums[r] += earlier[r];
+#define EACH_SUM(i)                                                      \
+    UNROLL                                                               \
+    for (int i = 0; (i) < BOUND(shape.height * shape.vectors, MAX_SUMS); \
+         (i)++) /* NOLINT(bugprone-macro-parentheses) */                 \
+        if ((i) < shape.height * shape.vectors)
+
+CVL_INLINE void sum_tile(tile_shape shape, vec sums[], const tile_grid *grid, tile_input x) {
+    volatile vec earlier[MAX_SUMS]; /* kept out of the registers: only long sums use it */
+    for (const cvl_pass *pass = grid->job->filter.passes, *stop = grid->first_sum_end;;) {
+        add_passes(shape, sums, grid->job, &x, pass, stop);
+        if (__builtin_expect(stop != grid->first_sum_end, 0)) {
+            EACH_SUM(i) { sums[i] += earlier[i]; }
         }
-        if (__builtin_expect(stop == end, 1))
+        if (__builtin_expect(stop == grid->end, 1))
             return;
-        UNROLL
-        for (int r = 0; r < height; r++)
-            earlier[r] = sums[r];
-        start = vec_zero();
+        EACH_SUM(i) {
+            earlier[i] = sums[i];
+            sums[i] = vec_zero();
+        }
+        pass = stop;
+        stop += cvl_min(grid->end - pass, grid->job->filter.passes_per_sum);
     }
 }
 
-CVL_INLINE void store_tile(int height, vec sums[], const epilogue *e, real *y, int64_t pitch, bool bypass_cache) {
-    if (e->parts) {
+CVL_INLINE void store_tile(tile_shape shape, const vec sums[], real *y, tile_columns columns, int64_t pitch,
+                           int64_t count, bool bypass_cache) {
+    UNROLL
+    for (int r = 0; r < BOUND(shape.height, MAX_HEIGHT); r++, y += pitch) {
+        if (r >= shape.height)
+            continue;
+        __asm__ volatile("" : "+r"(y)); /* or the compiler keeps every address on the stack */
         UNROLL
-        for (int r = 0; r < height; r++)
-            sums[r] = epilogue_activate(e, sums[r]);
-    }
-    if (bypass_cache) {
-        UNROLL
-        for (int r = 0; r < height; r++, y += pitch)
-            store_past_cache(y, sums[r]);
-    } else {
-        UNROLL
-        for (int r = 0; r < height; r++, y += pitch)
-            vec_store(y, sums[r]);
-    }
-}
-
-/* For partial tiles, alpha and beta. */
-static __attribute__((noinline)) void finish_tile(const epilogue *e, const real *sums, vec bias, int64_t outputs,
-                                                  int64_t count, real *y, int64_t pitch) {
-    const epilogue local = *e;
-    for (int64_t r = 0; r < outputs; r++)
-        epilogue_store_first(&local, vec_load(sums + r * LANES), bias, y + r * pitch, count);
-}
-
-/* Output lines [first, first + outputs) of the job, with outputs <= height. */
-CVL_INLINE void slide_tiles(int height, const cvl_slide_job *job, const epilogue *e, int64_t first, int64_t outputs) {
-    const cvl_filter_job *f = &job->filter;
-    const real *weights = f->weights, *bias = f->bias;
-    bool from_registers = outputs == height && cvl_only_activates(e->parts);
-    bool bypass_cache = f->bypass_cache && is_vector_aligned(f->y, job->y_pitch | f->repeat_y);
-    vec lane_bias = job->lane_weights ? vec_zero() : splat_bias(bias, e->is_complex);
-    for (int64_t position = 0; position < f->width; position += LANES, weights += job->lane_weights) {
-        int64_t count = cvl_min(LANES, f->width - position);
-        /* A partial vector that can move back is stored whole, over results that it repeats. */
-        bool moves_back = job->lane_weights ? job->ends_at_width : from_registers && position > 0;
-        int64_t back = moves_back ? LANES - count : 0;
-        bool whole = from_registers && (count == LANES || (moves_back && position > 0));
-        int64_t stored = whole ? position - back : position;
-        if (job->lane_weights && bias)
-            lane_bias = vec_load_first(bias + stored, whole ? LANES : count);
-        tile_place at = {(const real *const *)f->lines + first, f->origin + position - back, weights};
-        real *y = (real *)f->y + first * job->y_pitch + stored;
-        for (int64_t repeat = 0; repeat < f->repeats; repeat++, at.lines += f->repeat_lines, y += f->repeat_y) {
-            vec sums[MAX_HEIGHT];
-            sum_tile(height, sums, whole ? lane_bias : vec_zero(), job, at);
-            if (whole) {
-                store_tile(height, sums, e, y, job->y_pitch, bypass_cache && back == 0);
-                continue;
-            }
-            vec spilled[MAX_HEIGHT + 1];
-            UNROLL
-            for (int r = 0; r < height; r++)
-                spilled[r] = sums[r];
-            spilled[height] = vec_zero();
-            finish_tile(e, (const real *)spilled + back, lane_bias, outputs, count, y, job->y_pitch);
+        for (int v = 0; v < BOUND(shape.vectors, MAX_VECTORS); v++) {
+            if (v < shape.vectors && bypass_cache)
+                store_past_cache(y + position_of(shape, columns, v), sums[v * shape.height + r]);
+            else if (v < shape.vectors - 1 || (v < shape.vectors && count == LANES))
+                vec_store(y + position_of(shape, columns, v), sums[v * shape.height + r]);
+            else if (v < shape.vectors)
+                vec_store_first(y + columns.last, sums[v * shape.height + r], count);
         }
     }
 }
 
-#define SLIDE_OF_HEIGHT(height)                                                                                      \
-    static __attribute__((noinline)) void slide_##height(const cvl_slide_job *job, const epilogue *e, int64_t first, \
-                                                         int64_t outputs) {                                          \
-        slide_tiles(height, job, e, first, outputs);                                                                 \
+/* For partial tiles, alpha and beta. Lanes that the last vector shares with its neighbour are not stored again. */
+static __attribute__((noinline)) void finish_tile(const tile_grid *grid, const real *sums, int height, int vectors,
+                                                  tile_columns columns, real *y) {
+    const cvl_slide_job *job = grid->job;
+    const epilogue e = grid->e;
+    const real *bias = job->filter.bias;
+    for (int64_t v = 0, position = columns.first; v < vectors; v++, position += LANES) {
+        int64_t count = cvl_min(LANES, job->filter.width - position);
+        const real *column = sums + v * height * LANES + (v == vectors - 1 ? position - columns.last : 0);
+        vec added = job->lane_weights && bias ? vec_load_first(bias + position, count) : splat_bias(bias, e.is_complex);
+        for (int64_t r = 0; r < grid->outputs; r++)
+            epilogue_store_first(&e, vec_load(column + r * LANES), added, y + r * job->y_pitch + position, count);
     }
+}
 
-SLIDE_OF_HEIGHT(4)
-SLIDE_OF_HEIGHT(7)
-SLIDE_OF_HEIGHT(8)
+CVL_INLINE void start_sums(tile_shape shape, vec sums[], const tile_grid *grid, tile_columns columns, int64_t count) {
+    const real *bias = grid->job->filter.bias;
+    vec start[2] = {vec_zero(), vec_zero()};
+    if (bias && grid->from_registers && !shape.per_lane) {
+        start[0] = start[1] = splat_bias(bias, grid->e.is_complex);
+    } else if (bias && grid->from_registers) {
+        start[0] = vec_load_first(bias + columns.last, count);
+        start[1] = shape.vectors > 1 ? vec_load(bias + columns.first) : start[0];
+    }
+    EACH_SUM(i) { sums[i] = start[shape.vectors > 1 && shape.per_lane && i < shape.height]; }
+}
+
+CVL_INLINE void run_tile(tile_shape shape, const tile_grid *grid, tile_input x, real *y, tile_columns columns,
+                         bool is_last) {
+    vec sums[MAX_SUMS];
+    const int64_t count = is_last && (shape.vectors == 1 || shape.per_lane) ? grid->count : LANES;
+    start_sums(shape, sums, grid, columns, count);
+    sum_tile(shape, sums, grid, x);
+    if (__builtin_expect(!grid->from_registers, 0)) {
+        vec spilled[MAX_SUMS + 1];
+        EACH_SUM(i) { spilled[i] = sums[i]; }
+        spilled[shape.height * shape.vectors] = vec_zero();
+        finish_tile(grid, (const real *)spilled, shape.height, shape.vectors, columns, y);
+        return;
+    }
+    if (grid->e.parts) {
+        EACH_SUM(i) { sums[i] = epilogue_activate(&grid->e, sums[i]); }
+    }
+    /* Parts of a cache line would go to memory one by one, which is slower than not bypassing at all. */
+    if ((shape.vectors == 1 || !shape.per_lane) && shape.vectors * VECTOR_BYTES % CVL_CACHE_LINE == 0 &&
+        grid->bypass_cache)
+        store_tile(shape, sums, y, columns, grid->job->y_pitch, LANES, true);
+    else if (count == LANES)
+        store_tile(shape, sums, y, columns, grid->job->y_pitch, LANES, false);
+    else
+        store_tile(shape, sums, y, columns, grid->job->y_pitch, count, false);
+}
+
+/* Hiding the grid's history keeps the compiler from copying its fields to the stack before the loops. */
+CVL_INLINE void run_grid(tile_shape shape, const tile_grid *grid) {
+    for (int64_t line = grid->first_line, rows = grid->down; rows > 0; rows--, line += shape.height)
+        for (int64_t vector = grid->first_vector, tiles = grid->across; tiles > 0; tiles--, vector += shape.vectors) {
+            __asm__ volatile("" : "+r"(grid));
+            const cvl_slide_job *job = grid->job;
+            const cvl_filter_job *f = &job->filter;
+            const tile_columns columns = {vector * LANES,
+                                          (vector + shape.vectors - 1) * LANES - (tiles == 1 ? grid->back : 0)};
+            tile_input x = {(const real *const *)f->lines + line,
+                            {f->origin + columns.first, f->origin + columns.last},
+                            (const real *)f->weights + (shape.per_lane ? vector * job->lane_weights : 0)};
+            real *y = (real *)f->y + line * job->y_pitch;
+            for (int64_t repeats = shape.per_lane ? f->repeats : 1; repeats > 0; repeats--) {
+                run_tile(shape, grid, x, y, columns, tiles == 1);
+                x.lines += f->repeat_lines;
+                y += f->repeat_y;
+            }
+        }
+}
+
+/* Each tile of cvl_slide_height and up to cvl_slide_vectors, as f(height, vectors, per_lane). */
+#define UP_TO_1(f, height) f(height, 1, 0)
+#define UP_TO_2(f, height) UP_TO_1(f, height) f(height, 2, 0) f(height, 2, 1)
+#define UP_TO_4(f, height) UP_TO_2(f, height) f(height, 3, 0) f(height, 4, 0)
 #if VECTOR_REGISTERS >= 32
-SLIDE_OF_HEIGHT(14)
-SLIDE_OF_HEIGHT(16)
+#define EACH_TILE(f) UP_TO_4(f, 4) UP_TO_2(f, 7) UP_TO_2(f, 8) UP_TO_1(f, 14) UP_TO_1(f, 16)
+#else
+#define EACH_TILE(f) UP_TO_4(f, 3) UP_TO_2(f, 4) UP_TO_2(f, 5) UP_TO_1(f, 7) UP_TO_1(f, 8)
 #endif
+
+#define DEFINE_TILE(height, vectors, per_lane)                                                                     \
+    static void slide_##height##x##vectors##_##per_lane(const tile_grid *grid) {                                   \
+        run_grid((tile_shape){height, vectors, (vectors) == 1 ? grid->job->lane_weights != 0 : (per_lane)}, grid); \
+    }
+#define LIST_TILE(height, vectors, per_lane) [per_lane][height][(vectors)-1] = slide_##height##x##vectors##_##per_lane,
+
+EACH_TILE(DEFINE_TILE)
+static void (*const tiles_of_shape[2][MAX_HEIGHT + 1][MAX_VECTORS])(const tile_grid *grid) = {EACH_TILE(LIST_TILE)};
+
+/* `down` tiles of this height, across the whole width: the widest that fit, and then one for the rest. */
+CVL_INLINE void slide_rows(tile_grid *grid, int height) {
+    const cvl_slide_job *job = grid->job;
+    const cvl_filter_job *f = &job->filter;
+    const bool per_lane = job->lane_weights != 0;
+    const int widest = cvl_slide_vectors(height, VECTOR_REGISTERS, per_lane);
+    const int64_t vectors = cvl_ceil_div(f->width, LANES), missing = vectors * LANES - f->width;
+    const bool moves_back = per_lane ? job->ends_at_width : f->width >= LANES;
+    grid->from_registers =
+        grid->outputs == height && cvl_only_activates(grid->e.parts) && (!moves_back || f->width >= LANES);
+    for (grid->first_vector = 0; grid->first_vector < vectors;) {
+        int64_t left = vectors - grid->first_vector, width = cvl_min(left, widest);
+        grid->across = left < 2 * width ? 1 : left / width;
+        int64_t unfilled = grid->across * width == left ? missing : 0;
+        grid->back = moves_back ? unfilled : 0;
+        grid->count = LANES - unfilled + grid->back;
+        grid->bypass_cache =
+            f->bypass_cache && !unfilled && is_line_aligned((real *)f->y + grid->first_vector * LANES, job->y_pitch);
+        tiles_of_shape[per_lane && width > 1][height][width - 1](grid);
+        grid->first_vector += grid->across * width;
+    }
+}
 
 static void slide(const cvl_slide_job *job) {
-    epilogue e = epilogue_of(job->filter.problem);
-    for (int64_t first = 0; first < job->outputs; first += job->height) {
-        int64_t outputs = cvl_min(job->height, job->outputs - first);
-        switch (cvl_slide_height_for(outputs)) {
-#if VECTOR_REGISTERS >= 32
-        case 16:
-            slide_16(job, &e, first, outputs);
-            break;
-        case 14:
-            slide_14(job, &e, first, outputs);
-            break;
-#endif
-        case 8:
-            slide_8(job, &e, first, outputs);
-            break;
-        case 7:
-            slide_7(job, &e, first, outputs);
-            break;
-        default:
-            slide_4(job, &e, first, outputs);
-        }
-    }
+    const cvl_filter_job *f = &job->filter;
+    assert(job->height == cvl_slide_height_for(job->height, VECTOR_REGISTERS) && f->width > 0);
+    assert(f->pass_count > 0 && f->passes_per_sum > 0 && (job->lane_weights || f->repeats == 1));
+    tile_grid grid = {.job = job,
+                      .e = epilogue_of(f->problem),
+                      .down = job->outputs / job->height,
+                      .outputs = job->height,
+                      .first_sum_end = f->passes + cvl_min(f->pass_count, f->passes_per_sum),
+                      .end = f->passes + f->pass_count};
+    if (grid.down > 0)
+        slide_rows(&grid, job->height);
+    grid.first_line = grid.down * job->height;
+    grid.outputs = job->outputs - grid.first_line;
+    grid.down = 1;
+    if (grid.outputs > 0)
+        slide_rows(&grid, cvl_slide_height_for(grid.outputs, VECTOR_REGISTERS));
 }
 
 const cvl_slide_kernels CVL_VARIANT(cvl_slide_kernels) = {slide};

@@ -1,6 +1,5 @@
-/* The slide kernel's job for small square kernels, with all weights in registers. Each step loads one line of every
-   pass, adds it to a rolling window of sums, and stores the oldest. No line is visited twice for one vector, so rows
-   that crowd into a few sets of the cache, as power-of-two widths do, can be read in place. */
+/* The slide kernel's job for small square kernels on lanes of channels, with all weights in registers. Each step loads
+   one line of every pass, adds it to a rolling window of sums, and stores the oldest. */
 #include "kernels/filter/common.h"
 #include "kernels/filter/slide.h"
 
@@ -14,11 +13,10 @@ typedef struct sweep {
     real *y;
     int64_t y_pitch;
     cvl_prefetch_cursor ahead;
-    bool bypass_cache;
 } sweep;
 
-/* Line i meets taps [first, last]. sums[k] is the output that takes tap k next. A plain step neither
- clamps, prefetches nor bypasses the cache. */
+/* Line i meets taps [first, last]. sums[k] is the output that takes tap k next. A plain step neither clamps nor
+   prefetches. */
 CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i, bool plain) {
     s->sums[0] = s->bias;
     UNROLL
@@ -32,10 +30,7 @@ CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i, bool pl
         vec result = s->sums[last];
         if (!plain && s->e.parts)
             result = epilogue_activate(&s->e, result);
-        if (!plain && __builtin_expect(s->bypass_cache, 0))
-            store_past_cache(s->y, result);
-        else
-            vec_store(s->y, result);
+        vec_store(s->y, result);
         s->y += s->y_pitch;
         if (!plain)
             cvl_advance_cursor(&s->ahead, VECTOR_BYTES);
@@ -64,10 +59,10 @@ CVL_INLINE void sweep_lines(int side, sweep *s, int64_t outputs, bool plain) {
         step(side, i + 1, side - 1, s, outputs + i, plain);
 }
 
-CVL_INLINE void load_weights(int side, sweep *s, const real *weights, bool per_lane) {
+CVL_INLINE void load_weights(int side, sweep *s, const real *weights) {
     UNROLL
     for (int i = 0; i < side * side; i++)
-        s->weights[i / side][i % side] = per_lane ? vec_load(weights + (ptrdiff_t)i * LANES) : vec_splat(weights[i]);
+        s->weights[i / side][i % side] = vec_load(weights + (ptrdiff_t)i * LANES);
 }
 
 /* A last, partial vector moves back, and repeats some of its neighbour's work. */
@@ -75,10 +70,8 @@ CVL_INLINE void sweep_width(int side, sweep *s, const cvl_slide_job *job, int64_
     const cvl_filter_job *f = &job->filter;
     for (int64_t vector = 0; vector * LANES < f->width; vector++) {
         int64_t position = cvl_min(vector * LANES, f->width - LANES);
-        if (job->lane_weights) {
-            load_weights(side, s, (const real *)f->weights + vector * job->lane_weights, true);
-            s->bias = f->bias ? vec_load((const real *)f->bias + position) : vec_zero();
-        }
+        load_weights(side, s, (const real *)f->weights + vector * job->lane_weights);
+        s->bias = f->bias ? vec_load((const real *)f->bias + position) : vec_zero();
         for (int64_t repeat = 0; repeat < f->repeats; repeat++) {
             UNROLL
             for (int pass = 0; pass < side; pass++) {
@@ -87,8 +80,7 @@ CVL_INLINE void sweep_width(int side, sweep *s, const cvl_slide_job *job, int64_
                 s->offset[pass] = f->origin + position + f->passes[pass].offset;
             }
             s->y = (real *)f->y + repeat * f->repeat_y + first * job->y_pitch + position;
-            s->bypass_cache = f->bypass_cache && is_vector_aligned(s->y, job->y_pitch);
-            if (side == 3 && !s->e.parts && !s->bypass_cache && !s->ahead.x)
+            if (side == 3 && !s->e.parts && !s->ahead.x)
                 sweep_lines(side, s, outputs, true);
             else
                 sweep_lines(side, s, outputs, false);
@@ -99,10 +91,6 @@ CVL_INLINE void sweep_width(int side, sweep *s, const cvl_slide_job *job, int64_
 CVL_INLINE void stencil_of_side(int side, const cvl_slide_job *job) {
     const cvl_filter_job *f = &job->filter;
     sweep s = {.e = epilogue_of(f->problem), .y_pitch = job->y_pitch};
-    if (!job->lane_weights) {
-        load_weights(side, &s, f->weights, false);
-        s.bias = splat_bias(f->bias, s.e.is_complex);
-    }
     s.ahead = cvl_open_cursor(f->ahead);
     /* Few registers limit the slide kernel's height, but not a sweep's length. */
     int64_t length = job->long_sweep ? job->outputs : (int64_t)job->height * (32 / VECTOR_REGISTERS);
@@ -115,6 +103,8 @@ CVL_INLINE void stencil_of_side(int side, const cvl_slide_job *job) {
 }
 
 static void stencil(const cvl_slide_job *job) {
+    assert(cvl_stencil_has_side(job->filter.pass_count, VECTOR_REGISTERS) && job->lane_weights);
+    assert(job->outputs >= job->filter.pass_count - 1 && job->filter.width >= LANES);
     if (job->filter.pass_count == 3)
         stencil_of_side(3, job);
 #if VECTOR_REGISTERS >= 32

@@ -2,7 +2,7 @@
 #include "kernels/io/rows.h"
 
 #include "core/border.h"
-#include "kernels/vector.h"
+#include "kernels/preconditions.h"
 
 static void map_border(cvl_row_map *map, const cvl_axis *axis, int64_t first, int64_t begin, int64_t end,
                        int64_t parts) {
@@ -34,50 +34,117 @@ static bool map_row(const cvl_problem *problem, int64_t first, int64_t count, in
     return true;
 }
 
-/* A NULL row is zeros. */
-CVL_INLINE void copy_row(const cvl_row_map *map, const real *row, real *to) {
-    int64_t left = map->left, inner = map->inner, end = map->end - left, i = 0;
-    real *middle = to + left;
-    for (int64_t before = 0; before < left; before += LANES)
-        vec_store_zeros(middle - before - LANES);
-    if (row) {
-        const real *from = row + map->first;
-        for (; i + LANES <= inner; i += LANES)
-            vec_store(middle + i, vec_load(from + i));
-        if (i < inner) {
-            vec_store(middle + i, vec_load_first(from + i, inner - i));
-            i += LANES;
-        }
-    }
-    for (; i < end; i += LANES)
-        vec_store_zeros(middle + i);
-    for (int b = 0, count = row ? map->border_reals : 0; b < count; b++)
-        to[map->border[b].to] = row[map->border[b].from];
+/* Rows of at most this many vectors are copied a column at a time, which spares each row its loops. */
+enum { SHORT_ROW_VECTORS = 8 };
+
+/* Rows that lie evenly in x and in the buffer. With two phases, even positions go to `to` and odd ones `phase_pitch`
+   further on. */
+typedef struct row_run {
+    const real *from; /* NULL: zeros */
+    real *to;
+    int64_t count, from_pitch, to_pitch, phase_pitch;
+} row_run;
+
+CVL_INLINE void zero_columns(const row_run *run, real *to, int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; i += LANES)
+        for (int64_t row = 0; row < run->count; row++)
+            vec_store_zeros(to + row * run->to_pitch + i);
 }
 
-static void gather_row(const cvl_row_map *map, const void *row, void *buffer) { copy_row(map, row, buffer); }
+/* `count` reals, up to a vector for each phase. */
+CVL_INLINE void copy_piece(int phases, const real *from, int64_t count, real *first, real *second) {
+    vec low = count >= LANES ? vec_load(from) : vec_load_first(from, count);
+    if (phases == 1) {
+        vec_store(first, low);
+        return;
+    }
+    vec high = count == 2 * LANES ? vec_load(from + LANES)
+               : count > LANES    ? vec_load_first(from + LANES, count - LANES)
+                                  : vec_zero();
+    vec_store(first, vec_evens(low, high));
+    vec_store(second, vec_odds(low, high));
+}
 
-static bool gather_rows(const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer, int64_t end) {
+CVL_INLINE void copy_column(int phases, row_run run, const real *from, int64_t count, real *first, real *second) {
+    for (int64_t row = 0; row < run.count; row++, from += run.from_pitch, first += run.to_pitch, second += run.to_pitch)
+        copy_piece(phases, from, count, first, second);
+}
+
+CVL_INLINE void copy_rows(int phases, const cvl_row_map *map, const row_run run) {
+    const int64_t piece = (int64_t)phases * LANES, inner = run.from ? map->inner : 0;
+    const int64_t whole = inner / piece * LANES, rest = inner % piece;
+    real *middle[2] = {NULL, NULL}; /* where x's first sample goes, and with two phases its second */
+    UNROLL
+    for (int i = 0; i < phases; i++) {
+        int64_t left = (map->left + i) / phases;
+        middle[i] = run.to + (map->left + i) % phases * run.phase_pitch + left;
+        zero_columns(&run, middle[i], -cvl_round_up(left, LANES), 0);
+        zero_columns(&run, middle[i], whole + (rest ? LANES : 0), map->end - left);
+    }
+    if (!run.from)
+        return;
+    const real *from = run.from + map->first;
+    real *first = middle[0], *second = middle[phases - 1];
+    if (whole <= (int64_t)SHORT_ROW_VECTORS * LANES && run.count > 1) {
+        for (int64_t i = 0; i < whole; i += LANES)
+            copy_column(phases, run, from + i * phases, piece, first + i, second + i);
+    } else {
+        for (int64_t row = 0; row < run.count; row++)
+            for (int64_t i = 0, at = row * run.to_pitch; i < whole; i += LANES)
+                copy_piece(phases, from + row * run.from_pitch + i * phases, piece, first + at + i, second + at + i);
+    }
+    if (rest)
+        copy_column(phases, run, from + whole * phases, rest, first + whole, second + whole);
+    for (int b = 0; b < map->border_reals; b++) {
+        real *to = run.to + map->border[b].to % phases * run.phase_pitch + map->border[b].to / phases;
+        const real *source = run.from + map->border[b].from;
+        for (int64_t row = 0; row < run.count; row++)
+            to[row * run.to_pitch] = source[row * run.from_pitch];
+    }
+}
+
+static void gather_row(const cvl_row_map *map, const void *row, void *buffer) {
+    copy_rows(1, map, (row_run){row, buffer, 1});
+}
+
+CVL_INLINE bool gather_phases(int phases, const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer,
+                              int64_t phase_pitch, int64_t end) {
     cvl_row_map map;
-    if (tile->step[2] != 1 || !map_row(problem, tile->first[2], tile->count[2], end, &map))
+    if (tile->step[2] != phases || !map_row(problem, tile->first[2], tile->count[2] * phases, end, &map))
         return false;
+    assert(!problem->x_storage && end >= tile->count[2] && (phases == 1 || !cvl_is_complex(problem->type)));
     const cvl_array array = cvl_array_x(problem, x);
-    const cvl_axis *planes = &problem->axis[0], rows = problem->axis[1];
+    const cvl_axis *planes = &problem->axis[0], *rows = &problem->axis[1];
     const int64_t parts = array.parts, pitch = tile->stride[1] * parts;
-    const int64_t first_row = tile->first[1], row_step = tile->step[1], row_count = tile->count[1];
-    for (int64_t c = 0; c < tile->channels; c++)
+    for (int64_t done = 0; done < tile->count[1];) {
+        const cvl_border_run run = cvl_border_run_from(rows->mode, rows->n, tile->first[1] + done * tile->step[1],
+                                                       tile->step[1], tile->count[1] - done);
         for (int64_t z = 0; z < tile->count[0]; z++) {
             int64_t plane = cvl_border_index(planes->mode, tile->first[0] + z * tile->step[0], planes->n);
-            const real *from = plane == CVL_OUTSIDE ? NULL
-                                                    : cvl_array_at(&array, tile->item, tile->first_channel + c,
-                                                                   (int64_t[]){plane, 0, 0});
-            real *to = (real *)buffer + (c * tile->channel_stride + z * tile->stride[0]) * parts;
-            for (int64_t y = 0; y < row_count; y++, to += pitch) {
-                int64_t row = cvl_border_index(rows.mode, first_row + y * row_step, rows.n);
-                copy_row(&map, !from || row == CVL_OUTSIDE ? NULL : from + cvl_array_reals(&array, 1, row), to);
+            row_run copied = {.to = (real *)buffer + z * tile->stride[0] * parts + done * pitch,
+                              .count = run.count,
+                              .from_pitch = run.count > 1 ? cvl_array_reals(&array, 1, run.step) : 0,
+                              .to_pitch = pitch,
+                              .phase_pitch = phase_pitch};
+            for (int64_t c = 0; c < tile->channels; c++, copied.to += tile->channel_stride * parts) {
+                if (plane != CVL_OUTSIDE && run.index != CVL_OUTSIDE)
+                    copied.from =
+                        cvl_array_at(&array, tile->item, tile->first_channel + c, (int64_t[]){plane, run.index, 0});
+                copy_rows(phases, &map, copied);
             }
         }
+        done += run.count;
+    }
     return true;
+}
+
+static bool gather_rows(const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer, int64_t end) {
+    return gather_phases(1, problem, tile, x, buffer, 0, end);
+}
+
+static bool gather_two_phases(const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer,
+                              int64_t phase_pitch, int64_t end) {
+    return gather_phases(2, problem, tile, x, buffer, phase_pitch, end);
 }
 
 static void offset_lines(const cvl_problem *problem, int axis, int64_t first, int64_t step, int64_t count,
@@ -111,5 +178,5 @@ static void fence(void) {
 #endif
 }
 
-const cvl_row_kernels CVL_VARIANT(cvl_row_kernels) = {map_row,      gather_row,  gather_rows,
+const cvl_row_kernels CVL_VARIANT(cvl_row_kernels) = {map_row,      gather_row,  gather_rows, gather_two_phases,
                                                       offset_lines, point_lines, fence};

@@ -23,6 +23,10 @@ typedef struct cvl_row_kernels {
     void (*gather_row)(const cvl_row_map *map, const void *row, void *buffer);
     /* The tile gather, several times faster on short rows. False, with nothing done, if they cannot be mapped. */
     bool (*gather_rows)(const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer, int64_t end);
+    /* Likewise for real rows with a step of 2: the tile goes to `buffer`, and the positions between its own to
+       `phase_pitch` reals further on. A whole vector of zeros may land after each. */
+    bool (*gather_two_phases)(const cvl_problem *problem, const cvl_tile *tile, const void *x, void *buffer,
+                              int64_t phase_pitch, int64_t end);
 
     /* The bytes into x of the positions first, first + step, ... of an axis; CVL_ZERO_LINE for zeros. */
     void (*offset_lines)(const cvl_problem *problem, int axis, int64_t first, int64_t step, int64_t count,

@@ -2,6 +2,8 @@
 #include "kernels/filter/fir.h"
 #include "kernels/filter/slide.h"
 #include "kernels/filter/staging.h"
+#include "kernels/filter/strips.h"
+#include "kernels/io/rows.h"
 #include "tests/kernels/frame.h"
 
 /* A job of any of the four filters. Each tap lies `spacing` reals further along its line or, where that is 0, on the
@@ -69,7 +71,7 @@ static void make_job(filter_case *c) {
                           .passes_per_sum = chance(30) ? between(1, c->passes) : c->passes,
                           .origin = between(0, 2) + (c->ends_at_width ? cvl_max(lanes - c->width, 0) : 0),
                           .width = c->width,
-                          .repeats = between(1, 3),
+                          .repeats = c->per_lane || c->spacing ? between(1, 3) : 1,
                           .repeat_lines = c->passes * c->table_lines,
                           .problem = &c->problem,
                           .bypass_cache = chance(30),
@@ -127,7 +129,7 @@ static int64_t to_whole_vectors(int64_t width) { return cvl_round_up(width, lane
 CHECK(fir, filter, 200) {
     PICK(parts, 1, 2, 1);
     PICK(passes, 1, 4, 1);
-    PICK(taps, 1, chance(5) ? CVL_FIR_TAPS : 13, 16, 32, 128);
+    PICK(taps, 1, chance(5) ? CVL_FIR_TAPS : chance(50) ? 3 * lanes : 13, 16, 32, 128);
     PICK(spacing, 1, 4, 1);
     PICK(outputs, 1, 10 * lanes / parts, 2048);
     filter_case c = {random_problem(parts == 2, BASIC_EPILOGUE),
@@ -154,8 +156,7 @@ CHECK(short_fir, filter, 200) {
 }
 
 static int random_height(void) {
-    const int last = cvl_slide_heights(cvl_this_machine()->vector_registers) - 1;
-    return cvl_slide_height(last - (int)between(0, last));
+    return cvl_slide_height((int)between(0, CVL_SLIDE_HEIGHTS - 1), cvl_this_machine()->vector_registers);
 }
 
 CHECK(slide, slide, 300) {
@@ -164,8 +165,8 @@ CHECK(slide, slide, 300) {
     PICK(per_lane, 0, 1, 0, 0, 1);
     PICK(passes, 1, 4, 5, 7, 7);
     PICK(taps, 1, CVL_SLIDE_TAPS, 5, 7, 7);
-    PICK(columns, 1, 3 * lanes / parts, 256, 256, 64);
-    PICK(outputs, 1, 2 * height + 1, 16);
+    PICK(columns, 1, 9 * lanes / parts, 256, 256, 64);
+    PICK(outputs, 1, 2 * height + 1, 12);
     const bool ends_at_width = per_lane && chance(50);
     filter_case c = {random_problem(parts == 2, BASIC_EPILOGUE),
                      passes,
@@ -174,9 +175,9 @@ CHECK(slide, slide, 300) {
                      columns * parts,
                      outputs,
                      .table_lines = cvl_slide_cover(outputs, height) + taps - 1,
-                     .slack = ends_at_width ? 0 : to_whole_vectors(columns * parts),
+                     .slack = ends_at_width || (!per_lane && columns * parts > lanes) ? 0 : to_whole_vectors(columns * parts),
                      .uneven = chance(70),
-                     .skips = true,
+                     .skips = per_lane,
                      .per_lane = per_lane,
                      .ends_at_width = ends_at_width,
                      .job.height = height};
@@ -186,12 +187,11 @@ CHECK(slide, slide, 300) {
 }
 
 CHECK(stencil, slide, 200) {
-    PICK(side, 3, 5, 3, 5, 3, 5);
+    PICK(side, 3, 5, 3, 5);
     if (!cvl_stencil_has_side(side, cvl_this_machine()->vector_registers))
         return;
     PICK(parts, 1, 2, 1);
-    PICK(per_lane, 0, 1, 0, 0, 1);
-    PICK(columns, lanes / parts, 3 * lanes / parts, 256, 256, 64);
+    PICK(columns, lanes / parts, 3 * lanes / parts, 64);
     PICK(outputs, side - 1, 40, 16);
     filter_case c = {random_problem(parts == 2, CVL_CLAMPS),
                      side,
@@ -200,12 +200,51 @@ CHECK(stencil, slide, 200) {
                      columns * parts,
                      outputs,
                      .table_lines = outputs + side - 1,
-                     .per_lane = per_lane,
-                     .ends_at_width = per_lane,
+                     .per_lane = true,
+                     .ends_at_width = true,
                      .job = {.height = random_height(), .long_sweep = chance(50)}};
     make_job(&c);
     KERNEL(kernels->slide, &c.job);
     plain_filter(&c);
+}
+
+/* The sample that stands `i` past a strip's first centre. */
+static double strip_sample(const cvl_strip *strip, int64_t loaded, const double *row, int64_t i) {
+    const int64_t index = i < 0 ? strip->left[-i - 1] : i >= loaded ? strip->right[i - loaded] : i < strip->samples ? strip->centre + i : -1;
+    return index < 0 ? 0 : row[index];
+}
+
+CHECK(strip, filter, 320) {
+    EACH(variant, 0, 3, 0, 1, 2, 3);
+    EACH(vectors, 1, cvl_strip_vectors(cvl_this_machine()->vector_registers), cvl_strip_vectors(cvl_this_machine()->vector_registers));
+    PICK(outputs, 1, 6, 32);
+    PICK(planes, 1, 2, 2);
+    const int64_t side = 3 + variant % 2 * 2, stride = 1 + variant / 2, loaded = vectors * stride * lanes;
+    cvl_strip strip = {.outputs = vectors * lanes - (chance(50) ? between(0, lanes - 1) : 0), .centre = between(0, 2)};
+    strip.samples = timing ? loaded : between((strip.outputs - 1) * stride + 1, loaded);
+    const int64_t n = strip.centre + strip.samples, count = outputs * stride + side - 1, pitch = strip.outputs + between(0, 1);
+    FOR (i, CVL_STRIP_HALO)
+        strip.left[i] = between(-1, n - 1), strip.right[i] = between(-1, n - 1);
+    int64_t *rows = SCRATCH(int64_t, count);
+    FOR (i, count)
+        rows[i] = chance(15) ? CVL_ZERO_LINE : i * n * (int64_t)cvl_real_bytes(type);
+    const cvl_problem p = random_problem(false, CVL_CLAMPS);
+    const buffer x = input(planes * count * n), w = input(planes * side * side), bias = chance(60) ? input(planes) : (buffer){0};
+    const buffer y = output((planes * outputs - 1) * pitch + strip.outputs);
+    const cvl_strips_job job = {(int)side, (int)stride, &strip, 1, rows, outputs, pitch, x.data, w.data, bias.data, &p, y.data, planes, count * n, outputs * pitch, 1};
+    KERNEL(kernels->filter, &job);
+    PLAIN
+    FOR (line, planes * outputs)
+        FOR (column, strip.outputs) {
+            const int64_t plane = line / outputs, first = line % outputs * stride;
+            double sum = 0;
+            FOR (k, side * side)
+                if (rows[first + k / side] != CVL_ZERO_LINE)
+                    sum += w.plain[plane * side * side + k] * strip_sample(&strip, loaded, x.plain + (plane * count + first + k / side) * n, column * stride + k % side - side / 2);
+            plain_epilogue(&p, &sum, bias.data ? &bias.plain[plane] : NULL, &y.plain[line * pitch + column]);
+        }
+    allow(4 + (double)(side * side));
+    multiply_adds(planes * outputs * strip.outputs * side * side);
 }
 
 CHECK(staging, deinterleave, 100) {

@@ -352,6 +352,33 @@ static void check_rows(const cvl_row_kernels *kernels, bool single) {
 CHECK(row, gather_row, 150) { check_rows(kernels, true); }
 CHECK(row, gather_rows, 150) { check_rows(kernels, false); }
 
+CHECK(row, gather_two_phases, 200) {
+    scene s = make_scene((scene_rules){0});
+    cvl_tile *t = &s.tile;
+    if (s.parts == 2)
+        return;
+    const int64_t count = t->count[2] = cvl_ceil_div(t->count[2], 2), end = count + between(0, lanes), slack = lanes;
+    const int64_t phase_pitch = end + slack;
+    t->step[2] = 2;
+    t->stride[1] = 2 * phase_pitch;
+    t->stride[0] = t->count[1] * t->stride[1];
+    t->channel_stride = t->count[0] * t->stride[0];
+    const buffer to = output(slack + t->channels * t->channel_stride);
+    bool gathered = false;
+    KERNEL_GIVES(gathered, kernels->gather_two_phases, &s.p, t, s.data, at(to, slack), phase_pitch, end);
+    EXPECT(gathered ==
+           (s.p.axis[2].x_stride == 1 && cvl_min(t->first[2] + 2 * count, s.p.axis[2].n) > cvl_max(t->first[2], 0)));
+    FOR (i, to.count) /* only zeros may land beside the rows */
+        if (got(to, i) == 0)
+            to.plain[i] = 0;
+    t->step[2] = 1, t->stride[2] = 0, t->count[2] = 2 * end;
+    PLAIN
+    EACH_ELEMENT (*t, c, i)
+        if (gathered)
+            to.plain[slack + buffered(t, c, i) + i[2] % 2 * phase_pitch + i[2] / 2] =
+                i[2] < 2 * count ? *element(&s, c, i) : 0;
+}
+
 CHECK(row, offset_lines, 40) {
     const scene s = make_scene((scene_rules){.most_channels = 1});
     const int axis = (int)(CVL_AXES - 1 - between(0, 2));

@@ -20,6 +20,8 @@ cvl_problem random_problem(bool is_complex, unsigned parts) {
         e->alpha[part] = parts & CVL_SCALES_SUM ? uniform() : e->alpha[part];
         e->beta[part] = parts & CVL_READS_OUTPUT ? uniform() : 0;
     }
+    if (parts & CVL_READS_OUTPUT && chance(40)) /* a residual, which has paths of its own */
+        e->beta[0] = 1, e->beta[1] = 0;
     if (parts & CVL_CLAMPS && !is_complex) {
         e->low = -fabs(uniform());
         e->high = chance(50) ? fabs(uniform()) : INFINITY;
