@@ -99,6 +99,9 @@ void cvl_offer_boxes(const cvl_problem *p, const cvl_constraints *constraints, i
     while (pixels * 2 <= MOST_PIXELS && (double)pixels * 2 <= fitting && (double)pixels < all)
         pixels *= 2;
     cvl_offer(list, (cvl_parameters){{(int32_t)pixels, 1}});
+    /* A small image in one box reads the weights once. */
+    if ((double)pixels < all && all <= 5. * (double)pixels && all <= MOST_PIXELS)
+        cvl_offer(list, (cvl_parameters){{(int32_t)all, 1}});
     if (pixels >= 4 * FEWEST_PIXELS)
         cvl_offer(list, (cvl_parameters){{(int32_t)pixels / 4, 1}});
     if (all / (double)pixels * (double)p->groups < TASKS_PER_THREAD * constraints->threads && constraints->threads > 1)

@@ -6,20 +6,23 @@
 #include "cpu/dense/box.h"
 #include "cpu/dense/dense.h"
 #include "cpu/dense/slices.h"
+#include "kernels/io/rows.h"
 
-enum { PIXELS, SLICES };
+enum { PIXELS, SLICES, BYPASS };
 /* A box's dimensions are its batch items, then the axes. */
 #define DIMS (CVL_AXES + 1)
 /* Input channels that are packed for a whole panel before the next ones, so that its rows fill while in cache. */
 #define PACKED_TOGETHER 32
+/* Longer sums hide the wait for y behind their arithmetic. */
+#define BYPASS_TERMS 32
 
 typedef struct geometry {
     cvl_slicing slicing;
     cvl_boxing boxing;
     int64_t items, item_stride; /* in a box; in its buffer */
     int64_t item_blocks;
-    int along;     /* the dimension of a register tile's rows */
     bool in_place; /* x needs no gather */
+    bool bypass_cache, streams_weights;
     int64_t weight_rows;
     size_t sums_offset, worker_bytes, panel_bytes;
 } geometry;
@@ -72,23 +75,27 @@ static geometry geometry_of(const cvl_problem *p, const cvl_choice *choice) {
                       cvl_slice_channels(p, choice->parameters.value[SLICES], choice->algorithm == &cvl_direct_groups),
                   .boxing = cvl_cut_boxes(p, pixels, false),
                   .items = cvl_clamp(pixels / cvl_outputs(p), 1, p->batch),
-                  .along = DIMS - 1,
+                  .bypass_cache = choice->parameters.value[BYPASS],
                   .in_place = can_read_in_place(p)};
     g.item_blocks = cvl_ceil_div(p->batch, g.items);
-    int64_t longest = g.boxing.axis[CVL_AXES - 1].outputs;
-    for (int d = DIMS - 2; d >= 0 && longest < CVL_GEMM_MAX_ROWS; d--) {
-        int64_t length = d ? g.boxing.axis[d - 1].outputs : g.items;
-        if (length > longest) {
-            longest = length;
-            g.along = d;
-        }
-    }
+    if (g.bypass_cache && cvl_panel_width(&g.slicing) * g.slicing.real_bytes % CVL_CACHE_LINE)
+        cvl_narrow_panels(&g.slicing, CVL_CACHE_LINE / cvl_this_machine()->vector_bytes);
     size_t row_bytes = (size_t)(cvl_panel_width(&g.slicing) * g.slicing.real_bytes);
     g.weight_rows = cvl_taps(p) * g.slicing.depth;
     g.panel_bytes = cvl_bytes((double)g.weight_rows, row_bytes);
+    g.streams_weights = (double)g.slicing.panels * (double)g.panel_bytes > (double)cvl_this_machine()->l2_bytes / 2;
     g.sums_offset = cvl_bytes(lay_out_inputs(p, &g), cvl_element_bytes(p->type));
     g.worker_bytes = g.sums_offset + cvl_bytes((double)pixels, row_bytes);
     return g;
+}
+
+/* For outputs that the last cache cannot keep anyway, whose stores take longer than their short sums. */
+static bool may_bypass_cache(const cvl_problem *p, const cvl_slicing *s) {
+    double bytes =
+        (double)p->batch * (double)cvl_outputs(p) * (double)cvl_out_channels(p) * (double)cvl_element_bytes(p->type);
+    return p->y_channel_stride == 1 && s->outputs * s->real_bytes % CVL_CACHE_LINE == 0 &&
+           cvl_this_machine()->vector_bytes > 16 && !cvl_reads_output(&p->epilogue) &&
+           cvl_taps(p) * s->depth <= BYPASS_TERMS && bytes > (double)cvl_this_machine()->l3_bytes / 2;
 }
 
 static const char *channel_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
@@ -97,6 +104,8 @@ static const char *channel_candidates(const cvl_problem *p, const cvl_constraint
     cvl_slicing s = cvl_slice_channels(p, 1, false);
     cvl_offer_boxes(p, constraints, cvl_max(s.inputs, cvl_panel_width(&s)) * s.real_bytes, s.panels * s.panel_vectors,
                     list);
+    if (may_bypass_cache(p, &s))
+        cvl_offer(list, (cvl_parameters){{list->parameters[0].value[PIXELS], 1, true}});
     return NULL;
 }
 
@@ -108,6 +117,18 @@ static const char *group_candidates(const cvl_problem *p, const cvl_constraints 
     return NULL;
 }
 
+/* The longest run of rows that register tiles can share out: see join_dimensions. */
+static int64_t rows_in_run(const cvl_problem *p, const geometry *g) {
+    int64_t longest = g->items, all = g->items;
+    for (int a = 0; a < CVL_AXES; a++) {
+        longest = cvl_max(longest, g->boxing.axis[a].outputs);
+        all *= g->boxing.axis[a].outputs;
+    }
+    bool pointwise = cvl_taps(p) == 1 && (!g->in_place || cvl_outputs(p) == cvl_samples(p));
+    int64_t last = g->boxing.axis[CVL_AXES - 1].outputs;
+    return pointwise ? all : last >= CVL_GEMM_MAX_ROWS ? last : longest;
+}
+
 static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
                      cvl_estimate *e) {
     (void)constraints;
@@ -115,7 +136,7 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     const cvl_slicing *s = &g.slicing;
     double pixels = (double)p->batch * (double)cvl_outputs(p), boxes = (double)g.item_blocks * (double)g.boxing.boxes;
     double vectors = (double)s->count * (double)cvl_ceil_div(s->outputs, s->lanes);
-    int64_t rows = g.along ? g.boxing.axis[g.along - 1].outputs : g.items;
+    int64_t rows = rows_in_run(p, &g);
     double gathered =
         g.in_place ? 0 : boxes * (double)s->count * (double)g.sums_offset / (double)(s->lanes * s->real_bytes);
     e->packed_bytes = cvl_bytes((double)s->count * (double)s->panels, g.panel_bytes);
@@ -126,7 +147,7 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
                                (p->y_channel_stride == 1 ? 0 : pixels * vectors * cvl_move_time(false, false));
     e->work[CVL_DENSE_WEIGHT_TRAFFIC] =
         cvl_weight_traffic_time((double)e->packed_bytes, s->count, boxes, 0, e->work[CVL_DENSE_PRODUCTS] / 2);
-    e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p);
+    e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p) * (g.bypass_cache ? 0.7 : 1);
     e->work[CVL_DENSE_CALLS] = (double)e->tasks * (double)(g.boxing.copies + s->panels) * CVL_DENSE_CALL_TIME;
     e->pack_work = vectors * (double)g.weight_rows * (double)s->lanes * CVL_DENSE_PICK_TIME +
                    cvl_packing_traffic_time(p, e->packed_bytes);
@@ -201,9 +222,28 @@ static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {
 typedef struct box_arrays {
     cvl_tile outputs;
     int64_t count[DIMS], input_step[DIMS], sum_step[DIMS], y_step[DIMS];
+    int along; /* the dimension of a register tile's rows */
+    int64_t items, item_sums;
     const char *inputs;
     char *sums, *y;
 } box_arrays;
+
+/* Joins dimensions that continue each other, as a pointwise layer's do, so that short rows fill register tiles. */
+static void join_dimensions(box_arrays *b, bool stores_directly) {
+    b->along = DIMS - 1;
+    for (int d = DIMS - 2, inner = DIMS - 1; d >= 0; d--) {
+        int64_t n = b->count[inner];
+        if (b->input_step[d] == n * b->input_step[inner] && b->sum_step[d] == n * b->sum_step[inner] &&
+            (!stores_directly || b->y_step[d] == n * b->y_step[inner])) {
+            b->count[inner] *= b->count[d];
+            b->count[d] = 1;
+        } else if (b->count[d] > 1) {
+            inner = d;
+        }
+        if (b->count[b->along] < CVL_GEMM_MAX_ROWS && b->count[inner] > b->count[b->along])
+            b->along = inner;
+    }
+}
 
 static box_arrays open_box(const job *j, const cvl_slice *slice, int64_t index, char *workspace) {
     const cvl_problem *p = j->problem;
@@ -226,16 +266,17 @@ static box_arrays open_box(const job *j, const cvl_slice *slice, int64_t index, 
         sum_step *= b.outputs.count[a];
         first_input[a] = b.outputs.first[a] * p->axis[a].stride - p->axis[a].before;
     }
-    b.count[0] = cvl_min(g->items, p->batch - b.outputs.item);
+    b.items = b.count[0] = cvl_min(g->items, p->batch - b.outputs.item);
     b.input_step[0] = g->item_stride * s->reals;
     b.y_step[0] = cvl_array_reals(&y, CVL_ITEMS, 1);
-    b.sum_step[0] = sum_step;
+    b.item_sums = b.sum_step[0] = sum_step;
     b.y = cvl_array_at(&y, b.outputs.item, 0, b.outputs.first);
     if (g->in_place)
         b.inputs = cvl_array_at(&x, b.outputs.item, first_channel, first_input);
     for (cvl_tile one = b.outputs; !g->in_place && one.item < b.outputs.item + b.count[0]; one.item++)
         cvl_gather_box(p, &g->boxing, &one, first_channel, s->inputs / s->reals, j->call->x,
                        workspace + (one.item - b.outputs.item) * g->item_stride * element_bytes);
+    join_dimensions(&b, p->y_channel_stride == 1);
     return b;
 }
 
@@ -244,10 +285,11 @@ static void multiply_box(const geometry *g, const box_arrays *b, cvl_gemm *gemm,
                          const char *inputs, char *y, bool adds) {
     int64_t count[DIMS], i[DIMS], bytes = g->slicing.real_bytes;
     for (int d = 0; d < DIMS; d++)
-        count[d] = d == g->along ? 1 : b->count[d];
+        count[d] = d == b->along ? 1 : b->count[d];
     const int64_t *c_step = gemm->finish ? b->y_step : b->sum_step;
-    gemm->c_row = c_step[g->along];
-    gemm->c_ahead = gemm->finish ? gemm->c_row * bytes * CVL_GEMM_MAX_ROWS : 0;
+    gemm->c_row = c_step[b->along];
+    const bool streams_x = gemm->stream_row && !gemm->stream;
+    gemm->c_ahead = gemm->finish && !gemm->finish->bypass_cache ? gemm->c_row * bytes * CVL_GEMM_MAX_ROWS : 0;
     for (i[0] = 0; i[0] < count[0]; i[0]++)
         for (i[1] = 0; i[1] < count[1]; i[1]++)
             for (i[2] = 0; i[2] < count[2]; i[2]++)
@@ -259,20 +301,39 @@ static void multiply_box(const geometry *g, const box_arrays *b, cvl_gemm *gemm,
                         addend += i[d] * b->sum_step[d];
                     }
                     gemm->a = inputs + a * bytes;
-                    if (gemm->stream_row)
+                    if (streams_x)
                         gemm->stream = cvl_at(gemm->a, CVL_GEMM_MAX_ROWS * gemm->stream_row);
                     gemm->c = (gemm->finish ? y : b->sums) + c * bytes;
                     gemm->addend = adds ? b->sums + addend * bytes : NULL;
                     cvl_gemm_multiply(gemm, split);
+                    if (gemm->stream)
+                        gemm->stream = cvl_at(gemm->stream, b->count[b->along] * gemm->stream_row);
                 }
 }
 
-/* Where x is read in place as whole pixels, its first reader prefetches the next register tile's as it goes. */
-static void pace_input_stream(const geometry *g, cvl_gemm *gemm, bool is_first_sum) {
-    bool streams = is_first_sum && g->in_place && !g->slicing.bundled && gemm->a_row == g->slicing.depth;
+/* Where x is read in place as whole pixels, its first reader prefetches the next register tile's as it goes. Otherwise
+   weights that outgrow the cache are prefetched a sum ahead, over all the box's rows. */
+static void pace_stream(const geometry *g, const box_arrays *b, cvl_gemm *gemm, bool is_first_sum) {
+    const int64_t bytes = g->slicing.real_bytes;
     gemm->stream = NULL;
-    gemm->stream_row = streams ? gemm->a_row * g->slicing.real_bytes : 0;
-    gemm->stream_step = streams ? cvl_ceil_div(gemm->stream_row, gemm->runs->depth) : 0;
+    gemm->stream_row = gemm->stream_step = 0;
+    if (is_first_sum && g->in_place && !g->slicing.bundled && gemm->a_row == g->slicing.depth) {
+        gemm->stream_row = gemm->a_row * bytes;
+        gemm->stream_step = cvl_ceil_div(gemm->stream_row, gemm->runs->depth);
+    } else if (g->streams_weights && !g->slicing.bundled) {
+        const cvl_gemm_run *last = &gemm->runs[gemm->run_count - 1];
+        const int64_t end = last->b + last->depth * gemm->b_step;
+        gemm->stream = cvl_at(gemm->b, end * bytes);
+        gemm->stream_step = cvl_ceil_div(gemm->b_step * bytes, b->count[0] * b->count[1] * b->count[2] * b->count[3]);
+        gemm->stream_row = (end - gemm->runs->b) / gemm->b_step * gemm->stream_step;
+    }
+}
+
+static bool starts_cache_lines(const box_arrays *b, int64_t first_output, int64_t real_bytes) {
+    int64_t steps = first_output;
+    for (int d = 0; d < DIMS; d++)
+        steps |= b->y_step[d];
+    return ((uintptr_t)b->y | (uintptr_t)(steps * real_bytes)) % CVL_CACHE_LINE == 0;
 }
 
 static void run_box(const void *shared, int64_t task, int worker) {
@@ -284,20 +345,21 @@ static void run_box(const void *shared, int64_t task, int worker) {
     cvl_slice slice = cvl_slice_at(p, s, index);
     box_arrays b = open_box(j, &slice, task % boxes, cvl_at(j->call->workspace, worker * (int64_t)g->worker_bytes));
     cvl_gemm_finish finish = cvl_gemm_finish_of(p);
-    cvl_gemm gemm = {.a_row = b.input_step[g->along],
+    cvl_gemm gemm = {.a_row = b.input_step[b.along],
                      .a_step = 1,
                      .b_step = width,
                      .c_vector = s->lanes,
-                     .addend_row = b.sum_step[g->along],
+                     .addend_row = b.sum_step[b.along],
                      .addend_vector = s->lanes};
     bool stores_directly = p->y_channel_stride == 1;
 
     for (int64_t panel = 0; panel < slice.panels; panel++) {
         const cvl_gemm_family *family =
             cvl_gemm_family_for(cvl_gemm_kernels_for(p->type), s, cvl_vectors_in_panel(s, &slice, panel));
-        cvl_gemm_split split = cvl_gemm_split_rows(family, b.count[g->along]);
+        cvl_gemm_split split = cvl_gemm_split_rows(family, b.count[b.along]);
         int64_t first_output = slice.first_output + panel * width;
         finish.columns = cvl_min(width, slice.outputs - panel * width);
+        finish.bypass_cache = g->bypass_cache && starts_cache_lines(&b, first_output, s->real_bytes);
         finish.bias = j->call->bias ? cvl_at(j->call->bias, first_output * s->real_bytes) : NULL;
         gemm.b = cvl_at(j->call->packed, (index * s->panels + panel) * (int64_t)g->panel_bytes);
         const char *inputs = b.inputs + (s->bundled ? panel * width * s->real_bytes : 0);
@@ -306,17 +368,19 @@ static void run_box(const void *shared, int64_t task, int worker) {
             gemm.runs = j->plan->runs + run;
             gemm.run_count = end - run;
             gemm.finish = stores_directly && end == j->plan->run_count ? &finish : NULL;
-            pace_input_stream(g, &gemm, panel == 0 && run == 0);
+            pace_stream(g, &b, &gemm, panel == 0 && run == 0);
             multiply_box(g, &b, &gemm, &split, inputs, stores_directly ? b.y + first_output * s->real_bytes : NULL,
                          run > 0);
         }
         cvl_tile one = b.outputs;
         one.first_channel = first_output / s->reals;
         one.channels = finish.columns / s->reals;
-        for (int64_t item = 0; !stores_directly && item < b.count[0]; item++, one.item++)
-            cvl_tile_kernels_for(p->type)->finish(p, &one, b.sums + item * b.sum_step[0] * s->real_bytes, j->call->bias,
+        for (int64_t item = 0; !stores_directly && item < b.items; item++, one.item++)
+            cvl_tile_kernels_for(p->type)->finish(p, &one, b.sums + item * b.item_sums * s->real_bytes, j->call->bias,
                                                   j->call->y);
     }
+    if (g->bypass_cache)
+        cvl_row_kernels_for(p->type)->fence();
 }
 
 static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
@@ -327,13 +391,13 @@ static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
 const cvl_algorithm cvl_direct_channels = {
     .name = "direct_channels",
     .revision = 1,
-    .parameter_names = {"pixels", "slices"},
+    .parameter_names = {"pixels", "slices", "bypass"},
     .candidates = channel_candidates,
     .estimate = estimate,
     .create = create,
     .pack = pack,
     .packed_layout = packed_layout,
-    .packing_parameters = 1 << SLICES,
+    .packing_parameters = 1 << SLICES | 1 << BYPASS,
     .run = run,
 };
 

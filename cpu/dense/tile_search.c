@@ -58,7 +58,7 @@ static double moving_time(const cvl_problem *p, const cvl_tiling *t) {
     if (!x_last && t->batch_tiles < last->tiles)
         inputs *= 1 + 2 * (double)t->slicing.lanes / (double)(t->batch_tiles * last->outputs);
     return inputs * cvl_move_time(x_last, narrow || (!x_last && p->axis[CVL_AXES - 1].stride > 1)) +
-           outputs * cvl_move_time(y_last, false);
+           outputs * cvl_move_time(y_last, false) * (y_last && t->slicing.outputs % t->slicing.lanes == 0 ? 0.4 : 1);
 }
 
 /* Of one vector of one plane. */

@@ -1,8 +1,11 @@
-/* Brings a batch of tiles from x into the transform's domain, and its results from there into y.
+/* Moves a batch of tiles from x through the input transform, and its results through the inverse into y.
 
-   Both go by strips: neighbouring tiles along the last axis, so that the gather and the epilogue see long rows. With a
-   dilation, several neighbours interleave their samples, and form a bunch. A strip of whole bunches is one dense box.
-   Part of a bunch is a comb: one short box for each of a tile's columns. */
+   The unit of work is a strip: neighbouring tiles in one row of tiles. Where channels are adjacent and the strip lies
+   inside the array, the transforms read x and write y in place. Other strips pass through a staging buffer, so that
+   the gather and the epilogue see long rows.
+
+   With a dilation of d, each d neighbouring tiles interleave their samples, and are called a bunch. A strip of whole
+   bunches is one dense box. A strip that is part of a bunch is a comb: one short box for each column of a tile. */
 #include "cpu/dense/tiling.h"
 
 #include "core/memory.h"
@@ -234,12 +237,59 @@ static void finish_strip(side *s, const strip *st, int64_t first_vector, int64_t
     }
 }
 
+static void write_strip_in_place(side *s, const strip *st, cvl_gemm_finish *finish) {
+    const cvl_tile_batch *batch = s->batch;
+    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_array y = cvl_array_y(batch->problem, batch->call->y);
+    const int64_t vector_bytes = t->slicing.lanes * t->slicing.real_bytes;
+    const char *bias =
+        batch->call->bias ? cvl_at(batch->call->bias, batch->slice.first_output * t->slicing.real_bytes) : NULL;
+    int64_t stride[CVL_AXES], tile = st->index;
+    for (int a = 0; a < CVL_AXES; a++)
+        stride[a] = cvl_array_reals(&y, a, t->axis[a].output_step);
+    cvl_set_sample_strides(&s->transform, CVL_TILE_OUTPUT, stride);
+    cvl_lines *last_pass = &s->transform.pass[s->transform.count - 1].lines;
+    last_pass->finish = bias || finish->parts || finish->adds_output ? finish : NULL;
+    char *first = cvl_array_at(&y, st->item, batch->slice.first_output >> (t->slicing.reals - 1), st->origin);
+    for (int64_t bunch = 0; bunch < st->bunches; bunch++)
+        for (int64_t phase = 0; phase < st->phases; phase++, tile++) {
+            char *to = first + cvl_array_bytes(&y, LAST, bunch * t->axis[LAST].outputs * st->phases + phase);
+            char *block = block_at(batch, tile, 0);
+            for (int64_t v = 0; v < batch->slice.vectors; v++) {
+                finish->bias = bias ? bias + v * vector_bytes : NULL;
+                cvl_invert_tile(&s->transform, block + v * t->block_slots * vector_bytes, to + v * vector_bytes);
+            }
+        }
+    last_pass->finish = NULL;
+}
+
+static bool lies_within_y(const side *s, const strip *st) {
+    const cvl_tiled_axis *tiled = s->batch->plan->tiling.axis;
+    for (int a = 0; a < CVL_AXES; a++) {
+        int64_t further = a == LAST ? (st->bunches - 1) * tiled[a].outputs * st->phases + st->phases - 1 : 0;
+        if (st->origin[a] + further + (tiled[a].outputs - 1) * tiled[a].output_step >= s->batch->problem->axis[a].out)
+            return false;
+    }
+    return true;
+}
+
 void cvl_finish_batch(const cvl_tile_batch *batch) {
+    const cvl_problem *p = batch->problem;
+    const cvl_tiled_axis *last = &batch->plan->tiling.axis[LAST];
     side s = start_side(batch, CVL_TILE_OUTPUT);
+    cvl_gemm_finish finish = cvl_gemm_finish_of(p);
+    bool may_write_in_place = p->y_channel_stride == 1 &&
+                              batch->slice.outputs % batch->plan->tiling.slicing.lanes == 0 &&
+                              cvl_only_activates(finish.parts) && !batch->floor_tops;
+    if (may_write_in_place)
+        s.inside[1] = cvl_min(p->axis[LAST].out / (last->output_step * last->outputs) * last->output_step, last->tiles);
     for (int64_t index = 0; index < batch->tiles;) {
         strip st = strip_at(&s, index);
-        for (int64_t v = 0; v < batch->slice.vectors; v += s.chunk_vectors)
-            finish_strip(&s, &st, v, cvl_min(s.chunk_vectors, batch->slice.vectors - v));
+        if (may_write_in_place && lies_within_y(&s, &st))
+            write_strip_in_place(&s, &st, &finish);
+        else
+            for (int64_t v = 0; v < batch->slice.vectors; v += s.chunk_vectors)
+                finish_strip(&s, &st, v, cvl_min(s.chunk_vectors, batch->slice.vectors - v));
         index += st.bunches * st.phases;
     }
 }

@@ -56,7 +56,7 @@ CVL_INLINE void real_forward(int n, const cvl_lines *lines, const real *from, re
     }
 }
 
-CVL_INLINE void real_inverse(int n, const cvl_lines *lines, const real *from, real *to) {
+CVL_INLINE void real_inverse(int n, const cvl_lines *lines, const real *from, real *to, const line_finish *finish) {
     ASSERT_IN_CHECKED_BUILDS(lines->kept > 0 && lines->kept < n);
     const int half = n / 2;
     cvec z[MAX_POINTS];
@@ -75,7 +75,7 @@ CVL_INLINE void real_inverse(int n, const cvl_lines *lines, const real *from, re
     for (int i = 0; i < n - 1; i++) {
         if (i == lines->kept)
             break;
-        store_next(&to, lines->to_stride, i % 2 ? z[i / 2].re : z[i / 2].im);
+        store_result(finish, &to, lines->to_stride, i % 2 ? z[i / 2].re : z[i / 2].im);
     }
 }
 
@@ -84,7 +84,7 @@ CVL_INLINE void real_inverse(int n, const cvl_lines *lines, const real *from, re
 
 EACH_COMPLEX_LENGTH(DEFINE_LINES, complex_forward)
 EACH_REAL_LENGTH(DEFINE_LINES, real_forward)
-EACH_REAL_LENGTH(DEFINE_LINES, real_inverse)
+EACH_REAL_LENGTH(DEFINE_RESULT_LINES, real_inverse)
 
 const cvl_fourier_kernels CVL_VARIANT(cvl_fourier_kernels) = {
     .real_forward = {EACH_REAL_LENGTH(NAME_LINES, real_forward)},

@@ -8,7 +8,7 @@
 #define MAX_ROWS CVL_GEMM_MAX_ROWS
 #define MAX_VECTORS CVL_GEMM_MAX_VECTORS
 
-/* The rare epilogues (alpha, beta, a partial vector) stay out of the unrolled code. */
+/* The rare epilogues (alpha, and a beta other than 1) stay out of the unrolled code. */
 static __attribute__((noinline)) void finish_slowly(const cvl_gemm *g, int64_t first_row, int rows, int vectors,
                                                     const vec *sums) {
     const cvl_gemm_finish *finish = g->finish;
@@ -26,8 +26,23 @@ static __attribute__((noinline)) void finish_slowly(const cvl_gemm *g, int64_t f
     }
 }
 
+/* Vector v of a row, whose last has `count` reals. */
+CVL_INLINE vec load_in_row(const real *row, int64_t step, int v, int vectors, int64_t count) {
+    return v < vectors - 1 || count == LANES ? vec_load(row + v * step) : vec_load_first(row + v * step, count);
+}
+
+CVL_INLINE void add_rows(const real *from, int64_t row_step, int64_t step, int rows, int vectors, int64_t count,
+                         vec *sums) {
+    UNROLL
+    for (int r = 0; r < rows; r++, from = opaque(from + row_step)) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[r * vectors + v] += load_in_row(from, step, v, vectors, count);
+    }
+}
+
 CVL_INLINE void add_bias_and_activate(const cvl_gemm_finish *finish, int64_t first_row, int rows, int vectors,
-                                      vec *sums) {
+                                      int64_t count, vec *sums) {
     const real *bias = finish->bias;
     if (bias && finish->bias_by_row) {
         UNROLL
@@ -35,29 +50,48 @@ CVL_INLINE void add_bias_and_activate(const cvl_gemm_finish *finish, int64_t fir
             sums[i] += vec_splat(bias[first_row + i / vectors]);
     } else if (bias) {
         UNROLL
-        for (int i = 0; i < rows * vectors; i++)
-            sums[i] += vec_load(bias + (int64_t)(i % vectors) * LANES);
+        for (int v = 0; v < vectors; v++) {
+            const vec added = load_in_row(bias, LANES, v, vectors, count);
+            UNROLL
+            for (int r = 0; r < rows; r++)
+                sums[r * vectors + v] += added;
+        }
     }
     if (finish->parts) {
-        const epilogue e = epilogue_of(finish->problem);
+        const cvl_epilogue *given = &finish->problem->epilogue;
+        const epilogue e = {.low = (real)given->low, .high = (real)given->high};
         UNROLL
         for (int i = 0; i < rows * vectors; i++)
             sums[i] = epilogue_activate(&e, sums[i]);
     }
 }
 
-CVL_INLINE void store_sums(const cvl_gemm *g, int64_t first_row, int rows, int vectors, vec *sums) {
-    if (g->addend) {
-        const real *addend = (const real *)g->addend + first_row * g->addend_row;
+CVL_INLINE void store_rows(const cvl_gemm *g, real *c, int rows, int vectors, int64_t count, bool bypass_cache,
+                           const vec *sums) {
+    const int64_t c_row = g->c_row, c_vector = g->c_vector;
+    UNROLL
+    for (int r = 0; r < rows; r++, c = (real *)opaque(c + c_row)) {
         UNROLL
-        for (int r = 0; r < rows; r++, addend += g->addend_row) {
-            UNROLL
-            for (int v = 0; v < vectors; v++)
-                sums[r * vectors + v] += vec_load(addend + v * g->addend_vector);
-        }
+        for (int v = 0; v < vectors; v++)
+            if (bypass_cache)
+                store_past_cache(c + v * c_vector, sums[r * vectors + v]);
+            else if (v < vectors - 1 || count == LANES)
+                vec_store(c + v * c_vector, sums[r * vectors + v]);
+            else
+                vec_store_first(c + v * c_vector, sums[r * vectors + v], count);
     }
-    if (g->finish) {
-        if (!cvl_only_activates(g->finish->parts) || g->finish->columns < (int64_t)vectors * LANES) {
+}
+
+CVL_INLINE void store_sums(const cvl_gemm *g, int64_t first_row, int rows, int vectors, vec *sums) {
+    const cvl_gemm_finish *finish = g->finish;
+    real *c = (real *)g->c + first_row * g->c_row;
+    if (g->addend)
+        add_rows((const real *)g->addend + first_row * g->addend_row, g->addend_row, g->addend_vector, rows, vectors,
+                 LANES, sums);
+    if (finish) {
+        const int64_t count = cvl_min(finish->columns - (int64_t)(vectors - 1) * LANES, LANES);
+        /* Only AVX-512 stores part of a vector quickly. */
+        if (!cvl_only_activates(finish->parts) || (VECTOR_BYTES < 64 && count < LANES)) {
             vec spilled[MAX_ROWS * MAX_VECTORS];
             UNROLL
             for (int i = 0; i < rows * vectors; i++)
@@ -65,16 +99,21 @@ CVL_INLINE void store_sums(const cvl_gemm *g, int64_t first_row, int rows, int v
             finish_slowly(g, first_row, rows, vectors, spilled);
             return;
         }
-        add_bias_and_activate(g->finish, first_row, rows, vectors, sums);
+        if (finish->adds_output && count == LANES)
+            add_rows(c, g->c_row, g->c_vector, rows, vectors, LANES, sums);
+        else if (finish->adds_output)
+            add_rows(c, g->c_row, g->c_vector, rows, vectors, count, sums);
+        add_bias_and_activate(finish, first_row, rows, vectors, VECTOR_BYTES < 64 ? LANES : count, sums);
+        if (count < LANES) {
+            store_rows(g, c, rows, vectors, count, false, sums);
+            return;
+        }
+        if (vectors * VECTOR_BYTES % CVL_CACHE_LINE == 0 && finish->bypass_cache) {
+            store_rows(g, c, rows, vectors, LANES, true, sums);
+            return;
+        }
     }
-    int64_t c_row = g->c_row, c_vector = g->c_vector;
-    real *c = (real *)g->c + first_row * c_row;
-    UNROLL
-    for (int r = 0; r < rows; r++, c += c_row) {
-        UNROLL
-        for (int v = 0; v < vectors; v++)
-            vec_store(c + v * c_vector, sums[r * vectors + v]);
-    }
+    store_rows(g, c, rows, vectors, LANES, false, sums);
 }
 
 CVL_INLINE void prefetch_results(const cvl_gemm *g, int64_t first_row, int rows, int vectors) {

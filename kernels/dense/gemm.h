@@ -19,8 +19,10 @@ typedef struct cvl_gemm_finish {
     const cvl_problem *problem;
     const void *bias; /* of the first column, or of the first row; or NULL */
     bool bias_by_row;
-    unsigned parts;  /* of the epilogue */
-    int64_t columns; /* reals to store in each row: the last vector may be partial */
+    unsigned parts;    /* of the epilogue, but for a beta of 1 */
+    bool adds_output;  /* that beta, which is how a residual is added in place */
+    bool bypass_cache; /* only where each row of a register tile is whole cache lines */
+    int64_t columns;   /* reals to store in each row: the last vector may be partial */
 } cvl_gemm_finish;
 
 /* For row r and vector v of one panel, with all strides in reals:
@@ -101,7 +103,10 @@ static inline void cvl_gemm_multiply(const cvl_gemm *gemm, const cvl_gemm_split 
 }
 
 static inline cvl_gemm_finish cvl_gemm_finish_of(const cvl_problem *problem) {
-    return (cvl_gemm_finish){.problem = problem, .parts = cvl_epilogue_parts(&problem->epilogue)};
+    const cvl_epilogue *e = &problem->epilogue;
+    const bool adds = e->beta[0] == 1 && e->beta[1] == 0;
+    return (cvl_gemm_finish){
+        .problem = problem, .parts = cvl_epilogue_parts(e) & ~(adds ? CVL_READS_OUTPUT : 0U), .adds_output = adds};
 }
 
 #endif

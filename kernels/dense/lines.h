@@ -2,6 +2,7 @@
 #ifndef CVL_KERNELS_DENSE_LINES_H
 #define CVL_KERNELS_DENSE_LINES_H
 
+#include "kernels/dense/gemm.h"
 #include "kernels/dense/winograd_points.h"
 #include "kernels/dispatch.h"
 
@@ -14,6 +15,8 @@ typedef struct cvl_lines {
     int64_t from_stride, to_stride; /* between a line's elements */
     int64_t imaginary;              /* from a complex element's real part */
     int kept;                       /* how many taps are read, or outputs written: at least 1, and below the length */
+    /* Or NULL. For an output transform or a real inverse that writes y itself, whose epilogue only activates. */
+    const cvl_gemm_finish *finish;
 } cvl_lines;
 
 typedef void (*cvl_line_transform)(const cvl_lines *lines, const void *from, void *to);

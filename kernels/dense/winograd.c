@@ -84,7 +84,7 @@ CVL_INLINE void transform_weights(int n, const cvl_lines *lines, const real *fro
     vec_store(to, last);
 }
 
-CVL_INLINE void transform_output(int n, const cvl_lines *lines, const real *from, real *to) {
+CVL_INLINE void transform_output(int n, const cvl_lines *lines, const real *from, real *to, const line_finish *finish) {
     ASSERT_IN_CHECKED_BUILDS(lines->kept > 0 && lines->kept < n);
     const int zeros = cvl_winograd_zeros(n), pairs = cvl_winograd_pairs(n);
     vec at_zero = zeros ? load_next(&from, lines->from_stride) : vec_zero(), parts[MAX_PAIRS][2];
@@ -110,10 +110,10 @@ CVL_INLINE void transform_output(int n, const cvl_lines *lines, const real *from
         if (j == 0 && zeros)
             sum += at_zero;
         if (j == lines->kept - 1) {
-            vec_store(to, sum + at_infinity);
+            store_result(finish, &to, 0, sum + at_infinity);
             break;
         }
-        store_next(&to, lines->to_stride, sum);
+        store_result(finish, &to, lines->to_stride, sum);
     }
 }
 
@@ -121,7 +121,7 @@ CVL_INLINE void transform_output(int n, const cvl_lines *lines, const real *from
 
 EACH_LENGTH(DEFINE_LINES, transform_input)
 EACH_LENGTH(DEFINE_LINES, transform_weights)
-EACH_LENGTH(DEFINE_LINES, transform_output)
+EACH_LENGTH(DEFINE_RESULT_LINES, transform_output)
 
 const cvl_winograd_kernels CVL_VARIANT(cvl_winograd_kernels) = {
     .input = {EACH_LENGTH(NAME_LINES, transform_input)},

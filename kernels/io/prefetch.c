@@ -63,14 +63,19 @@ static int64_t run_count(const runs *r) { return r->count[0] * r->count[1] * r->
 /* A run may start up to `lead` bytes further into its line than its address shows. */
 static void list_runs(cvl_prefetch_list *list, const uintptr_t *limit, const runs *r, int64_t spacing, int64_t lead) {
     uintptr_t *to = list->end;
-    const int64_t most = r->bytes / spacing + 3;
+    const int64_t inside = cvl_ceil_div(r->bytes, spacing), most = inside + 1;
     for (int64_t i = 0; i < r->count[0]; i++)
         for (int64_t j = 0; j < r->count[1]; j++)
             for (int64_t k = 0; k < r->count[LAST]; k++) {
                 uintptr_t start = r->start + (uintptr_t)(i * r->step[0] + j * r->step[1] + k * r->step[LAST]);
                 for (int64_t c = 0; c < r->count[CVL_CHANNELS] && most <= limit - to; c++) {
-                    for (int64_t at = 0; at < r->bytes + cvl_max(lead, start % CVL_CACHE_LINE); at += spacing)
-                        *to++ = start + (uintptr_t)cvl_min(at, r->bytes - 1);
+                    const uintptr_t last = start + (uintptr_t)(r->bytes - 1);
+#pragma GCC unroll 4
+                    for (int64_t n = 0; n < inside; n++)
+                        to[n] = start + (uintptr_t)(n * spacing);
+                    to += inside;
+                    if (inside * spacing < r->bytes + cvl_max(lead, start % CVL_CACHE_LINE))
+                        *to++ = last;
                     start += (uintptr_t)r->step[CVL_CHANNELS];
                 }
             }

@@ -56,6 +56,10 @@ static void check_gemm(cvl_gemm_tile tile, int64_t height, int64_t vectors, int6
     const buffer bias = finishes && chance(60) ? input(by_row ? rows : finish.columns) : (buffer){0};
     finish.bias = bias.data, finish.bias_by_row = by_row;
     g.c_row = vectors * g.c_vector + between(0, 2);
+    if (finish.columns == width && chance(20)) {
+        finish.bypass_cache = true;
+        g.c_vector = lanes, g.c_row = width;
+    }
     const bool in_place = finish.columns == width && chance(30);
     const buffer a = input((rows - 1) * g.a_row + a_end), b = input(b_end);
     const buffer c = (in_place || cvl_reads_output(&p.epilogue) ? input : output)(
@@ -272,10 +276,15 @@ CHECK(weight, spread, 20) {
 typedef double matrix[CVL_MAX_FOURIER_LINE][CVL_MAX_FOURIER_LINE];
 
 /* Numbers 2 i and 2 i + 1 of a complex line are the parts of its element i. */
-static void check_lines(cvl_line_transform transform, matrix m, int64_t rows, int64_t columns, int64_t parts,
-                        int kept) {
+static void check_lines(cvl_line_transform transform, matrix m, int64_t rows, int64_t columns, int64_t parts, int kept,
+                        bool makes_results) {
     PICK(count, 1, 3, 8);
-    const bool in_place = chance(40);
+    const bool finishes = makes_results && chance(50), in_place = !finishes && chance(40);
+    cvl_problem p = random_problem(false, finishes ? CVL_CLAMPS : 0);
+    p.epilogue.beta[0] = finishes && chance(30);
+    cvl_gemm_finish finish = cvl_gemm_finish_of(&p);
+    const buffer bias = finishes && chance(60) ? input(lanes) : (buffer){0};
+    finish.bias = bias.data;
     const int64_t outer = between(1, 2), from_n = (in_place ? cvl_max(rows, columns) : columns) / parts;
     const layout from = random_layout((int64_t[]){1, outer, count, from_n, 1}, chance(50), GAPS);
     const layout to = in_place ? from : random_layout((int64_t[]){1, outer, count, rows / parts, 1}, chance(50), GAPS);
@@ -286,8 +295,10 @@ static void check_lines(cvl_line_transform transform, matrix m, int64_t rows, in
                          from.stride[CVL_CHANNELS] * vector,
                          to.stride[CVL_CHANNELS] * vector,
                          lanes,
-                         kept};
-    const buffer x = input(from.span * vector), y = in_place ? x : output(to.span * vector);
+                         kept,
+                         finishes ? &finish : NULL};
+    const buffer x = input(from.span * vector),
+                 y = in_place ? x : (finish.adds_output ? input : output)(to.span * vector);
     KERNEL(transform, &l, x.data, y.data);
     PLAIN
     FOR (line, outer * count)
@@ -301,7 +312,8 @@ static void check_lines(cvl_line_transform transform, matrix m, int64_t rows, in
                 double sum = 0;
                 FOR (j, columns)
                     sum += m[i][j] * values[j];
-                target[i / parts * l.to_stride + i % parts * l.imaginary] = sum;
+                plain_epilogue(&p, &sum, bias.data ? &bias.plain[lane] : NULL,
+                               &target[i / parts * l.to_stride + i % parts * l.imaginary]);
             }
         }
     double largest = 1;
@@ -324,7 +336,7 @@ CHECK(winograd, input, 32) {
             for (int64_t j = n - 1; j >= 0 && other != i; j--)
                 m[i][j] = (j ? m[i][j - 1] : 0) - point_of(n, other) * m[i][j];
     }
-    check_lines(kernels->input[n], m, n, n, 1, (int)n);
+    check_lines(kernels->input[n], m, n, n, 1, (int)n, false);
 }
 
 CHECK(winograd, weights, 80) {
@@ -339,7 +351,7 @@ CHECK(winograd, weights, 80) {
             m[i][k] = pow(point_of(n, i), (double)k) / slope;
     }
     m[n - 1][taps - 1] = 1;
-    check_lines(kernels->weights[n], m, n, taps, 1, (int)taps);
+    check_lines(kernels->weights[n], m, n, taps, 1, (int)taps, false);
 }
 
 CHECK(winograd, output, 80) {
@@ -350,7 +362,7 @@ CHECK(winograd, output, 80) {
         FOR (i, n - 1)
             m[j][i] = pow(point_of(n, i), (double)j);
     m[outputs - 1][n - 1] = 1;
-    check_lines(kernels->output[n], m, outputs, n, 1, (int)outputs);
+    check_lines(kernels->output[n], m, outputs, n, 1, (int)outputs, true);
 }
 
 /* The real or the imaginary part of exp(-2 pi i k / n). */
@@ -371,7 +383,7 @@ CHECK(fourier, real_forward, 3 * CVL_MAX_FOURIER_LINE) {
     matrix m = {0};
     FOR (i, n * n)
         m[i / n][i % n] = real_root(n, i / n, i % n);
-    check_lines(kernels->real_forward[n], m, n, n, 1, (int)n);
+    check_lines(kernels->real_forward[n], m, n, n, 1, (int)n, false);
 }
 
 CHECK(fourier, real_inverse, 4 * CVL_MAX_FOURIER_LINE) {
@@ -382,7 +394,7 @@ CHECK(fourier, real_inverse, 4 * CVL_MAX_FOURIER_LINE) {
     matrix m = {0};
     FOR (i, n * n)
         m[i / n][i % n] = real_root(n, i % n, i / n) * (i % n < 2 ? 1 : 2);
-    check_lines(kernels->real_inverse[n], m, outputs, n, 1, (int)outputs);
+    check_lines(kernels->real_inverse[n], m, outputs, n, 1, (int)outputs, true);
 }
 
 CHECK(fourier, complex_forward, 3 * CVL_MAX_COMPLEX_LINE) {
@@ -393,5 +405,5 @@ CHECK(fourier, complex_forward, 3 * CVL_MAX_COMPLEX_LINE) {
     FOR (i, 2 * n)
         FOR (j, 2 * n)
             m[i][j] = root(i / 2 * (j / 2), n, (i + j) % 2) * (i % 2 < j % 2 ? -1 : 1);
-    check_lines(kernels->complex_forward[n], m, 2 * n, 2 * n, 2, (int)n);
+    check_lines(kernels->complex_forward[n], m, 2 * n, 2 * n, 2, (int)n, false);
 }
