@@ -58,6 +58,29 @@ CVL_INLINE void move_rows(const epilogue *e, const plane *p, real *to, const rea
     }
 }
 
+/* Real rows that are read backwards, as a reflected border is. A last, partial vector overlaps the one before it; a
+   row shorter than a vector takes two halves likewise. */
+CVL_INLINE void move_mirrored(const plane *p, real *to, const real *from) {
+    enum { HALF = LANES / 2 };
+    typedef real half_vec __attribute__((vector_size(VECTOR_BYTES / 2)));
+    for (int64_t c = 0; c < p->channels; c++, to += p->to_channel, from += p->from_channel) {
+        for (int64_t i = 0; i < p->count && p->count >= LANES; i += LANES) {
+            const int64_t at = cvl_min(i, p->count - LANES);
+            vec_store(to + at, vec_reverse(vec_load(from - at - (LANES - 1))));
+        }
+        for (int64_t i = 0; i < 2 && p->count < LANES; i++) {
+            const int64_t at = i * (p->count - HALF);
+            half_vec half;
+            __builtin_memcpy(&half, from - at - (HALF - 1), VECTOR_BYTES / 2);
+            half_vec mirrored;
+            UNROLL
+            for (int lane = 0; lane < HALF; lane++)
+                mirrored[lane] = half[HALF - 1 - lane];
+            __builtin_memcpy(to + at, &mirrored, VECTOR_BYTES / 2);
+        }
+    }
+}
+
 CVL_INLINE void move_channels(const epilogue *e, const plane *p, real *to, const real *from, const real *bias) {
     int64_t reals = p->channels * p->width, whole = reals / LANES * LANES, rest = reals - whole;
     if (reals == LANES) {

@@ -4,13 +4,15 @@
 #include "core/border.h"
 #include "kernels/io/epilogue.h"
 #include "kernels/io/magnitude.h"
+#include "kernels/io/prefetch.h"
 #include "kernels/io/tile_checks.h"
 
 #include <string.h>
 
 enum {
     LAST = CVL_AXES - 1,
-    CHUNK = 256 /* complex numbers that pass through the stack at a time, where they cannot be read in place */
+    ROWS_AHEAD = 8, /* a block's rows are too short for the processor's own prefetcher */
+    CHUNK = 256     /* complex numbers that pass through the stack at a time, where they cannot be read in place */
 };
 
 static const cvl_tile_kernels *const tile_kernels = &CVL_VARIANT(cvl_tile_kernels);
@@ -174,10 +176,16 @@ static void load_rows(const cvl_problem *shared_problem, const cvl_tile *shared_
     int64_t low, high;
     bool zeros_outside = columns_in_place(&problem, &tile, &low, &high);
     real *re = planes->re, *im = planes->im;
+    const cvl_array array = cvl_array_x(&problem, x);
+    const int64_t row_bytes = cvl_array_bytes(&array, LAST, high - low) + CVL_CACHE_LINE / 2;
+    const int64_t ahead =
+        cvl_array_offset(&array, 0, 0, (int64_t[]){0, ROWS_AHEAD * tile.step[1], tile.first[LAST] + low});
     vec_bits top = {0};
     for (int64_t i = 0, at = 0; i < planes->length[0]; i++)
         for (int64_t j = 0; j < height; j++, at += width) {
             const real *row = low < high ? source_row(&problem, &tile, x, i, j) : NULL;
+            for (int64_t line = 0; row && height > 1 && line < row_bytes; line += CVL_CACHE_LINE)
+                cvl_prefetch_to_l1((uintptr_t)row + (uintptr_t)(ahead + line));
             zero_reals(re + at, row ? low : width);
             if (im)
                 zero_reals(im + at, row ? low : width);

@@ -6,9 +6,19 @@
 #include "kernels/io/stored.h"
 #include "kernels/io/tile_checks.h"
 
-typedef enum move { ROWS, CHANNELS, TRANSPOSED, SCATTERED, EVEN_ROWS, EVEN_TRANSPOSED, INTERLEAVED, SEPARATED } move;
+typedef enum move {
+    ROWS,
+    CHANNELS,
+    TRANSPOSED,
+    SCATTERED,
+    EVEN_ROWS,
+    EVEN_TRANSPOSED,
+    INTERLEAVED,
+    SEPARATED,
+    MIRRORED
+} move;
 
-/* The last four are for plain copies alone. Dense pixels on both sides become one row, unless there is a bias. */
+/* The last five are for plain copies alone. Dense pixels on both sides become one row, unless there is a bias. */
 CVL_INLINE move choose_move(plane *p, bool copies, bool has_bias) {
     int64_t width = p->width, pixel = p->channels * width;
     bool to_rows = p->to_step == width, from_rows = p->from_step == width;
@@ -33,6 +43,8 @@ CVL_INLINE move choose_move(plane *p, bool copies, bool has_bias) {
     bool fills_block = 2 * pixel >= LANES || pixel * cvl_min(p->count, LANES) * 4 >= (int64_t)LANES * LANES;
     if (fills_block && (from_channels ? to_rows : to_channels && from_rows))
         return TRANSPOSED;
+    if (copies && to_rows && p->from_step == -1 && 2 * p->count >= LANES)
+        return MIRRORED;
     if (copies && p->from_step == 2 && (to_rows || (to_channels && fills_block)))
         return to_rows ? EVEN_ROWS : EVEN_TRANSPOSED;
     return SCATTERED;
@@ -69,6 +81,9 @@ CVL_INLINE void move_planes(const epilogue *e, plane p, real *to, const real *fr
     else if (how == EVEN_TRANSPOSED)
         for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)
             move_transposed(NULL, &p, to, from, NULL, 2);
+    else if (how == MIRRORED)
+        for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)
+            move_mirrored(&p, to, from);
     else if (how == INTERLEAVED)
         move_few_channels(&p, to, from, true);
     else

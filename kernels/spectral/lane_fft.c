@@ -97,8 +97,15 @@ enum {
     OUTER_TWIDDLES = GROUP - GROUP / OUTER_RADIX,
     GROUP_TWIDDLES = OUTER_TWIDDLES + GROUP - 1,
     /* One group's steps form a single chain; a second group fills its latencies. */
-    INTERLEAVED_GROUPS = VECTOR_REGISTERS / 16
+    INTERLEAVED_GROUPS = VECTOR_REGISTERS / 16,
+    /* Without the registers for that, each step is a loop of its own over this many points, which stay in the first
+       cache. The processor then overlaps the shorter chains by itself. */
+    CHUNK_POINTS = 32
 };
+
+/* The last stage across vectors and the outer butterflies within them; the inner ones, around the spectrum; and the
+   outer step on the way back. */
+enum { OUTER_STEP_IN = 1, INNER_STEP = 2, OUTER_STEP_OUT = 4, ALL_STEPS = 7 };
 
 #define LANE_LOW_OF_PAIR(i, bit) ((i) & (bit) ? LANES + (i) - (bit) : (i))
 #define LANE_HIGH_OF_PAIR(i, bit) ((i) & (bit) ? LANES + (i) : (i) + (bit))
@@ -168,23 +175,23 @@ CVL_INLINE void lane_butterflies(cvec v[GROUP], const int radix, const cvec *twi
     UNROLL            \
     for (int g = 0; (g) < groups; (g)++) // NOLINT(bugprone-macro-parentheses)
 
-CVL_INLINE void split_lanes(cvec v[], const int groups, const cvec *const twiddles[]) {
-    if (OUTER_RADIX > 1) {
+/* The way back works on exchanged parts. */
+CVL_INLINE void outer_butterflies(cvec v[], const int groups, const cvec *const twiddles[], const bool forward) {
+    if (OUTER_RADIX == 1)
+        return;
+    if (forward)
         EACH_GROUP(g) { transpose_outer(v + g * GROUP); }
-        EACH_GROUP(g) { lane_butterflies(v + g * GROUP, OUTER_RADIX, twiddles[g], true); }
-    }
-    EACH_GROUP(g) { transpose_inner(v + g * GROUP); }
-    EACH_GROUP(g) { lane_butterflies(v + g * GROUP, GROUP, twiddles[g] + OUTER_TWIDDLES, true); }
+    EACH_GROUP(g) { lane_butterflies(v + g * GROUP, OUTER_RADIX, twiddles[g], forward); }
+    if (!forward)
+        EACH_GROUP(g) { transpose_outer(v + g * GROUP); }
 }
 
-/* Undoes split_lanes, on exchanged parts. */
-CVL_INLINE void join_lanes(cvec v[], const int groups, const cvec *const twiddles[]) {
-    EACH_GROUP(g) { lane_butterflies(v + g * GROUP, GROUP, twiddles[g] + OUTER_TWIDDLES, false); }
-    EACH_GROUP(g) { transpose_inner(v + g * GROUP); }
-    if (OUTER_RADIX > 1) {
-        EACH_GROUP(g) { lane_butterflies(v + g * GROUP, OUTER_RADIX, twiddles[g], false); }
-        EACH_GROUP(g) { transpose_outer(v + g * GROUP); }
-    }
+CVL_INLINE void inner_butterflies(cvec v[], const int groups, const cvec *const twiddles[], const bool forward) {
+    if (forward)
+        EACH_GROUP(g) { transpose_inner(v + g * GROUP); }
+    EACH_GROUP(g) { lane_butterflies(v + g * GROUP, GROUP, twiddles[g] + OUTER_TWIDDLES, forward); }
+    if (!forward)
+        EACH_GROUP(g) { transpose_inner(v + g * GROUP); }
 }
 
 /* The last stage across vectors, on points that are already in registers. */
@@ -201,76 +208,103 @@ CVL_INLINE void last_stage(cvec v[], const int points, const int radix, const re
     }
 }
 
-/* The middle of a transform with lanes inside it, on `groups` groups at a time. With a radix above 1 it includes the
-   last stage. */
-CVL_INLINE void lane_pass(const transform *t, int64_t first, int64_t steps, const int groups, const direction way,
-                          const int radix) {
+/* Where a walk through the points has got to in the twiddles of the lanes and of the last stage, which repeat. */
+typedef struct table_place {
+    const cvec *next;
+    int64_t phase;
+} table_place;
+
+CVL_INLINE table_place table_place_of(const cvl_lane_fft *fft, int64_t first, const int radix) {
+    return (table_place){(const cvec *)fft->lane_twiddles + first / GROUP % fft->lane_period * GROUP_TWIDDLES,
+                         radix > 1 ? first / radix % fft->stage[fft->stage_count - 1].period : 0};
+}
+
+/* Some steps of the middle of a transform with lanes inside it, on `groups` groups at a time, `count` times. With a
+   radix above 1 they include the last stage. */
+CVL_INLINE table_place lane_pass(const transform *t, int64_t first, int64_t count, table_place at, const int groups,
+                                 const direction way, const int radix, const unsigned steps) {
     const cvl_lane_fft *fft = t->fft;
     vec *re = t->re + first, *im = t->im + first;
     cvec *spectrum = t->spectrum + first;
     const cvec *table = fft->lane_twiddles, *table_end = table + fft->lane_period * GROUP_TWIDDLES;
-    const cvec *next = table + first / GROUP % fft->lane_period * GROUP_TWIDDLES;
     const cvl_lane_stage *last = &fft->stage[radix > 1 ? fft->stage_count - 1 : 0];
-    int64_t phase = radix > 1 ? first / radix % last->period : 0;
-    const int points = groups * GROUP, fused_blocks = radix > 1 ? points / radix : 0;
-    for (int64_t step = 0; step < steps; step++, re += points, im += points, spectrum += points) {
+    const int points = groups * GROUP, fused_blocks = radix > 1 && steps != INNER_STEP ? points / radix : 0;
+    for (; count > 0; count--, re += points, im += points, spectrum += points) {
         cvec v[INTERLEAVED_GROUPS * GROUP];
         const cvec *twiddles[INTERLEAVED_GROUPS];
         const real *stage_twiddles[INTERLEAVED_GROUPS];
         EACH_GROUP(g) {
-            twiddles[g] = next;
-            next = next + GROUP_TWIDDLES == table_end ? table : next + GROUP_TWIDDLES;
+            twiddles[g] = at.next;
+            at.next = at.next + GROUP_TWIDDLES == table_end ? table : at.next + GROUP_TWIDDLES;
         }
         UNROLL
         for (int block = 0; block < fused_blocks; block++) {
-            stage_twiddles[block] = last->twiddles ? (const real *)last->twiddles + phase * 2 * (radix - 1) : NULL;
-            phase = phase + 1 == last->period ? 0 : phase + 1;
+            stage_twiddles[block] = last->twiddles ? (const real *)last->twiddles + at.phase * 2 * (radix - 1) : NULL;
+            at.phase = at.phase + 1 == last->period ? 0 : at.phase + 1;
         }
-        if (way == CORRELATE)
+        if (way == CORRELATE && steps & OUTER_STEP_IN)
             prefetch_for(&t->ahead[0], (radix > 1 ? 3 : 2) * points);
         UNROLL
         for (int i = 0; i < points; i++)
-            v[i] = cvec_in_registers(way == INVERSE ? cvec_exchange(spectrum[i]) : (cvec){re[i], im[i]});
-        if (radix > 1)
+            v[i] = cvec_in_registers(way == INVERSE            ? cvec_exchange(spectrum[i])
+                                     : steps == OUTER_STEP_OUT ? (cvec){im[i], re[i]}
+                                                               : (cvec){re[i], im[i]});
+        if (radix > 1 && steps & OUTER_STEP_IN)
             last_stage(v, points, radix, stage_twiddles, true);
-        if (way != INVERSE)
-            split_lanes(v, groups, twiddles);
+        if (way != INVERSE && steps & OUTER_STEP_IN)
+            outer_butterflies(v, groups, twiddles, true);
+        if (way != INVERSE && steps & INNER_STEP)
+            inner_butterflies(v, groups, twiddles, true);
         UNROLL
         for (int i = 0; i < points; i++) {
             if (way == FORWARD)
                 spectrum[i] = v[i];
-            if (way == CORRELATE)
+            if (way == CORRELATE && steps & INNER_STEP)
                 v[i] = exchanged_product(v[i], spectrum[i]);
         }
         if (way == FORWARD)
             continue;
-        if (way == CORRELATE)
+        if (way == CORRELATE && steps & OUTER_STEP_OUT)
             prefetch_for(&t->ahead[1], (radix > 1 ? 3 : 2) * points);
         __asm__("" ::: "memory"); /* reloading the twiddles is cheaper than spilling them */
-        join_lanes(v, groups, twiddles);
-        if (radix > 1)
+        if (steps & INNER_STEP)
+            inner_butterflies(v, groups, twiddles, false);
+        if (steps & OUTER_STEP_OUT)
+            outer_butterflies(v, groups, twiddles, false);
+        if (radix > 1 && steps & OUTER_STEP_OUT)
             last_stage(v, points, radix, stage_twiddles, false);
         UNROLL
         for (int i = 0; i < points; i++) {
-            re[i] = v[i].im;
-            im[i] = v[i].re;
+            re[i] = steps == OUTER_STEP_IN ? v[i].re : v[i].im;
+            im[i] = steps == OUTER_STEP_IN ? v[i].im : v[i].re;
         }
     }
+    return at;
 }
 
 CVL_INLINE void correlate_lanes(const transform *t, int64_t first, int64_t points, const int radix) {
+    table_place at = table_place_of(t->fft, first, radix);
+    if (INTERLEAVED_GROUPS == 1 && OUTER_RADIX > 1) {
+        for (int64_t end = first + points, groups; first < end; first += groups * GROUP) {
+            groups = cvl_min(end - first, CHUNK_POINTS) / GROUP;
+            lane_pass(t, first, groups, at, 1, CORRELATE, radix, OUTER_STEP_IN);
+            lane_pass(t, first, groups, at, 1, CORRELATE, radix, INNER_STEP);
+            at = lane_pass(t, first, groups, at, 1, CORRELATE, radix, OUTER_STEP_OUT);
+        }
+        return;
+    }
     int64_t groups = points / GROUP;
-    lane_pass(t, first, groups / INTERLEAVED_GROUPS, INTERLEAVED_GROUPS, CORRELATE, radix);
+    at = lane_pass(t, first, groups / INTERLEAVED_GROUPS, at, INTERLEAVED_GROUPS, CORRELATE, radix, ALL_STEPS);
     if (radix <= GROUP && groups % INTERLEAVED_GROUPS)
-        lane_pass(t, first + points - GROUP, 1, 1, CORRELATE, radix);
+        lane_pass(t, first + points - GROUP, 1, at, 1, CORRELATE, radix, ALL_STEPS);
 }
 
 /* `radix` is that of the last stage if it is to be included, else 1. */
 static void middle_within_lanes(const transform *t, int64_t first, int64_t points, int radix) {
     if (t->direction == FORWARD)
-        lane_pass(t, first, points / GROUP, 1, FORWARD, 1);
+        lane_pass(t, first, points / GROUP, table_place_of(t->fft, first, 1), 1, FORWARD, 1, ALL_STEPS);
     else if (t->direction == INVERSE)
-        lane_pass(t, first, points / GROUP, 1, INVERSE, 1);
+        lane_pass(t, first, points / GROUP, table_place_of(t->fft, first, 1), 1, INVERSE, 1, ALL_STEPS);
     else if (GROUP == 4 && radix == 4)
         correlate_lanes(t, first, points, 4);
     else if (GROUP * INTERLEAVED_GROUPS == 8 && radix == 8)
