@@ -28,7 +28,7 @@ PKG_PROG_PKG_CONFIG
 AS_IF([test -z "$PKG_CONFIG"], [AC_MSG_ERROR([pkg-config is missing: install the package pkg-config])])
 
 CVL_OPENMP
-CVL_STATIC_FFTW
+CVL_FFTW
 CVL_REQUIRED([JANSSON], [jansson], [2.10], [libjansson-dev])
 CVL_OPENBLAS
 

@@ -51,16 +51,17 @@ static convolo_status plan(convolo_fft *fft, const convolo_options *given) {
     return CONVOLO_OK;
 }
 
-convolo_status convolo_fft_create(convolo_fft **fft, convolo_fft_kind kind, convolo_type type, int rank,
-                                  const convolo_iodim *dims, int batch_rank, const convolo_iodim *batch_dims,
-                                  unsigned flags, const convolo_options *options) {
+convolo_status convolo_fft_create_from(convolo_fft **fft, const convolo_fft_config *config,
+                                       const convolo_options *options) {
     CVL_REQUIRE(fft);
     *fft = NULL;
+    CVL_REQUIRE(config);
+    convolo_fft_config full;
+    CVL_TRY(cvl_read_sized("config", config, &full, sizeof full));
     convolo_fft *made = cvl_allocate_zeroed(sizeof *made);
     if (!made)
         return CONVOLO_OUT_OF_MEMORY;
-    convolo_status status =
-        cvl_read_transform(&made->transform, &made->empty, kind, type, rank, dims, batch_rank, batch_dims, flags);
+    convolo_status status = cvl_read_transform(&made->transform, &made->empty, &full);
     if (status == CONVOLO_OK)
         status = plan(made, options);
     if (status == CONVOLO_OK)
@@ -68,6 +69,13 @@ convolo_status convolo_fft_create(convolo_fft **fft, convolo_fft_kind kind, conv
     else
         convolo_fft_destroy(made);
     return status;
+}
+
+convolo_status convolo_fft_create(convolo_fft **fft, convolo_fft_kind kind, convolo_type type, int rank,
+                                  const convolo_iodim *dims, int batch_rank, const convolo_iodim *batch_dims,
+                                  unsigned flags, const convolo_options *options) {
+    convolo_fft_config config = {sizeof config, kind, type, rank, batch_rank, dims, batch_dims, .flags = flags};
+    return convolo_fft_create_from(fft, &config, options);
 }
 
 void convolo_fft_destroy(convolo_fft *fft) {
@@ -78,29 +86,46 @@ void convolo_fft_destroy(convolo_fft *fft) {
     cvl_free(fft);
 }
 
-convolo_status convolo_fft_run(const convolo_fft *fft, const void *in, void *out, const convolo_context *context) {
+static convolo_status run(const convolo_fft *fft, bool split, const void *const parts[4],
+                          const convolo_context *context) {
     CVL_REQUIRE(fft);
     convolo_context full = {0};
     if (context)
         CVL_TRY(cvl_read_sized("context", context, &full, sizeof full));
     if (fft->empty)
         return CONVOLO_OK;
-    CVL_TRY(cvl_check_transform_arrays(&fft->transform, fft->sides, in, out));
+    if (split != fft->transform.split)
+        return cvl_invalid(
+            "convolo_fft_run_split is for the plans with CONVOLO_FFT_SPLIT, and convolo_fft_run for the others");
+    CVL_TRY(cvl_check_transform_arrays(&fft->transform, fft->sides, parts));
+    cvl_transform_call call = {parts[CVL_INPUT], (void *)parts[CVL_OUTPUT], .gpu_stream = full.gpu_stream};
+    for (int side = CVL_INPUT; split && side <= CVL_OUTPUT; side++)
+        call.imaginary[side] = (int64_t)((uintptr_t)parts[2 + side] - (uintptr_t)parts[side]);
     if (fft->pool.bytes == 0)
-        return cvl_fft_runner_run(&fft->runner, in, out, NULL, full.gpu_stream);
+        return cvl_fft_runner_run(&fft->runner, &call);
     if (full.workspace) {
         if (full.workspace_bytes < convolo_fft_workspace_bytes(fft))
             return cvl_invalid("workspace_bytes is %zu, but this call needs %zu", full.workspace_bytes,
                                convolo_fft_workspace_bytes(fft));
-        char *aligned = (char *)full.workspace + -(uintptr_t)full.workspace % CVL_ALIGNMENT;
-        return cvl_fft_runner_run(&fft->runner, in, out, aligned, full.gpu_stream);
+        call.workspace = (char *)full.workspace + -(uintptr_t)full.workspace % CVL_ALIGNMENT;
+        return cvl_fft_runner_run(&fft->runner, &call);
     }
     cvl_workspace_pool *pool = (cvl_workspace_pool *)&fft->pool; /* safe across threads */
     cvl_workspace *workspace = NULL;
     CVL_TRY(cvl_workspace_take(pool, full.gpu_stream, &workspace));
-    convolo_status status = cvl_fft_runner_run(&fft->runner, in, out, workspace->data, full.gpu_stream);
+    call.workspace = workspace->data;
+    convolo_status status = cvl_fft_runner_run(&fft->runner, &call);
     cvl_workspace_give_back(pool, workspace);
     return status;
+}
+
+convolo_status convolo_fft_run(const convolo_fft *fft, const void *in, void *out, const convolo_context *context) {
+    return run(fft, false, (const void *[4]){in, out}, context);
+}
+
+convolo_status convolo_fft_run_split(const convolo_fft *fft, const void *in_real, const void *in_imaginary,
+                                     void *out_real, void *out_imaginary, const convolo_context *context) {
+    return run(fft, true, (const void *[4]){in_real, out_real, in_imaginary, out_imaginary}, context);
 }
 
 const char *convolo_fft_algorithm(const convolo_fft *fft) { return fft ? fft->runner.method->name : NULL; }

@@ -4,7 +4,9 @@
 #include "api/tuning.h"
 #include "core/memory.h"
 #include "core/status.h"
-#include "cpu/transform/lanes.h"
+#include "cpu/transform/factors.h"
+#include "cpu/transform/fftw.h"
+#include "cpu/transform/sweeps.h"
 #include "tune/key.h"
 #include "tune/text.h"
 
@@ -14,11 +16,19 @@
 #include <string.h>
 
 #define REVISION 1
-/* Below the first, threads are never tried; from the second, they are trusted without measuring. */
-#define POINTS_TO_TRY_THREADS (1 << 14)
-#define POINTS_TO_TRUST_THREADS (1 << 17)
+/* Work counts rough nanoseconds, as the sweep FFT's does. Each thread should get this much of each axis... */
+#define WORK_FOR_A_THREAD 5000.0
+/* ...though measuring tries them on a fraction of that. */
+#define MEASURED_SHARE 0.5
+/* FFTW has straight-line code for short transforms, which needs no batch to fill the lanes. */
+#define FFTW_LONGEST_QUICK_POINTS 256
+#define FFTW_CALL_WORK 5.0
+#define FFTW_POINT_WORK 0.14 /* for each halving */
 
-static int64_t all_points(const cvl_transform *t) { return cvl_transform_points(t) * cvl_transform_count(t); }
+static int threads_for(const cvl_fft_request *request, double work) {
+    double busy = work / (WORK_FOR_A_THREAD * request->transform->rank);
+    return (int)fmax(1, fmin(request->constraints.threads, busy));
+}
 
 static cvl_fft_entry *add_entry(cvl_fft_comparison *comparison, const cvl_fft_method *method, int threads,
                                 const char *objection) {
@@ -33,17 +43,17 @@ static cvl_fft_entry *add_entry(cvl_fft_comparison *comparison, const cvl_fft_me
     return entry;
 }
 
-static void list_candidates(const cvl_fft_request *request, bool measuring, cvl_fft_comparison *comparison) {
+static void list_candidates(const cvl_fft_request *request, bool measuring, int threads,
+                            cvl_fft_comparison *comparison) {
     const convolo_options *options = request->options;
     bool wants_gpu = measuring || options->algorithm || options->device == CONVOLO_DEVICE_GPU ||
                      options->memory == CONVOLO_MEMORY_GPU;
-    bool shares = all_points(request->transform) >= (measuring ? POINTS_TO_TRY_THREADS : POINTS_TO_TRUST_THREADS);
     for (const cvl_fft_method *method = cvl_fft_methods; method < cvl_fft_methods + CVL_FFT_METHODS; method++) {
         const char *objection = method->provider->device == CONVOLO_DEVICE_GPU && !wants_gpu
                                     ? "with host arrays, the GPU is chosen only by measuring"
                                     : cvl_fft_objection(request, method);
-        if (!objection && shares && method->provider->uses_threads && request->constraints.threads > 1)
-            add_entry(comparison, method, request->constraints.threads, NULL);
+        if (!objection && method->provider->uses_threads && threads > 1)
+            add_entry(comparison, method, threads, NULL);
         add_entry(comparison, method, 1, objection);
     }
 }
@@ -71,6 +81,7 @@ static convolo_status adopt(const cvl_fft_request *request, cvl_fft_entry *entry
     convolo_status status = cvl_fft_runner_create(runner, request, entry->method, entry->shown.threads);
     entry->shown.verdict = status == CONVOLO_OK ? CONVOLO_VERDICT_CHOSEN : CONVOLO_VERDICT_FAILED;
     entry->shown.workspace_bytes = runner->workspace_bytes;
+    entry->shown.threads = status == CONVOLO_OK ? runner->team.threads : entry->shown.threads;
     entry->reason[0] = '\0';
     if (status != CONVOLO_OK)
         cvl_append(entry->reason, sizeof entry->reason, "%s", convolo_last_error());
@@ -79,10 +90,23 @@ static convolo_status adopt(const cvl_fft_request *request, cvl_fft_entry *entry
 
 /* ---- By rule ---- */
 
+static bool suits_fftw(const cvl_transform *t, double sweeps_work) {
+    if (!CVL_HAS_FFTW || cvl_fftw_provider.decline(t))
+        return false;
+    if (cvl_this_machine()->isa == CVL_ISA_GENERIC) /* FFTW may well have wider vectors */
+        return true;
+    int64_t points = cvl_transform_points(t);
+    double work = FFTW_CALL_WORK + FFTW_POINT_WORK * (double)points * log2((double)points);
+    return points <= FFTW_LONGEST_QUICK_POINTS && cvl_rough_part(points) == 1 &&
+           work * (double)cvl_transform_count(t) < sweeps_work;
+}
+
 /* The first entry that can be planned: among the promising provider's, then among all. */
 static convolo_status estimate(const cvl_fft_request *request, cvl_fft_comparison *comparison, cvl_fft_runner *runner) {
-    const cvl_transform_provider *promising = cvl_promising_lanes(request->transform);
-    list_candidates(request, false, comparison);
+    const cvl_transform *t = request->transform;
+    const double work = cvl_sweeps_work(t);
+    const cvl_transform_provider *promising = suits_fftw(t, work) ? &cvl_fftw_provider : cvl_promising_sweeps(t);
+    list_candidates(request, false, threads_for(request, work), comparison);
     for (int round = 0; round < 2; round++)
         for (cvl_fft_entry *entry = comparison->entries; entry < comparison->entries + comparison->count; entry++) {
             if (entry->shown.verdict != CONVOLO_VERDICT_NOT_TIMED ||
@@ -98,7 +122,7 @@ static convolo_status estimate(const cvl_fft_request *request, cvl_fft_compariso
 /* ---- The tuning ---- */
 
 typedef struct key_text {
-    char problem[64 + 2 * CONVOLO_FFT_MAX_RANK * 56];
+    char problem[96 + CONVOLO_FFT_MAX_RANK * (2 * 56 + 5)];
     cvl_key_text rest;
 } key_text;
 
@@ -109,11 +133,16 @@ static void append_iodims(key_text *text, const char *label, int rank, const con
 }
 
 static cvl_key key_of(const cvl_fft_request *request, key_text *text) {
-    static const char *const kinds[] = {"forward", "backward", "r2c", "c2r"};
+    static const char *const kinds[] = {"forward", "backward", "r2c",  "c2r",  "dct1", "dct2", "dct3", "dct4",
+                                        "dst1",    "dst2",     "dst3", "dst4", "r2hc", "hc2r", "dht"};
     const cvl_transform *t = request->transform;
     text->problem[0] = '\0';
-    cvl_append(text->problem, sizeof text->problem, "fft %s %s%s", kinds[t->kind],
-               cvl_is_double(t->type) ? "f64" : "f32", t->in_place ? " in_place" : "");
+    cvl_append(text->problem, sizeof text->problem, "fft %s", kinds[t->kind]);
+    for (int d = 1; d < t->rank && cvl_is_real_to_real(t->kind); d++)
+        cvl_append(text->problem, sizeof text->problem, ",%s", kinds[t->axis_kind[d]]);
+    cvl_append(text->problem, sizeof text->problem, " %s%s%s%s%s", cvl_is_double(t->type) ? "f64" : "f32",
+               t->in_place ? " in_place" : "", t->split ? " split" : "", t->may_destroy_input ? " destroy_input" : "",
+               t->orthogonal ? " orthogonal" : "");
     append_iodims(text, " dims=", t->rank, t->dim);
     append_iodims(text, " batch=", t->batch_rank, t->batch);
     return cvl_key_for(text->problem, &request->constraints, request->options->algorithm,
@@ -182,7 +211,8 @@ static convolo_status remember(const cvl_fft_request *request, convolo_tuning *t
 static convolo_status measure(const cvl_fft_request *request, convolo_tuning *tuning, cvl_fft_comparison *comparison,
                               cvl_fft_runner *runner) {
     char *wisdom = NULL;
-    list_candidates(request, true, comparison);
+    list_candidates(request, true, threads_for(request, cvl_sweeps_work(request->transform) / MEASURED_SHARE),
+                    comparison);
     convolo_status status = cvl_fft_measure(request, comparison, runner, &wisdom);
     if (status == CONVOLO_UNSUPPORTED)
         return refuse(request, comparison);
@@ -198,7 +228,7 @@ static convolo_status measure(const cvl_fft_request *request, convolo_tuning *tu
 static convolo_status decide(const cvl_fft_request *request, cvl_fft_comparison *comparison, cvl_fft_runner *runner) {
     const convolo_options *options = request->options;
     if (options->algorithm && !find_method(options->algorithm)) {
-        char names[128] = "";
+        char names[256] = "";
         for (int i = 0; i < CVL_FFT_METHODS; i++)
             cvl_append(names, sizeof names, "%s%s", i ? ", " : "", cvl_fft_methods[i].name);
         return cvl_invalid("algorithm is \"%s\"; a transform's is one of %s", options->algorithm, names);

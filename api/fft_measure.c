@@ -64,9 +64,10 @@ typedef struct job {
 static convolo_status queue_job(void *data) {
     const job *j = data;
     const cvl_fft_trial *trial = &j->session->trial;
+    cvl_transform_call call = {trial->arrays + trial->block.in, trial->arrays + trial->block.out, j->session->workspace,
+                               .imaginary = {trial->block.imaginary, trial->block.imaginary}};
     for (int i = 0; i < j->repeats; i++)
-        CVL_TRY(cvl_fft_runner_run(&j->session->runners[j->index], trial->arrays + trial->block.in,
-                                   trial->arrays + trial->block.out, j->session->workspace, NULL));
+        CVL_TRY(cvl_fft_runner_run(&j->session->runners[j->index], &call));
     return CONVOLO_OK;
 }
 

@@ -5,7 +5,7 @@
 #include "core/algorithm.h"
 #include "core/transform.h"
 
-#define CVL_FFT_METHODS 8
+#define CVL_FFT_METHODS 13
 
 typedef struct cvl_fft_method {
     const char *name; /* stable: tuning files hold it */
@@ -30,13 +30,14 @@ typedef struct cvl_fft_runner {
     void *plan;
     cvl_team team;
     size_t workspace_bytes;
+    const cvl_transform *unscaled; /* the request's, if the provider leaves its scale to the runner */
 } cvl_fft_runner;
 
 /* Fails if it would exceed the workspace limit, and then leaves the runner zeroed. */
 convolo_status cvl_fft_runner_create(cvl_fft_runner *runner, const cvl_fft_request *request,
                                      const cvl_fft_method *method, int threads);
-convolo_status cvl_fft_runner_run(const cvl_fft_runner *runner, const void *in, void *out, void *workspace,
-                                  void *gpu_stream);
+/* Sets the call's team. */
+convolo_status cvl_fft_runner_run(const cvl_fft_runner *runner, cvl_transform_call *call);
 void cvl_fft_runner_destroy(cvl_fft_runner *runner);
 
 #endif

@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "core/status.h"
 #include "cpu/transform/fftw.h"
+#include "cpu/transform/sweeps.h"
 
 #include <math.h>
 #include <string.h>
@@ -28,13 +29,19 @@ static void fill_randomly(convolo_type type, void *data, size_t bytes) {
     }
 }
 
-/* May overwrite `in`. */
+/* By FFTW, where it can. May overwrite `in`. */
 static convolo_status transform_densely(const cvl_transform *t, convolo_fft_kind kind, void *in, void *out) {
     cvl_transform dense = cvl_transform_repacked(t, kind);
+    const cvl_transform_provider *provider =
+        CVL_HAS_FFTW && !cvl_fftw_provider.decline(&dense) ? &cvl_fftw_provider : &cvl_sweeps_provider;
     void *plan = NULL;
-    CVL_TRY(cvl_fftw_provider.plan(&dense, NULL, &plan));
-    convolo_status status = cvl_fftw_provider.execute(plan, &(cvl_transform_call){in, out});
-    cvl_fftw_provider.destroy(plan);
+    CVL_TRY(provider->plan(&dense, NULL, &plan));
+    cvl_transform_call call = {in, out, cvl_allocate(provider->workspace_bytes(plan))};
+    convolo_status status = call.workspace ? provider->execute(plan, &call) : CONVOLO_OUT_OF_MEMORY;
+    if (status == CONVOLO_OK && dense.scale != 0 && !provider->scales)
+        cvl_scale_output(&dense, &call);
+    cvl_free(call.workspace);
+    provider->destroy(plan);
     return status;
 }
 
@@ -59,6 +66,7 @@ convolo_status cvl_fft_trial_create(cvl_fft_trial *trial, const cvl_transform *t
     *trial = (cvl_fft_trial){.transform = transform, .owner = owner, .block = cvl_transform_block_of(transform)};
     for (cvl_side side = CVL_INPUT; side <= CVL_OUTPUT; side++) {
         trial->side[side] = cvl_transform_side(transform, side);
+        trial->side[side].imaginary = trial->block.imaginary;
         trial->dense[side] = cvl_transform_array_dense(&trial->side[side]);
         trial->right[side] = cvl_allocate(dense_bytes(trial, side));
     }
@@ -107,7 +115,7 @@ convolo_status cvl_fft_trial_check(const cvl_fft_trial *trial, double *error) {
     *error = sqrt(difference / norm);
     if (*error > cvl_tolerance(t->type))
         return cvl_fail(CONVOLO_UNSUPPORTED, "its error of %.1e exceeds %.0e", *error, cvl_tolerance(t->type));
-    if (t->in_place)
+    if (t->in_place || t->may_destroy_input)
         return CONVOLO_OK;
     cvl_transform_array_copy(&trial->dense[CVL_INPUT], trial->found, &trial->side[CVL_INPUT],
                              trial->host + trial->block.in);

@@ -94,6 +94,17 @@ convolo_status convolo_tuning_save(convolo_tuning *tuning, const char *path) {
     return cvl_tuning_file_holds(path, tuning) ? CONVOLO_OK : cvl_tuning_rewrite(path, tuning, NULL, NULL);
 }
 
+convolo_status convolo_tuning_import(convolo_tuning *tuning, const char *text, size_t size) {
+    CVL_REQUIRE(text);
+    return cvl_tuning_parse(cvl_tuning_or_default(tuning), text, size);
+}
+
+convolo_status convolo_tuning_export(convolo_tuning *tuning, void (*write)(void *data, const char *text, size_t size),
+                                     void *data) {
+    CVL_REQUIRE(write);
+    return cvl_tuning_print(cvl_tuning_or_default(tuning), write, data);
+}
+
 /* Kinds of problem that only a later version knows are left alone. */
 static bool is_current(const cvl_key *key, const cvl_winner *winner) {
     if (cvl_key_is_of_kind(key, "fft"))

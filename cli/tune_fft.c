@@ -19,11 +19,12 @@ typedef struct job {
     iodims dims, batch;
     convolo_fft_kind kind;
     convolo_type type;
-    bool in_place, json, no_save;
+    bool in_place, split, destroy_input, orthogonal, json, no_save;
     cli_planning planning;
 } job;
 
-static const char *const kind_names[] = {"forward", "backward", "r2c", "c2r", NULL};
+static const char *const kind_names[] = {"forward", "backward", "r2c",  "c2r",  "dct1", "dct2", "dct3", "dct4",
+                                         "dst1",    "dst2",     "dst3", "dst4", "r2hc", "hc2r", "dht",  NULL};
 static const char *const memory_names[] = {"host", "gpu", NULL};
 
 /* ---- Arguments ---- */
@@ -63,6 +64,9 @@ static bool parse(job *j, int argc, char **argv) {
         {"kind", "KIND", "the direction, or a real transform", cli_choice, &j->kind, kind_names},
         {"type", "TYPE", "the precision", cli_choice, &j->type, cli_type_names},
         {"in-place", NULL, "the output replaces the input", cli_switch, &j->in_place},
+        {"split", NULL, "complex arrays are two real ones", cli_switch, &j->split},
+        {"destroy-input", NULL, "the input may be overwritten", cli_switch, &j->destroy_input},
+        {"orthogonal", NULL, "weigh the ends of a DCT or DST", cli_switch, &j->orthogonal},
         {"memory", "WHERE", "where the arrays are", cli_choice, &j->planning.options.memory, memory_names},
         {"json", NULL, "print one JSON document instead of text", cli_switch, &j->json},
         {"no-save", NULL, "leave the tuning file as it is", cli_switch, &j->no_save},
@@ -152,8 +156,10 @@ static bool compare(job *j) {
     }
     cli_cancel_on_interrupt(options);
     convolo_fft *fft = NULL;
+    unsigned flags = (j->in_place ? CONVOLO_FFT_IN_PLACE : 0) | (j->split ? CONVOLO_FFT_SPLIT : 0) |
+                     (j->destroy_input ? CONVOLO_FFT_DESTROY_INPUT : 0) | (j->orthogonal ? CONVOLO_FFT_ORTHOGONAL : 0);
     if (!cli_check(convolo_fft_create(&fft, j->kind, j->type, j->dims.rank, j->dims.dim, j->batch.rank, j->batch.dim,
-                                      j->in_place ? CONVOLO_FFT_IN_PLACE : 0, options)))
+                                      flags, options)))
         return false;
     bool printed = j->json ? print_json(j, fft) : (print_text(j, fft), true);
     convolo_fft_destroy(fft);

@@ -8,13 +8,16 @@
 /* As in FFTW's guru interface: not normalised; strides count each array's own elements, real or complex; for R2C and
    C2R the last of `dim` has the real array's length, and the complex array has n / 2 + 1 there. */
 typedef struct cvl_transform {
-    convolo_fft_kind kind;
-    convolo_type type; /* the spectrum's: CONVOLO_C64 or CONVOLO_C128 */
+    convolo_fft_kind kind; /* real to real: the first axis's */
+    convolo_type type;     /* the spectrum's: CONVOLO_C64 or CONVOLO_C128 */
     bool in_place;
     bool may_destroy_input; /* out of place */
     bool aligned;           /* both arrays will always be aligned to CVL_ALIGNMENT */
     int rank, batch_rank;   /* at least 1, and at least 0. Every n is at least 1. */
     convolo_iodim dim[CONVOLO_FFT_MAX_RANK], batch[CONVOLO_FFT_MAX_RANK];
+    convolo_fft_kind axis_kind[CONVOLO_FFT_MAX_RANK]; /* real to real only */
+    bool split, orthogonal;                           /* as the public flags */
+    double scale;                                     /* 0: none */
 } cvl_transform;
 
 typedef enum cvl_side { CVL_INPUT, CVL_OUTPUT } cvl_side;
@@ -26,12 +29,16 @@ typedef struct cvl_transform_array {
     int64_t n[2 * CONVOLO_FFT_MAX_RANK], stride[2 * CONVOLO_FFT_MAX_RANK];
     int64_t elements;
     int64_t lowest, highest; /* offsets, in elements */
+    bool split;              /* it holds the real parts alone, and their imaginary ones lie in a second such array... */
+    int64_t imaginary;       /* ...this many bytes on, which is for each call to set */
 } cvl_transform_array;
 
 cvl_transform_array cvl_transform_side(const cvl_transform *transform, cvl_side side);
 
-/* The same lengths without gaps, in C order. */
+/* The same lengths without gaps, in C order, and not split. */
 cvl_transform_array cvl_transform_array_dense(const cvl_transform_array *array);
+/* Its reals, in as few dimensions as they need, which may be one more than its rank. Returns their number. */
+int cvl_transform_array_reals(const cvl_transform_array *array, convolo_type type, convolo_iodim *dims);
 /* In host memory. The lengths are `to`'s. */
 void cvl_transform_array_copy(const cvl_transform_array *to, void *to_data, const cvl_transform_array *from,
                               const void *from_data);
@@ -39,6 +46,11 @@ void cvl_transform_array_copy(const cvl_transform_array *to, void *to_data, cons
 static inline size_t cvl_transform_span_bytes(const cvl_transform_array *array) {
     return (size_t)(array->highest - array->lowest + 1) * array->element_bytes;
 }
+static inline bool cvl_is_real_to_real(convolo_fft_kind kind) { return kind > CONVOLO_FFT_C2R; }
+static inline bool cvl_is_complex_side(convolo_fft_kind kind, cvl_side side) {
+    return !cvl_is_real_to_real(kind) && kind != (side == CVL_INPUT ? CONVOLO_FFT_R2C : CONVOLO_FFT_C2R);
+}
+/* Real on one side alone. */
 static inline bool cvl_transform_is_real(const cvl_transform *transform) {
     return transform->kind == CONVOLO_FFT_R2C || transform->kind == CONVOLO_FFT_C2R;
 }
@@ -50,10 +62,11 @@ int64_t cvl_transform_count(const cvl_transform *transform);
 /* `count` transforms of these lengths over dense arrays in C order, the batch outermost: out of place, aligned, and
    free to destroy the input. There is always one batch dimension. */
 cvl_transform cvl_dense_transform(convolo_fft_kind kind, convolo_type type, int rank, const int64_t *n, int64_t count);
-/* That, with another transform's type, lengths and count. */
+/* That, with another transform's type, lengths, count, axes' kinds and weights. */
 cvl_transform cvl_transform_repacked(const cvl_transform *transform, convolo_fft_kind kind);
 
-/* Drops dimensions of length 1 (but keeps the rank at 1 or more, and a real transform's last), sorts the batch by
+/* Drops dimensions of length 1 (but keeps the rank at 1 or more, a real transform's last, and all of a real-to-real
+   one's), sorts the batch by
    falling output stride, and merges batch dimensions that continue each other. */
 void cvl_transform_normalize(cvl_transform *transform);
 /* Does that to any list of independent dimensions, and returns how many are left. */
@@ -65,6 +78,7 @@ bool cvl_transform_stays_put(const cvl_transform *transform);
 /* Where a transform's two arrays go in one block of memory, with their first elements aligned. */
 typedef struct cvl_transform_block {
     size_t bytes, in, out;
+    int64_t imaginary; /* of split arrays */
 } cvl_transform_block;
 
 cvl_transform_block cvl_transform_block_of(const cvl_transform *transform);
@@ -74,14 +88,19 @@ typedef struct cvl_transform_call {
     void *out;
     void *workspace; /* likewise; aligned to CVL_ALIGNMENT */
     void *gpu_stream;
-    cvl_team team; /* as in planning; zeroed means the calling thread alone */
+    cvl_team team;        /* as in planning; zeroed means the calling thread alone */
+    int64_t imaginary[2]; /* by side, for split arrays: bytes from the real parts to the imaginary ones */
 } cvl_transform_call;
+
+/* Applies the transform's scale to a call's output in host memory. */
+void cvl_scale_output(const cvl_transform *transform, const cvl_transform_call *call);
 
 typedef struct cvl_transform_provider {
     const char *name; /* stable: tuning files hold it */
     convolo_device device;
     convolo_memory memory; /* of the arrays and the workspace */
     bool uses_threads;
+    bool scales; /* if not, it ignores the scale, which is left to its caller */
 
     /* Why it cannot run here, or NULL. May be slow at first. A provider that always can leaves this NULL. */
     const char *(*unavailable)(void);
@@ -93,6 +112,8 @@ typedef struct cvl_transform_provider {
     /* On any arrays of the planned layout. Threads may call it at once on one plan, each with its own workspace. */
     convolo_status (*execute)(void *plan, const cvl_transform_call *call);
     void (*destroy)(void *plan); /* does nothing for NULL */
+    /* How many of the team's threads find work in the plan. NULL: all. */
+    int (*busy_threads)(const void *plan);
 } cvl_transform_provider;
 
 #endif

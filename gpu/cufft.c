@@ -44,6 +44,8 @@ static const char *unavailable(void) {
 static const char *decline(const cvl_transform *given) {
     cvl_transform transform = *given;
     cvl_transform_normalize(&transform);
+    if (transform.split || cvl_is_real_to_real(transform.kind))
+        return "cuFFT has neither split arrays nor real-to-real transforms";
     if (transform.rank > MOST_RANK)
         return "cuFFT transforms at most three dimensions";
     if (cvl_transform_count(&transform) * (cvl_transform_points(&transform) + 2) > INT32_MAX / 2)

@@ -551,6 +551,10 @@ CONVOLO_API const char *convolo_tuning_default_path(void);
 CONVOLO_API convolo_status convolo_tuning_load(convolo_tuning *tuning, const char *path);
 /* Merges into the file, atomically and under a lock; a damaged or newer one is left alone. NULL: the default path. */
 CONVOLO_API convolo_status convolo_tuning_save(convolo_tuning *tuning, const char *path);
+/* The same for the text of a file, wherever the caller keeps it. `write` is called once, with all of it. */
+CONVOLO_API convolo_status convolo_tuning_import(convolo_tuning *tuning, const char *text, size_t size);
+CONVOLO_API convolo_status convolo_tuning_export(convolo_tuning *tuning,
+                                                 void (*write)(void *data, const char *text, size_t size), void *data);
 
 enum {
     CONVOLO_ENTRY_STALE = 1,  /* this build lacks its algorithm, or has another revision of it */
@@ -637,15 +641,32 @@ CONVOLO_API const convolo_candidate *convolo_report_candidate(const convolo_repo
 
 #define CONVOLO_FFT_MAX_RANK 16 /* of the transform, and of the batch */
 
-/* None is normalised: a transform and its inverse multiply by the number of points. */
+/* None is normalised: a Fourier transform and its inverse multiply by the number of points. */
 typedef enum convolo_fft_kind {
     CONVOLO_FFT_FORWARD = 0,  /* complex to complex, with exp(-2 pi i jk / n) */
     CONVOLO_FFT_BACKWARD = 1, /* complex to complex, with exp(+2 pi i jk / n) */
     CONVOLO_FFT_R2C = 2,      /* forward; the last iodim's n reals give n / 2 + 1 complex numbers */
-    CONVOLO_FFT_C2R = 3       /* backward, from those n / 2 + 1 */
+    CONVOLO_FFT_C2R = 3,      /* backward, from those n / 2 + 1 */
+    /* Real to real, as FFTW and SciPy define them. docs/fft.md has the formulas. */
+    CONVOLO_FFT_DCT1 = 4,
+    CONVOLO_FFT_DCT2 = 5,
+    CONVOLO_FFT_DCT3 = 6,
+    CONVOLO_FFT_DCT4 = 7,
+    CONVOLO_FFT_DST1 = 8,
+    CONVOLO_FFT_DST2 = 9,
+    CONVOLO_FFT_DST3 = 10,
+    CONVOLO_FFT_DST4 = 11,
+    CONVOLO_FFT_R2HC = 12, /* R2C, stored as the real parts, then the imaginary parts backwards */
+    CONVOLO_FFT_HC2R = 13, /* C2R, from that order */
+    CONVOLO_FFT_DHT = 14   /* Hartley's */
 } convolo_fft_kind;
 
-enum { CONVOLO_FFT_IN_PLACE = 1 /* `in` and `out` will be the same pointer */ };
+enum {
+    CONVOLO_FFT_IN_PLACE = 1,      /* `in` and `out` will be the same pointer */
+    CONVOLO_FFT_SPLIT = 2,         /* a complex array is two real ones, and its strides count reals */
+    CONVOLO_FFT_DESTROY_INPUT = 4, /* the input may be overwritten, which spares a c2r of several axes its workspace */
+    CONVOLO_FFT_ORTHOGONAL = 8 /* weighs the ends of a DCT or DST so that it is a multiple of an orthogonal matrix */
+};
 
 /* Threads may share one. Planning never touches the caller's arrays, and out-of-place transforms keep their input. */
 typedef struct convolo_fft convolo_fft;
@@ -656,10 +677,29 @@ CONVOLO_API convolo_status convolo_fft_create(convolo_fft **fft, convolo_fft_kin
                                               const convolo_iodim *dims, int batch_rank,
                                               const convolo_iodim *batch_dims, unsigned flags,
                                               const convolo_options *options);
+
+/* Those arguments, and more. Zero is the default of every field after `dims`. Later versions only append fields. */
+typedef struct convolo_fft_config {
+    size_t struct_size; /* sizeof(convolo_fft_config) */
+    convolo_fft_kind kind;
+    convolo_type type;
+    int rank, batch_rank;
+    const convolo_iodim *dims, *batch_dims;
+    const convolo_fft_kind *axis_kinds; /* a real-to-real kind for each of `dims`, in place of `kind` */
+    double scale;                       /* multiplies the output; 0: 1 */
+    unsigned flags;
+    int reserved; /* must be 0 */
+} convolo_fft_config;
+
+CONVOLO_API convolo_status convolo_fft_create_from(convolo_fft **fft, const convolo_fft_config *config,
+                                                   const convolo_options *options);
 CONVOLO_API void convolo_fft_destroy(convolo_fft *fft);
 /* Pointers address the element whose indices are all 0. */
 CONVOLO_API convolo_status convolo_fft_run(const convolo_fft *fft, const void *in, void *out,
                                            const convolo_context *context);
+/* For a plan with CONVOLO_FFT_SPLIT. The imaginary pointer of a real array is NULL. */
+CONVOLO_API convolo_status convolo_fft_run_split(const convolo_fft *fft, const void *in_real, const void *in_imaginary,
+                                                 void *out_real, void *out_imaginary, const convolo_context *context);
 
 CONVOLO_API const char *convolo_fft_algorithm(const convolo_fft *fft);
 CONVOLO_API int convolo_fft_threads(const convolo_fft *fft);

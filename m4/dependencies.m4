@@ -71,9 +71,10 @@ AC_LINK_IFELSE([AC_LANG_PROGRAM([[void fftw_$2(void), fftwf_$2(void);]], [[fftw_
 LIBS=$saved_LIBS])
 
 # The libraries embed FFTW's archives, so that they share nothing with a host's FFTW, MKL or cuFFTW.
-AC_DEFUN([CVL_STATIC_FFTW], [
-CVL_REQUIRED([FFTWF], [fftw3f], [3.3.8], [libfftw3-dev])
-CVL_REQUIRED([FFTW], [fftw3], [3.3.8], [libfftw3-dev])
+AC_DEFUN([CVL_EMBED_FFTW], [
+CVL_REQUIRED([FFTWF], [fftw3f], [3.3.8], [libfftw3-dev (or pass --without-fftw)])
+CVL_REQUIRED([FFTW], [fftw3], [3.3.8], [libfftw3-dev (or pass --without-fftw)])
+AC_DEFINE([CVL_HAVE_FFTW], [1], [Whether FFTW is embedded.])
 FFTW_LIBS="$FFTW_LIBS $FFTWF_LIBS"
 AS_IF([test $is_elf = yes],
       [fftw_folders=$($PKG_CONFIG --libs-only-L fftw3 fftw3f) archive=-l:lib],
@@ -94,5 +95,14 @@ AS_IF([test $is_elf = yes],
        AC_SUBST([FFTW_PREFIX], [cvl_own_])
        AC_DEFINE_UNQUOTED([CVL_FFTW_PREFIX], ["$FFTW_PREFIX"], [What the names in the embedded FFTW start with.])],
       [AC_SUBST([FFTW_PRIVATE_LIBS], [$FFTW_ARCHIVES])])
-AM_CONDITIONAL([RENAMES_FFTW], [test $is_elf = yes])
 AC_SUBST([FFTW_ARCHIVES])])
+
+# FFTW decides the licence of the binaries, so it is never left out or taken in merely because of what is installed.
+AC_DEFUN([CVL_FFTW], [
+AC_ARG_WITH([fftw], [AS_HELP_STRING([--without-fftw], [build without FFTW, and so without code under the GPL])],
+            [], [with_fftw=yes])
+AS_IF([test "$with_fftw" = no], [CVL_SUMMARY([FFTW], [no])],
+      [CVL_SUMMARY([FFTW], [yes (the GPL governs the binaries)])
+       CVL_EMBED_FFTW])
+AM_CONDITIONAL([HAVE_FFTW], [test "$with_fftw" != no])
+AM_CONDITIONAL([RENAMES_FFTW], [test "$with_fftw" != no && test $is_elf = yes])])

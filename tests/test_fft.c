@@ -1,6 +1,8 @@
 /* Every method of transform, on random layouts, against the definition. */
 #include "api/fft_method.h"
 #include "core/memory.h"
+#include "cpu/transform/fftw.h"
+#include "cpu/transform/sweeps.h"
 #include "tests/support/arrays.h"
 #include "tests/support/test.h"
 
@@ -9,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { CPU_METHODS = 5 };
+enum { CPU_METHODS = 10 };
 
 /* ---- The definition ---- */
 
@@ -20,39 +22,80 @@ static int64_t offset_of(const cvl_transform_array *array, int64_t index) {
     return offset;
 }
 
-static convolo_type type_of(const cvl_transform *t, const cvl_transform_array *array) {
-    if (array->element_bytes == cvl_element_bytes(t->type))
-        return t->type;
-    return cvl_is_double(t->type) ? CONVOLO_F64 : CONVOLO_F32;
+static double complex element_of(const cvl_transform *t, const cvl_transform_array *array, const void *data,
+                                 int64_t index) {
+    convolo_type real = cvl_is_double(t->type) ? CONVOLO_F64 : CONVOLO_F32;
+    int64_t at = offset_of(array, index);
+    double complex value =
+        (double complex)cvl_load_wide(array->element_bytes == cvl_element_bytes(t->type) ? t->type : real, data, at);
+    return array->split ? value + I * (double complex)cvl_load_wide(real, cvl_at(data, array->imaginary), at) : value;
+}
+
+static double cos_pi(int64_t k, int64_t n) { return cos(M_PI * (double)(k % (2 * n)) / (double)n); }
+static double sin_pi(int64_t k, int64_t n) { return sin(M_PI * (double)(k % (2 * n)) / (double)n); }
+
+/* What input j adds to output k. */
+static double real_weight(convolo_fft_kind kind, bool orthogonal, int64_t n, int64_t j, int64_t k) {
+    double end = orthogonal ? M_SQRT2 : 1;
+    switch (kind) {
+    case CONVOLO_FFT_DCT1:
+        return (j == 0 || j == n - 1 ? end : 2) * cos_pi(j * k, n - 1) / (k == 0 || k == n - 1 ? end : 1);
+    case CONVOLO_FFT_DCT2:
+        return 2 * cos_pi((2 * j + 1) * k, 2 * n) / (k == 0 ? end : 1);
+    case CONVOLO_FFT_DCT3:
+        return j == 0 ? end : 2 * cos_pi(j * (2 * k + 1), 2 * n);
+    case CONVOLO_FFT_DCT4:
+        return 2 * cos_pi((2 * j + 1) * (2 * k + 1), 4 * n);
+    case CONVOLO_FFT_DST1:
+        return 2 * sin_pi((j + 1) * (k + 1), n + 1);
+    case CONVOLO_FFT_DST2:
+        return 2 * sin_pi((2 * j + 1) * (k + 1), 2 * n) / (k == n - 1 ? end : 1);
+    case CONVOLO_FFT_DST3:
+        return j == n - 1 ? end * (k % 2 ? -1 : 1) : 2 * sin_pi((j + 1) * (2 * k + 1), 2 * n);
+    case CONVOLO_FFT_DST4:
+        return 2 * sin_pi((2 * j + 1) * (2 * k + 1), 4 * n);
+    case CONVOLO_FFT_R2HC:
+        return k <= n / 2 ? cos_pi(2 * j * k, n) : -sin_pi(2 * j * (n - k), n);
+    case CONVOLO_FFT_HC2R:
+        return j > n / 2 ? -2 * sin_pi(2 * (n - j) * k, n) : (j == 0 || 2 * j == n ? 1 : 2) * cos_pi(2 * j * k, n);
+    default:
+        return cos_pi(2 * j * k, n) + sin_pi(2 * j * k, n);
+    }
 }
 
 /* [outer][from][inner] becomes [outer][to][inner]. A half spectrum stands for its mirror image too. */
-static double complex *sum_along(double complex *x, int64_t outer, int64_t from, int64_t to, int64_t inner, int64_t n,
-                                 int sign) {
+static double complex *sum_along(const cvl_transform *t, int axis, double complex *x, int64_t outer, int64_t from,
+                                 int64_t to, int64_t inner) {
+    const int64_t n = t->dim[axis].n;
+    const int sign = t->kind == CONVOLO_FFT_FORWARD || t->kind == CONVOLO_FFT_R2C ? -1 : 1;
     double complex *y = calloc(outer * to * inner, sizeof *y), *roots = calloc(n, sizeof *roots);
     for (int64_t k = 0; k < n; k++)
         roots[k] = cexp(sign * 2 * M_PI * I * (double)k / (double)n);
-    for (int64_t row = 0; row < outer * to; row++)
-        for (int64_t j = 0; j < from; j++) {
-            double complex weight = roots[j * (row % to) % n] * (from < n && j > 0 && 2 * j < n ? 2 : 1);
-            for (int64_t i = 0; i < inner; i++)
-                y[row * inner + i] += weight * x[(row / to * from + j) * inner + i];
+    for (int64_t k = 0; k < to; k++)
+        for (int64_t j = 0, turn = 0; j < from; j++, turn += turn + k < n ? k : k - n) {
+            double complex weight = cvl_is_real_to_real(t->kind)
+                                        ? real_weight(t->axis_kind[axis], t->orthogonal, n, j, k)
+                                        : roots[turn] * (from < n && j > 0 && 2 * j < n ? 2 : 1);
+            for (int64_t row = 0; row < outer; row++)
+                for (int64_t i = 0; i < inner; i++)
+                    y[(row * to + k) * inner + i] += weight * x[(row * from + j) * inner + i];
         }
     free(roots);
     free(x);
     return y;
 }
 
-static double complex *expected_output(const cvl_transform *t, const void *data) {
+/* Without the scale. */
+static double complex *expected_output(const cvl_transform *t, const void *data, int64_t imaginary) {
     cvl_transform_array in = cvl_transform_side(t, CVL_INPUT), out = cvl_transform_side(t, CVL_OUTPUT);
     double complex *x = calloc(in.elements, sizeof *x);
+    in.imaginary = imaginary;
     for (int64_t i = 0; i < in.elements; i++)
-        x[i] = (double complex)cvl_load_wide(type_of(t, &in), data, offset_of(&in, i));
-    int sign = t->kind == CONVOLO_FFT_FORWARD || t->kind == CONVOLO_FFT_R2C ? -1 : 1;
+        x[i] = element_of(t, &in, data, i);
     int64_t outer = cvl_transform_count(t), inner = in.elements / outer;
     for (int d = t->batch_rank; d < in.rank; outer *= out.n[d++]) {
         inner /= in.n[d];
-        x = sum_along(x, outer, in.n[d], out.n[d], inner, t->dim[d - t->batch_rank].n, sign);
+        x = sum_along(t, d - t->batch_rank, x, outer, in.n[d], out.n[d], inner);
     }
     for (int64_t i = 0; i < out.elements && t->kind == CONVOLO_FFT_C2R; i++)
         x[i] = creal(x[i]);
@@ -62,7 +105,8 @@ static double complex *expected_output(const cvl_transform *t, const void *data)
 /* ---- One transform ---- */
 
 static void print_transform(const cvl_transform *t, const char *method) {
-    print_error("%s: kind %d, type %d, in place %d:", method, t->kind, t->type, t->in_place);
+    print_error("%s: kind %d, type %d, in place %d, split %d, scale %g:", method, t->kind, t->type, t->in_place,
+                t->split, t->scale);
     for (int d = 0; d < t->rank + t->batch_rank; d++) {
         convolo_iodim dim = d < t->rank ? t->dim[d] : t->batch[d - t->rank];
         print_error("%s %" PRId64 ":%" PRId64 ":%" PRId64, d == t->rank ? " batch" : "", dim.n, dim.is, dim.os);
@@ -75,6 +119,7 @@ typedef struct region {
     test_array memory;
     char *origin, *before;
     size_t bytes;
+    int64_t imaginary;
 } region;
 
 static region region_create(const cvl_transform *t, cvl_side first, cvl_side last, test_random *random) {
@@ -84,9 +129,12 @@ static region region_create(const cvl_transform *t, cvl_side first, cvl_side las
         lowest = cvl_min(lowest, array.lowest * (int64_t)array.element_bytes);
         end = cvl_max(end, (array.highest + 1) * (int64_t)array.element_bytes);
     }
+    int64_t imaginary = t->split ? end - lowest : 0;
+    end += imaginary;
     cvl_view view = {{1, 1, 1, 1, (end - lowest) / real}, {0, 0, 0, 0, 1}};
     region r = {.memory = test_array_create(real == 8 ? CONVOLO_F64 : CONVOLO_F32, view, random),
-                .bytes = end - lowest};
+                .bytes = end - lowest,
+                .imaginary = imaginary};
     for (int64_t i = 0; i < view.n[4]; i++)
         cvl_store_wide(r.memory.type, r.memory.data, i, test_uniform(random));
     r.origin = (char *)r.memory.data - lowest;
@@ -101,14 +149,16 @@ static void region_destroy(region *r) {
 
 static void restore(const cvl_transform *t, cvl_side side, const region *r) {
     cvl_transform_array array = cvl_transform_side(t, side);
+    array.imaginary = r->imaginary;
     cvl_transform_array_copy(&array, r->origin, &array, r->before + (r->origin - (char *)r->memory.data));
 }
 
-static double error_of(const cvl_transform *t, const void *data, const double complex *expected) {
+static double error_of(const cvl_transform *t, const region *r, const double complex *expected) {
     cvl_transform_array out = cvl_transform_side(t, CVL_OUTPUT);
+    out.imaginary = r->imaginary;
     double difference = 0, norm = 0.01 * (double)out.elements;
     for (int64_t i = 0; i < out.elements; i++) {
-        double complex off = (double complex)cvl_load_wide(type_of(t, &out), data, offset_of(&out, i)) - expected[i];
+        double complex off = element_of(t, &out, r->origin, i) / (t->scale ? t->scale : 1) - expected[i];
         difference += creal(off * conj(off));
         norm += creal(expected[i] * conj(expected[i]));
     }
@@ -120,7 +170,7 @@ static int times_checked[CPU_METHODS];
 static void check_every_method(const cvl_transform *t, test_random *random) {
     region in = region_create(t, CVL_INPUT, t->in_place ? CVL_OUTPUT : CVL_INPUT, random);
     region out = t->in_place ? in : region_create(t, CVL_OUTPUT, CVL_OUTPUT, random);
-    double complex *expected = expected_output(t, in.origin);
+    double complex *expected = expected_output(t, in.origin, in.imaginary);
     for (int m = 0; m < CPU_METHODS; m++) {
         convolo_options options = {sizeof options, .threads = (int)test_between(random, 1, 3),
                                    .algorithm = cvl_fft_methods[m].name};
@@ -132,10 +182,11 @@ static void check_every_method(const cvl_transform *t, test_random *random) {
             continue;
         assert_ok(cvl_fft_runner_create(&runner, &request, &cvl_fft_methods[m], options.threads));
         test_array workspace = test_buffer_create(runner.workspace_bytes);
-        assert_ok(cvl_fft_runner_run(&runner, in.origin, out.origin, workspace.data, NULL));
-        double error = error_of(t, out.origin, expected);
+        cvl_transform_call call = {in.origin, out.origin, workspace.data, .imaginary = {in.imaginary, out.imaginary}};
+        assert_ok(cvl_fft_runner_run(&runner, &call));
+        double error = error_of(t, &out, expected);
         restore(t, CVL_OUTPUT, &out);
-        if (t->in_place)
+        if (t->in_place || t->may_destroy_input)
             restore(t, CVL_INPUT, &in);
         bool kept = !memcmp(in.before, in.memory.data, in.bytes) && !memcmp(out.before, out.memory.data, out.bytes);
         if (!(error <= cvl_tolerance(t->type) / 10) || !kept) {
@@ -195,10 +246,11 @@ static void lay_out_in_place(cvl_transform *t) {
 }
 
 static cvl_transform random_transform(test_random *random) {
-    static const int64_t lengths[] = {1, 2, 3, 4, 6, 8, 9, 12, 13, 16, 22, 32, 35, 48, 64, 96, 120, 128, 256, 257};
+    static const int64_t lengths[] = {1,  2,  3,  4,  6,  8,   9,   12,  13,  16,  17,  22, 32,
+                                      35, 48, 64, 96, 97, 120, 128, 256, 257, 263, 323, 526};
     cvl_transform t;
     do {
-        t = (cvl_transform){.kind = (convolo_fft_kind)test_between(random, 0, 3),
+        t = (cvl_transform){.kind = (convolo_fft_kind)test_between(random, 0, 4),
                             .type = test_chance(random, 50) ? CONVOLO_C64 : CONVOLO_C128,
                             .in_place = test_chance(random, 30),
                             .rank = (int)test_between(random, 1, 4),
@@ -208,12 +260,23 @@ static cvl_transform random_transform(test_random *random) {
         for (int d = 0; d < t.batch_rank; d++)
             t.batch[d].n = test_between(random, 1, test_chance(random, 50) ? 4 : 70);
     } while (cvl_transform_points(&t) * cvl_transform_count(&t) > 9000);
+    t.scale = test_chance(random, 30) ? -0.3 : 0;
+    if (cvl_is_real_to_real(t.kind)) {
+        t.orthogonal = test_chance(random, 30);
+        for (int d = t.rank - 1; d >= 0; d--)
+            t.kind = t.axis_kind[d] = (convolo_fft_kind)test_between(random, CONVOLO_FFT_DCT1 + (t.dim[d].n == 1),
+                                                                     t.orthogonal ? CONVOLO_FFT_DST4 : CONVOLO_FFT_DHT);
+    } else {
+        t.split = test_chance(random, 25);
+    }
     lay_out(&t, CVL_INPUT, random);
     lay_out(&t, CVL_OUTPUT, random);
-    if (t.in_place && test_chance(random, 70))
+    if (t.in_place && !(t.split && cvl_transform_is_real(&t)) && test_chance(random, 70))
         lay_out_in_place(&t);
     else if (!t.in_place && test_chance(random, 20))
         dim_at(&t, (int)test_between(random, 0, t.rank + t.batch_rank - 1))->is = 0;
+    else
+        t.may_destroy_input = !t.in_place && t.kind == CONVOLO_FFT_C2R && test_chance(random, 50);
     return t;
 }
 
@@ -232,8 +295,11 @@ TEST(every_method_matches_the_definition_on_random_layouts) {
         cvl_transform t = random_transform(&random);
         check_every_method(&t, &random);
     }
-    for (int m = 0; m < CPU_METHODS - 1; m++) /* the last needs AVX-512 */
-        assert_true(times_checked[m] >= test_rounds(400) / 40);
+    for (int m = 0; m < CPU_METHODS; m++) {
+        const cvl_transform_provider *provider = cvl_fft_methods[m].provider;
+        if (provider != &cvl_narrow_lanes_provider && (provider != &cvl_fftw_provider || CVL_HAS_FFTW))
+            assert_true(times_checked[m] >= test_rounds(400) / 200);
+    }
 }
 
 TEST(batches_of_every_short_length_are_right) {
@@ -246,12 +312,28 @@ TEST(batches_of_every_short_length_are_right) {
             }
 }
 
+TEST(every_real_to_real_kind_is_right_along_rows_and_down_columns) {
+    static const int64_t lengths[] = {2, 3, 8, 23, 25, 32, 34, 51, 100, 257};
+    test_random random = test_seed(9);
+    for (int kind = CONVOLO_FFT_DCT1; kind <= CONVOLO_FFT_DHT; kind++)
+        for (int i = 0; i < 2 * CVL_COUNT(lengths); i++) {
+            int64_t count = test_chance(&random, 30) ? 1 : 21;
+            cvl_transform t = dense(kind, test_chance(&random, 50), 1, &lengths[i / 2], count);
+            t.orthogonal = kind <= CONVOLO_FFT_DST4 && test_chance(&random, 50);
+            if (i % 2)
+                t.dim[0].is = t.dim[0].os = count, t.batch[0].is = t.batch[0].os = 1;
+            check_every_method(&t, &random);
+        }
+}
+
+/* Smooth, odd, prime, and with a large prime among their factors. */
 TEST(rows_of_several_passes_are_right) {
-    static const int64_t lengths[] = {512, 1000, 1024, 1936, 2304};
+    static const int64_t lengths[] = {512, 1000, 1024, 1936, 2304, 1155, 1083, 1009, 1019, 2018, 16 * 67, 9 * 263};
     test_random random = test_seed(7);
     for (int i = 0; i < CVL_COUNT(lengths); i++)
         for (int kind = 0; kind < 4; kind++) {
-            cvl_transform t = dense(kind, (i + kind) % 2, 1, &lengths[i], 2);
+            cvl_transform t = dense(kind, (i + kind) % 2, 1, &lengths[i], 1 + (i / 2 + kind / 2) % 2);
+            t.scale = i % 3;
             check_every_method(&t, &random);
         }
 }
@@ -263,6 +345,8 @@ TEST(batches_of_small_arrays_are_right_in_every_slab_and_tile) {
         check_every_method(&t, &random);
         t = dense(kind, 1 - kind % 2, 2, (int64_t[]){16, 64}, 23);
         check_every_method(&t, &random);
+        t = dense(kind, kind % 2, 3, (int64_t[]){23, 16, 34}, 1);
+        check_every_method(&t, &random);
     }
 }
 
@@ -270,6 +354,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_method_matches_the_definition_on_random_layouts),
         cmocka_unit_test(batches_of_every_short_length_are_right),
+        cmocka_unit_test(every_real_to_real_kind_is_right_along_rows_and_down_columns),
         cmocka_unit_test(rows_of_several_passes_are_right),
         cmocka_unit_test(batches_of_small_arrays_are_right_in_every_slab_and_tile),
     };

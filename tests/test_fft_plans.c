@@ -17,6 +17,11 @@ static const convolo_iodim rows = {N, 1, 1}, row_batch = {COUNT, N, N};
 static const convolo_iodim columns = {N, COUNT, COUNT}, column_batch = {COUNT, 1, 1};
 static float complex in[2 * ALL], out[ALL];
 
+static void skip_without_fftw(void) {
+    if (!CVL_HAS_FFTW)
+        skip();
+}
+
 static convolo_status plan_1d(convolo_fft **fft, convolo_iodim dim, convolo_iodim batch,
                               const convolo_options *options) {
     return convolo_fft_create(fft, CONVOLO_FFT_FORWARD, CONVOLO_C64, 1, &dim, 1, &batch, 0, options);
@@ -62,6 +67,8 @@ TEST(measuring_times_or_declines_every_method_and_stores_the_fastest) {
     assert_int_equal(best->verdict, CONVOLO_VERDICT_CHOSEN);
     assert_string_equal(best->algorithm, convolo_fft_algorithm(fft));
     for (const char *const *name = (const char *[]){"fftw", "fftw_repacked", "lanes", NULL}; *name; name++) {
+        if (strstr(*name, "fftw") && !CVL_HAS_FFTW)
+            continue;
         assert_true(find(fft, *name)->seconds >= best->seconds && best->seconds > 0);
         assert_true(find(fft, *name)->error >= 0 && find(fft, *name)->error < 1e-6);
     }
@@ -81,6 +88,7 @@ TEST(measuring_times_or_declines_every_method_and_stores_the_fastest) {
 }
 
 TEST(layouts_that_fftw_cannot_take_are_repacked) {
+    skip_without_fftw();
     /* On the first, FFTW's planner overflows the stack. */
     static const convolo_iodim reversed[] = {{6, 433, 433}, {16, -27, -27}}, half_spectrum[] = {{4, 3, 4}, {4, 1, 1}};
     for (int effort = CONVOLO_ESTIMATE; effort <= CONVOLO_MEASURE; effort++) {
@@ -114,6 +122,7 @@ TEST(the_caller_may_own_or_limit_the_workspace) {
     assert_fails(plan_1d(&fft, columns, column_batch, &options), CONVOLO_UNSUPPORTED, "exceeds the limit");
     options.algorithm = NULL;
     options.workspace_limit = 1;
+    skip_without_fftw();
     assert_ok(plan_1d(&fft, columns, column_batch, &options));
     assert_int_equal(convolo_fft_workspace_bytes(fft), 0);
     assert_runs(fft, columns, column_batch, NULL);
@@ -151,7 +160,8 @@ static bool plans_and_runs(void) {
     convolo_fft *fft = NULL;
     fill(x, dim, batch);
     bool good =
-        plan_1d(&fft, dim, batch, &(convolo_options){sizeof(convolo_options), .algorithm = "fftw"}) == CONVOLO_OK &&
+        plan_1d(&fft, dim, batch,
+                &(convolo_options){sizeof(convolo_options), .algorithm = CVL_HAS_FFTW ? "fftw" : NULL}) == CONVOLO_OK &&
         convolo_fft_run(fft, x, y, NULL) == CONVOLO_OK && is_right(y, dim, batch);
     convolo_fft_destroy(fft);
     return good;
@@ -192,6 +202,7 @@ TEST(a_child_forked_while_others_plan_can_plan) {
 }
 
 TEST(learnt_wisdom_holds_just_the_plans_that_were_made) {
+    skip_without_fftw();
     char *wisdom[2];
     for (int i = 0; i < 2; i++) {
         cvl_transform t = cvl_dense_transform(CONVOLO_FFT_FORWARD, CONVOLO_C64, 1, (int64_t[]){i ? 5 : 96}, 1);
@@ -225,6 +236,80 @@ TEST(arrays_may_interleave_but_not_overlap) {
     convolo_fft_destroy(fft);
 }
 
+TEST(one_long_transform_keeps_all_the_threads_that_it_reports_busy) {
+    enum { LONG = 1 << 17 };
+    static float complex large[2][LONG];
+    static const int64_t lengths[] = {LONG, 65537, 100003, 64};
+    for (int i = 0; i < CVL_COUNT(lengths); i++) {
+        int loops = 0;
+        convolo_options options = {sizeof options, .threads = 2, .algorithm = "sweeps", .executor = count_and_run,
+                                   .executor_data = &loops};
+        convolo_iodim dim = {lengths[i], 1, 1}, batch = {1, 0, 0};
+        convolo_fft *fft = NULL;
+        assert_ok(plan_1d(&fft, dim, batch, &options));
+        fill(large[0], dim, batch);
+        assert_ok(convolo_fft_run(fft, large[0], large[1], NULL));
+        assert_true(is_right(large[1], dim, batch));
+        assert_int_equal(convolo_fft_threads(fft), lengths[i] > 64 ? 2 : 1);
+        assert_int_equal(loops >= 2, lengths[i] > 64);
+        convolo_fft_destroy(fft);
+    }
+}
+
+TEST(every_candidate_passes_its_check_with_a_scale_split_arrays_or_mixed_kinds) {
+    const convolo_iodim dims[] = {{17, 64, 64}, {32, 1, 1}};
+    const convolo_fft_config configs[] = {
+        {sizeof *configs, CONVOLO_FFT_BACKWARD, .rank = 2, .dims = dims, .scale = 0.125, .flags = CONVOLO_FFT_SPLIT},
+        {sizeof *configs, CONVOLO_FFT_C2R, .rank = 2, .dims = dims, .flags = CONVOLO_FFT_DESTROY_INPUT},
+        {sizeof *configs, .rank = 2, .dims = dims,
+         .axis_kinds = (convolo_fft_kind[]){CONVOLO_FFT_DST1, CONVOLO_FFT_DHT}},
+        {sizeof *configs, CONVOLO_FFT_DCT2, .rank = 2, .dims = dims, .flags = CONVOLO_FFT_ORTHOGONAL}};
+    for (int i = 0; i < CVL_COUNT(configs); i++) {
+        convolo_options options = {sizeof options, CONVOLO_MEASURE, 1, CONVOLO_DEVICE_CPU, .time_limit = 0.1};
+        convolo_fft *fft = NULL;
+        assert_ok(convolo_tuning_create(&options.tuning));
+        assert_ok(convolo_fft_create_from(&fft, &configs[i], &options));
+        for (int j = 0; convolo_fft_candidate(fft, j); j++)
+            assert_int_not_equal(convolo_fft_candidate(fft, j)->verdict, CONVOLO_VERDICT_FAILED);
+        convolo_fft_destroy(fft);
+        options.effort = CONVOLO_STORED_ONLY;
+        convolo_fft_config other = configs[i];
+        other.scale = 3;
+        assert_ok(convolo_fft_create_from(&fft, &other, &options));
+        convolo_fft_destroy(fft);
+        other.flags = 0;
+        other.axis_kinds = other.axis_kinds ? (convolo_fft_kind[]){CONVOLO_FFT_DST1, CONVOLO_FFT_DST1} : NULL;
+        assert_int_equal(convolo_fft_create_from(&fft, &other, &options), CONVOLO_NOT_FOUND);
+        convolo_tuning_destroy(options.tuning);
+    }
+}
+
+TEST(split_arrays_and_kinds_are_checked) {
+    float a[N] = {0}, b[N] = {0}, c[N], d[N];
+    convolo_fft_config config = {sizeof config, CONVOLO_FFT_R2C, .rank = 1, .dims = &rows, .flags = CONVOLO_FFT_SPLIT};
+    convolo_fft *fft = NULL;
+    assert_ok(convolo_fft_create_from(&fft, &config, NULL));
+    assert_ok(convolo_fft_run_split(fft, a, NULL, c, d, NULL));
+    assert_fails(convolo_fft_run(fft, a, c, NULL), CONVOLO_INVALID_ARGUMENT, "convolo_fft_run_split");
+    assert_fails(convolo_fft_run_split(fft, a, b, c, d, NULL), CONVOLO_INVALID_ARGUMENT, "that array is real");
+    assert_fails(convolo_fft_run_split(fft, a, NULL, c, NULL, NULL), CONVOLO_INVALID_ARGUMENT, "out_imaginary is NULL");
+    assert_fails(convolo_fft_run_split(fft, a, NULL, c, c + 1, NULL), CONVOLO_INVALID_ARGUMENT, "overlaps out_real");
+    assert_fails(convolo_fft_run_split(fft, a, NULL, c, a, NULL), CONVOLO_INVALID_ARGUMENT, "overlaps in_real");
+    convolo_fft_destroy(fft);
+
+    config.kind = CONVOLO_FFT_DCT1;
+    assert_fails(convolo_fft_create_from(&fft, &config, NULL), CONVOLO_INVALID_ARGUMENT, "no complex array");
+    config.flags = CONVOLO_FFT_ORTHOGONAL;
+    config.dims = &(convolo_iodim){1, 1, 1};
+    assert_fails(convolo_fft_create_from(&fft, &config, NULL), CONVOLO_INVALID_ARGUMENT, "at least 2 points");
+    config.kind = CONVOLO_FFT_DHT;
+    assert_fails(convolo_fft_create_from(&fft, &config, NULL), CONVOLO_INVALID_ARGUMENT, "DCTs and DSTs alone");
+    config.axis_kinds = &(convolo_fft_kind){CONVOLO_FFT_R2C};
+    assert_fails(convolo_fft_create_from(&fft, &config, NULL), CONVOLO_INVALID_ARGUMENT, "axis_kinds[0] is 2");
+    config.scale = NAN;
+    assert_fails(convolo_fft_create_from(&fft, &config, NULL), CONVOLO_INVALID_ARGUMENT, "must be finite");
+}
+
 TEST(bad_layouts_are_named_and_an_empty_batch_is_not_one) {
     convolo_fft *fft = NULL;
     assert_fails(plan_1d(&fft, (convolo_iodim){0, 1, 1}, row_batch, NULL), CONVOLO_INVALID_ARGUMENT, "dims[0].n is 0");
@@ -253,6 +338,9 @@ int main(void) {
         cmocka_unit_test(every_cpu_method_runs_its_threads_on_the_callers_executor),
         cmocka_unit_test(learnt_wisdom_holds_just_the_plans_that_were_made),
         cmocka_unit_test(arrays_may_interleave_but_not_overlap),
+        cmocka_unit_test(one_long_transform_keeps_all_the_threads_that_it_reports_busy),
+        cmocka_unit_test(every_candidate_passes_its_check_with_a_scale_split_arrays_or_mixed_kinds),
+        cmocka_unit_test(split_arrays_and_kinds_are_checked),
         cmocka_unit_test(bad_layouts_are_named_and_an_empty_batch_is_not_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -29,7 +29,7 @@ static convolo_status fail_io(const char *action, const char *path) {
 static convolo_status parse(const char *text, size_t size, convolo_tuning *tuning) {
     if (size == 0) /* as mktemp and touch leave a file */
         return CONVOLO_OK;
-    size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t error;
     json_t *document = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &error);
     if (!document)
@@ -72,6 +72,18 @@ convolo_status cvl_tuning_read(convolo_tuning *tuning, const char *path, bool fr
     return status;
 }
 
+convolo_status cvl_tuning_parse(convolo_tuning *tuning, const char *text, size_t size) {
+    if (size > MOST_BYTES)
+        return cvl_fail(CONVOLO_BAD_FILE, "the tuning's text exceeds %d MiB", MOST_MEBIBYTES);
+    convolo_tuning *read = NULL;
+    CVL_TRY(convolo_tuning_create(&read));
+    convolo_status status = parse(text, size, read);
+    if (status == CONVOLO_OK)
+        status = copy_items(tuning, read, false);
+    convolo_tuning_destroy(read);
+    return status == CONVOLO_BAD_FILE ? cvl_fail(status, "the tuning's text %s", convolo_last_error()) : status;
+}
+
 /* ---- Writing ---- */
 
 static convolo_status make_folders(const char *path) {
@@ -108,26 +120,51 @@ static void drop_lock(int lock, const char *path) {
     close(lock);
 }
 
-static convolo_status write_document(const char *path, const json_t *document) {
-    size_t size = json_dumpb(document, NULL, 0, JSON_INDENT(1));
-    if (size >= MOST_BYTES)
-        return cvl_fail(CONVOLO_IO_ERROR, "the tuning file %s would exceed %d MiB", path, MOST_MEBIBYTES);
-    char *text = cvl_allocate(size + 1);
-    convolo_status status = CONVOLO_OUT_OF_MEMORY;
-    if (text && size > 0 && json_dumpb(document, text, size, JSON_INDENT(1)) == size) {
-        text[size] = '\n';
-        status = cvl_file_replace(path, text, size + 1);
+/* The text is for cvl_free, and NULL if there is no memory. */
+static char *text_of(const cvl_item *items, int count, size_t *size) {
+    json_t *document = cvl_document_create(items, count);
+    size_t length = document ? json_dumpb(document, NULL, 0, JSON_INDENT(1)) : 0;
+    char *text = length > 0 ? cvl_allocate(length + 1) : NULL;
+    if (text && json_dumpb(document, text, length, JSON_INDENT(1)) == length) {
+        text[length] = '\n';
+    } else {
+        cvl_free(text);
+        text = NULL;
     }
+    json_decref(document);
+    *size = length + 1;
+    return text;
+}
+
+convolo_status cvl_tuning_print(convolo_tuning *tuning, void (*write)(void *data, const char *text, size_t size),
+                                void *data) {
+    cvl_item *items = NULL;
+    int count = 0, kept = 0;
+    CVL_TRY(cvl_tuning_items(tuning, &items, &count));
+    for (int i = 0; i < count; i++)
+        if (!items[i].from_site)
+            items[kept++] = items[i];
+    size_t size = 0;
+    char *text = text_of(items, kept, &size);
+    cvl_free(items);
+    if (!text)
+        return CONVOLO_OUT_OF_MEMORY;
+    write(data, text, size);
     cvl_free(text);
-    return status;
+    return CONVOLO_OK;
 }
 
 static convolo_status replace_file(const char *path, const cvl_item *items, int count) {
     if (access(path, W_OK) != 0 && errno != ENOENT)
         return fail_io("write", path);
-    json_t *document = cvl_document_create(items, count);
-    convolo_status status = document ? write_document(path, document) : CONVOLO_OUT_OF_MEMORY;
-    json_decref(document);
+    size_t size = 0;
+    char *text = text_of(items, count, &size);
+    if (!text)
+        return CONVOLO_OUT_OF_MEMORY;
+    convolo_status status =
+        size > MOST_BYTES ? cvl_fail(CONVOLO_IO_ERROR, "the tuning file %s would exceed %d MiB", path, MOST_MEBIBYTES)
+                          : cvl_file_replace(path, text, size);
+    cvl_free(text);
     return status;
 }
 

@@ -1,13 +1,21 @@
 library_sources += core/transform.c core/transform.h \
-    cpu/transform/fftw.c cpu/transform/fftw.h cpu/transform/lanes.c cpu/transform/lanes.h \
-    cpu/transform/line.c cpu/transform/line.h cpu/transform/line_plan.c \
-    cpu/transform/repack.c cpu/transform/repack.h cpu/transform/sweep.c cpu/transform/sweep.h \
+    cpu/transform/across.c cpu/transform/columns.c cpu/transform/columns.h cpu/transform/dft.c cpu/transform/dft.h \
+    cpu/transform/engine.c cpu/transform/engine.h cpu/transform/factors.c cpu/transform/factors.h \
+    cpu/transform/fftw.h cpu/transform/four_step.c cpu/transform/column_passes.c cpu/transform/prime_rows.c \
+    cpu/transform/real_to_real.c cpu/transform/recipe.c cpu/transform/recipe.h cpu/transform/repack.c \
+    cpu/transform/repack.h cpu/transform/rows.c cpu/transform/sweep.c cpu/transform/sweep.h \
+    cpu/transform/sweeps.c cpu/transform/sweeps.h \
     api/fft.c api/fft_choose.c api/fft_choose.h api/fft_layout.c api/fft_layout.h api/fft_measure.c \
     api/fft_method.c api/fft_method.h api/fft_trial.c api/fft_trial.h
 kernel_sources += kernels/transform/moves.c kernels/transform/moves.h kernels/transform/pairs.h \
-    kernels/transform/passes.c kernels/transform/passes.h kernels/transform/short_rows.c \
-    kernels/transform/short_rows.h kernels/transform/small_dft.h
-library_sources += cpu/transform/fftw_lock.c cpu/transform/fftw_lock.h cpu/transform/own_fftw.h
+    kernels/transform/passes.c kernels/transform/passes.h kernels/transform/points.h kernels/transform/short_rows.c \
+    kernels/transform/short_rows.h kernels/transform/small_dft.h kernels/transform/turns.c kernels/transform/turns.h \
+    kernels/transform/twists.c kernels/transform/twists.h
+if HAVE_FFTW
+library_sources += cpu/transform/fftw.c cpu/transform/fftw_lock.c cpu/transform/fftw_lock.h cpu/transform/own_fftw.h
+else
+library_sources += cpu/transform/no_fftw.c
+endif
 
 if RENAMES_FFTW
 own_fftw = cpu/transform/own_fftw.lo

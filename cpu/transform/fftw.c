@@ -163,6 +163,15 @@ static void *plan_guru(const cvl_transform *t, void *in, void *out, unsigned fla
 #define PLAN(name, ...)                                                                                     \
     (cvl_is_double(t->type) ? (void *)fftw_##name(t->rank, dim, t->batch_rank, batch, in, out, __VA_ARGS__) \
                             : (void *)fftwf_##name(t->rank, dim, t->batch_rank, batch, in, out, __VA_ARGS__))
+    if (cvl_is_real_to_real(t->kind)) {
+        static const fftw_r2r_kind named[] = {FFTW_REDFT00, FFTW_REDFT10, FFTW_REDFT01, FFTW_REDFT11,
+                                              FFTW_RODFT00, FFTW_RODFT10, FFTW_RODFT01, FFTW_RODFT11,
+                                              FFTW_R2HC,    FFTW_HC2R,    FFTW_DHT};
+        fftw_r2r_kind kinds[CONVOLO_FFT_MAX_RANK];
+        for (int d = 0; d < t->rank; d++)
+            kinds[d] = named[t->axis_kind[d] - CONVOLO_FFT_DCT1];
+        return PLAN(plan_guru64_r2r, kinds, flags);
+    }
     if (t->kind == CONVOLO_FFT_R2C)
         return PLAN(plan_guru64_dft_r2c, flags);
     if (t->kind == CONVOLO_FFT_C2R)
@@ -239,6 +248,10 @@ static convolo_status plan_by_measuring(const cvl_transform *t, const cvl_team *
 }
 
 static const char *decline(const cvl_transform *t) {
+    if (t->orthogonal)
+        return "FFTW has no orthogonal DCT or DST";
+    if (t->split)
+        return "FFTW's plans for split arrays fix the distance between the parts";
     /* Version 3.3.10 overflows the stack on 6:433:433,16:-27:-27 with the batch 26:1:1, in place, and on others. */
     bool reverses = cvl_transform_side(t, CVL_INPUT).lowest < 0 || cvl_transform_side(t, CVL_OUTPUT).lowest < 0;
     if (reverses && t->rank + t->batch_rank > 1)
@@ -334,7 +347,9 @@ static convolo_status execute(void *plan, const cvl_transform_call *call) {
         chosen = pair->unaligned;
 
     current_team = &call->team;
-    if (pair->kind == CONVOLO_FFT_R2C)
+    if (cvl_is_real_to_real(pair->kind))
+        FFTW(pair->is_double, execute_r2r, chosen, in, out);
+    else if (pair->kind == CONVOLO_FFT_R2C)
         FFTW(pair->is_double, execute_dft_r2c, chosen, in, out);
     else if (pair->kind == CONVOLO_FFT_C2R)
         FFTW(pair->is_double, execute_dft_c2r, chosen, in, out);

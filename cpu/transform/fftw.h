@@ -2,7 +2,14 @@
 #ifndef CVL_CPU_TRANSFORM_FFTW_H
 #define CVL_CPU_TRANSFORM_FFTW_H
 
+#include "config.h"
 #include "core/transform.h"
+
+#ifdef CVL_HAVE_FFTW
+#define CVL_HAS_FFTW true
+#else /* The provider then stands in with the sweep FFT, for the convolutions that are built on it. */
+#define CVL_HAS_FFTW false
+#endif
 
 /* Needs no workspace. Plans follow the wisdom at hand, else FFTW's estimate, unless the thread is learning. */
 extern const cvl_transform_provider cvl_fftw_provider;

@@ -97,7 +97,9 @@ typedef struct job {
 static void run_tile(const void *shared, int64_t index, int worker) {
     const job *j = shared;
     const repacked_plan *plan = j->plan;
-    cvl_transform_array in = plan->dense[CVL_INPUT], out = plan->tile[CVL_OUTPUT];
+    cvl_transform_array given = plan->tile[CVL_INPUT], in = plan->dense[CVL_INPUT], out = plan->tile[CVL_OUTPUT];
+    given.imaginary = j->call->imaginary[CVL_INPUT];
+    out.imaginary = j->call->imaginary[CVL_OUTPUT];
     int64_t in_offset = 0, out_offset = 0;
     for (int d = plan->transform.batch_rank - 1; d >= 0; d--) {
         convolo_iodim dim = plan->transform.batch[d];
@@ -112,8 +114,7 @@ static void run_tile(const void *shared, int64_t index, int worker) {
     char *in_copy = workspace + plan->copy_offset[CVL_INPUT], *out_copy = workspace + plan->copy_offset[CVL_OUTPUT];
     if (plan->tiled >= 0 && in.n[plan->tiled] < plan->dense[CVL_INPUT].n[plan->tiled])
         memset(in_copy, 0, (size_t)in.elements * in.element_bytes); /* the rest is transformed too, and dropped */
-    cvl_transform_array_copy(&in, in_copy, &plan->tile[CVL_INPUT],
-                             cvl_at(j->call->in, in_offset * (int64_t)in.element_bytes));
+    cvl_transform_array_copy(&in, in_copy, &given, cvl_at(j->call->in, in_offset * (int64_t)given.element_bytes));
     cvl_transform_call call = {in_copy, out_copy, workspace, j->call->gpu_stream, j->call->team};
     if (plan->tiles > 1)
         call.team.threads = 1;

@@ -1,25 +1,24 @@
-/* All the 1-D transforms along one axis of a pair of arrays. */
+/* All the 1-D transforms along one axis of a pair of arrays. Strides count reals. */
 #ifndef CVL_CPU_TRANSFORM_SWEEP_H
 #define CVL_CPU_TRANSFORM_SWEEP_H
 
-#include "core/transform.h"
-#include "cpu/transform/line.h"
+#include "cpu/transform/dft.h"
 
 typedef struct cvl_sweep {
-    const cvl_line *line;
-    cvl_line_layout layout;
-    int64_t count, chunk; /* transforms along the dimension that fills the lanes, and in one piece of work */
-    int64_t in_element_bytes, out_element_bytes;
+    const cvl_dft *dft;
+    convolo_iodim lanes;        /* the dimension that one call takes */
+    int64_t chunk, chunks;      /* its transforms in one piece of work, and its pieces */
+    int64_t pieces, transforms; /* in all */
     int outer_rank;
     convolo_iodim outer[2 * CONVOLO_FFT_MAX_RANK];
-    int64_t pieces;
-    double lanes_used; /* as a fraction */
 } cvl_sweep;
 
-/* The arrays' lengths agree except along the axis. The line is left for the caller to set. */
-cvl_sweep cvl_sweep_along(const cvl_transform_array *from, const cvl_transform_array *to, int axis,
-                          const cvl_line_request *line);
-void cvl_sweep_run(const cvl_sweep *sweep, int64_t first_piece, int64_t end_piece, const void *from, void *to,
-                   void *workspace);
+/* The arrays' lengths agree except along the axis. Sets the request's count and sides. */
+void cvl_sweep_along(cvl_sweep *sweep, const cvl_engine *engine, const cvl_transform_array *from,
+                     const cvl_transform_array *to, int axis, cvl_dft_request *request);
+/* Gives it its plan, for transforms of n points, and cuts it into pieces. */
+void cvl_sweep_adopt(cvl_sweep *sweep, const cvl_dft *dft, int64_t n);
+/* The call gives the whole arrays. Its count and distances are not used. */
+void cvl_sweep_run(const cvl_sweep *sweep, int64_t first_piece, int64_t end_piece, cvl_dft_call call);
 
 #endif

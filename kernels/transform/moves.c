@@ -1,4 +1,4 @@
-/* Gathers and scatters of the lane FFT: by vectors where either the lanes or the points are dense. */
+/* Gathers and scatters of the sweep FFT: by vectors where either the lanes or the points are dense. */
 #include "kernels/transform/moves.h"
 
 #include "kernels/transform/pairs.h"
@@ -9,7 +9,7 @@
 #define LOOSE_POINTS (PAIRS / 4)
 
 CVL_INLINE real *slot_of(const cvl_lane_buffer *buffer, int64_t point) {
-    return (real *)buffer->vectors + buffer->slot[point] * buffer->stride;
+    return (real *)buffer->vectors + (buffer->slot ? buffer->slot[point] : point) * buffer->stride;
 }
 
 CVL_INLINE bool has_dense_rows(const cvl_lane_view *view) { return view->point_stride == 2 && view->imaginary == 1; }
@@ -45,6 +45,7 @@ CVL_INLINE void gather_tile(const real *from, const int64_t *offset, int64_t poi
 }
 
 static void gather(const cvl_lane_view *given, const void *data, int64_t lanes, const cvl_lane_buffer *buffer) {
+    ASSERT_IN_CHECKED_BUILDS(lanes >= 1 && lanes <= PAIRS);
     const cvl_lane_view view = *given;
     const real *from = data;
     real *to = buffer->vectors;
@@ -99,6 +100,7 @@ CVL_INLINE void scatter_tile(real *to, const int64_t *offset, int64_t points, co
 }
 
 static void scatter(const cvl_lane_view *given, void *data, int64_t lanes, const cvl_lane_buffer *given_buffer) {
+    ASSERT_IN_CHECKED_BUILDS(lanes >= 1 && lanes <= PAIRS);
     const cvl_lane_view view = *given;
     const cvl_lane_buffer buffer = *given_buffer;
     real *to = data;
@@ -155,6 +157,7 @@ static void untangle(int sign, int64_t half, const void *table, const cvl_lane_b
 }
 
 static void untangle_row(int sign, int64_t half, const void *table, const void *source, void *target) {
+    ASSERT_IN_CHECKED_BUILDS(half >= 2 * PAIRS && source != target);
     const real *twiddles = table, *from = source;
     real *to = target;
     vec scale = vec_splat(untangling_scale(sign));
@@ -182,4 +185,44 @@ static void mirror(int64_t points, const cvl_lane_buffer *buffer) {
         vec_store(vectors + (points - k) * buffer->stride, vec_load(vectors + k * buffer->stride) * pairs_turn(-1));
 }
 
-const cvl_move_kernels CVL_VARIANT(cvl_move_kernels) = {gather, scatter, untangle, untangle_row, mirror};
+/* ---- For Bluestein's and Rader's methods ---- */
+
+static void weigh(int64_t points, int64_t width, cvl_points from, const int32_t *index, const void *table, double scale,
+                  cvl_points to) {
+    ASSERT_IN_CHECKED_BUILDS(!index || from.data != to.data);
+    const real *weights = table;
+    for (int64_t k = 0; k < points; k++) {
+        const real *source = (real *)from.data + (index ? index[k] : k) * from.stride;
+        real *target = (real *)to.data + k * to.stride;
+        vec re = vec_splat((real)scale * (weights ? weights[2 * k] : 1));
+        vec im = vec_splat(weights ? (real)scale * weights[2 * k + 1] : 0);
+        for (int64_t at = 0; at < width * LANES; at += LANES) {
+            vec value = vec_load(source + cvl_min(at, from.last));
+            vec_store(target + cvl_min(at, to.last), weights ? pairs_multiply(value, re, im) : value * re);
+        }
+    }
+}
+
+static void pick(int64_t count, const void *from, const int32_t *index, void *to) {
+    ASSERT_IN_CHECKED_BUILDS(from != to);
+    for (int64_t k = 0; k < count; k++)
+        memcpy((real *)to + 2 * k, (const real *)from + 2 * (int64_t)index[k], 2 * sizeof(real));
+}
+
+static void add(int64_t count, const void *a, const void *b, void *sum) {
+    for (int64_t i = 0; i < count; i++)
+        ((real *)sum)[i] = ((const real *)a)[i] + ((const real *)b)[i];
+}
+
+static void scale_rows(int64_t rows, int64_t reals, int64_t distance, double factor, void *data) {
+    const int64_t whole = reals / LANES * LANES;
+    for (real *row = data; rows > 0; rows--, row += distance) {
+        for (int64_t at = 0; at < whole; at += LANES)
+            vec_store(row + at, vec_load(row + at) * (real)factor);
+        if (whole < reals)
+            vec_store_first(row + whole, vec_load_first(row + whole, reals - whole) * (real)factor, reals - whole);
+    }
+}
+
+const cvl_move_kernels CVL_VARIANT(cvl_move_kernels) = {gather, scatter, untangle, untangle_row, mirror,
+                                                        weigh,  pick,    add,      scale_rows};

@@ -1,8 +1,8 @@
-/* Moves between the caller's arrays and the lane FFT's buffer, and the step between real and complex transforms. */
+/* Moves between the caller's arrays and the sweep FFT's buffer, and the step between real and complex transforms. */
 #ifndef CVL_KERNELS_TRANSFORM_MOVES_H
 #define CVL_KERNELS_TRANSFORM_MOVES_H
 
-#include "kernels/dispatch.h"
+#include "kernels/transform/points.h"
 
 /* A caller's array as complex points in lanes. Strides count reals. A real array's neighbours pair up as points. */
 typedef struct cvl_lane_view {
@@ -11,7 +11,8 @@ typedef struct cvl_lane_view {
     bool only_real;    /* the points have no other; `imaginary` is then 0 */
 } cvl_lane_view;
 
-/* The buffer has one vector for each point, `stride` reals apart, and point i is the slot[i]-th. */
+/* The buffer has one vector for each point, `stride` reals apart, and point i is the slot[i]-th, or the i-th
+   without slots. */
 typedef struct cvl_lane_buffer {
     void *vectors;
     int64_t stride;
@@ -31,6 +32,17 @@ typedef struct cvl_move_kernels {
     void (*untangle_row)(int sign, int64_t half, const void *twiddles, const void *from, void *to);
     /* Completes the spectrum of an odd number of reals from its first half, in slots that are in order. */
     void (*mirror)(int64_t points, const cvl_lane_buffer *buffer);
+
+    /* Point k of `to` becomes point index[k] of `from`, times the complex weights[k] if there are any, and the scale.
+       Without an index it is point k, and the two may be the same. */
+    void (*weigh)(int64_t points, int64_t width, cvl_points from, const int32_t *index, const void *weights,
+                  double scale, cvl_points to);
+    /* to[k] = from[index[k]], for single complex numbers. */
+    void (*pick)(int64_t count, const void *from, const int32_t *index, void *to);
+    /* sum = a + b, for dense reals. */
+    void (*add)(int64_t count, const void *a, const void *b, void *sum);
+    /* Multiplies rows of dense reals where they lie. */
+    void (*scale)(int64_t rows, int64_t reals, int64_t distance, double factor, void *data);
 } cvl_move_kernels;
 
 CVL_DECLARE_KERNELS(cvl_move_kernels)

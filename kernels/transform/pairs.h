@@ -2,7 +2,7 @@
 #ifndef CVL_KERNELS_TRANSFORM_PAIRS_H
 #define CVL_KERNELS_TRANSFORM_PAIRS_H
 
-#include "kernels/vector.h"
+#include "kernels/preconditions.h"
 
 #define PAIRS (LANES / 2)
 #define CACHE_LINE 64
@@ -37,6 +37,13 @@ CVL_INLINE vec pairs_multiply(vec a, vec re, vec im) {
     return vec_fma(a, re, vec_swap_pairs(a) * (im * pairs_turn(1)));
 #endif
 }
+
+/* a times one complex number, and times one for each pair of lanes, which needs a real of padding. */
+CVL_INLINE vec twiddle(vec a, const real *by) { return pairs_multiply(a, vec_splat(by[0]), vec_splat(by[1])); }
+CVL_INLINE vec twiddle_each(vec a, const real *by) {
+    return pairs_multiply(a, pairs_load_parts(by), pairs_load_parts(by + 1));
+}
+CVL_INLINE vec pairs_conjugate(vec a) { return a * pairs_turn(-1); }
 
 #define EXCHANGE_BIT(rows, bit)                                                        \
     do {                                                                               \
@@ -128,6 +135,18 @@ CVL_INLINE void fetch_ahead(int vectors, const char **ahead) {
     for (int64_t byte = 0; byte < (int64_t)vectors * VECTOR_BYTES; byte += CACHE_LINE)
         __builtin_prefetch(*ahead + byte);
     *ahead += (int64_t)vectors * VECTOR_BYTES;
+}
+
+/* One vector's line in each of `count` points, unless the vector before it has brought that. */
+CVL_INLINE void fetch_legs(int count, const char *ahead, int64_t stride, int64_t at) {
+    if (!ahead || at * REAL_BYTES % CACHE_LINE != 0)
+        return;
+    ahead += at * REAL_BYTES;
+    UNROLL
+    for (int leg = 0; leg < count; leg++) {
+        __builtin_prefetch(ahead, 0, 2);
+        WALK(ahead, stride);
+    }
 }
 
 /* ---- Between the spectrum of paired reals and their own ---- */

@@ -1,54 +1,65 @@
-/* The passes of the lane FFT. Each keeps one butterfly, a vector for each leg, in registers. */
+/* The passes of the sweep FFT. Each keeps one butterfly, a vector for each leg, in registers. */
 #include "kernels/transform/passes.h"
 
 #include "kernels/transform/small_dft.h"
 
-CVL_INLINE vec twiddle(vec a, const real *by) { return pairs_multiply(a, vec_splat(by[0]), vec_splat(by[1])); }
-
-CVL_INLINE void run_pass(int radix, const cvl_pass *pass, const cvl_pass_sides *sides, const real *from, real *to) {
-    const int64_t from_leg = pass->span * sides->from_stride, to_leg = pass->span * sides->to_stride;
+CVL_INLINE void run_pass(int radix, const cvl_pass *pass, const cvl_pass_call *given) {
+    ASSERT_IN_CHECKED_BUILDS(pass->radix == radix && given->width > 0);
+    const cvl_pass_call call = *given;
+    const int64_t span = pass->span, from_leg = span * call.from.stride, to_leg = span * call.to.stride;
     const vec turn = pairs_turn(1) * (real)pass->sign;
-    for (int64_t block = pass->blocks; block > 0; block--, from += (radix - 1) * from_leg, to += (radix - 1) * to_leg) {
+    const char *ahead = call.ahead.data;
+    for (int64_t block = 0; block < call.blocks; block++) {
+        const real *from = (real *)call.from.data + block * call.from_block;
+        real *to = (real *)call.to.data + block * call.to_block;
         const real *twiddles = pass->twiddles;
-        for (int64_t j = pass->span; j > 0; j--, from += sides->from_stride, to += sides->to_stride) {
+        for (int64_t j = span; j > 0; j--, from += call.from.stride, to += call.to.stride) {
             int64_t at = 0;
             do {
                 vec v[CVL_MAX_RADIX];
-                load_legs(radix, v, from + at, from_leg);
+                fetch_legs(radix, ahead, call.ahead.stride, at);
+                load_legs(radix, v, from + cvl_min(at, call.from.last), from_leg);
                 small_dft(radix, v, turn);
                 UNROLL
                 for (int64_t k = 1; k < radix; k++)
                     v[k] = twiddle(v[k], twiddles + 2 * (k - 1));
-                store_legs(radix, v, to + at, to_leg);
-            } while ((at += LANES) < sides->width * LANES);
+                store_legs(radix, v, to + cvl_min(at, call.to.last), to_leg);
+            } while ((at += LANES) < call.width * LANES);
             twiddles += 2 * (int64_t)(radix - 1);
+            ahead = ahead ? ahead + radix * call.ahead.stride : NULL;
         }
     }
 }
 
-CVL_INLINE void run_last_pass(int radix, const cvl_pass *pass, const cvl_pass_sides *sides, const real *from,
-                              real *to) {
-    const int64_t from_leg = sides->from_stride, to_leg = sides->to_stride;
+CVL_INLINE void run_last_pass(int radix, bool scales, const cvl_pass *pass, const cvl_pass_call *given) {
+    ASSERT_IN_CHECKED_BUILDS(pass->radix == radix && pass->span == 1 && given->width > 0);
+    const cvl_pass_call call = *given;
     const vec turn = pairs_turn(1) * (real)pass->sign;
-    const char *ahead = sides->ahead;
-    for (int64_t block = 0; block < pass->blocks; block++, from += sides->from_block) {
-        real *target = to + sides->order[block] * sides->to_block;
+    const real *from = call.from.data, scale = (real)call.scale;
+    const char *ahead = call.ahead.data;
+    for (int64_t block = 0; block < call.blocks; block++, from += call.from_block) {
+        real *to = (real *)call.to.data + (call.order ? call.order[block] : block) * call.to_block;
         int64_t at = 0;
         do {
             vec v[CVL_MAX_RADIX];
-            load_legs(radix, v, from + at, from_leg);
-            fetch_ahead(radix, &ahead);
+            fetch_legs(radix, ahead, call.ahead.stride, at);
+            load_legs(radix, v, from + cvl_min(at, call.from.last), call.from.stride);
             small_dft(radix, v, turn);
-            store_legs(radix, v, target + at, to_leg);
-        } while ((at += LANES) < sides->width * LANES);
+            UNROLL
+            for (int k = 0; k < radix; k++)
+                v[k] = scales ? v[k] * scale : v[k];
+            store_legs(radix, v, to + cvl_min(at, call.to.last), call.to.stride);
+        } while ((at += LANES) < call.width * LANES);
+        ahead = ahead ? ahead + radix * call.ahead.stride : NULL;
     }
 }
 
 /* As dft_odd, with the roots from a table. Four outputs and their mirrors at a time hide the latency of the sums. */
-static void prime_butterfly(const cvl_pass *pass, vec turn, const real *twiddles, const real *from, int64_t from_leg,
+static void prime_butterfly(const cvl_pass *pass, real scale, const real *twiddles, const real *from, int64_t from_leg,
                             real *to, int64_t to_leg) {
     enum { AT_ONCE = CVL_PRIME_OUTPUTS_AT_ONCE };
     const real *roots = pass->roots;
+    const vec turn = pairs_turn(1) * (real)pass->sign;
     int64_t n = pass->radix, half = n / 2;
     vec first = vec_load(from), total = first, sum[CVL_MAX_PRIME_RADIX / 2], difference[CVL_MAX_PRIME_RADIX / 2];
     for (int64_t j = 0; j < half; j++) {
@@ -57,7 +68,7 @@ static void prime_butterfly(const cvl_pass *pass, vec turn, const real *twiddles
         difference[j] = vec_swap_pairs(a - b);
         total += sum[j];
     }
-    vec_store(to, total);
+    vec_store(to, total * scale);
 
     for (int64_t start = 1; start <= half; start += AT_ONCE, roots += 2 * AT_ONCE * half) {
         vec even[AT_ONCE] = {first, first, first, first}, odd[AT_ONCE] = {0};
@@ -74,65 +85,74 @@ static void prime_butterfly(const cvl_pass *pass, vec turn, const real *twiddles
             if (k > half)
                 break;
             vec low = vec_fma(odd[i], turn, even[i]), high = vec_fnma(odd[i], turn, even[i]);
-            vec_store(to + k * to_leg, twiddles ? twiddle(low, twiddles + 2 * (k - 1)) : low);
-            vec_store(to + (n - k) * to_leg, twiddles ? twiddle(high, twiddles + 2 * (n - k - 1)) : high);
+            vec_store(to + k * to_leg, twiddles ? twiddle(low, twiddles + 2 * (k - 1)) : low * scale);
+            vec_store(to + (n - k) * to_leg, twiddles ? twiddle(high, twiddles + 2 * (n - k - 1)) : high * scale);
         }
     }
 }
 
-static void prime_pass(const cvl_pass *pass, const cvl_pass_sides *sides, const void *source, void *target) {
-    const int64_t radix = pass->radix, span = pass->span;
-    const vec turn = pairs_turn(1) * (real)pass->sign;
-    for (int64_t block = 0; block < pass->blocks; block++) {
-        const real *from =
-            (const real *)source + block * (span == 1 ? sides->from_block : radix * span * sides->from_stride);
-        real *to = (real *)target +
-                   (span == 1 ? sides->order[block] * sides->to_block : block * radix * span * sides->to_stride);
-        for (int64_t j = 0; j < span; j++, from += sides->from_stride, to += sides->to_stride)
-            for (int64_t at = 0; at < sides->width * LANES; at += LANES)
-                prime_butterfly(pass, turn, j == 0 ? NULL : (const real *)pass->twiddles + 2 * j * (radix - 1),
-                                from + at, span * sides->from_stride, to + at, span * sides->to_stride);
+static void prime_pass(const cvl_pass *pass, const cvl_pass_call *call) {
+    ASSERT_IN_CHECKED_BUILDS(pass->radix % 2 == 1 && pass->radix <= CVL_MAX_PRIME_RADIX);
+    const int64_t radix = pass->radix, span = pass->span, from_stride = call->from.stride, to_stride = call->to.stride;
+    for (int64_t block = 0; block < call->blocks; block++) {
+        const real *from = (real *)call->from.data + block * call->from_block;
+        int64_t place = span == 1 && call->order ? call->order[block] : block;
+        real *to = (real *)call->to.data + place * call->to_block;
+        for (int64_t j = 0; j < span; j++, from += from_stride, to += to_stride)
+            for (int64_t at = 0; at < call->width * LANES; at += LANES)
+                prime_butterfly(pass, span == 1 ? (real)call->scale : 1,
+                                j == 0 ? NULL : (const real *)pass->twiddles + 2 * j * (radix - 1),
+                                from + cvl_min(at, call->from.last), span * from_stride,
+                                to + cvl_min(at, call->to.last), span * to_stride);
     }
 }
 
 /* Joins the lines at these offsets, and returns the next twiddles. */
-CVL_INLINE const real *join_tile(int radix, int64_t span, vec turn, const real *twiddles, const real *columns,
-                                 const int64_t offset[PAIRS], real *to) {
+CVL_INLINE const real *join_tile(int radix, int64_t span, vec turn, real scale, const real *twiddles,
+                                 const real *columns, const int64_t offset[PAIRS], real *to) {
     vec v[CVL_MAX_RADIX];
     UNROLL
     for (int64_t j = 0; j < radix; j += PAIRS)
         pairs_load_transposed(v + j, columns + 2 * j, offset);
     UNROLL
     for (int j = 1; j < radix; j++, twiddles += LANES)
-        v[j] = pairs_multiply(v[j], pairs_load_parts(twiddles), pairs_load_parts(twiddles + 1));
+        v[j] = twiddle_each(v[j], twiddles);
+    v[0] *= scale;
     small_dft(radix, v, turn);
     store_legs(radix, v, to, 2 * span);
     return twiddles;
 }
 
-CVL_INLINE void join_rows(int radix, const cvl_pass *pass, const real *columns, const int32_t *slot, real *row,
-                          int64_t distance, const char *ahead) {
-    const int64_t span = pass->span;
-    const vec turn = pairs_turn(1) * (real)pass->sign;
-    for (int64_t block = pass->blocks; block > 0; block--, row += distance, columns += 2 * span * radix) {
-        const real *twiddles = pass->twiddles;
+CVL_INLINE void join_rows(int radix, const cvl_pass *join, const cvl_join_call *given) {
+    ASSERT_IN_CHECKED_BUILDS(join->radix == radix && join->span >= PAIRS);
+    const cvl_join_call call = *given;
+    const int64_t span = join->span;
+    const vec turn = pairs_turn(1) * (real)join->sign;
+    const real *columns = call.from, scale = (real)call.scale;
+    const char *ahead = call.ahead;
+    real *row = call.to;
+    for (int64_t left = call.rows; left > 0; left--, row += call.to_distance, columns += call.from_distance) {
+        const real *twiddles = join->twiddles;
         for (int64_t next = 0; next < span; next += PAIRS) {
             int64_t k = cvl_min(next, span - PAIRS), offset[PAIRS];
             UNROLL
             for (int i = 0; i < PAIRS; i++)
-                offset[i] = (int64_t)slot[k + i] * 2 * radix;
+                offset[i] = (int64_t)call.slot[k + i] * 2 * radix;
             fetch_ahead(radix, &ahead);
-            twiddles = join_tile(radix, span, turn, twiddles, columns, offset, row + 2 * k);
+            twiddles = join_tile(radix, span, turn, scale, twiddles, columns, offset, row + 2 * k);
         }
     }
 }
 
 /* One pass and the join, with every address a constant. A row is joined while the next takes its pass, so that
    nothing waits for a store. */
-CVL_INLINE void transform_whole_rows(int64_t span, int64_t radix, const cvl_pass *join, int64_t count, const real *from,
-                                     int64_t from_stride, real *to, int64_t to_stride) {
+CVL_INLINE void transform_whole_rows(int64_t span, int64_t radix, const cvl_pass *join, const cvl_join_call *call) {
+    ASSERT_IN_CHECKED_BUILDS(join->radix == radix && join->span == span);
     _Alignas(VECTOR_BYTES) real buffers[2][2 * CVL_MAX_RADIX * CVL_MAX_RADIX];
     const vec turn = pairs_turn(1) * (real)join->sign;
+    const int64_t count = call->rows, from_stride = call->from_distance, to_stride = call->to_distance;
+    const real *from = call->from, scale = (real)call->scale;
+    real *to = call->to;
     int64_t offset[PAIRS];
     UNROLL
     for (int i = 0; i < PAIRS; i++)
@@ -149,13 +169,13 @@ CVL_INLINE void transform_whole_rows(int64_t span, int64_t radix, const cvl_pass
         const real *twiddles = join->twiddles;
         for (int64_t k = 0; row > 0 && k < span; k += PAIRS) {
             fetch_ahead((int)radix, &ahead[1]);
-            twiddles = join_tile((int)radix, span, turn, twiddles, buffers[1 - row % 2] + 2 * k * radix, offset,
+            twiddles = join_tile((int)radix, span, turn, scale, twiddles, buffers[1 - row % 2] + 2 * k * radix, offset,
                                  to + (row - 1) * to_stride + 2 * k);
         }
     }
 }
 
-#define EACH_RADIX(f) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(12) f(15) f(16)
+#define EACH_RADIX(f) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12) f(13) f(14) f(15) f(16)
 #if PAIRS == 8
 #define EACH_JOIN_RADIX(f) f(8) f(16)
 #define EACH_WHOLE_ROW(f) f(8, 8) f(16, 8) f(16, 16)
@@ -164,22 +184,19 @@ CVL_INLINE void transform_whole_rows(int64_t span, int64_t radix, const cvl_pass
 #define EACH_WHOLE_ROW(f) f(8, 4) f(12, 4) f(8, 8) f(16, 8) f(16, 16)
 #endif
 
-#define DEFINE_PASSES(radix)                                                                                  \
-    static void pass_##radix(const cvl_pass *pass, const cvl_pass_sides *sides, const void *from, void *to) { \
-        run_pass(radix, pass, sides, from, to);                                                               \
-    }                                                                                                         \
-    static void last_##radix(const cvl_pass *pass, const cvl_pass_sides *sides, const void *from, void *to) { \
-        run_last_pass(radix, pass, sides, from, to);                                                          \
+#define DEFINE_PASSES(radix)                                                                                   \
+    static void pass_##radix(const cvl_pass *pass, const cvl_pass_call *call) { run_pass(radix, pass, call); } \
+    static void last_##radix(const cvl_pass *pass, const cvl_pass_call *call) {                                \
+        if (call->scale == 1)                                                                                  \
+            run_last_pass(radix, false, pass, call);                                                           \
+        else                                                                                                   \
+            run_last_pass(radix, true, pass, call);                                                            \
     }
-#define DEFINE_JOIN(radix)                                                                               \
-    static void join_##radix(const cvl_pass *pass, const void *columns, const int32_t *slot, void *rows, \
-                             int64_t distance, const char *ahead) {                                      \
-        join_rows(radix, pass, columns, slot, rows, distance, ahead);                                    \
-    }
-#define DEFINE_WHOLE(span, radix)                                                                                  \
-    static void whole_##span##_##radix(const cvl_pass *join, int64_t count, const void *from, int64_t from_stride, \
-                                       void *to, int64_t to_stride) {                                              \
-        transform_whole_rows(span, radix, join, count, from, from_stride, to, to_stride);                          \
+#define DEFINE_JOIN(radix) \
+    static void join_##radix(const cvl_pass *join, const cvl_join_call *call) { join_rows(radix, join, call); }
+#define DEFINE_WHOLE(span, radix)                                                         \
+    static void whole_##span##_##radix(const cvl_pass *join, const cvl_join_call *call) { \
+        transform_whole_rows(span, radix, join, call);                                    \
     }
 
 EACH_RADIX(DEFINE_PASSES)

@@ -43,6 +43,7 @@ CVL_INLINE void untangle_points(int sign, int half, vec *v) {
 
 CVL_INLINE void transform_rows(convolo_fft_kind kind, int n, int sign, int64_t vectors, const real *from,
                                int64_t from_stride, real *to, int64_t to_stride) {
+    ASSERT_IN_CHECKED_BUILDS(sign * sign == 1 && (from != to || from_stride == to_stride));
     const int points = kind == CONVOLO_FFT_FORWARD ? n : n / 2;
     const vec turn = pairs_turn(1) * (real)sign;
     int64_t offset[PAIRS];

@@ -2,6 +2,8 @@
 #include "kernels/transform/moves.h"
 #include "kernels/transform/passes.h"
 #include "kernels/transform/short_rows.h"
+#include "kernels/transform/turns.h"
+#include "kernels/transform/twists.h"
 #include "tests/kernels/frame.h"
 
 #include <complex.h>
@@ -50,36 +52,42 @@ static int32_t *random_order(int64_t count) {
 
 /* ---- Passes ---- */
 
+static double random_scale(void) { return chance(50) ? 0.375 : 1; }
+
+/* Either side's last vector may be moved back. Both are then moved alike, so that the lanes that they share agree. */
 static void check_pass(cvl_pass_kernel kernel, int64_t radix, int64_t span, bool is_last, const void *roots) {
     PICK(blocks, 1, radix > CVL_MAX_RADIX ? 2 : 3, is_last ? 8 : 1);
     PICK(width, 1, 2, 1);
     const bool in_place = !is_last && chance(40);
-    const int64_t points = blocks * radix * span, reals = width * lanes;
+    const int64_t overlap = width > 1 && !in_place ? 2 * between(0, lanes / 2 - 1) : 0;
+    const int64_t points = blocks * radix * span, reals = width * lanes - overlap;
     const int64_t from_stride = reals + between(0, 2), to_stride = in_place ? from_stride : reals + between(0, 2);
     const buffer from = input((points - 1) * from_stride + reals), twiddles = input(2 * span * (radix - 1));
     const buffer to = in_place ? from : output((points - 1) * to_stride + reals);
-    const cvl_pass pass = {(int)radix, random_sign(), blocks, span, twiddles.data, roots};
-    const cvl_pass_sides sides = {from_stride,
-                                  is_last ? blocks * to_stride : to_stride,
-                                  width,
-                                  random_order(blocks),
-                                  radix * from_stride,
-                                  to_stride,
-                                  from.data};
+    const cvl_pass pass = {(int)radix, random_sign(), span, twiddles.data, roots};
+    const cvl_pass_call call = {{from.data, from_stride, reals - lanes},
+                                {to.data, is_last ? blocks * to_stride : to_stride, reals - lanes},
+                                blocks,
+                                width,
+                                {chance(50) ? from.data : NULL, from_stride},
+                                radix * span * from_stride,
+                                is_last ? to_stride : radix * span * to_stride,
+                                chance(30) ? NULL : random_order(blocks),
+                                random_scale()};
     FOR (j, span)
         FOR (k, radix - 1)
             set_pair(twiddles, 2 * (j * (radix - 1) + k), root(pass.sign, j * (k + 1), span * radix));
     const dft d = make_dft(pass.sign, radix);
-    KERNEL(kernel, &pass, &sides, from.data, to.data);
+    KERNEL(kernel, &pass, &call);
     PLAIN
     FOR (block, blocks)
         FOR (j, span)
             for (int64_t lane = 0; lane < reals; lane += 2) {
-                const int64_t first = block * radix * span + j;
+                const int64_t first = block * radix * span + j, place = call.order ? call.order[block] : block;
                 FOR (k, radix)
-                    d.x[k] = twin(from, (first + k * span) * from_stride + lane);
+                    d.x[k] = twin(from, (first + k * span) * from_stride + lane) * (is_last ? call.scale : 1);
                 FOR (k, radix)
-                    put(to, (is_last ? sides.order[block] + k * blocks : first + k * span) * to_stride + lane,
+                    put(to, (is_last ? place + k * blocks : first + k * span) * to_stride + lane,
                         frequency(&d, k) * (k ? twin(twiddles, 2 * (j * (radix - 1) + k - 1)) : 1));
             }
 }
@@ -109,14 +117,15 @@ CHECK(pass, prime, 24) {
     check_pass(kernels->prime, 2 * half + 1, span, span == 1, roots.data);
 }
 
-static cvl_pass make_join(int64_t radix, int64_t span, int64_t blocks) {
+static cvl_pass make_join(int64_t radix, int64_t span, double scale) {
     const int64_t pairs = lanes / 2, vectors = cvl_ceil_div(span, pairs);
     const buffer twiddles = input(vectors * (radix - 1) * lanes + 1);
-    const cvl_pass pass = {(int)radix, random_sign(), blocks, span, twiddles.data};
+    const cvl_pass pass = {(int)radix, random_sign(), span, twiddles.data};
     FOR (v, vectors)
         FOR (i, (radix - 1) * pairs)
             set_pair(twiddles, v * (radix - 1) * lanes + 2 * i,
-                     root(pass.sign, (1 + i / pairs) * (cvl_min(v * pairs, span - pairs) + i % pairs), span * radix));
+                     scale * root(pass.sign, (1 + i / pairs) * (cvl_min(v * pairs, span - pairs) + i % pairs),
+                                  span * radix));
     return pass;
 }
 
@@ -126,19 +135,21 @@ CHECK(pass, join, 6 * CVL_MAX_RADIX) {
     PICK(blocks, 1, 2, 2);
     if (!kernels->join[radix])
         return;
-    const cvl_pass pass = make_join(radix, span, blocks);
+    const double scale = random_scale();
+    const cvl_pass pass = make_join(radix, span, scale);
     const int64_t reals = 2 * span * radix, distance = reals + between(0, 2);
     const int32_t *slot = random_order(span);
     const buffer columns = input(blocks * reals), rows = output((blocks - 1) * distance + reals);
     const dft whole = make_dft(pass.sign, span * radix), d = make_dft(pass.sign, radix);
-    KERNEL(kernels->join[radix], &pass, columns.data, slot, rows.data, distance, columns.data);
+    const cvl_join_call call = {blocks, columns.data, rows.data, reals, distance, scale, slot, columns.data};
+    KERNEL(kernels->join[radix], &pass, &call);
     PLAIN
     FOR (block, blocks)
         FOR (k, span) {
             FOR (j, radix)
                 d.x[j] = twin(columns, block * reals + 2 * (slot[k] * radix + j)) * whole.roots[j * k];
             FOR (j, radix)
-                put(rows, block * distance + 2 * (j * span + k), frequency(&d, j));
+                put(rows, block * distance + 2 * (j * span + k), call.scale * frequency(&d, j));
         }
 }
 
@@ -147,13 +158,14 @@ CHECK(pass, join, 6 * CVL_MAX_RADIX) {
 typedef struct rows_case {
     int64_t n, count, from_stride, to_stride;
     convolo_fft_kind kind;
+    double scale;
     buffer from, to;
 } rows_case;
 
 static rows_case make_rows(convolo_fft_kind kind, int64_t n, int64_t count) {
     const int64_t from = kind == CONVOLO_FFT_R2C ? n : kind == CONVOLO_FFT_C2R ? n + 2 : 2 * n;
     const int64_t to = kind == CONVOLO_FFT_R2C ? n + 2 : kind == CONVOLO_FFT_C2R ? n : 2 * n;
-    rows_case c = {n, count, from + between(0, 2), to + between(0, 2), kind};
+    rows_case c = {n, count, from + between(0, 2), to + between(0, 2), kind, 1};
     c.from = input((count - 1) * c.from_stride + from);
     c.to = output((count - 1) * c.to_stride + to);
     return c;
@@ -171,9 +183,9 @@ static void plain_rows(const rows_case *c, int sign) {
                                                                : twin(c->from, from + 2 * j);
         FOR (k, c->kind == CONVOLO_FFT_R2C ? n / 2 + 1 : n)
             if (c->kind == CONVOLO_FFT_C2R)
-                c->to.plain[to + k] = creal(frequency(&d, k));
+                c->to.plain[to + k] = c->scale * creal(frequency(&d, k));
             else
-                put(c->to, to + 2 * k, frequency(&d, k));
+                put(c->to, to + 2 * k, c->scale * frequency(&d, k));
     }
 }
 
@@ -181,12 +193,14 @@ CHECK(pass, whole_rows, 48) {
     EACH(span_quarter, 1, CVL_MAX_RADIX / 4, 2, 4);
     EACH(radix_quarter, 1, CVL_MAX_RADIX / 4, 2, 4);
     PICK(count, 1, 3, 8);
-    const cvl_whole_kernel kernel = kernels->whole_rows[span_quarter][radix_quarter];
+    const cvl_join_kernel kernel = kernels->whole_rows[span_quarter][radix_quarter];
     if (!kernel)
         return;
-    const cvl_pass join = make_join(4 * radix_quarter, 4 * span_quarter, 1);
-    const rows_case c = make_rows(CONVOLO_FFT_FORWARD, join.span * join.radix, count);
-    KERNEL(kernel, &join, count, c.from.data, c.from_stride, c.to.data, c.to_stride);
+    rows_case c = make_rows(CONVOLO_FFT_FORWARD, 16 * span_quarter * radix_quarter, count);
+    c.scale = random_scale();
+    const cvl_pass join = make_join(4 * radix_quarter, 4 * span_quarter, c.scale);
+    const cvl_join_call call = {count, c.from.data, c.to.data, c.from_stride, c.to_stride, c.scale};
+    KERNEL(kernel, &join, &call);
     plain_rows(&c, join.sign);
 }
 
@@ -309,5 +323,239 @@ CHECK(move, mirror, 10) {
         vectors.plain[lane + 1] = 0;
         for (int64_t k = 1; k <= half; k++)
             put(vectors, (points - k) * b.stride + lane, conj(twin(vectors, k * b.stride + lane)));
+    }
+}
+
+CHECK(move, weigh, 40) {
+    PICK(points, 1, 9, 128);
+    PICK(width, 1, 3, 2);
+    const int64_t reals = width * lanes - (width > 1 ? 2 * between(0, lanes / 2 - 1) : 0);
+    const int64_t from_stride = reals + between(0, 2), to_stride = reals + between(0, 2);
+    const buffer from = input((points - 1) * from_stride + reals), to = output((points - 1) * to_stride + reals);
+    const buffer weights = input(2 * points);
+    const int32_t *index = chance(30) ? NULL : random_order(points);
+    const bool weighs = !chance(30);
+    const double scale = random_scale();
+    allow(4);
+    KERNEL(kernels->weigh, points, width, (cvl_points){from.data, from_stride, reals - lanes}, index,
+           weighs ? weights.data : NULL, scale, (cvl_points){to.data, to_stride, reals - lanes});
+    PLAIN
+    FOR (k, points)
+        for (int64_t lane = 0; lane < reals; lane += 2)
+            put(to, k * to_stride + lane,
+                scale * twin(from, (index ? index[k] : k) * from_stride + lane) * (weighs ? twin(weights, 2 * k) : 1));
+}
+
+CHECK(move, pick, 10) {
+    PICK(count, 1, 40, 1024);
+    const buffer from = input(2 * count), to = output(2 * count);
+    const int32_t *index = random_order(count);
+    KERNEL(kernels->pick, count, from.data, index, to.data);
+    PLAIN
+    FOR (k, count)
+        put(to, 2 * k, twin(from, 2 * (int64_t)index[k]));
+}
+
+CHECK(move, add, 10) {
+    PICK(count, 1, 40, 64);
+    const buffer a = input(count), b = input(count), sum = output(count);
+    allow(1);
+    KERNEL(kernels->add, count, a.data, b.data, sum.data);
+    PLAIN
+    FOR (i, count)
+        sum.plain[i] = a.plain[i] + b.plain[i];
+}
+
+CHECK(move, scale, 20) {
+    PICK(rows, 1, 3, 8);
+    PICK(reals, 1, 3 * lanes, 64);
+    const int64_t distance = reals + between(0, 2);
+    const buffer data = input((rows - 1) * distance + reals);
+    KERNEL(kernels->scale, rows, reals, distance, -0.5, data.data);
+    PLAIN
+    FOR (row, rows)
+        FOR (i, reals)
+            data.plain[row * distance + i] *= -0.5;
+}
+
+/* ---- Turns ---- */
+
+typedef struct turn_case {
+    cvl_turn turn;
+    int64_t first, count, stride; /* of the vectors of the second step's columns */
+    buffer lane_twiddles, twiddles;
+} turn_case;
+
+/* The first of the reals that a vector takes from a line. */
+static int64_t start_of(int64_t vector, int64_t reals) { return cvl_min(vector * lanes, reals - lanes); }
+
+static turn_case make_turn(bool is_real, bool goes_to_points) {
+    PICK(n1, lanes, 3 * lanes, 64);
+    PICK(n2, lanes, 3 * lanes, 64);
+    PICK(width, 1, 3, 4);
+    turn_case c = {{n1, n2, is_real ? n1 / 2 + 1 : n1, width}};
+    const int64_t k1_vectors = cvl_ceil_div(2 * c.turn.frequencies, lanes);
+    const int64_t vectors = goes_to_points ? cvl_ceil_div(n2, lanes) : k1_vectors;
+    c.first = between(0, vectors - 1);
+    c.count = vectors - c.first - between(0, vectors - c.first - 1);
+    c.stride = c.count * lanes;
+    c.turn.panel_stride = ((goes_to_points ? n2 : n1) * width + 1) * lanes;
+    c.lane_twiddles = input(n2 * lanes + 1);
+    c.twiddles = input(2 * k1_vectors * n2 + 1);
+    c.turn.lane_twiddles = c.lane_twiddles.data;
+    c.turn.twiddles = c.twiddles.data;
+    allow(16);
+    return c;
+}
+
+static pair turning_twiddle(const turn_case *c, int64_t vector, int64_t lane, int64_t j2) {
+    return twin(c->lane_twiddles, j2 * lanes + 2 * lane) * twin(c->twiddles, 2 * (vector * c->turn.n2 + j2));
+}
+
+static pair in_panels(const cvl_turn *t, buffer panels, int64_t point, int64_t vector, int64_t lane) {
+    return twin(panels,
+                vector / t->width * t->panel_stride + (point * t->width + vector % t->width) * lanes + 2 * lane);
+}
+
+static void check_forward_turn(cvl_turn_kernel kernel, bool is_real) {
+    const turn_case c = make_turn(is_real, false);
+    const cvl_turn *t = &c.turn;
+    const int64_t reals = is_real ? t->n2 : 2 * t->n2, vectors = cvl_ceil_div(reals, lanes);
+    const buffer panels = input(cvl_ceil_div(vectors, t->width) * t->panel_stride), to = output(t->n2 * c.stride);
+    KERNEL(kernel, t, panels.data, c.first, c.count, cvl_whole_points(to.data, c.stride));
+    PLAIN
+    FOR (v, vectors)
+        FOR (column, is_real ? lanes : lanes / 2)
+            FOR (i, c.count * lanes / 2) {
+                const int64_t u = c.first + i / (lanes / 2), lane = i % (lanes / 2);
+                const int64_t k1 = start_of(u, 2 * t->frequencies) / 2 + lane;
+                const int64_t j2 = start_of(v, reals) / (is_real ? 1 : 2) + column;
+                pair z = in_panels(t, panels, k1, v, is_real ? column / 2 : column);
+                if (is_real) {
+                    const pair mirror = conj(in_panels(t, panels, (t->n1 - k1) % t->n1, v, column / 2));
+                    z = column % 2 ? -I * (z - mirror) : z + mirror;
+                }
+                put(to, j2 * c.stride + 2 * i, z * turning_twiddle(&c, u, lane, j2));
+            }
+}
+
+CHECK(turn, c2c, 20) { check_forward_turn(kernels->c2c, false); }
+CHECK(turn, r2c, 20) { check_forward_turn(kernels->r2c, true); }
+
+CHECK(turn, c2r, 20) {
+    const turn_case c = make_turn(true, true);
+    const cvl_turn *t = &c.turn;
+    const int64_t vectors = cvl_ceil_div(2 * t->frequencies, lanes);
+    const buffer panels = input(cvl_ceil_div(vectors, t->width) * t->panel_stride), to = output((t->n1 + 1) * c.stride);
+    KERNEL(kernels->c2r, t, panels.data, c.first, c.count, cvl_whole_points(to.data, c.stride));
+    PLAIN
+    FOR (v, vectors)
+        FOR (lane, lanes / 2)
+            FOR (i, c.count * lanes / 2) {
+                const int64_t k1 = start_of(v, 2 * t->frequencies) / 2 + lane;
+                const int64_t j2 = start_of(c.first + 2 * i / lanes, t->n2) + 2 * i % lanes;
+                const pair even = in_panels(t, panels, j2, v, lane) * turning_twiddle(&c, v, lane, j2);
+                const pair odd = in_panels(t, panels, j2 + 1, v, lane) * turning_twiddle(&c, v, lane, j2 + 1);
+                put(to, (t->n1 - k1) * c.stride + 2 * i, conj(even - I * odd));
+                put(to, k1 * c.stride + 2 * i, even + I * odd);
+            }
+}
+
+static void check_folding(const cvl_turn_kernels *kernels, bool folds) {
+    const turn_case c = make_turn(true, false);
+    const cvl_turn *t = &c.turn;
+    const int64_t n = t->n1 * t->n2;
+    const buffer spectrum = (folds ? output : input)(2 * (n / 2 + 1)),
+                 points = (folds ? input : output)(t->n2 * c.stride);
+    const int32_t *slot = random_order(t->n2);
+    if (folds)
+        KERNEL(kernels->fold, t, cvl_whole_points(points.data, c.stride), slot, c.first, c.count, spectrum.data);
+    else
+        KERNEL(kernels->unfold, t, spectrum.data, c.first, c.count, cvl_whole_points(points.data, c.stride));
+    PLAIN
+    FOR (k2, t->n2)
+        FOR (i, c.count * lanes / 2) {
+            const int64_t k = start_of(c.first + 2 * i / lanes, 2 * t->frequencies) / 2 + i % (lanes / 2) + t->n1 * k2;
+            const bool mirrored = 2 * k2 >= t->n2;
+            const int64_t stored = 2 * (mirrored ? n - k : k), buffered = (folds ? slot[k2] : k2) * c.stride + 2 * i;
+            const pair value = folds ? twin(points, buffered) : twin(spectrum, stored);
+            put(folds ? spectrum : points, folds ? stored : buffered,
+                !folds && 2 * k % n == 0 ? creal(value)
+                : mirrored               ? conj(value)
+                                         : value);
+        }
+}
+
+CHECK(turn, fold, 20) { check_folding(kernels, true); }
+CHECK(turn, unfold, 40) { check_folding(kernels, false); }
+
+/* ---- Twists ---- */
+
+/* Two strands in one array, in any order and direction. Either may be absent. */
+static buffer random_strands(buffer (*make)(int64_t), int64_t points, int64_t count, cvl_strand strands[2],
+                             int64_t origin[2]) {
+    const int64_t inner = between(0, 3),
+                  sizes[][3] = {{count, points, 2}, {points, count, 2}, {2, count, points}, {2, points, count}};
+    const int point_axis[] = {1, 0, 2, 1}, count_axis[] = {0, 1, 1, 2}, part_axis[] = {2, 2, 0, 0};
+    const layout l = random_layout((int64_t[]){sizes[inner][0], sizes[inner][1], sizes[inner][2], 1, 1}, false,
+                                   GAPS | SPACED | REVERSED);
+    const buffer array = make(l.span);
+    const int64_t absent = chance(30) ? between(0, 1) : -1;
+    FOR (part, 2) {
+        origin[part] = l.origin + part * l.stride[part_axis[inner]];
+        strands[part] = (cvl_strand){part == absent ? NULL : at(array, origin[part]), l.stride[point_axis[inner]],
+                                     l.stride[count_axis[inner]]};
+    }
+    return array;
+}
+
+CHECK(twist, twist, 300) {
+    PICK(points, 1, 2 * lanes + 1, 512);
+    PICK(count, 1, chance(50) ? 2 : 2 * lanes, 1);
+    const buffer weights = input(2 * points);
+    const bool weighs = !chance(40);
+    cvl_twist t = {points, count, .weights = {weighs ? weights.data : NULL, weighs ? at(weights, points) : NULL},
+                   .scale = {uniform(), uniform()}};
+    int64_t in[2], out[2];
+    const buffer from = random_strands(input, points, count, t.from, in),
+                 to = random_strands(output, points, count, t.to, out);
+    allow(4);
+    KERNEL(kernels->twist, &t);
+    PLAIN
+    FOR (i, count)
+        FOR (k, points) {
+            pair z = 0;
+            FOR (part, 2)
+                z += t.from[part].data
+                         ? from.plain[in[part] + k * t.from[part].stride + i * t.from[part].distance] * (part ? I : 1)
+                         : 0;
+            z *= weighs ? weights.plain[k] + I * weights.plain[points + k] : 1;
+            FOR (part, 2)
+                if (t.to[part].data)
+                    to.plain[out[part] + k * t.to[part].stride + i * t.to[part].distance] =
+                        t.scale[part] * (part ? cimag(z) : creal(z));
+        }
+}
+
+CHECK(twist, multiply, 4 * CVL_MAX_MATRIX) {
+    EACH(n, 1, CVL_MAX_MATRIX, 8, 16);
+    PICK(count, 1, 2 * lanes + 1, 64);
+    const bool in_rows = !chance(50), in_place = chance(30);
+    const int64_t stride = in_rows ? 1 : count + between(0, 2), distance = in_rows ? n + between(0, 2) : 1;
+    const int64_t span = (n - 1) * stride + (count - 1) * distance + 1, row = cvl_matrix_stride(n, lanes);
+    const buffer matrix = input(n * row), from = input(span), to = in_place ? from : output(span);
+    double *sums = SCRATCH(double, n);
+    allow(2 * (double)n);
+    KERNEL(kernels->multiply, n, matrix.data, count, (cvl_strand){from.data, stride, distance},
+           (cvl_strand){to.data, stride, distance});
+    PLAIN
+    FOR (i, count) {
+        FOR (k, n) {
+            sums[k] = 0;
+            FOR (j, n)
+                sums[k] += matrix.plain[j * row + k] * from.plain[i * distance + j * stride];
+        }
+        FOR (k, n)
+            to.plain[i * distance + k * stride] = sums[k];
     }
 }
