@@ -1,197 +1,194 @@
-"""Discrete Fourier transforms with the arguments and results of `scipy.fft`'s, on arrays of any strides.
+"""The transforms of `scipy.fft`, with its arguments and results, on arrays of any strides.
 
-Each also takes `convolo.conv`'s planning keywords, such as `effort` and `algorithm`. Plans are cached.
+Each also takes `convolo.conv`'s planning keywords, such as `effort` and `algorithm`. Plans are cached, and `x` is never
+overwritten. The module is a back end too: `scipy.fft.set_backend(convolo.fft)`.
 """
 
 from __future__ import annotations
 
-import math
-import os
-from collections.abc import Sequence
-from ctypes import POINTER, Array, c_int, c_size_t, c_uint, c_void_p
-from typing import TYPE_CHECKING, Any, NamedTuple
+import bisect
+import functools
+import importlib
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import HOST, computing_type, dense_strides
-from ._cache import Cache
-from ._library import TYPES, Iodim, checked, choice, declare, integer
-from ._native import CACHED_BYTES, CACHED_PLANS, Handle, Layout, Sizes
-from ._options import OptionKeywords, Options
+from ._library import integer
+from ._options import OptionKeywords
+from ._transform import BACKWARD, C2R, DCT1, DST1, FORWARD, R2C, Integers, Transform, run
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["fftn", "ifftn", "irfftn", "rfftn"]
+__all__ = [
+    "dct", "dctn", "dst", "dstn", "fft", "fft2", "fftn", "hfft", "hfft2", "hfftn", "idct", "idctn", "idst", "idstn",
+    "ifft", "ifft2", "ifftn", "ihfft", "ihfft2", "ihfftn", "irfft", "irfft2", "irfftn", "next_fast_len",
+    "prev_fast_len", "rfft", "rfft2", "rfftn",
+]  # fmt: skip
 
-_FORWARD, _BACKWARD, _R2C, _C2R = range(4)
-# A forward transform is divided by its number of points to the power of half of this.
-_NORMS = {"backward": 0, "ortho": 1, "forward": 2}
+_Function = Callable[..., NDArray[Any]]
 
-_create = checked("fft_create", c_void_p, c_int, c_int, c_int, POINTER(Iodim), c_int, POINTER(Iodim), c_uint, c_void_p)
-_run = checked("fft_run", c_void_p, c_void_p, c_void_p, c_void_p)
-_destroy = declare("fft_destroy", None, c_void_p)
-_held_bytes = declare("fft_held_bytes", c_size_t, c_void_p)
-
-_Integers = int | Sequence[int] | None
-_Iodims = tuple[tuple[int, int, int], ...]
+_ALONG_AXIS = "along `axis`, with `x` cropped or padded to `n` points"
+_OVER_AXES = "over `axes`, with `x` cropped or padded to the lengths `s`"
+_NORM = '`norm` is "backward" (the inverse is scaled), "ortho" or "forward".'
 
 
-class _Request(NamedTuple):
-    kind: int
-    type: int
-    dims: _Iodims
-    batch: _Iodims
-    options: Options
+def _named(function: _Function, name: str, what: str, where: str) -> _Function:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"{what} {where}.\n\n{_NORM} See `scipy.fft.{name}`."
+    return function
 
 
-def _counted(dims: _Iodims) -> tuple[int, Array[Iodim]]:
-    return len(dims), (Iodim * len(dims))(*(Iodim(*dim) for dim in dims))
+def _length(n: int | None) -> int | None:
+    """In one dimension, -1 does not stand for the array's length."""
+    if n is not None and integer("n", n) < 1:
+        raise ValueError(f"n is {n}; it must be at least 1")
+    return n
 
 
-def _make_plan(request: _Request) -> Handle:
-    kind, type_code, dims, batch, options = request
-    return Handle(options.create(_create, kind, type_code, *_counted(dims), *_counted(batch), 0), _destroy)
+def _refuse(plan: object) -> None:
+    if plan is not None:
+        raise NotImplementedError("plan must be None: plans are cached, and the planning keywords choose them")
 
 
-_plans = Cache(_make_plan, _held_bytes, CACHED_PLANS, CACHED_BYTES)
+def _fourier(name: str, transform: Transform, what: str) -> tuple[_Function, _Function, _Function]:
+    """The functions for one axis, for two, and for any."""
+
+    def along_axis(
+        x: ArrayLike,
+        n: int | None = None,
+        axis: int = -1,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        *,
+        plan: object = None,
+        **options: Unpack[OptionKeywords],
+    ) -> NDArray[Any]:
+        _refuse(plan)
+        return run(transform, x, _length(n), (axis,), norm, workers, options)
+
+    def over_axes(default_axes: Integers) -> _Function:
+        def function(
+            x: ArrayLike,
+            s: Integers = None,
+            axes: Integers = default_axes,
+            norm: str | None = None,
+            overwrite_x: bool = False,
+            workers: int | None = None,
+            *,
+            plan: object = None,
+            **options: Unpack[OptionKeywords],
+        ) -> NDArray[Any]:
+            _refuse(plan)
+            return run(transform, x, s, axes, norm, workers, options)
+
+        return function
+
+    return (
+        _named(along_axis, name, what, _ALONG_AXIS),
+        _named(over_axes((-2, -1)), f"{name}2", what, _OVER_AXES),
+        _named(over_axes(None), f"{name}n", what, _OVER_AXES),
+    )
 
 
-def _integers(name: str, values: Any) -> list[int]:
-    return [integer(name, value) for value in (values if np.iterable(values) else [values])]
+def _real_to_real(name: str, first_kind: int, is_inverse: bool, what: str) -> tuple[_Function, _Function]:
+    """The functions for one axis, and for any. Types 2 and 3 are each other's inverses."""
+
+    def of_type(type: int, norm: str | None, orthogonalize: bool | None) -> Transform:
+        if not 1 <= integer("type", type) <= 4:
+            raise ValueError(f"type is {type}; it must be 1, 2, 3 or 4")
+        index = 4 - int(type) if is_inverse and type in (2, 3) else int(type) - 1
+        return Transform(
+            first_kind + index, is_inverse, False, norm == "ortho" if orthogonalize is None else bool(orthogonalize)
+        )
+
+    def along_axis(
+        x: ArrayLike,
+        type: int = 2,
+        n: int | None = None,
+        axis: int = -1,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        orthogonalize: bool | None = None,
+        **options: Unpack[OptionKeywords],
+    ) -> NDArray[Any]:
+        return run(of_type(type, norm, orthogonalize), x, _length(n), (axis,), norm, workers, options)
+
+    def over_axes(
+        x: ArrayLike,
+        type: int = 2,
+        s: Integers = None,
+        axes: Integers = None,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        orthogonalize: bool | None = None,
+        **options: Unpack[OptionKeywords],
+    ) -> NDArray[Any]:
+        return run(of_type(type, norm, orthogonalize), x, s, axes, norm, workers, options)
+
+    return _named(along_axis, name, what, _ALONG_AXIS), _named(over_axes, f"{name}n", what, _OVER_AXES)
 
 
-def _axes_and_lengths(kind: int, shape: Sizes, s: _Integers, axes: _Integers) -> dict[int, int]:
-    """The transform's length along each of its axes, in their order."""
-    lengths = None if s is None else _integers("s", s)
-    if axes is not None:
-        given = _integers("axes", axes)
-    elif lengths is not None and len(lengths) > len(shape):
-        raise ValueError(f"s is {s!r}, but x has only {len(shape)} axes")
-    else:
-        given = list(range(-len(shape if lengths is None else lengths), 0))
-    chosen = [axis % len(shape) for axis in given if -len(shape) <= axis < len(shape)]
-    if len(set(chosen)) != len(given):
-        raise ValueError(f"axes is {axes!r}; they must be different axes of x, which has {len(shape)}")
-    if not chosen and kind in (_R2C, _C2R):
-        raise ValueError("a real transform needs at least one axis")
-    if lengths is None:
-        lengths = [2 * (shape[axis] - 1) if kind == _C2R and axis == chosen[-1] else shape[axis] for axis in chosen]
-    elif len(lengths) == len(chosen):
-        lengths = [shape[axis] if n == -1 else n for axis, n in zip(chosen, lengths, strict=True)]
-    else:
-        raise ValueError(f"s is {s!r} and axes is {axes!r}; they must be of one length")
-    if any(n < 1 for n in lengths):
-        raise ValueError(f"the transform's lengths are {tuple(lengths)}; each must be at least 1")
-    return dict(zip(chosen, lengths, strict=True))
+fft, fft2, fftn = _fourier("fft", Transform(FORWARD, False), "The Fourier transform")
+ifft, ifft2, ifftn = _fourier("ifft", Transform(BACKWARD, True), "The inverse Fourier transform")
+rfft, rfft2, rfftn = _fourier("rfft", Transform(R2C, False), "The first n // 2 + 1 frequencies of a real array")
+irfft, irfft2, irfftn = _fourier("irfft", Transform(C2R, True), "The real array that has these first frequencies")
+hfft, hfft2, hfftn = _fourier("hfft", Transform(C2R, False, True), "The real spectrum of half a Hermitian array")
+ihfft, ihfft2, ihfftn = _fourier("ihfft", Transform(R2C, True, True), "Half of the array that has this real spectrum")
+dct, dctn = _real_to_real("dct", DCT1, False, "The cosine transform of type 1 to 4")
+idct, idctn = _real_to_real("idct", DCT1, True, "The inverse of the cosine transform of type 1 to 4")
+dst, dstn = _real_to_real("dst", DST1, False, "The sine transform of type 1 to 4")
+idst, idstn = _real_to_real("idst", DST1, True, "The inverse of the sine transform of type 1 to 4")
 
 
-def _resized(x: NDArray[Any], shape: Sizes, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """`x` cropped or padded with zeros, as an array that the library can address."""
-    common = tuple(slice(min(n, wanted)) for n, wanted in zip(x.shape, shape, strict=True))
-    cropped = x if x.shape == shape else x[common]
-    if cropped.shape == shape and HOST.is_direct(cropped, dtype):
-        return cropped
-    copy = HOST.empty(Layout(shape, dense_strides(shape)), dtype)
-    if cropped.shape != shape:
-        copy.fill(0)
-    copy[common] = cropped
-    return copy
+@functools.cache
+def _fast_lengths(bits: int, real: bool) -> list[int]:
+    """All up to 2 ** bits, in order."""
+    lengths = [1]
+    for prime in (5, 3, 2) if real else (11, 7, 5, 3, 2):
+        for length in lengths:  # which also visits those that it adds
+            if length * prime <= 1 << bits:
+                lengths.append(length * prime)
+    return sorted(lengths)
 
 
-def _options(workers: int | None, keywords: OptionKeywords) -> Options:
-    if workers is None:
-        return Options.parse(**keywords)
-    if keywords.get("threads") is not None:
-        raise ValueError("workers and threads mean the same; give one of them")
-    count = integer("workers", workers, 32)
-    threads = count if count >= 0 else (os.cpu_count() or 1) + 1 + count
-    if threads < 1:
-        raise ValueError(f"workers is {count}; it must be positive, or count back from the number of processors")
-    keywords["threads"] = threads
-    return Options.parse(**keywords)
+def _fast_length(target: int, real: bool, upwards: bool) -> int:
+    if not 0 <= (whole := operator.index(target)) < 1 << 62:
+        raise ValueError(f"target is {whole}; it must be a length")
+    lengths = _fast_lengths(whole.bit_length(), bool(real))
+    return whole and lengths[bisect.bisect_left(lengths, whole) if upwards else bisect.bisect(lengths, whole) - 1]
 
 
-def _transform(
-    kind: int, given: ArrayLike, s: _Integers, axes: _Integers, norm: str | None, options: Options
-) -> NDArray[Any]:
-    x = HOST.adopt("x", given)
-    if kind == _R2C and x.dtype.kind == "c":
-        raise ValueError(f"x has type {x.dtype}; it must be real")
-    complex_type = np.promote_types(computing_type(x.dtype), np.complex64)
-    real_type = np.dtype(complex_type.char.lower())
-    power = choice("norm", "backward" if norm is None else norm, _NORMS) / 2
-    lengths = _axes_and_lengths(kind, x.shape, s, axes)
-
-    whole = tuple(lengths.get(axis, n) for axis, n in enumerate(x.shape))
-    last = next(reversed(lengths), None)
-    half = tuple(n // 2 + 1 if axis == last else n for axis, n in enumerate(whole))
-    x = _resized(x, half if kind == _C2R else whole, real_type if kind == _R2C else complex_type)
-    shape = half if kind == _R2C else whole
-    layout = Layout(shape, dense_strides(shape))
-    out = HOST.empty(layout, real_type if kind == _C2R else complex_type)
-
-    iodims = list(zip(whole, HOST.layout(x).strides, layout.strides, strict=True))
-    dims = tuple(iodims[axis] for axis in lengths if whole[axis] != 1 or axis == last)
-    batch = tuple(dim for axis, dim in enumerate(iodims) if axis not in lengths and dim[0] != 1)
-    _run(_plans[_Request(kind, TYPES[complex_type], dims, batch, options)], x.ctypes.data, out.ctypes.data, None)
-    if power := power if kind in (_FORWARD, _R2C) else 1 - power:
-        parts = out.reshape(-1).view(real_type)
-        parts *= math.prod(lengths.values()) ** -power
-    return out
+def next_fast_len(target: int, real: bool = False) -> int:
+    """The least length from `target` up with no prime factor over 11, or over 5 if `real`: as SciPy's."""
+    return _fast_length(target, real, True)
 
 
-def fftn(
-    x: ArrayLike,
-    s: _Integers = None,
-    axes: _Integers = None,
-    norm: str | None = None,
-    overwrite_x: bool = False,
-    workers: int | None = None,
-    **options: Unpack[OptionKeywords],
-) -> NDArray[Any]:
-    """The forward transform over `axes` (all by default), with `x` cropped or padded to the lengths `s`.
-
-    `norm` is "backward" (the inverse divides by the number of points), "ortho" or "forward". `x` is never overwritten.
-    """
-    return _transform(_FORWARD, x, s, axes, norm, _options(workers, options))
+def prev_fast_len(target: int, real: bool = False) -> int:
+    """The greatest such length up to `target`."""
+    return _fast_length(target, real, False)
 
 
-def ifftn(
-    x: ArrayLike,
-    s: _Integers = None,
-    axes: _Integers = None,
-    norm: str | None = None,
-    overwrite_x: bool = False,
-    workers: int | None = None,
-    **options: Unpack[OptionKeywords],
-) -> NDArray[Any]:
-    """The inverse of `fftn`."""
-    return _transform(_BACKWARD, x, s, axes, norm, _options(workers, options))
+__ua_domain__ = "numpy.scipy.fft"
 
 
-def rfftn(
-    x: ArrayLike,
-    s: _Integers = None,
-    axes: _Integers = None,
-    norm: str | None = None,
-    overwrite_x: bool = False,
-    workers: int | None = None,
-    **options: Unpack[OptionKeywords],
-) -> NDArray[Any]:
-    """As `fftn` for a real `x`, keeping the first n // 2 + 1 frequencies along the last of `axes`."""
-    return _transform(_R2C, x, s, axes, norm, _options(workers, options))
-
-
-def irfftn(
-    x: ArrayLike,
-    s: _Integers = None,
-    axes: _Integers = None,
-    norm: str | None = None,
-    overwrite_x: bool = False,
-    workers: int | None = None,
-    **options: Unpack[OptionKeywords],
-) -> NDArray[Any]:
-    """The inverse of `rfftn`. `s` gives the result's lengths; without it, the last is taken to be even."""
-    return _transform(_C2R, x, s, axes, norm, _options(workers, options))
+def __ua_function__(method: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Leaves to the next back end the Hankel transforms, long doubles, objects, and arrays that are not NumPy's."""
+    name, x = method.__name__, arguments[0] if arguments else keywords.get("x")
+    if name not in __all__ or keywords.get("plan") is not None or hasattr(x, "__dlpack__") > isinstance(x, np.ndarray):
+        return NotImplemented
+    if (x := np.asarray(x)).dtype.kind not in "biufc" or x.dtype.char in "gG":
+        return NotImplemented
+    keywords = {key: value for key, value in keywords.items() if key != "x"}
+    rest, workers_at = list(arguments[1:]), 4 if "fft" in name else 5
+    if len(rest) <= workers_at and keywords.get("workers") is None:
+        keywords["workers"] = importlib.import_module("scipy.fft").get_workers()
+    elif len(rest) > workers_at and rest[workers_at] is None:
+        rest[workers_at] = importlib.import_module("scipy.fft").get_workers()
+    return globals()[name](x, *rest, **keywords)

@@ -1,5 +1,8 @@
 """convolo.fft against scipy.fft."""
 
+import inspect
+import itertools
+
 import numpy as np
 import pytest
 
@@ -7,13 +10,13 @@ import convolo
 
 scipy_fft = pytest.importorskip("scipy.fft")
 
-NAMES = ["fftn", "ifftn", "rfftn", "irfftn"]
+NAMES = ["fftn", "ifftn", "rfftn", "irfftn", "hfftn", "ihfftn", "dctn", "idstn"]
 
 
 def noise(name, shape, dtype=np.float64):
     rng = np.random.default_rng(3)
     x = rng.standard_normal(shape).astype(dtype)
-    return x if name == "rfftn" else x + 1j * rng.standard_normal(shape).astype(dtype)
+    return x if name.startswith(("rfft", "ihfft")) else x + 1j * rng.standard_normal(shape).astype(dtype)
 
 
 def assert_as_scipy(name, x, *arguments, options=None, **keywords):
@@ -62,14 +65,61 @@ def test_integers_halves_lists_and_empty_batches_are_taken(name):
     assert_as_scipy(name, np.ones((0, 8)), axes=1)
 
 
+@pytest.mark.parametrize("name", [name for name in convolo.fft.__all__ if not name.endswith("_len")])
+def test_each_function_has_scipys_parameters_and_repeats_itself(name):
+    ours, theirs = (inspect.signature(getattr(module, name)).parameters for module in (convolo.fft, scipy_fft))
+    assert [(p.name, p.default) for p in ours.values()][:-1] == [(p.name, p.default) for p in theirs.values()]
+    x = noise(name, (5, 18, 7))
+    for factor in 1, 2:  # the second call finds the plan by its shortcut
+        assert_as_scipy(name, factor * x)
+        assert_as_scipy(name, factor * x, norm="ortho", **({"n": 23, "axis": 1} if "n" in theirs else {"s": (4, 9)}))
+
+
+@pytest.mark.parametrize("name", ["dctn", "idctn", "dstn", "idstn"])
+@pytest.mark.parametrize("type", [1, 2, 3, 4])
+def test_cosine_and_sine_transforms_take_every_norm(name, type):
+    x = noise("rfftn", (6, 37))
+    for norm, orthogonalize in itertools.product([None, "ortho", "forward"], [None, True, False]):
+        assert_as_scipy(name, x, type, norm=norm, orthogonalize=orthogonalize)
+
+
+@pytest.mark.parametrize("name", ["fftn", "ifftn"])
+def test_a_large_real_arrays_spectrum_is_mirrored(name):
+    x = noise("rfftn", (21, 20, 23))
+    for axes in None, 1, (2, 0), (0, 1):
+        assert_as_scipy(name, x, axes=axes)
+
+
+def test_fast_lengths_are_scipys():
+    for target, real in itertools.product([0, 1, 13, 1021, 5003, 2**40 + 1], [False, True]):
+        assert convolo.fft.next_fast_len(target, real) == scipy_fft.next_fast_len(target, real)
+    assert [convolo.fft.prev_fast_len(1021, real) for real in (False, True)] == [1008, 1000]
+
+
+def test_it_is_a_back_end_that_passes_on_what_it_lacks():
+    x = noise("rfftn", 12)
+    with scipy_fft.set_backend(convolo.fft, only=True):
+        got = [scipy_fft.dct(x, 3, None, -1, "ortho", False, None), scipy_fft.rfft(x=x), scipy_fft.ifft(list(x), 5)]
+        with pytest.raises(NotImplementedError):
+            scipy_fft.fft(x.astype(np.longdouble))
+    right = [scipy_fft.dct(x, 3, norm="ortho"), scipy_fft.rfft(x), scipy_fft.ifft(x, 5)]
+    np.testing.assert_allclose(np.concatenate(got), np.concatenate(right), atol=1e-14)
+    hankel = scipy_fft.fht(x, 0.1, 0.5)
+    with scipy_fft.set_backend(convolo.fft):
+        np.testing.assert_allclose(scipy_fft.fht(x, 0.1, 0.5), hankel, atol=1e-13)
+        assert scipy_fft.fft(x.astype(np.longdouble)).dtype == np.clongdouble
+
+
 def test_no_axes_leave_the_values_alone():
     assert convolo.fft.fftn(np.float32(3)) == 3
     np.testing.assert_array_equal(convolo.fft.ifftn([1, 2], axes=()), [1, 2])
 
 
-@pytest.mark.parametrize("algorithm", ["fftw", "fftw_repacked", "lanes", "lanes_in_rows"])
+@pytest.mark.parametrize(
+    "algorithm", ["sweeps", "sweeps_repacked", "lanes", "lanes_in_rows", "four_step", "bluestein", "rader"]
+)
 def test_each_cpu_algorithm_can_be_asked_for(algorithm):
-    assert_as_scipy("rfftn", noise("rfftn", (10, 256)), options={"algorithm": algorithm})
+    assert_as_scipy("rfftn", noise("rfftn", (17, 256)), options={"algorithm": algorithm})
 
 
 def test_a_measured_choice_is_found_in_its_tuning_file(tmp_path):
@@ -96,6 +146,9 @@ def test_a_measured_choice_is_found_in_its_tuning_file(tmp_path):
         ("fftn", np.ones(3), {"algorithm": "lanes"}, "no batch"),
         ("fftn", ["a"], {}, "numbers"),
         ("rfftn", np.ones(3, complex), {}, "must be real"),
+        ("fft", np.ones(3), {"n": -1}, "n is -1"),
+        ("dct", np.ones(3), {"type": 5}, "type is 5"),
+        ("dct", np.ones(1), {"type": 1}, "at least 2"),
         ("rfftn", np.ones(3), {"axes": ()}, "at least one axis"),
     ],
 )
