@@ -47,6 +47,7 @@ include cpu/Makefile.am
 include gpu/Makefile.am
 include tune/Makefile.am
 include api/Makefile.am
+include fftw/Makefile.am
 include cli/Makefile.am
 include python/Makefile.am
 include bench/Makefile.am

@@ -52,7 +52,7 @@ CVL_OPTIONAL_LIBRARY([zita], [ZITA], [zita-convolver.h], [zita-convolver], [libz
 CVL_CUDA
 CVL_INSTRUCTION_SETS
 
-AC_CONFIG_FILES([Makefile convolo.pc])
+AC_CONFIG_FILES([Makefile convolo.pc convolo-fftw.pc:fftw/convolo-fftw.pc.in])
 AC_OUTPUT
 
 AS_IF([test "$silent" != yes], [AS_ECHO(["
