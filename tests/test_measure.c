@@ -166,6 +166,31 @@ TEST(no_epilogue_hides_a_wrong_result) {
     assert_ptr_equal(chosen(CONVOLO_MEASURE)->algorithm, &right);
 }
 
+static const char *refuse_clamps(const cvl_problem *p, const cvl_constraints *c, cvl_candidates *list) {
+    return cvl_clamps(&p->epilogue) ? "it cannot clamp" : cvl_direct_plain.candidates(p, c, list);
+}
+
+TEST(a_filter_keeps_its_choices_with_a_clamp_and_without) {
+    cvl_algorithm unclamped = variant("direct_unclamped", NULL);
+    unclamped.candidates = refuse_clamps;
+    const cvl_algorithm *const winners[] = {&right, &unclamped};
+    const double lows[] = {0, -__builtin_inf()};
+    state_filter(256, 9);
+    for (int i = 0; i < 2; i++) {
+        mock.cpu_list = (const cvl_algorithm *const[]){&right, NULL};
+        t.problem.epilogue.low = lows[i];
+        if (i == 1) /* Until it has its own, the other serves. */
+            assert_ptr_equal(chosen(CONVOLO_STORED_ONLY)->algorithm, &right);
+        mock.cpu_list = (const cvl_algorithm *const[]){winners[i], NULL};
+        assert_ptr_equal(chosen(CONVOLO_MEASURE)->algorithm, winners[i]);
+    }
+    mock.cpu_list = (const cvl_algorithm *const[]){&right, &unclamped, NULL};
+    for (int i = 0; i < 2; i++) {
+        t.problem.epilogue.low = lows[i];
+        assert_ptr_equal(chosen(CONVOLO_STORED_ONLY)->algorithm, winners[i]);
+    }
+}
+
 TEST(a_name_means_one_algorithm_or_else_all_that_contain_it) {
     mock.cpu_list = (const cvl_algorithm *const[]){&idle, &right, NULL};
     t.options.algorithm = "direct";
@@ -273,6 +298,7 @@ TEST(a_choice_is_not_used_under_other_constraints) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(wrong_idle_and_failing_candidates_lose_with_reasons, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_filter_keeps_its_choices_with_a_clamp_and_without, set_up, tear_down),
         cmocka_unit_test_setup_teardown(no_epilogue_hides_a_wrong_result, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_name_means_one_algorithm_or_else_all_that_contain_it, set_up, tear_down),
         cmocka_unit_test_setup_teardown(estimating_for_host_arrays_never_asks_for_the_gpu, set_up, tear_down),

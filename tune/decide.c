@@ -30,14 +30,44 @@ convolo_status cvl_validate_winner(const cvl_request *request, const cvl_winner 
     return CONVOLO_OK;
 }
 
-static convolo_status recall(const cvl_request *request, const cvl_policy *policy, cvl_findings *findings) {
+/* The entry for the request, but with these of alpha and the clamp. */
+static convolo_status find_winner(const cvl_request *request, const cvl_policy *policy, unsigned parts,
+                                  cvl_winner *winner, cvl_choice *choice) {
+    cvl_problem problem = *request->problem;
+    cvl_request variant = *request;
+    problem.epilogue.alpha[0] = parts & CVL_SCALES_SUM ? 2 : 1;
+    problem.epilogue.alpha[1] = 0;
+    problem.epilogue.low = parts & CVL_CLAMPS ? 0 : -INFINITY;
+    problem.epilogue.high = INFINITY;
+    variant.problem = &problem;
     cvl_key_text text;
-    cvl_key key = cvl_convolution_key(request, &text);
+    cvl_key key = cvl_convolution_key(&variant, &text);
     cvl_result result;
     CVL_TRY(cvl_tuning_find(policy->tuning, &key, request->options->effort, &result));
-    const cvl_winner *winner = &result.winner[cvl_use_of(request)];
+    *winner = result.winner[cvl_use_of(request)];
+    return cvl_validate_winner(request, winner, choice);
+}
+
+/* Alpha and the clamp only rule some candidates out. So an entry without them serves where its winner still applies,
+   and one with them is better than an estimate. */
+static convolo_status find_any_winner(const cvl_request *request, const cvl_policy *policy, cvl_winner *winner,
+                                      cvl_choice *choice) {
+    static const unsigned variants[] = {0, CVL_CLAMPS, CVL_SCALES_SUM, CVL_CLAMPS | CVL_SCALES_SUM};
+    const unsigned own = cvl_epilogue_parts(&request->problem->epilogue) & (CVL_CLAMPS | CVL_SCALES_SUM);
+    const bool may_measure =
+        request->options->effort == CONVOLO_MEASURE || request->options->effort == CONVOLO_EXHAUSTIVE;
+    convolo_status status = find_winner(request, policy, own, winner, choice);
+    for (int i = 0; i < CVL_COUNT(variants) && status == CONVOLO_NOT_FOUND; i++)
+        if (variants[i] != own && !(may_measure && (variants[i] & ~own)))
+            status = find_winner(request, policy, variants[i], winner, choice);
+    /* The reason for a miss is that of the problem's own key. */
+    return status == CONVOLO_NOT_FOUND ? find_winner(request, policy, own, winner, choice) : status;
+}
+
+static convolo_status recall(const cvl_request *request, const cvl_policy *policy, cvl_findings *findings) {
+    cvl_winner winner;
     cvl_member member = {0};
-    CVL_TRY(cvl_validate_winner(request, winner, &member.choice));
+    CVL_TRY(find_any_winner(request, policy, &winner, &member.choice));
 
     cvl_cost_model model;
     cvl_cost_model_create(&model, request->problem);
@@ -49,7 +79,7 @@ static convolo_status recall(const cvl_request *request, const cvl_policy *polic
         return CONVOLO_OUT_OF_MEMORY;
     findings->field.members[0] = member;
     findings->source = CONVOLO_SOURCE_STORED;
-    findings->stored_seconds = 1e-9 * (double)winner->nanoseconds;
+    findings->stored_seconds = 1e-9 * (double)winner.nanoseconds;
     return CONVOLO_OK;
 }
 

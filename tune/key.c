@@ -1,5 +1,6 @@
 /* Spells out all that can change which candidate is fastest. What only packing or the epilogue's arithmetic sees (the
-   weights' layout, flip, conjugation, alpha, the clamp) is left out, so that one entry serves all its variants. */
+   weights' layout, flip, conjugation, the values of alpha and the clamp) is left out, so that one entry serves all its
+   variants. */
 #include "tune/key.h"
 
 #include "tune/text.h"
@@ -72,6 +73,8 @@ static void describe_problem(cvl_key_text *text, const cvl_problem *p) {
         append_strides(text, p, " w_strides=", CONVOLO_ARRAY_W);
     if (cvl_reads_output(&p->epilogue))
         APPEND(text->problem, " accumulates");
+    APPEND(text->problem, "%s%s", cvl_scales_sum(&p->epilogue) ? " alpha" : "",
+           cvl_clamps(&p->epilogue) ? " clamps" : "");
     append_needs(text, p);
 }
 
