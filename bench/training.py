@@ -6,7 +6,6 @@ Exits with 1 if a target is missed.
 
 from __future__ import annotations
 
-import ctypes
 import statistics
 import sys
 from collections.abc import Callable
@@ -16,7 +15,7 @@ import workloads
 from workloads import Row
 
 options = workloads.parser(__doc__)
-options.add_argument("--effort", default="measure")
+options.add_argument("--effort", default="estimate")
 options.add_argument("--tuning", help="a tuning file, which saves measuring again in later runs")
 options.add_argument("--parts", action="store_true", help="also time the forward pass and each gradient alone")
 arguments = options.parse_args()
@@ -28,21 +27,37 @@ import convolo.torch  # noqa: E402
 
 # Geometric means of PyTorch's time over convolo's, and the least for one row.
 TARGETS = {"cnn": 1.3, "padded": 2, "audio": 2, "depthwise": 2, "wide": 3, "transposed": 1}
-FLOOR, TRANSPOSED_FLOOR = 0.8, 1
+TARGETS |= {"thin": 1, "patches": 1, "dilated": 1, "strided": 1}
+FLOOR = 1
 TOLERANCE = 1e-4  # against PyTorch in the same precision, whose own long sums are the less accurate
 
-TRANSPOSED = [
-    Row("unet_up", "transposed", "float32", 1, 256, 128, 1, (100, 100), (2, 2), (2, 2), (1, 1), (0, 0), "zeros"),
-    Row("dcgan_up", "transposed", "float32", 32, 256, 128, 1, (8, 8), (4, 4), (2, 2), (1, 1), (1, 1), "zeros"),
-    Row("hifigan_up", "transposed", "float32", 4, 256, 128, 1, (256,), (16,), (8,), (1,), (4,), "zeros"),
+
+def layer(name: str, kind: str, shape: tuple[int, ...], cout: int, *window: int) -> Row:
+    """`shape` is the input's, and `window` every axis's taps, stride, dilation and padding."""
+    batch, cin, *size = shape
+    kernel, stride, dilation, pad = ((value,) * len(size) for value in window)
+    return Row(name, kind, "float32", batch, cin, cout, 1, tuple(size), kernel, stride, dilation, pad, "zeros")
+
+
+# Beside the table's rows: layers whose gradients are of another kind than their forward pass.
+LAYERS = [
+    layer("unet_up", "transposed", (1, 256, 100, 100), 128, 2, 2, 1, 0),
+    layer("dcgan_up", "transposed", (32, 256, 8, 8), 128, 4, 2, 1, 1),
+    layer("hifigan_up", "transposed", (4, 256, 256), 128, 16, 8, 1, 4),
+    layer("vit_patches", "patches", (4, 3, 224, 224), 768, 16, 16, 1, 0),
+    layer("sound_frames", "patches", (4, 1, 160000), 768, 400, 400, 1, 0),
+    layer("convnext_stem", "patches", (4, 3, 224, 224), 96, 4, 4, 1, 0),
+    layer("convnext_down", "patches", (4, 192, 28, 28), 384, 2, 2, 1, 0),
+    layer("segformer_stem", "patches", (2, 3, 256, 256), 64, 7, 4, 1, 3),
+    layer("video_patches", "patches", (1, 3, 16, 112, 112), 384, 8, 8, 1, 0),
+    layer("aspp_12", "dilated", (2, 320, 28, 28), 256, 3, 1, 12, 12),
+    layer("aspp_36", "dilated", (2, 320, 28, 28), 256, 3, 1, 36, 36),
+    layer("resnet_down_512", "strided", (4, 256, 14, 14), 512, 3, 2, 1, 1),
+    layer("patchgan_512", "strided", (4, 256, 16, 16), 512, 4, 2, 1, 1),
+    layer("wav2vec_down", "strided", (2, 512, 1000), 512, 3, 2, 1, 0),
+    layer("encodec_down", "strided", (2, 256, 600), 512, 16, 8, 1, 4),
+    layer("rgb_to_512", "strided", (2, 3, 96, 96), 512, 5, 2, 1, 2),
 ]
-
-
-def keep_freed_memory() -> None:
-    """Otherwise glibc returns large results to the kernel, and page faults are much of either side's time."""
-    trim_threshold, mmap_max, libc = -1, -4, ctypes.CDLL(None)
-    libc.mallopt(trim_threshold, 2**31 - 1)
-    libc.mallopt(mmap_max, 0)
 
 
 def stock_layer(row: Row) -> Any:
@@ -105,11 +120,11 @@ def race(row: Row) -> float:
 
 
 def main() -> bool:
-    keep_freed_memory()
+    workloads.keep_freed_memory()
     torch.set_num_threads(arguments.threads)
-    rows = [row for row in workloads.read(arguments.table) if row.kind in TARGETS] + TRANSPOSED
+    rows = [row for row in workloads.read(arguments.table) if row.kind in TARGETS] + LAYERS
     ratios = {row: race(row) for row in workloads.select(rows, arguments.only)}
-    missed = [row.name for row, ratio in ratios.items() if ratio < (TRANSPOSED_FLOOR if row in TRANSPOSED else FLOOR)]
+    missed = [row.name for row, ratio in ratios.items() if ratio < FLOOR]
     for kind in dict.fromkeys(row.kind for row in ratios):
         mean = statistics.geometric_mean(ratio for row, ratio in ratios.items() if row.kind == kind)
         print(f"{kind}: {mean:.2f}x, target {TARGETS[kind]}x")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import csv
+import ctypes
 import math
 import os
 import time
@@ -59,6 +60,13 @@ def limit_threads(threads: int) -> None:
     """Call it before importing NumPy, PyTorch or convolo, which read these when they load."""
     for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS":
         os.environ[name] = str(threads)
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc returns large results to the kernel, and page faults are much of either side's time."""
+    trim_threshold, mmap_max, libc = -1, -4, ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+    libc.mallopt(mmap_max, 0)
 
 
 def is_basic(cells: dict[str, str]) -> bool:
