@@ -2,11 +2,10 @@
 #include "api/program.h"
 
 #include "api/options.h"
-#include "api/upsampling.h"
+#include "api/ways.h"
 #include "core/description.h"
 #include "core/float_mode.h"
 #include "core/memory.h"
-#include "core/phases.h"
 #include "core/reference.h"
 #include "core/status.h"
 #include "core/view.h"
@@ -177,9 +176,7 @@ static convolo_status create(cvl_program *program, const convolo_problem *stated
     program->operation = stated->operation;
     program->flags = stated->flags;
     program->constraints = cvl_constraints_of(&options, weights_reused);
-    bool by_phases;
-    CVL_TRY(cvl_choose_upsampling(&problem, &options, &program->constraints, hint, &by_phases));
-    CVL_TRY(cvl_lower(&problem, weight_offset, by_phases, &program->lowering));
+    CVL_TRY(cvl_choose_lowering(&problem, weight_offset, &options, &program->constraints, hint, &program->lowering));
     program->team = (cvl_team){1, options.executor, options.executor_data, cvl_names_no_threads(given)};
     program->scratch_bytes = cvl_bytes((double)program->lowering.scratch_elements, cvl_element_bytes(stated->type));
     if (program->scratch_bytes >= program->constraints.workspace_limit)
@@ -221,49 +218,4 @@ void cvl_program_destroy(cvl_program *program) {
 size_t cvl_program_workspace_bytes(const cvl_program *program) {
     size_t bytes = program->pools[program->constraints.memory].bytes;
     return bytes ? bytes + CVL_ALIGNMENT - 1 : 0;
-}
-
-static convolo_status principal_algorithm(const cvl_problem *problem, bool by_phases, const convolo_options *options,
-                                          int index, const char **name) {
-    cvl_constraints constraints = cvl_constraints_of(options, false);
-    cvl_lowering lowering;
-    convolo_status status = cvl_lower(problem, 0, by_phases, &lowering);
-    if (status == CONVOLO_OK) {
-        size_t scratch_bytes = cvl_bytes((double)lowering.scratch_elements, cvl_element_bytes(problem->type));
-        constraints.workspace_limit = less(constraints.workspace_limit, scratch_bytes);
-        status =
-            cvl_applicable_algorithm(&lowering.steps[lowering.principal].problem, options, &constraints, index, name);
-    }
-    cvl_lowering_free(&lowering);
-    return status;
-}
-
-/* The one that upsamples by itself comes first. It may serve the phases too. */
-static convolo_status upsampling_algorithm(const cvl_problem *problem, const convolo_options *options, int index,
-                                           const char **name) {
-    const char *whole = NULL;
-    CVL_TRY(principal_algorithm(problem, false, options, 0, &whole));
-    *name = whole && index == 0 ? whole : NULL;
-    if (whole && cvl_phase_count(problem) > CVL_MAX_STEPS)
-        return CONVOLO_OK;
-    for (int i = 0, listed = whole != NULL; listed <= index; i++) {
-        CVL_TRY(principal_algorithm(problem, true, options, i, name));
-        if (!*name)
-            break;
-        listed += *name != whole;
-    }
-    return CONVOLO_OK;
-}
-
-convolo_status convolo_problem_algorithm(const convolo_problem *problem, const convolo_options *options, int index,
-                                         const char **name) {
-    CVL_REQUIRE(problem);
-    CVL_REQUIRE(name);
-    *name = NULL;
-    convolo_options full;
-    cvl_problem resolved;
-    CVL_TRY(cvl_read_options(options, &full));
-    CVL_TRY(cvl_resolve(problem, &resolved, &(int64_t){0}));
-    return cvl_needs(&resolved) & CVL_NEEDS_STUFFING ? upsampling_algorithm(&resolved, &full, index, name)
-                                                     : principal_algorithm(&resolved, false, &full, index, name);
 }

@@ -3,7 +3,9 @@
    The gradient at position i of the input's extension is G[i] = sum of conj(w[k]) * dy[p] over p * stride +
    k * dilation - before = i. Positions one stride apart share their taps, so each such phase is a dense forward problem
    over dy. The interior of G goes straight into dx. What lies outside is computed strip by strip into scratch, and
-   folded onto the samples that it stood for; a fold is a forward problem too, with weights of one. */
+   folded onto the samples that it stood for; a fold is a forward problem too, with weights of one.
+
+   G is also the convolution of dy, upsampled by the stride. That is one step, for the algorithms that upsample. */
 #include "core/border.h"
 #include "core/description.h"
 #include "core/lowering.h"
@@ -11,15 +13,11 @@
 #include "core/view.h"
 
 #include <assert.h>
-#include <math.h>
-
-typedef struct range {
-    int64_t first, count;
-} range;
 
 typedef struct adjoint {
     const cvl_problem *forward;
     cvl_lowering *lowering;
+    bool upsamples;
     cvl_problem channels; /* what all phases share */
     cvl_place weights;
     int64_t tap_stride[CVL_AXES];
@@ -45,7 +43,7 @@ static int64_t tap_period(const cvl_axis *a) { return a->stride / cvl_gcd(a->str
 static int64_t phase_count(const cvl_axis *a) { return cvl_min(tap_period(a), a->taps); }
 
 /* The taps `tap`, `tap` + period, ... in reverse, and the positions of the range that they reach. False if none. */
-static bool find_phase(const cvl_axis *a, range positions, int64_t tap, piece *phase) {
+static bool find_phase(const cvl_axis *a, cvl_range positions, int64_t tap, piece *phase) {
     int64_t period = tap_period(a), dilation = a->dilation / (a->stride / period);
     assert(dilation > 0);
     int64_t taps = cvl_ceil_div(a->taps - tap, period);
@@ -73,7 +71,7 @@ static bool find_phase(const cvl_axis *a, range positions, int64_t tap, piece *p
     return lowest <= highest;
 }
 
-static bool phases_cover(const cvl_problem *p, const range box[CVL_AXES]) {
+static bool phases_cover(const cvl_problem *p, const cvl_range box[CVL_AXES]) {
     for (int i = 0; i < CVL_AXES; i++) {
         int64_t covered = 0;
         piece phase;
@@ -93,7 +91,7 @@ static bool phases_can_merge(const cvl_problem *p) {
 }
 
 /* How many phases from this one on differ only in starting one tap and one output later. */
-static int64_t count_alike_phases(const cvl_axis *a, range positions, int64_t tap) {
+static int64_t count_alike_phases(const cvl_axis *a, cvl_range positions, int64_t tap) {
     piece first, next;
     int64_t count = 1;
     if (!find_phase(a, positions, tap, &first))
@@ -107,11 +105,36 @@ static int64_t count_alike_phases(const cvl_axis *a, range positions, int64_t ta
 }
 
 /* A merged phase's channels cannot take the bias, and a position that no tap reaches is in no phase. */
-static bool needs_fill(const cvl_problem *p, const range box[CVL_AXES]) {
-    return phases_can_merge(p) || !phases_cover(p, box);
+static bool needs_fill(const adjoint *ad, const cvl_range box[CVL_AXES]) {
+    return !ad->upsamples && (phases_can_merge(ad->forward) || !phases_cover(ad->forward, box));
 }
 
-static convolo_status add_phase(const adjoint *ad, const range box[CVL_AXES], const int64_t tap[CVL_AXES],
+/* Phases may then write over the fill, which is quicker than adding to it. */
+static bool overwrites_fill(const cvl_problem *p, const cvl_epilogue *epilogue) {
+    return !phases_can_merge(p) && !cvl_reads_output(epilogue) && !(epilogue->extras & CVL_ADDS_RESIDUAL);
+}
+
+static convolo_status add_upsampling(const adjoint *ad, const cvl_range box[CVL_AXES], const cvl_view *to,
+                                     cvl_step step) {
+    for (int i = 0; i < CVL_AXES; i++) {
+        const cvl_axis *a = &ad->forward->axis[i];
+        step.problem.axis[i] = (cvl_axis){.n = a->out,
+                                          .out = box[i].count,
+                                          .taps = a->taps,
+                                          .stride = 1,
+                                          .dilation = a->dilation,
+                                          .before = (a->taps - 1) * a->dilation - a->before - box[i].first,
+                                          .x_stride = a->y_stride,
+                                          .y_stride = to->stride[2 + i],
+                                          .w_stride = -ad->tap_stride[i],
+                                          .mode = wraps_by_itself(a) ? CONVOLO_MODE_CIRCULAR : CONVOLO_MODE_ZEROS,
+                                          .stuffing = a->stride - 1};
+        step.weights.offset += (a->taps - 1) * ad->tap_stride[i];
+    }
+    return cvl_add_step(ad->lowering, &step);
+}
+
+static convolo_status add_phase(const adjoint *ad, const cvl_range box[CVL_AXES], const int64_t tap[CVL_AXES],
                                 const cvl_view *to, cvl_step step) {
     for (int i = 0; i < CVL_AXES; i++) {
         const cvl_axis *a = &ad->forward->axis[i];
@@ -124,11 +147,11 @@ static convolo_status add_phase(const adjoint *ad, const range box[CVL_AXES], co
         step.weights.offset += phase.first_tap * ad->tap_stride[i];
         step.output.offset += phase.first_output * to->stride[2 + i];
     }
-    return cvl_add_step(ad->lowering, &step);
+    return cvl_add_sums(ad->lowering, &step);
 }
 
-/* Writes G over a box of positions into a view. If it needs a fill first, the epilogue must not clamp. */
-static convolo_status add_box(const adjoint *ad, const range box[CVL_AXES], const cvl_view *to, cvl_place output,
+/* Writes G over a box of positions into a view. If it adds to a fill, the epilogue must not clamp. */
+static convolo_status add_box(const adjoint *ad, const cvl_range box[CVL_AXES], const cvl_view *to, cvl_place output,
                               const cvl_epilogue *epilogue) {
     const cvl_problem *p = ad->forward;
     cvl_step step = {CVL_STEP_SUMS, ad->channels, {CVL_INPUT, 0}, ad->weights, output, output.operand == CVL_OUTPUT,
@@ -137,13 +160,17 @@ static convolo_status add_box(const adjoint *ad, const range box[CVL_AXES], cons
     step.problem.y_channel_stride = to->stride[1];
     step.problem.y_storage = output.operand == CVL_OUTPUT ? p->x_storage : CONVOLO_STORAGE_NATIVE;
     step.problem.epilogue = *epilogue;
-    if (needs_fill(p, box)) {
+    if (ad->upsamples)
+        return add_upsampling(ad, box, to, step);
+    if (needs_fill(ad, box)) {
         cvl_step fill = cvl_fill_step(p->type, to, output, epilogue);
+        fill.problem.y_storage = step.problem.y_storage;
         fill.takes_bias = step.takes_bias;
         CVL_TRY(cvl_add_step(ad->lowering, &fill));
-        step.takes_bias = false;
-        step.problem.epilogue.beta[0] = 1;
-        step.problem.epilogue.beta[1] = 0;
+        if (!overwrites_fill(p, epilogue)) {
+            step.takes_bias = false;
+            step.problem.epilogue = cvl_adding_part(*epilogue);
+        }
     }
     if (phases_can_merge(p)) {
         step.problem.y_channel_stride = to->stride[CVL_VIEW_DIMS - 1];
@@ -163,8 +190,8 @@ static convolo_status add_box(const adjoint *ad, const range box[CVL_AXES], cons
 
 /* Adds to `pieces` the fold of the positions that are in [low, high] modulo the period, where position low + j stands
    for sample first + j * direction. The periods that the range meets become dilated taps. */
-static int add_periodic_fold(range positions, int64_t period, int64_t low, int64_t high, int64_t first, int direction,
-                             piece *pieces) {
+static int add_periodic_fold(cvl_range positions, int64_t period, int64_t low, int64_t high, int64_t first,
+                             int direction, piece *pieces) {
     int64_t last = positions.first + positions.count - 1;
     int64_t first_period = -cvl_floor_div(high - positions.first, period),
             last_period = cvl_floor_div(last - low, period);
@@ -182,7 +209,7 @@ static int add_periodic_fold(range positions, int64_t period, int64_t low, int64
 }
 
 /* Likewise for the positions from `low` to `high`: summed into one sample, or else each onto its own. */
-static int add_plain_fold(range positions, int64_t low, int64_t high, int64_t summed_into, piece *pieces) {
+static int add_plain_fold(cvl_range positions, int64_t low, int64_t high, int64_t summed_into, piece *pieces) {
     low = cvl_max(low, positions.first);
     int64_t count = cvl_min(high, positions.first + positions.count - 1) - low + 1;
     bool sums = summed_into != CVL_OUTSIDE;
@@ -196,7 +223,7 @@ static int add_plain_fold(range positions, int64_t low, int64_t high, int64_t su
 }
 
 /* The at most three affine pieces of the border map over a range. Their y_stride is a direction. */
-static int find_folds(const cvl_axis *a, range positions, piece pieces[3]) {
+static int find_folds(const cvl_axis *a, cvl_range positions, piece pieces[3]) {
     int64_t n = a->n;
     if (a->mode == CONVOLO_MODE_REPLICATE || n == 1) {
         int count = add_plain_fold(positions, INT64_MIN, -1, 0, pieces);
@@ -209,18 +236,14 @@ static int find_folds(const cvl_axis *a, range positions, piece pieces[3]) {
     return count + add_periodic_fold(positions, period, n, period - 1, reflects ? n - 2 : n - 1, -1, pieces + count);
 }
 
-static convolo_status add_folds(const adjoint *ad, const range box[CVL_AXES], const cvl_view *strip) {
+static convolo_status add_folds(const adjoint *ad, const cvl_range box[CVL_AXES], const cvl_view *strip) {
     const cvl_problem *p = ad->forward;
     cvl_view dx = cvl_problem_view(p, CONVOLO_ARRAY_X);
     piece pieces[CVL_AXES][3];
     int counts[CVL_AXES];
     for (int i = 0; i < CVL_AXES; i++)
         counts[i] = find_folds(&p->axis[i], box[i], pieces[i]);
-    cvl_epilogue accumulate = p->epilogue;
-    accumulate.beta[0] = 1;
-    accumulate.beta[1] = 0;
-    accumulate.low = -INFINITY;
-    accumulate.high = INFINITY;
+    const cvl_epilogue accumulate = cvl_adding_part(p->epilogue);
     for (int combination = 0; combination < counts[0] * counts[1] * counts[2]; combination++) {
         cvl_step step =
             cvl_move_step(p->type, &dx, ad->dx, strip, (cvl_place){CVL_SCRATCH, ad->strip_offset}, &accumulate);
@@ -239,7 +262,7 @@ static convolo_status add_folds(const adjoint *ad, const range box[CVL_AXES], co
     return CONVOLO_OK;
 }
 
-static convolo_status add_strip(const adjoint *ad, const range box[CVL_AXES]) {
+static convolo_status add_strip(const adjoint *ad, const cvl_range box[CVL_AXES]) {
     cvl_view strip = cvl_problem_view(ad->forward, CONVOLO_ARRAY_X);
     double elements = (double)strip.n[0] * (double)strip.n[1];
     for (int i = 0; i < CVL_AXES; i++) {
@@ -261,44 +284,49 @@ static convolo_status add_strip(const adjoint *ad, const range box[CVL_AXES]) {
 
 /* Two strips an axis. Each spans the extension of the later axes, so that every corner is in exactly one. */
 static convolo_status add_strips(const adjoint *ad) {
-    range box[CVL_AXES];
+    cvl_range box[CVL_AXES];
     for (int i = 0; i < CVL_AXES; i++) {
         const cvl_axis *a = &ad->forward->axis[i];
-        box[i] = folds(a) ? (range){-a->before, cvl_reach(a, a->out)} : (range){0, a->n};
+        box[i] = folds(a) ? (cvl_range){-a->before, cvl_reach(a, a->out)} : (cvl_range){0, a->n};
     }
     for (int i = 0; i < CVL_AXES; i++) {
         int64_t n = ad->forward->axis[i].n, first = box[i].first, end = first + box[i].count;
-        box[i] = (range){first, cvl_min(end, 0) - first};
+        box[i] = (cvl_range){first, cvl_min(end, 0) - first};
         CVL_TRY(add_strip(ad, box));
-        box[i] = (range){n, end - n};
+        box[i] = (cvl_range){n, end - n};
         CVL_TRY(add_strip(ad, box));
-        box[i] = (range){0, n};
+        box[i] = (cvl_range){0, n};
     }
     return CONVOLO_OK;
 }
 
-/* With groups, swapping the weights' two channel axes is no change of strides, so they are copied into the scratch. */
+/* With groups, swapping the weights' two channel axes is no change of strides, so they are copied into the scratch.
+   There the groups lie just outside their input channels. All else keeps its order, so that the copy has long rows. */
 static convolo_status regroup_weights(adjoint *ad) {
     const cvl_problem *p = ad->forward;
-    const cvl_axis *a = p->axis;
-    int64_t taps = cvl_taps(p), plane = a[1].taps * a[2].taps;
-    cvl_view from = {{p->groups, p->group_in, p->group_out, a[1].taps, a[2].taps},
-                     {p->group_out * p->w_out_stride, p->w_in_stride, p->w_out_stride, a[1].w_stride, a[2].w_stride}};
-    cvl_view to = {{p->groups, p->group_in, p->group_out, a[1].taps, a[2].taps},
-                   {p->group_in * p->group_out * taps, p->group_out * taps, taps, a[2].taps, 1}};
-    for (int64_t k = 0; k < a[0].taps; k++) {
+    cvl_view group = cvl_problem_view(p, CONVOLO_ARRAY_W), swapped = group;
+    group.n[0] = swapped.n[0] = p->group_out;
+    swapped.n[1] = cvl_in_channels(p);
+    swapped = cvl_view_compact(&swapped);
+    cvl_view from = group, to = swapped;
+    to.n[1] = p->group_in;
+    /* The groups take the place of the first axis, whose taps are then a step each. */
+    from.n[2] = to.n[2] = p->groups;
+    from.stride[2] = p->group_out * p->w_out_stride;
+    to.stride[2] = p->group_in * swapped.stride[1];
+    cvl_join_dims(&to, &from);
+    for (int64_t k = 0; k < group.n[2]; k++) {
         cvl_step step =
-            cvl_move_step(p->type, &to, (cvl_place){CVL_SCRATCH, k * plane}, &from,
-                          (cvl_place){CVL_WEIGHTS, ad->weights.offset + k * a[0].w_stride}, &CVL_PLAIN_EPILOGUE);
+            cvl_move_step(p->type, &to, (cvl_place){CVL_SCRATCH, k * swapped.stride[2]}, &from,
+                          (cvl_place){CVL_WEIGHTS, ad->weights.offset + k * group.stride[2]}, &CVL_PLAIN_EPILOGUE);
         step.kind = CVL_STEP_REGROUPS;
         CVL_TRY(cvl_add_step(ad->lowering, &step));
     }
     ad->weights = (cvl_place){CVL_SCRATCH, 0};
-    ad->channels.w_out_stride = to.stride[1];
-    ad->channels.w_in_stride = to.stride[2];
-    ad->tap_stride[0] = plane;
-    ad->tap_stride[1] = a[2].taps;
-    ad->tap_stride[2] = 1;
+    ad->channels.w_out_stride = swapped.stride[1];
+    ad->channels.w_in_stride = swapped.stride[0];
+    for (int i = 0; i < CVL_AXES; i++)
+        ad->tap_stride[i] = swapped.stride[2 + i];
     ad->strip_offset = ad->lowering->scratch_elements = cvl_weight_count(p);
     return CONVOLO_OK;
 }
@@ -306,7 +334,7 @@ static convolo_status regroup_weights(adjoint *ad) {
 static convolo_status add_sums(const adjoint *ad, const cvl_epilogue *epilogue) {
     const cvl_axis *a = ad->forward->axis;
     const cvl_view dx = cvl_problem_view(ad->forward, CONVOLO_ARRAY_X);
-    CVL_TRY(add_box(ad, (const range[]){{0, a[0].n}, {0, a[1].n}, {0, a[2].n}}, &dx, ad->dx, epilogue));
+    CVL_TRY(add_box(ad, (const cvl_range[]){{0, a[0].n}, {0, a[1].n}, {0, a[2].n}}, &dx, ad->dx, epilogue));
     return add_strips(ad);
 }
 
@@ -333,6 +361,8 @@ convolo_status cvl_lower_input_gradient(const cvl_problem *p, int64_t weight_off
         return cvl_fail(CONVOLO_UNSUPPORTED, "the strides split this problem into more than %d phases", CVL_MAX_STEPS);
     adjoint ad = {.forward = p,
                   .lowering = lowering,
+                  .upsamples =
+                      (lowering->way & CVL_UPSAMPLES) && (a[0].stride > 1 || a[1].stride > 1 || a[2].stride > 1),
                   .channels = {.type = p->type,
                                .conjugate = cvl_is_complex(p->type) && !p->conjugate,
                                .batch = p->batch,
@@ -347,23 +377,19 @@ convolo_status cvl_lower_input_gradient(const cvl_problem *p, int64_t weight_off
                   .dx = {CVL_OUTPUT, 0},
                   .weights = {CVL_WEIGHTS, weight_offset},
                   .tap_stride = {a[0].w_stride, a[1].w_stride, a[2].w_stride}};
+    lowering->used |= ad.upsamples ? CVL_UPSAMPLES : 0;
     if (p->groups > 1 && p->group_in > 1)
         CVL_TRY(regroup_weights(&ad));
 
-    const range interior[CVL_AXES] = {{0, a[0].n}, {0, a[1].n}, {0, a[2].n}};
-    bool accumulates = folds(&a[0]) || folds(&a[1]) || folds(&a[2]) || needs_fill(p, interior);
-    if (accumulates && (p->x_storage || p->epilogue.extras))
+    const cvl_range interior[CVL_AXES] = {{0, a[0].n}, {0, a[1].n}, {0, a[2].n}};
+    bool accumulates = folds(&a[0]) || folds(&a[1]) || folds(&a[2]) ||
+                       (needs_fill(&ad, interior) && !overwrites_fill(p, &p->epilogue));
+    if (!accumulates)
+        return add_sums(&ad, &p->epilogue);
+    if (p->x_storage || p->epilogue.extras)
         return add_sums_through_scratch(ad);
-    cvl_epilogue first = p->epilogue;
-    if (accumulates) {
-        first.low = -INFINITY;
-        first.high = INFINITY;
-    }
+    const cvl_epilogue first = cvl_linear_part(p->epilogue);
+    const cvl_view dx = cvl_problem_view(p, CONVOLO_ARRAY_X);
     CVL_TRY(add_sums(&ad, &first));
-    if (!accumulates || !cvl_clamps(&p->epilogue))
-        return CONVOLO_OK;
-    cvl_view dx = cvl_problem_view(p, CONVOLO_ARRAY_X);
-    cvl_step clamp = cvl_fill_step(p->type, &dx, (cvl_place){CVL_OUTPUT, 0},
-                                   &(cvl_epilogue){{0, 0}, {1, 0}, p->epilogue.low, p->epilogue.high});
-    return cvl_add_step(lowering, &clamp);
+    return cvl_add_activation(lowering, p->type, &dx, ad.dx, &p->epilogue);
 }

@@ -60,16 +60,6 @@ cvl_problem cvl_largest_phase(const cvl_problem *p) {
     return phase;
 }
 
-/* Outputs that meet nothing but stuffed zeros still pass through the epilogue. */
-static convolo_status add_silence(const cvl_step *phase, cvl_lowering *l) {
-    const cvl_problem *p = &phase->problem;
-    const cvl_view y = cvl_problem_view(p, CONVOLO_ARRAY_Y);
-    cvl_step step = cvl_fill_step(p->type, &y, phase->output, &p->epilogue);
-    step.problem.y_storage = p->y_storage;
-    step.takes_bias = true;
-    return cvl_add_step(l, &step);
-}
-
 /* Splits the step along this axis and the later ones. */
 static convolo_status add_phases(const cvl_step *whole, int axis, cvl_lowering *l) { // NOLINT(misc-no-recursion)
     if (axis == cvl_axis_count(&whole->problem))
@@ -83,7 +73,7 @@ static convolo_status add_phases(const cvl_step *whole, int axis, cvl_lowering *
         narrow_to_phase(phase, &phases, first, &terms);
         *(a->factor ? &phase->w_first : &step.weights.offset) += terms.tap * a->w_stride;
         step.output.offset += first * a->y_stride;
-        CVL_TRY(terms.count > 0 ? add_phases(&step, axis + 1, l) : add_silence(&step, l));
+        CVL_TRY(terms.count > 0 ? add_phases(&step, axis + 1, l) : cvl_add_silence(l, &step));
     }
     return CONVOLO_OK;
 }

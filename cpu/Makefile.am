@@ -1,7 +1,8 @@
-library_sources += cpu/backend.c cpu/backend.h cpu/blas.c cpu/blas.h cpu/boxes.h cpu/cut.h cpu/im2col.c \
+library_sources += cpu/backend.c cpu/backend.h cpu/blas.c cpu/blas.h cpu/boxes.h cpu/cut.h cpu/fill.c cpu/im2col.c \
     cpu/plain.c cpu/plain.h
 
 include cpu/adapter/Makefile.am
+include cpu/columns/Makefile.am
 include cpu/dense/Makefile.am
 include cpu/filter/Makefile.am
 include cpu/gradient/Makefile.am

@@ -5,12 +5,17 @@
 #include "core/machine.h"
 #include "core/memory.h"
 #include "cpu/adapter/adapter.h"
+#include "cpu/columns/columns.h"
 #include "cpu/plain.h"
 #include "cpu/resample/polyphase.h"
 
 #include <string.h>
 
-static const cvl_algorithm *const general_algorithms[] = {&cvl_direct_polyphase, &cvl_direct_plain,
+static const cvl_algorithm *const general_algorithms[] = {&cvl_direct_scatter,
+                                                          &cvl_direct_columns,
+                                                          &cvl_direct_polyphase,
+                                                          &cvl_direct_plain,
+                                                          &cvl_direct_fill,
 #ifdef CVL_HAVE_OPENBLAS
                                                           &cvl_gemm_im2col,
 #endif

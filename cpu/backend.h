@@ -6,7 +6,7 @@
 
 extern const cvl_backend cvl_cpu_backend;
 
-extern const cvl_algorithm cvl_gemm_im2col;
+extern const cvl_algorithm cvl_direct_fill, cvl_gemm_im2col;
 
 /* Each folder's list.c; NULL ends a list. */
 extern const cvl_algorithm *const cvl_filter_algorithms[];

@@ -3,6 +3,7 @@
 
 #include "core/view.h"
 #include "cpu/adapter/worker.h"
+#include "cpu/columns/columns.h"
 #include "cpu/plain.h"
 
 #include <math.h>
@@ -51,6 +52,8 @@ static const char *candidates(const cvl_algorithm *algorithm, const cvl_problem 
     cvl_adapted a;
     set_up(&a, algorithm, p, constraints);
     const cvl_blocking *b = &a.blocking;
+    if (b->rewrites_weights && cvl_borrows_weights(algorithm))
+        return "needs the weights as they were given";
     if (cvl_sums_windows_again(b) && p->outer_rank > 0)
         return "skips NaN only up to rank 3";
     if (cvl_sums_windows_again(b) && !cvl_is_double(p->type) && p->group_in * cvl_taps(p) > MOST_COUNTED_TAPS)

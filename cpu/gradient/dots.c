@@ -25,7 +25,8 @@ typedef struct dots {
     cvl_problem x, dy, dw;
     const cvl_call *call;
     bool across_groups;
-    int64_t lanes, vectors;      /* of a block's groups, side by side; 1 along the rows */
+    int64_t lanes;               /* elements in a vector */
+    int64_t vectors;             /* of a block's groups, side by side; 1 along the rows */
     int64_t block_groups, pitch; /* a position takes `pitch` elements */
     cvl_boxes boxes;
     tap_sets sets[CVL_AXES];
@@ -60,12 +61,13 @@ static void correlate_box(const dots *d, const block *b, const cvl_tile *box, co
     int64_t width = 1 + cvl_is_complex(d->x.type), size = (int64_t)cvl_element_bytes(d->x.type);
     const tap_sets *s = d->sets;
     const cvl_dots shape = {box->count[1],
-                            box->count[2] * (d->across_groups ? d->lanes : width),
+                            box->count[2] * (d->across_groups ? d->lanes : 1) * width,
                             b->taps[2],
-                            d->across_groups ? d->pitch : d->lanes,
+                            (d->across_groups ? d->pitch : d->lanes) * width,
                             box->stride[1] * width,
                             window->stride[1] * width,
-                            s[2].tap_step * d->pitch * width};
+                            s[2].tap_step * d->pitch * width,
+                            (d->across_groups ? box->stride[2] : d->lanes) * width};
     for (int64_t plane = 0; plane < box->count[0]; plane++)
         for (int64_t i = 0; i < b->taps[0]; i++)
             for (int64_t j = 0; j < b->taps[1]; j++)
@@ -74,6 +76,11 @@ static void correlate_box(const dots *d, const block *b, const cvl_tile *box, co
                     x + ((plane + i * s[0].tap_step) * window->stride[0] + j * s[1].tap_step * window->stride[1]) *
                             size,
                     sums + (i * s[1].taps + j) * s[2].taps * cvl_this_machine()->vector_bytes);
+}
+
+static bool reads_dy_in_place(const dots *d, int64_t groups) {
+    return !cvl_is_complex(d->x.type) &&
+           (d->across_groups ? d->dy.x_channel_stride == 1 && groups % d->lanes == 0 : d->dy.axis[2].x_stride == 1);
 }
 
 static void add_box(const void *shared, int64_t block_index, int64_t box_index, void *sums, void *staging) {
@@ -99,16 +106,24 @@ static void add_box(const void *shared, int64_t block_index, int64_t box_index, 
         memset(staging, 0, d->window_bytes + d->box_bytes);
     const cvl_problem *p = &d->dw; /* still has the inputs' own channel strides */
     cvl_tile_kernels_for(type)->gather(&d->x, &window, cvl_channel_at(cvl_array_x(p, d->call->x), b.in), x);
-    cvl_tile_kernels_for(type)->gather(&d->dy, &box, cvl_channel_at(cvl_array_y(&d->x, d->call->dy), b.out), dy);
-    int64_t vector_bytes = cvl_this_machine()->vector_bytes;
-    for (int64_t v = 0; v * d->lanes < b.groups; v++)
-        correlate_box(d, &b, &box, &window, dy + v * vector_bytes, x + v * vector_bytes,
-                      cvl_at(sums, v * d->set_taps * vector_bytes));
-    if (!cvl_is_complex(type))
-        return;
-    /* A real dot product gives the real part of dy * conj(x); with dy turned by -i it gives the imaginary part. */
-    cvl_dot_kernels_for(type)->add_rotated(dy, NULL, p->conjugate ? 1 : -1, dy, false, 2 * cvl_tile_positions(&box));
-    correlate_box(d, &b, &box, &window, dy, x, cvl_at(sums, d->set_taps * vector_bytes));
+    const void *first_dy = cvl_channel_at(cvl_array_y(&d->x, d->call->dy), b.out);
+    if (reads_dy_in_place(d, b.groups)) {
+        const cvl_array array = cvl_array_x(&d->dy, first_dy);
+        dy = cvl_array_at(&array, box.item, box.first_channel, box.first);
+        memcpy(box.stride, array.stride, sizeof box.stride);
+    } else {
+        cvl_tile_kernels_for(type)->gather(&d->dy, &box, first_dy, dy);
+    }
+    const int64_t vector_bytes = cvl_this_machine()->vector_bytes;
+    for (int64_t part = 0; part <= cvl_is_complex(type); part++) {
+        /* A real dot product gives the real part of dy * conj(x); with dy turned by -i it gives the imaginary part. */
+        if (part == 1)
+            cvl_dot_kernels_for(type)->add_rotated(dy, NULL, p->conjugate ? 1 : -1, dy, false,
+                                                   2 * cvl_tile_positions(&box) * d->pitch);
+        for (int64_t v = 0; v * d->lanes < b.groups; v++)
+            correlate_box(d, &b, &box, &window, dy + v * vector_bytes, x + v * vector_bytes,
+                          cvl_at(sums, (part * d->vectors + v) * d->set_taps * vector_bytes));
+    }
 }
 
 static void write_block(const void *shared, int64_t block_index, void *sums, void *staging) {
@@ -122,6 +137,10 @@ static void write_block(const void *shared, int64_t block_index, void *sums, voi
         cvl_dot_kernels_for(type)->sum_lanes(cvl_at(sums, part * d->set_taps * cvl_this_machine()->vector_bytes),
                                              d->set_taps, 0, 1, cvl_at(staging, part * (int64_t)cvl_real_bytes(type)),
                                              parts);
+    if (parts == 2 && d->across_groups)
+        cvl_dot_kernels_for(type)->join_parts(sums,
+                                              cvl_at(sums, d->vectors * d->set_taps * cvl_this_machine()->vector_bytes),
+                                              d->vectors * d->set_taps * cvl_lanes(type));
     cvl_tile taps = {.item = b.in, .channel_stride = 1};
     for (int64_t i = CVL_AXES - 1, stride = d->across_groups ? d->lanes : 1; i >= 0; stride *= d->sets[i--].taps) {
         taps.first[i] = b.first_tap[i];
@@ -148,7 +167,7 @@ static cvl_reduction plan(const cvl_problem *p, const cvl_parameters *parameters
                 .dy = cvl_reading_dy(p),
                 .dw = cvl_writing_dw(p),
                 .across_groups = across_groups,
-                .lanes = cvl_lanes(p->type),
+                .lanes = vector_bytes / size,
                 .set_taps = 1};
     d->x.x_channel_stride *= p->group_in;
     d->dy.x_channel_stride *= p->group_out;
@@ -216,11 +235,9 @@ static const char *row_candidates(const cvl_problem *p, const cvl_constraints *c
 }
 
 static const char *group_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
-    if (cvl_is_complex(p->type))
-        return "serves real types only";
     if (p->groups == 1 || p->group_in * p->group_out > 4)
         return "needs several groups of very few channels";
-    int64_t vectors = cvl_ceil_div(p->groups, cvl_lanes(p->type));
+    int64_t vectors = cvl_ceil_div(p->groups << cvl_is_complex(p->type), cvl_lanes(p->type));
     int64_t together = p->x_channel_stride == 1 ? cvl_ceil_div(vectors, cvl_ceil_div(vectors, MOST_GROUP_VECTORS)) : 1;
     row_candidates(p, constraints, list);
     for (int i = 0, boxes = list->count; i < boxes; i++) {
@@ -241,10 +258,12 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     cvl_estimate_bias_gradient(p, choice->threads, e);
     double visits = (double)reduction.blocks * (double)reduction.boxes, width = 1 + cvl_is_complex(p->type);
     double rows = (double)(d.boxes.size[0] * d.boxes.size[1]);
-    double vectors = rows * (double)cvl_ceil_div(d.boxes.size[2] * d.block_groups * (int64_t)width, d.lanes);
+    double vectors = rows * (double)cvl_ceil_div(d.boxes.size[2] * d.block_groups, d.lanes);
     bool x_rows = p->axis[2].x_stride == 1 && p->axis[2].stride == 1, dy_rows = p->axis[2].y_stride == 1;
-    double x_time = cvl_gather_time(p->type, across ? d.x.x_channel_stride == 1 : x_rows, across && x_rows);
-    double dy_time = cvl_gather_time(p->type, across ? d.dy.x_channel_stride == 1 : dy_rows, across && dy_rows);
+    double x_time =
+        cvl_gather_time(p->type, across ? d.x.x_channel_stride == 1 : x_rows, across && x_rows && width == 1);
+    double dy_time =
+        cvl_gather_time(p->type, across ? d.dy.x_channel_stride == 1 : dy_rows, across && dy_rows && width == 1);
     e->work[0] = visits * (double)d.set_taps * vectors * width * cvl_multiply_add_time() * (across ? 1.3 : 2.2);
     e->work[1] =
         visits * (x_time * (double)d.window_bytes + dy_time * (double)d.box_bytes) / (double)cvl_real_bytes(p->type);

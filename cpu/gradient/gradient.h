@@ -15,6 +15,11 @@ static inline double cvl_gather_time(convolo_type type, bool copies, bool transp
     return copies ? 1.0 / (double)cvl_lanes(type) : transposes ? 3.0 / (double)cvl_lanes(type) : 0.8;
 }
 
+/* Into how many slices each of these blocks is best cut, for the threads to finish together. */
+static inline int64_t cvl_slices_for_threads(int64_t blocks, int threads) {
+    return blocks >= 4 * (int64_t)threads ? 1 : cvl_max(threads / cvl_gcd(blocks, threads), 1);
+}
+
 /* The problem whose input is dy, extended by zeros: the gather reads dy through it. */
 cvl_problem cvl_reading_dy(const cvl_problem *problem);
 /* The problem whose output is dw: the epilogue writes dw through it. Its item is the input channel of a group, its

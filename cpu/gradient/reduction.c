@@ -29,8 +29,7 @@ cvl_problem cvl_writing_dw(const cvl_problem *problem) {
 }
 
 static int64_t slice_count(const cvl_reduction *r, int threads) {
-    bool enough_blocks = r->blocks % threads == 0 || r->blocks >= 4 * (int64_t)threads;
-    int64_t for_threads = enough_blocks ? 1 : threads / cvl_gcd(r->blocks, threads);
+    const int64_t for_threads = cvl_slices_for_threads(r->blocks, threads);
     return cvl_max(cvl_min(for_threads, r->boxes), cvl_ceil_div(r->boxes, MOST_BOXES_A_SLICE));
 }
 

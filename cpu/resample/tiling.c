@@ -134,6 +134,8 @@ const char *cvl_polyphase_candidates(const cvl_problem *p, const cvl_constraints
     if (!cvl_needs(p) && p->group_out >= cvl_lanes(p->type))
         return "leaves a stride with many output channels to the layers' algorithms";
     const cvl_axis *a = &p->axis[filtered];
+    if (a->stride == 1 && p->group_in >= 4 * cvl_lanes(p->type))
+        return "leaves the upsampling of many input channels to the layers' algorithms";
     const cvl_phases phases = cvl_phases_of(a);
     /* Blocks grow until the transposes are full, and the halo is a small part of them. */
     const int64_t enough = cvl_max(2 * cvl_lanes(p->type), cvl_min(4 * a->taps / phases.tap_step, 256));

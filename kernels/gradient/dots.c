@@ -3,6 +3,8 @@
 
 #include "kernels/io/epilogue.h"
 
+#include <assert.h>
+
 #define MOST_TAPS 8
 #define BLOCK 4
 
@@ -10,16 +12,16 @@
    vector apart, each load of x serves the whole block. */
 CVL_INLINE void correlate_taps(int64_t taps, bool slides, const cvl_dots *d, const real *dy, const real *x,
                                real *sums) {
-    const int64_t sets = taps <= 4 ? 2 : 1, step = d->step, x_tap = d->x_tap;
+    const int64_t sets = taps <= 4 ? 2 : 1, step = d->step, dy_step = d->dy_step, x_tap = d->x_tap;
     vec sum[2][MOST_TAPS] = {0};
     for (int64_t row = 0; row < d->rows; row++) {
         const real *from_dy = dy + row * d->dy_row, *from_x = x + row * d->x_row;
         int64_t left = d->length;
-        for (; left >= BLOCK * LANES; left -= BLOCK * LANES, from_dy += BLOCK * step, from_x += BLOCK * step) {
+        for (; left >= BLOCK * LANES; left -= BLOCK * LANES, from_dy += BLOCK * dy_step, from_x += BLOCK * step) {
             vec gradient[BLOCK];
             UNROLL
             for (int64_t i = 0; i < BLOCK; i++)
-                gradient[i] = vec_load(from_dy + i * step);
+                gradient[i] = vec_load(from_dy + i * dy_step);
             UNROLL
             for (int64_t k = 0; k < taps + BLOCK - 1; k++) {
                 UNROLL
@@ -33,7 +35,7 @@ CVL_INLINE void correlate_taps(int64_t taps, bool slides, const cvl_dots *d, con
             }
         }
         /* x is masked too: a NaN past the row is in no window. */
-        for (; left > 0; left -= LANES, from_dy += step, from_x += step) {
+        for (; left > 0; left -= LANES, from_dy += dy_step, from_x += step) {
             int64_t count = cvl_min(LANES, left);
             vec gradient = vec_load_first(from_dy, count);
             UNROLL
@@ -47,6 +49,7 @@ CVL_INLINE void correlate_taps(int64_t taps, bool slides, const cvl_dots *d, con
 }
 
 static void correlate(const cvl_dots *d, const void *dy, const void *x, void *sums) {
+    assert(d->rows > 0 && d->length > 0 && d->taps > 0);
     int64_t passes = cvl_ceil_div(d->taps, MOST_TAPS);
     for (int64_t first = 0, taps; first < d->taps; first += taps) {
         taps = cvl_ceil_div(d->taps - first, passes--);
@@ -75,6 +78,29 @@ static void sum_vectors(const void *values, int64_t reals, void *sums) {
     vec_store(sums, vec_load(sums) + ((sum[0] + sum[1]) + (sum[2] + sum[3])));
 }
 
+static void sum_rows(const void *values, int64_t rows, int64_t row, int64_t reals, void *sums) {
+    const real *from = values;
+    real *to = sums;
+    int64_t at = 0;
+    for (; at + BLOCK * LANES <= reals; at += BLOCK * LANES) {
+        vec sum[BLOCK] = {0};
+        for (int64_t r = 0; r < rows; r++) {
+            UNROLL
+            for (int64_t i = 0; i < BLOCK; i++)
+                sum[i] += vec_load(from + r * row + at + i * LANES);
+        }
+        UNROLL
+        for (int64_t i = 0; i < BLOCK; i++)
+            vec_store(to + at + i * LANES, vec_load(to + at + i * LANES) + sum[i]);
+    }
+    for (; at < reals; at += LANES) {
+        vec sum = vec_zero();
+        for (int64_t r = 0; r < rows; r++)
+            sum += vec_load_first(from + r * row + at, cvl_min(LANES, reals - at));
+        vec_store(to + at, vec_load(to + at) + sum);
+    }
+}
+
 static void sum_lanes(const void *vectors, int64_t count, int first, int step, void *to, int64_t to_stride) {
     for (int64_t i = 0; i < count; i++) {
         real sum = 0;
@@ -100,6 +126,16 @@ static void add_rotated(void *to, const void *first, double factor, const void *
     }
 }
 
+#define LANE_OF_EITHER(i, part) ((i) / 2 * 2 + (part) + (i) % 2 * LANES)
+
+static void join_parts(void *first, const void *second, int64_t reals) {
+    assert(reals % LANES == 0);
+    for (int64_t i = 0; i < reals; i += LANES) {
+        vec a = vec_load((const real *)first + i), b = vec_load((const real *)second + i);
+        vec_store((real *)first + i, VEC_SHUFFLE(a, b, LANE_OF_EITHER, 0) + VEC_SHUFFLE(a, b, LANE_OF_EITHER, 1));
+    }
+}
+
 #define LANE_PART(i, part) ((i) / 2 * 2 + (part))
 
 static void add_cross_spectrum(void *sums, const void *first, const void *second, int64_t reals) {
@@ -111,5 +147,5 @@ static void add_cross_spectrum(void *sums, const void *first, const void *second
     }
 }
 
-const cvl_dot_kernels CVL_VARIANT(cvl_dot_kernels) = {correlate, sum_vectors, sum_lanes,
-                                                      combine,   add_rotated, add_cross_spectrum};
+const cvl_dot_kernels CVL_VARIANT(cvl_dot_kernels) = {correlate, sum_vectors, sum_rows,   sum_lanes,
+                                                      combine,   add_rotated, join_parts, add_cross_spectrum};

@@ -11,6 +11,7 @@ CHECK(dot, correlate, 120) {
     const int64_t row = (length - 1) / lanes * step + (length - 1) % lanes + 1;
     cvl_dots d = {rows, length, taps, step, row + between(0, 2), .x_tap = slides ? step : between(1, 3)};
     d.x_row = row + (taps - 1) * d.x_tap + 1;
+    d.dy_step = between(lanes, step);
     const buffer dy = input((rows - 1) * d.dy_row + row), x = input(rows * d.x_row - 1), sums = input(taps * lanes);
     FOR (r, rows - 1)
         hide(x, (r + 1) * d.x_row - 1, 1);
@@ -20,8 +21,8 @@ CHECK(dot, correlate, 120) {
         FOR (r, rows)
             for (int64_t first = 0, place = 0; first < length; first += lanes, place += step)
                 FOR (lane, cvl_min(lanes, length - first))
-                    sums.plain[k * lanes + lane] +=
-                        dy.plain[r * d.dy_row + place + lane] * x.plain[r * d.x_row + place + k * d.x_tap + lane];
+                    sums.plain[k * lanes + lane] += dy.plain[r * d.dy_row + first / lanes * d.dy_step + lane] *
+                                                    x.plain[r * d.x_row + place + k * d.x_tap + lane];
     allow(16);
     multiply_adds(taps * rows * length);
 }
@@ -34,6 +35,19 @@ CHECK(dot, sum_vectors, 30) {
     FOR (i, count)
         sums.plain[i & (lanes - 1)] += values.plain[i];
     allow(timing ? 200 : 8);
+}
+
+CHECK(dot, sum_rows, 30) {
+    PICK(rows, 1, 5, 32);
+    PICK(count, 1, 10 * lanes, 256);
+    const int64_t row = count + between(0, 3);
+    const buffer values = input((rows - 1) * row + count), sums = input(cvl_round_up(count, lanes));
+    KERNEL(kernels->sum_rows, values.data, rows, row, count, sums.data);
+    PLAIN
+    FOR (r, rows)
+        FOR (i, count)
+            sums.plain[i] += values.plain[r * row + i];
+    allow(timing ? 32 : 8);
 }
 
 CHECK(dot, sum_lanes, 30) {
@@ -78,6 +92,18 @@ CHECK(dot, add_rotated, 20) {
         to.plain[i] = re, to.plain[i + 1] = conjugate ? -im : im;
     }
     allow(2);
+}
+
+CHECK(dot, join_parts, 10) {
+    PICK(vectors, 1, 4, 64);
+    const buffer first = input(vectors * lanes), second = input(first.count);
+    KERNEL(kernels->join_parts, first.data, second.data, first.count);
+    PLAIN
+    for (int64_t i = 0; i < first.count; i += 2) {
+        first.plain[i] += first.plain[i + 1];
+        first.plain[i + 1] = second.plain[i] + second.plain[i + 1];
+    }
+    allow(1);
 }
 
 CHECK(dot, add_cross_spectrum, 10) {
