@@ -23,7 +23,7 @@ CHECK(dot, correlate, 120) {
                 FOR (lane, cvl_min(lanes, length - first))
                     sums.plain[k * lanes + lane] += dy.plain[r * d.dy_row + first / lanes * d.dy_step + lane] *
                                                     x.plain[r * d.x_row + place + k * d.x_tap + lane];
-    allow(16);
+    allow(8 + (double)(rows * length) / (double)lanes);
     multiply_adds(taps * rows * length);
 }
 
@@ -34,7 +34,7 @@ CHECK(dot, sum_vectors, 30) {
     PLAIN
     FOR (i, count)
         sums.plain[i & (lanes - 1)] += values.plain[i];
-    allow(timing ? 200 : 8);
+    allow(8 + (double)count / (double)lanes);
 }
 
 CHECK(dot, sum_rows, 30) {
@@ -47,7 +47,7 @@ CHECK(dot, sum_rows, 30) {
     FOR (r, rows)
         FOR (i, count)
             sums.plain[i] += values.plain[r * row + i];
-    allow(timing ? 32 : 8);
+    allow(8 + (double)rows);
 }
 
 CHECK(dot, sum_lanes, 30) {
