@@ -15,6 +15,8 @@ enum { PIXELS, SLICES, BYPASS };
 #define PACKED_TOGETHER 32
 /* Longer sums hide the wait for y behind their arithmetic. */
 #define BYPASS_TERMS 32
+/* Memory takes shorter pieces of a pixel more slowly than the cache does. */
+#define BYPASS_BYTES 128
 
 typedef struct geometry {
     cvl_slicing slicing;
@@ -78,12 +80,10 @@ static geometry geometry_of(const cvl_problem *p, const cvl_choice *choice) {
                   .bypass_cache = choice->parameters.value[BYPASS],
                   .in_place = can_read_in_place(p)};
     g.item_blocks = cvl_ceil_div(p->batch, g.items);
-    if (g.bypass_cache && cvl_panel_width(&g.slicing) * g.slicing.real_bytes % CVL_CACHE_LINE)
-        cvl_narrow_panels(&g.slicing, CVL_CACHE_LINE / cvl_this_machine()->vector_bytes);
     size_t row_bytes = (size_t)(cvl_panel_width(&g.slicing) * g.slicing.real_bytes);
     g.weight_rows = cvl_taps(p) * g.slicing.depth;
     g.panel_bytes = cvl_bytes((double)g.weight_rows, row_bytes);
-    g.streams_weights = (double)g.slicing.panels * (double)g.panel_bytes > (double)cvl_this_machine()->l2_bytes / 2;
+    g.streams_weights = (double)g.slicing.panels * (double)g.panel_bytes > (double)cvl_this_machine()->l2_bytes;
     g.sums_offset = cvl_bytes(lay_out_inputs(p, &g), cvl_element_bytes(p->type));
     g.worker_bytes = g.sums_offset + cvl_bytes((double)pixels, row_bytes);
     return g;
@@ -93,9 +93,10 @@ static geometry geometry_of(const cvl_problem *p, const cvl_choice *choice) {
 static bool may_bypass_cache(const cvl_problem *p, const cvl_slicing *s) {
     double bytes =
         (double)p->batch * (double)cvl_outputs(p) * (double)cvl_out_channels(p) * (double)cvl_element_bytes(p->type);
-    return p->y_channel_stride == 1 && s->outputs * s->real_bytes % CVL_CACHE_LINE == 0 &&
-           cvl_this_machine()->vector_bytes > 16 && !cvl_reads_output(&p->epilogue) &&
-           cvl_taps(p) * s->depth <= BYPASS_TERMS && bytes > (double)cvl_this_machine()->l3_bytes / 2;
+    int64_t panel_bytes = cvl_panel_width(s) * s->real_bytes;
+    return p->y_channel_stride == 1 && panel_bytes % CVL_CACHE_LINE == 0 && panel_bytes >= BYPASS_BYTES &&
+           !cvl_reads_output(&p->epilogue) && cvl_taps(p) * s->depth <= BYPASS_TERMS &&
+           bytes > (double)cvl_this_machine()->l3_bytes / 2;
 }
 
 static const char *channel_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
@@ -148,7 +149,7 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     e->work[CVL_DENSE_WEIGHT_TRAFFIC] =
         cvl_weight_traffic_time((double)e->packed_bytes, s->count, boxes, 0, e->work[CVL_DENSE_PRODUCTS] / 2);
     e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p) * (g.bypass_cache ? 0.7 : 1);
-    e->work[CVL_DENSE_CALLS] = (double)e->tasks * (double)(g.boxing.copies + s->panels) * CVL_DENSE_CALL_TIME;
+    e->work[CVL_DENSE_CALLS] = (double)e->tasks * (double)(6 + g.boxing.copies + 2 * s->panels) * CVL_DENSE_CALL_TIME;
     e->pack_work = vectors * (double)g.weight_rows * (double)s->lanes * CVL_DENSE_PICK_TIME +
                    cvl_packing_traffic_time(p, e->packed_bytes);
 }
@@ -397,7 +398,7 @@ const cvl_algorithm cvl_direct_channels = {
     .create = create,
     .pack = pack,
     .packed_layout = packed_layout,
-    .packing_parameters = 1 << SLICES | 1 << BYPASS,
+    .packing_parameters = 1 << SLICES,
     .run = run,
 };
 

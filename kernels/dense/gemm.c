@@ -7,6 +7,7 @@
 
 #define MAX_ROWS CVL_GEMM_MAX_ROWS
 #define MAX_VECTORS CVL_GEMM_MAX_VECTORS
+#define SHORT_SUM_TERMS 48
 
 /* The rare epilogues (alpha, and a beta other than 1) stay out of the unrolled code. */
 static __attribute__((noinline)) void finish_slowly(const cvl_gemm *g, int64_t first_row, int rows, int vectors,
@@ -136,6 +137,83 @@ CVL_INLINE bool runs_have_terms(const cvl_gemm *g) {
     return true;
 }
 
+/* Rows 0 to 3 of a are addressed from `upper`, and the rest from `lower`. */
+typedef struct factor_rows {
+    const real *upper, *lower;
+} factor_rows;
+
+CVL_INLINE factor_rows factor_rows_at(const real *a, int64_t a_row, int rows) {
+    return (factor_rows){a, rows > 4 ? a + 4 * a_row : a};
+}
+
+/* Moves a on to the next term. */
+CVL_INLINE void add_term(int rows, int vectors, vec *sums, factor_rows *a, int64_t a_row, int64_t a_step,
+                         const real *b) {
+    vec row[MAX_VECTORS];
+    UNROLL
+    for (int v = 0; v < vectors; v++)
+        row[v] = vec_load(b + (int64_t)v * LANES);
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        vec factor = vec_splat((r < 4 ? a->upper : a->lower)[r % 4 * a_row]);
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[r * vectors + v] = vec_fma(factor, row[v], sums[r * vectors + v]);
+    }
+    a->upper = opaque(a->upper + a_step);
+    if (rows > 4)
+        a->lower = opaque(a->lower + a_step);
+}
+
+/* Short sums into dense rows of y, where a tile's set-up would otherwise take a quarter of the time. */
+CVL_INLINE bool is_short(const cvl_gemm *g, int vectors) {
+    const cvl_gemm_finish *finish = g->finish;
+    return finish && g->run_count * g->runs->depth <= SHORT_SUM_TERMS && !g->addend && !g->fetches && g->a_step == 1 &&
+           g->c_vector == LANES && !finish->bias_by_row && cvl_only_activates(finish->parts) &&
+           finish->columns >= (int64_t)vectors * LANES;
+}
+
+/* The sums start from the bias, and each term prefetches one of the coming rows of y. */
+CVL_INLINE void multiply_short_tiles(const cvl_gemm *shared, int64_t first_row, int64_t tiles, int rows, int vectors) {
+    static const real zeros[MAX_VECTORS * LANES];
+    const cvl_gemm g = {
+        .a_row = shared->a_row, .b = shared->b, .b_step = shared->b_step, .c_row = shared->c_row, .c_vector = LANES};
+    const cvl_gemm_finish finish = *shared->finish, unbiased = {finish.problem, .parts = finish.parts};
+    const cvl_gemm_run *runs = shared->runs, *end = runs + shared->run_count;
+    const real *first_a = (const real *)shared->a + first_row * g.a_row, *bias = finish.bias ? finish.bias : zeros;
+    const bool bypass_cache = vectors * VECTOR_BYTES % CVL_CACHE_LINE == 0 && finish.bypass_cache;
+    const uintptr_t ahead_step = bypass_cache ? 0 : (uintptr_t)(g.c_row * REAL_BYTES);
+    for (real *c = (real *)shared->c + first_row * g.c_row; tiles > 0;
+         tiles--, c += rows * g.c_row, first_a += rows * g.a_row) {
+        vec sums[MAX_ROWS * MAX_VECTORS];
+        uintptr_t ahead = (uintptr_t)(bypass_cache ? (const real *)g.b : c) + (uintptr_t)rows * ahead_step;
+        UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            sums[i] = vec_load(bias + (int64_t)(i % vectors) * LANES);
+        const cvl_gemm_run *run = runs;
+        do {
+            factor_rows a = factor_rows_at(first_a + run->a, g.a_row, rows);
+            const real *b = (const real *)g.b + run->b;
+            int64_t depth = run->depth;
+            do {
+                UNROLL
+                for (int line = 0; line * CVL_CACHE_LINE < vectors * VECTOR_BYTES; line++)
+                    cvl_prefetch_to_l1(ahead + (uintptr_t)line * CVL_CACHE_LINE);
+                add_term(rows, vectors, sums, &a, g.a_row, 1, b);
+                b += g.b_step;
+                ahead += ahead_step;
+            } while (--depth);
+        } while (++run < end);
+        if (finish.adds_output)
+            add_rows(c, g.c_row, LANES, rows, vectors, LANES, sums);
+        add_bias_and_activate(&unbiased, 0, rows, vectors, LANES, sums);
+        if (bypass_cache)
+            store_rows(&g, c, rows, vectors, LANES, true, sums);
+        else
+            store_rows(&g, c, rows, vectors, LANES, false, sums);
+    }
+}
+
 CVL_INLINE void multiply_tile(const cvl_gemm *g, int64_t first_row, int rows, int vectors) {
     ASSERT_IN_CHECKED_BUILDS(is_product(g, vectors) && runs_have_terms(g));
     vec sums[MAX_ROWS * MAX_VECTORS];
@@ -148,11 +226,10 @@ CVL_INLINE void multiply_tile(const cvl_gemm *g, int64_t first_row, int rows, in
     const real *first_a = (const real *)g->a + first_row * a_row;
     const cvl_gemm_run *run = g->runs, *end = run + g->run_count;
     do {
-        /* Rows 0 to 3 are addressed from `upper`, and the rest from `lower`. */
-        const real *upper = first_a + run->a, *lower = rows > 4 ? upper + 4 * a_row : upper;
+        factor_rows a = factor_rows_at(first_a + run->a, a_row, rows);
         const real *b = (const real *)g->b + run->b;
         if (g->a_ahead) {
-            uintptr_t next = (uintptr_t)upper + (uintptr_t)g->a_ahead;
+            uintptr_t next = (uintptr_t)a.upper + (uintptr_t)g->a_ahead;
             UNROLL
             for (int r = 0; r < rows; r++)
                 cvl_prefetch_to_l1(next + (uintptr_t)(r * a_row * REAL_BYTES));
@@ -161,23 +238,10 @@ CVL_INLINE void multiply_tile(const cvl_gemm *g, int64_t first_row, int rows, in
             cvl_prefetch_line_pairs(g->fetches);
         int64_t depth = run->depth;
         do {
-            vec row[MAX_VECTORS];
-            UNROLL
-            for (int v = 0; v < vectors; v++)
-                row[v] = vec_load(b + (int64_t)v * LANES);
             UNROLL
             for (int line = 0; line < (vectors * VECTOR_BYTES / CVL_CACHE_LINE + (vectors > 1)) / 2; line++)
                 cvl_prefetch_to_l1(stream + (uintptr_t)line * CVL_CACHE_LINE);
-            UNROLL
-            for (int r = 0; r < rows; r++) {
-                vec factor = vec_splat((r < 4 ? upper : lower)[r % 4 * a_row]);
-                UNROLL
-                for (int v = 0; v < vectors; v++)
-                    sums[r * vectors + v] = vec_fma(factor, row[v], sums[r * vectors + v]);
-            }
-            upper = opaque(upper + a_step);
-            if (rows > 4)
-                lower = opaque(lower + a_step);
+            add_term(rows, vectors, sums, &a, a_row, a_step, b);
             b += b_step;
             stream += stream_step;
         } while (--depth);
@@ -222,13 +286,17 @@ CVL_INLINE void multiply_groups(const cvl_gemm *g, int64_t first_row, int rows, 
     store_sums(g, first_row, rows, 1, results);
 }
 
-#define DEFINE_TILE(body, rows, width, vectors)                                                \
-    static void body##_##rows##x##width(const cvl_gemm *g, int64_t first_row, int64_t tiles) { \
-        for (; tiles > 0; tiles--, first_row += (rows)) {                                      \
-            if (g->c_ahead)                                                                    \
-                prefetch_results(g, first_row, rows, vectors);                                 \
-            body(g, first_row, rows, width);                                                   \
-        }                                                                                      \
+#define DEFINE_TILE(body, rows, width, vectors)                                                           \
+    static void body##_##rows##x##width(const cvl_gemm *g, int64_t first_row, int64_t tiles) {            \
+        if ((vectors) == (width) && (rows) * (vectors) >= VECTOR_REGISTERS / 2 && is_short(g, vectors)) { \
+            multiply_short_tiles(g, first_row, tiles, rows, vectors);                                     \
+            return;                                                                                       \
+        }                                                                                                 \
+        for (; tiles > 0; tiles--, first_row += (rows)) {                                                 \
+            if (g->c_ahead)                                                                               \
+                prefetch_results(g, first_row, rows, vectors);                                            \
+            body(g, first_row, rows, width);                                                              \
+        }                                                                                                 \
     }
 #define DEFINE_DENSE(rows, vectors) DEFINE_TILE(multiply_tile, rows, vectors, vectors)
 #define DEFINE_GROUPS(rows, group) DEFINE_TILE(multiply_groups, rows, group, 1)
