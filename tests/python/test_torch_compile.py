@@ -172,6 +172,28 @@ def views(self, x):
     return first.permute(0, 2, 3, 1), second.contiguous().view(2, -1), y.view(2, -1), self.a(pooled), pooled
 
 
+def excites(self, x):
+    y = functional.silu(self.a(x))
+    gated = y * functional.hardsigmoid(self.b(y.mean((2, -1), keepdim=True)))
+    z = self.a(functional.leaky_relu(gated, 0.3)) + gated
+    return self.b(z.tanh() - z.relu() * z), functional.adaptive_avg_pool2d(z, 1)
+
+
+def pools(self, x):
+    y = self.a(x)
+    windows = [(2,), (3, 2, 1), ((2, 5), 1, (1, 2)), (2, 3, 1, (2, 1)), (1, 2), (3, 2, 0, 1, True)]
+    return [self.b(functional.max_pool2d(y, *window)) for window in windows]
+
+
+def joins(self, x):
+    y, wide = self.a(x), self.wide
+    z = self.b(y)
+    inner = torch.cat([y, z.relu(), y], 1)
+    summed = functional.conv2d(inner, self.narrow) + z
+    outer = torch.cat([x, summed, inner, self.a(y)], dim=-3)
+    return functional.conv2d(outer, wide), functional.conv2d(torch.cat([inner.sigmoid(), inner], 1), wide), z
+
+
 def reshapes_in_place(self, x):
     return self.b(self.a(x).transpose_(2, 3)).unsqueeze_(0)
 
@@ -209,12 +231,14 @@ class Pair(nn.Module):
         super().__init__()
         self.a, self.b, self.run = nn.Conv2d(4, 4, 3, padding=1), nn.Conv2d(4, 4, 3, padding=1), forward
 
+        self.narrow, self.wide = (nn.Parameter(torch.randn(4, channels, 1, 1)) for channels in (12, 24))
+
     def forward(self, x):
         return self.run(self, x)
 
 
 TRICKS = [
-    *(writes_its_input, writes_between, writes_through_a_view, reuses, views, reshapes_in_place),
+    *(writes_its_input, writes_between, writes_through_a_view, reuses, views, excites, pools, joins, reshapes_in_place),
     *(broadcasts, odd_pads, computes_weights, other_spellings, infinite_scale),
 ]
 

@@ -1,4 +1,4 @@
-"""Consecutive convolutions of a compiled graph, as one call.
+"""Consecutive convolutions of a compiled graph, with the simple operations between them, as one call.
 
 Dynamo passes the parameters as arguments, runs one graph for all models of a class, and makes further graphs for other
 shapes. So a chain keeps its state for each set of parameters, and graphs find each other's packings by their contents.
@@ -17,11 +17,12 @@ import torch
 from torch import Tensor
 
 from .._cache import on_clearing
+from ._buffers import Convolution, Link
 from ._folding import fold
 from ._form import SUMS
 from ._packed import PackedWeights, Patience, Snapshot, all_match, remember
 from ._plainness import are_plain, is_unobserved
-from ._schedule import Link, Schedule
+from ._schedule import Schedule
 
 _packings: weakref.WeakValueDictionary[Hashable, PackedWeights] = weakref.WeakValueDictionary()
 _snapshots: weakref.WeakValueDictionary[int, Snapshot] = weakref.WeakValueDictionary()
@@ -51,13 +52,15 @@ def _digest(tensor: Tensor | None) -> Hashable:
 
 
 def _pack(link: Link, recipe: Recipe, sources: Sequence[Tensor]) -> PackedWeights | None:
+    assert isinstance(link.work, Convolution)
+    transposed, form = link.work[:2]
     with torch.no_grad():
         w, bias, steps = recipe.operands(*sources)
-        folded = fold(w, bias, steps, link.transposed, link.form.groups, SUMS[link.dtype])
+        folded = fold(w, bias, steps, transposed, form.groups, SUMS[link.dtype])
     if folded is None:
         return None
     w, bias = folded[0], None if folded[1] is None else folded[1].contiguous()
-    key = _digest(w), _digest(bias), link.transposed, link.form.groups, link.form.options
+    key = _digest(w), _digest(bias), transposed, form.groups, form.options
     return _packings.setdefault(key, PackedWeights(w, bias))
 
 
@@ -68,15 +71,16 @@ class _Binding:
         end = len(arguments)
         frozen = range(chain.first_static if chain.is_frozen else end, end)
         self._snapshots = [(i, _snapshot_of(arguments[i])) for i in range(chain.input_count, frozen.start)]
-        # Versions cost next to nothing, and catch a model that was loaded again and then compiled again.
-        self._counted = [i for i in frozen if not arguments[i].is_inference()]
+        # One version for each convolution costs little, and catches a model that was loaded or trained again.
+        firsts = [recipe.sources[0] for recipe in chain.recipes.values() if recipe.sources]
+        self._counted = [i for i in firsts if i in frozen and not arguments[i].is_inference()]
         self._versions = self._versions_of(arguments)
         copies = {i: snapshot.copy for i, snapshot in self._snapshots}
-        packed = [
-            _pack(link, recipe, [copies[i] if i in copies else arguments[i].detach().clone() for i in recipe.sources])
-            for link, recipe in zip(chain.links, chain.recipes, strict=True)
-        ]
-        self.weights = [each for each in packed if each]
+        self.weights: dict[int, PackedWeights] = {}
+        for link, recipe in chain.recipes.items():
+            sources = [copies[i] if i in copies else arguments[i].detach().clone() for i in recipe.sources]
+            if packed := _pack(chain.links[link], recipe, sources):
+                self.weights[link] = packed
         self.schedules: dict[Hashable, Schedule] = {}
 
     def _versions_of(self, arguments: Sequence[Tensor]) -> list[int]:
@@ -101,7 +105,7 @@ class Chain:
     def __init__(
         self,
         links: Sequence[Link],
-        recipes: Sequence[Recipe],
+        recipes: dict[int, Recipe],  # by link
         results: Sequence[int],
         input_count: int,
         first_static: int,
@@ -123,7 +127,7 @@ class Chain:
             # The old one lives on meanwhile, so that weights that did not change are not packed again.
             binding = _Binding(self, arguments) if model.is_plain and model.patience.allows_packing() else None
             model.binding = binding
-        if binding is None or len(binding.weights) < len(self.links):
+        if binding is None or len(binding.weights) < len(self.recipes):
             return None
         model.patience.uses += 1
         return binding

@@ -43,8 +43,12 @@ class Stage:
     def result(self) -> Node:
         return self.nodes[-1]
 
+    @property
+    def operands(self) -> list[Node]:
+        return [self.nodes[0].args[0], *([] if self.residual is None else [self.residual])]
 
-def _is_plain(example: Any) -> bool:
+
+def is_plain(example: Any) -> bool:
     """A real tensor on the CPU, for which no gradient is recorded."""
     if not isinstance(example, Tensor) or example.device.type != "cpu" or example.requires_grad:
         return False
@@ -52,7 +56,7 @@ def _is_plain(example: Any) -> bool:
 
 
 def _are_alike(first: Any, second: Any) -> bool:
-    if not (_is_plain(first) and _is_plain(second) and first.dtype == second.dtype and first.dim() == second.dim()):
+    if not (is_plain(first) and is_plain(second) and first.dtype == second.dtype and first.dim() == second.dim()):
         return False
     return all(statically_known_true(m == n) for m, n in zip(first.shape, second.shape, strict=True))
 
@@ -89,31 +93,39 @@ def _take_arithmetic(stage: Stage, node: Node, is_fixed: Callable[[Any], bool]) 
     return False
 
 
-def _bounds(node: Node) -> tuple[Any, ...] | None:
+def bounds_of(node: Node) -> tuple[float, float] | None:
+    """If it is a clamp."""
     name = name_of(node)
+    bounds: Any = {"relu": (0, math.inf), "relu6": (0, 6)}.get(name)
     if name == "hardtanh":
-        return tuple(arguments_of(node, input=None, min_val=-1, max_val=1)[1:])
-    if name in ("clamp", "clip"):
+        bounds = arguments_of(node, input=None, min_val=-1, max_val=1)[1:]
+    elif name in ("clamp", "clip"):
         _, low, high = arguments_of(node, input=None, min=None, max=None)
-        return -math.inf if low is None else low, math.inf if high is None else high
-    return {"relu": (0, math.inf), "relu6": (0, 6)}.get(name)
+        bounds = -math.inf if low is None else low, math.inf if high is None else high
+    if not bounds or not all(map(is_number, bounds)) or not fixed(bounds[0]) <= fixed(bounds[1]):
+        return None
+    return fixed(bounds[0]), fixed(bounds[1])
 
 
-def _take_clamp(stage: Stage, node: Node) -> bool:
-    bounds = _bounds(node)
-    if stage.clamp or not bounds or not all(map(is_number, bounds)) or not fixed(bounds[0]) <= fixed(bounds[1]):
-        return False
-    stage.clamp = fixed(bounds[0]), fixed(bounds[1])
-    return True
-
-
-def _take_activation(stage: Stage, node: Node) -> bool:
+def slope_of(node: Node) -> float | None:
+    """Of a leaky ReLU, and else 0. None for a variant of an activation that the library lacks."""
     name = name_of(node)
     slope = arguments_of(node, input=None, negative_slope=LEAKY_SLOPE)[1] if name == "leaky_relu" else 0
     is_exact = name != "gelu" or arguments_of(node, input=None, approximate="none")[1] == "none"
-    if name not in ACTIVATIONS or not is_exact or not is_number(slope) or not math.isfinite(fixed(slope)):
+    return fixed(slope) if is_exact and is_number(slope) and math.isfinite(fixed(slope)) else None
+
+
+def _take_clamp(stage: Stage, node: Node) -> bool:
+    if stage.clamp:
         return False
-    stage.activation = ACTIVATIONS[name], fixed(slope)
+    stage.clamp = bounds_of(node)
+    return stage.clamp is not None
+
+
+def _take_activation(stage: Stage, node: Node) -> bool:
+    if name_of(node) not in ACTIVATIONS or (slope := slope_of(node)) is None:
+        return False
+    stage.activation = ACTIVATIONS[name_of(node)], slope
     return True
 
 
@@ -145,7 +157,7 @@ def find_stages(graph: Graph) -> tuple[list[Stage], dict[Node, int]]:
     """For the convolutions that run on the CPU without a gradient; and each node's era."""
     eras, stages, taken = number_eras(graph), [], set[Node]()
     for node in graph.nodes:
-        if is_convolution(node) and _is_plain(example_of(node)):
+        if is_convolution(node) and is_plain(example_of(node)):
             x, w = map(example_of, node.args[:2])
             if x.dim() == w.dim() and SUMS[x.dtype] is SUMS[example_of(node).dtype] and not _asks_for_gpu(node):
                 stages.append(Stage([node]))

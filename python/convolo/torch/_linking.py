@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch.fx import Graph, GraphModule, Node
 
+from ._asides import ChannelMeans
+from ._buffers import Convolution, Link
 from ._chain import Chain, Recipe
 from ._form import channel_order
 from ._fusion import Stage
 from ._layouts import eager_order
+from ._neighbours import Neighbour, as_neighbour
 from ._nodes import example_of, fixed, is_constant, is_number, is_static, only_reads
-from ._schedule import Link
+
+Member: TypeAlias = Stage | Neighbour
 
 
 class _Extract:
@@ -63,55 +67,74 @@ def _operands_of(stage: Stage, sources: Sequence[Node]) -> Callable[..., Any]:
 def _find_absorbed(graph: Graph, stages: Sequence[Stage], sources: dict[Stage, list[Node]]) -> set[Node]:
     """The nodes that nothing needs once the stages stand in for them."""
     absorbed = {node for stage in stages for node in stage.nodes}
-    kept = {node for stage in stages for node in (stage.nodes[0].args[0], stage.residual, *sources[stage])}
+    kept = {node for stage in stages for node in (*stage.operands, *sources[stage])}
     for node in reversed(graph.nodes):
         if node not in kept and node.users and absorbed.issuperset(node.users) and only_reads(node):
             absorbed.add(node)
     return absorbed
 
 
-def _find_runs(graph: Graph, stages: Sequence[Stage], absorbed: set[Node], alone: set[Stage]) -> list[list[Stage]]:
-    ends, runs = {stage.result: stage for stage in stages}, [list[Stage]()]
+def _continuation(run: Sequence[Member], node: Node, exposed: set[Node]) -> Neighbour | None:
+    neighbour = as_neighbour(node) if run else None
+    if not neighbour or not any(member.result in neighbour.operands for member in run):
+        return None
+    # Only means are written as quickly in any layout.
+    return neighbour if node not in exposed or isinstance(neighbour.work, ChannelMeans) else None
+
+
+def _find_runs(
+    graph: Graph, sources: dict[Stage, list[Node]], absorbed: set[Node], exposed: set[Node]
+) -> list[list[Member]]:
+    ends, runs = {stage.result: stage for stage in sources}, [list[Member]()]
     for node in graph.nodes:
         stage = ends.get(node)
-        if stage in alone:
-            runs += [[stage], []]
-        elif stage:
+        if stage and all(map(is_static, sources[stage])):
             runs[-1].append(stage)
-        elif node not in absorbed and node.op not in ("placeholder", "get_attr"):
+        elif stage:  # Weights that may change with every call must not keep their neighbours from being packed.
+            runs += [[stage], []]
+        elif node in absorbed or node.op in ("placeholder", "get_attr"):
+            continue
+        elif neighbour := _continuation(runs[-1], node, exposed):
+            runs[-1].append(neighbour)
+        else:
             runs.append([])
     return [run for run in runs if run]
 
 
-def _link(stage: Stage, run: Sequence[Stage], values: Sequence[Node], exposed: set[Node]) -> Link:
-    x, _, _, transposed, form = stage.nodes[0].args
-    result = example_of(stage.result)
-    # A residual lies as its sum does, so both keep their channels last.
-    is_free = stage.residual is None and all(other.residual is not stage.result for other in run)
-    order = eager_order(stage.result) if is_free and stage.result in exposed else channel_order(result.dim(), True)
-    residual = None if stage.residual is None else values.index(stage.residual)
-    return Link(values.index(x), residual, transposed, form, stage.activation, stage.clamp, order, result.dtype)
+def _link(member: Member, values: Sequence[Node], is_free: bool) -> Link:
+    result = example_of(member.result)
+    order = channel_order(result.dim(), True) if is_free else eager_order(member.result)
+    work = (
+        Convolution(member.nodes[0].args[3], member.nodes[0].args[4], member.activation, member.clamp)
+        if isinstance(member, Stage)
+        else member.work
+    )
+    return Link(work, tuple(map(values.index, member.operands)), order, result.dtype)
 
 
 def _make_chain(
-    run: Sequence[Stage], sources: dict[Stage, list[Node]], exposed: set[Node], is_frozen: bool
+    run: Sequence[Member], sources: dict[Stage, list[Node]], exposed: set[Node], is_frozen: bool
 ) -> tuple[Chain, list[Node], list[Node]]:
     """With its arguments, and the nodes that it gives."""
-    inside, made = {node for stage in run for node in stage.nodes}, [stage.result for stage in run]
-    read = (node for stage in run for node in (stage.nodes[0].args[0], stage.residual))
-    inputs = [node for node in dict.fromkeys(read) if node is not None and node not in inside]
-    weights = sorted(dict.fromkeys(node for stage in run for node in sources[stage]), key=is_static)
+    stages = {i: member for i, member in enumerate(run) if isinstance(member, Stage)}
+    made = [member.result for member in run]
+    inside = {*made, *(node for stage in stages.values() for node in stage.nodes)}
+    inputs = [node for node in dict.fromkeys(node for each in run for node in each.operands) if node not in inside]
+    weights = sorted(dict.fromkeys(node for stage in stages.values() for node in sources[stage]), key=is_static)
     results = [node for node in made if not inside.issuperset(node.users)]
     values, arguments = inputs + made, inputs + weights
+    # A residual must lie as its sum does, so both keep their channels last.
+    tied = {node for stage in stages.values() if stage.residual is not None for node in (stage.residual, stage.result)}
+    places = {node: i for i, node in enumerate(weights, len(inputs))}
     unfused = _Extract(arguments)
-    for stage in run:
-        unfused.copy(stage.result)
+    for node in made:
+        unfused.copy(node)
     chain = Chain(
-        [_link(stage, run, values, exposed) for stage in run],
-        [
-            Recipe(tuple(len(inputs) + weights.index(n) for n in sources[stage]), _operands_of(stage, sources[stage]))
-            for stage in run
-        ],
+        [_link(member, values, member.result in tied or member.result not in exposed) for member in run],
+        {
+            i: Recipe(tuple(places[node] for node in sources[stage]), _operands_of(stage, sources[stage]))
+            for i, stage in stages.items()
+        },
         [values.index(node) for node in results],
         len(inputs),
         len(arguments) - sum(map(is_static, weights)),
@@ -127,9 +150,8 @@ def link_stages(
     """Returns the nodes that now give the chains' results. They join `exposed` if those that they replace are in it."""
     sources = {stage: _sources_of(stage, eras) for stage in stages}
     absorbed = _find_absorbed(graph, stages, sources)
-    # Weights that may change with every call must not keep their neighbours from being packed.
-    alone = {stage for stage in stages if not all(map(is_static, sources[stage]))}
-    runs = _find_runs(graph, stages, absorbed, alone)
+    runs = _find_runs(graph, sources, absorbed, exposed)
+    absorbed.update(member.result for run in runs for member in run)
     chains = [_make_chain(run, sources, exposed, is_frozen) for run in runs]
     successors: dict[Node, Node] = {}
     for run, (chain, arguments, results) in zip(runs, chains, strict=True):

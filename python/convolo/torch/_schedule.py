@@ -1,122 +1,117 @@
-"""Runs consecutive convolutions on inputs of one shape. What passes between them lies in the shared workspace."""
+"""Runs a chain on inputs of one shape. What passes between its links lies in the shared workspace."""
 
 from __future__ import annotations
 
-import dataclasses
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .. import _native
-from .._arrays import same_layout
 from .._geometry import ADD_RESIDUAL
 from .._library import fail
-from .._native import FORWARD, TRANSPOSED, Layout, Sizes
+from .._native import FORWARD, TRANSPOSED, Sizes
 from . import _workspace
-from ._form import Form, output_shape, settings_of, strides_in_order
+from ._asides import Aside
+from ._buffers import PAGE, Buffer, Convolution, Link, Plan, Step
+from ._form import ConvolutionError, output_shape, settings_of
 from ._packed import PackedWeights
 from ._requests import layout_of, make_request
 
-# Buffers are spaced by an odd number of cache lines, so that a load from one never waits for a store to the next.
-_PAGE, _STAGGER = 4096, 17 * 64
+
+def _list_shapes(
+    links: Sequence[Link], weights: dict[int, PackedWeights], inputs: Sequence[Tensor]
+) -> list[list[Sizes]]:
+    values, shapes = [tuple(tensor.shape) for tensor in inputs], list[list[Sizes]]()
+    for i, link in enumerate(links):
+        operands = [values[value] for value in link.operands]
+        if isinstance(link.work, Aside):
+            shapes.append(link.work.shapes(operands))
+        else:
+            shapes.append([output_shape(operands[0], weights[i].layout.shape, link.work.transposed, link.work.form)])
+        if link.residual is not None and operands[1] != shapes[-1][0]:
+            raise ConvolutionError(f"the residual has shape {operands[1]}; the convolution gives {shapes[-1][0]}")
+        values.append(shapes[-1][0])
+    return shapes
 
 
-class Link(NamedTuple):
-    """One convolution. Values are numbered: the inputs, and then each link's result."""
-
-    x: int
-    residual: int | None
-    transposed: bool
-    form: Form
-    activation: tuple[int, float]
-    clamp: tuple[float, float] | None
-    order: Sizes  # of the result's axes in memory
-    dtype: torch.dtype
-
-
-@dataclasses.dataclass(eq=False)
-class _Buffer:
-    """It holds one value after another, where a sum replaces its residual."""
-
-    layout: Layout
-    dtype: torch.dtype
-    first: int = -1  # the links that use it
-    last: int = -1
-    offset: int = 0
-
-    @property
-    def size(self) -> int:
-        return -(-math.prod(self.layout.shape) * self.dtype.itemsize // _PAGE) * _PAGE + _STAGGER
-
-
-def _place(buffers: Sequence[_Buffer], start: int) -> int:
-    """Each at the lowest offset that is free in its lifetime, which is the likeliest to be in the cache."""
-    end = start
-    for count, buffer in enumerate(buffers):
-        buffer.offset = start
-        for other in sorted((each for each in buffers[:count] if each.last >= buffer.first), key=lambda b: b.offset):
-            if buffer.offset + buffer.size > other.offset:
-                buffer.offset = max(buffer.offset, other.offset + other.size)
-        end = max(end, buffer.offset + buffer.size)
-    return end
-
-
-def _make_function(link: Link, weights: PackedWeights, x: _Buffer, y: Layout, threads: int) -> _native.Handle:
-    geometry, options = settings_of(link.form, threads)
-    flags = 0 if link.residual is None else ADD_RESIDUAL
-    geometry = geometry._replace(activation=link.activation, clamp=link.clamp, flags=flags)
-    operation = TRANSPOSED if link.transposed else FORWARD
+def _make_function(work: Convolution, weights: PackedWeights, step: Step) -> _native.Handle:
+    geometry, options = settings_of(work.form, torch.get_num_threads())
+    flags = ADD_RESIDUAL if len(step.operands) > 1 else 0
+    geometry = geometry._replace(activation=work.activation, clamp=work.clamp, flags=flags)
+    operation, x, y = TRANSPOSED if work.transposed else FORWARD, step.operands[0], step.written[0]
     return weights.make_function(
-        make_request(operation, x.layout, weights.layout, y.strides, geometry, options, x.dtype, link.dtype)
+        make_request(operation, x.layout, weights.layout, y.layout.strides, geometry, options, x.dtype, y.dtype)
     )
 
 
+def _bind(work: Aside, step: Step, views: dict[Buffer, Tensor], places: dict[Buffer, int]) -> Callable[[Any], None]:
+    """A function of the call's own tensors. Where it needs none of them, its operands are sliced just once."""
+
+    def calls_for(tensors: Sequence[Tensor]) -> Any:
+        operands, written = ([views[b] if b in views else tensors[places[b]] for b in buffers] for buffers in step)
+        return work.bind(operands, *written)
+
+    ready = calls_for(()) if all(buffer in views for buffers in step for buffer in buffers) else None
+
+    def run(tensors: Sequence[Tensor]) -> None:
+        for call in calls_for(tensors) if ready is None else ready:
+            call()
+
+    return run
+
+
 class Schedule:
+    """`weights` are by the index of their link."""
+
     def __init__(
-        self, links: Sequence[Link], weights: Sequence[PackedWeights], inputs: Sequence[Tensor], results: Sequence[int]
+        self, links: Sequence[Link], weights: dict[int, PackedWeights], inputs: Sequence[Tensor], results: Sequence[int]
     ) -> None:
-        given = [_Buffer(layout_of(tensor), tensor.dtype) for tensor in inputs]
-        values, self._functions = list(given), []
-        last_uses = {value: i for i, link in enumerate(links) for value in (link.x, link.residual)}
-        copies: dict[_Buffer, int] = {}  # of inputs that are residuals, but lie otherwise than their sums
-        calls: list[tuple[_Buffer, _Buffer, _Buffer | None]] = []
-        for i, (link, packed) in enumerate(zip(links, weights, strict=True)):
-            x, residual = values[link.x], None if link.residual is None else values[link.residual]
-            shape = output_shape(x.layout.shape, packed.layout.shape, link.transposed, link.form)
-            y = _Buffer(Layout(shape, strides_in_order(shape, link.order)), link.dtype, first=i)
-            self._functions.append(_make_function(link, packed, x, y.layout, torch.get_num_threads()))
-            if residual and link.residual is not None and not same_layout(residual.layout, y.layout):
-                copies[residual := _Buffer(y.layout, y.dtype)] = link.residual
-            elif residual and residual not in (x, *given) and last_uses[link.residual] == i:
-                y = y if link.residual in results else residual
-            for buffer in filter(None, (x, y, residual)):
-                buffer.last = i
-            values.append(y)
-            calls.append((x, y, residual))
-        made = [values[value] for value in results]
-        private = [buffer for buffer in dict.fromkeys(values[len(given) :]) if buffer not in made]
-        workspace_bytes = max(map(_native.function_workspace_bytes, self._functions))
-        self._bytes = _place(private, -(-workspace_bytes // _PAGE) * _PAGE)
-        self._made = [(*buffer.layout, buffer.dtype) for buffer in made]
-        self._copies = [(value, *buffer.layout) for buffer, value in copies.items()]
-        self._offsets = [buffer.offset for buffer in private]
-        places = {buffer: place for place, buffer in enumerate([None, *given, *made, *copies, *private])}
-        self._calls = [
-            (function.address.value, places[x], places[y], places[residual])
-            for function, (x, y, residual) in zip(self._functions, calls, strict=True)
-        ]
+        given = [Buffer(layout_of(tensor), tensor.dtype) for tensor in inputs]
+        self._links, self._plan = links, Plan(links, _list_shapes(links, weights, inputs), given, results)
+        plan = self._plan
+        self._functions = {
+            i: _make_function(link.work, weights[i], plan.steps[i])
+            for i, link in enumerate(links)
+            if isinstance(link.work, Convolution)
+        }
+        workspace_bytes = max(map(_native.function_workspace_bytes, self._functions.values()))
+        self._bytes = plan.place(-(-workspace_bytes // PAGE) * PAGE)
+        self._made = [(*buffer.layout, buffer.dtype) for buffer in plan.results]
+        self._copies = [(value, buffer.layout) for buffer, value in plan.copies.items()]
+        self._places = {buffer: i for i, buffer in enumerate([*given, *plan.results, *plan.copies, *plan.private])}
+
+    def _prepare(self, workspace: _workspace.Workspace) -> tuple[list[Any], list[int | None]]:
+        """The steps in this workspace, and the private buffers' addresses. The last of those is for no residual."""
+        places, steps = self._places, list[Any]()
+        with torch.inference_mode(False), torch.no_grad():
+            asides = [step for i, step in enumerate(self._plan.steps) if i not in self._functions]
+            seen = {buffer for step in asides for buffers in step for buffer in buffers}.intersection(
+                self._plan.private
+            )
+            views = {buffer: workspace.view(buffer.place, buffer.layout, buffer.dtype) for buffer in seen}
+            for i, (link, step) in enumerate(zip(self._links, self._plan.steps, strict=True)):
+                if isinstance(link.work, Aside):
+                    steps.append((None, _bind(link.work, step, views, places), 0, 0))
+                else:
+                    residual = -1 if link.residual is None else places[step.operands[1]]
+                    address = self._functions[i].address.value
+                    steps.append((address, places[step.operands[0]], places[step.written[0]], residual))
+        return steps, [*(workspace.address + buffer.place for buffer in self._plan.private), None]
 
     def run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         new = inputs[0].new_empty_strided
         results = [new(shape, strides, dtype=dtype) for shape, strides, dtype in self._made]
-        copies = [inputs[value].new_empty_strided(*layout).copy_(inputs[value]) for value, *layout in self._copies]
-        workspace = _workspace.take(self._bytes)
-        context, pointer, start, call = workspace.context, workspace.pointer, workspace.address, _native.call_function
-        at = [None, *map(Tensor.data_ptr, (*inputs, *results, *copies)), *map(start.__add__, self._offsets)]
-        for function, x, y, residual in self._calls:
+        copies = [inputs[value].new_empty_strided(*layout).copy_(inputs[value]) for value, layout in self._copies]
+        tensors, workspace = (*inputs, *results, *copies), _workspace.take(self._bytes)
+        steps, private = workspace.prepared.get(self) or workspace.prepared.setdefault(self, self._prepare(workspace))
+        at = [*map(Tensor.data_ptr, tensors), *private]
+        context, pointer, call = workspace.context, workspace.pointer, _native.call_function
+        for function, x, y, residual in steps:
+            if function is None:
+                x(tensors)
+                continue
             context.residual = at[residual]
             if status := call(function, at[x], at[y], pointer):
                 fail(status)

@@ -75,8 +75,10 @@ def _fold_pad(node: Node, eras: dict[Node, int]) -> None:
 
 
 def serve_convolutions(graph: Graph, options: str) -> None:
-    for node in graph.nodes:
-        if node.op == "call_function":
+    for node in list(graph.nodes):
+        if node.target is torch._C._log_api_usage_once:  # it was logged while Dynamo traced
+            graph.erase_node(node)
+        elif node.op == "call_function":
             _serve(node, options)
     eras = number_eras(graph)
     for node in list(graph.nodes):

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+import weakref
+from typing import Any
 
 import numpy as np
+import torch
 
 from .._cache import on_clearing
+from .._native import Layout
 from .._options import ContextStruct
 
 ALIGNMENT = 64
@@ -16,13 +20,19 @@ KEPT_BYTES = 256 << 20  # a larger one is freed after its call
 class Workspace:
     """`context` offers the library its first bytes. One call at a time has it: take it, and give it back."""
 
-    __slots__ = "_memory", "address", "context", "pointer", "size"
+    __slots__ = "_memory", "address", "context", "pointer", "prepared", "size"
 
     def __init__(self, size: int) -> None:
-        self._memory, self.size = np.empty(size + ALIGNMENT, np.uint8), size
-        self.address = self._memory.ctypes.data + -self._memory.ctypes.data % ALIGNMENT
+        memory = np.empty(size + 2 * ALIGNMENT, np.uint8)
+        self._memory = memory[-memory.ctypes.data % ALIGNMENT :]
+        self.address, self.size = self._memory.ctypes.data, size
         self.context = ContextStruct(ctypes.sizeof(ContextStruct), self.address, size)
         self.pointer = ctypes.addressof(self.context)
+        self.prepared: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()  # by its users, for its memory
+
+    def view(self, offset: int, layout: Layout, dtype: torch.dtype) -> torch.Tensor:
+        count = (self.size - offset) // dtype.itemsize
+        return torch.frombuffer(self._memory.data, dtype=dtype, count=count, offset=offset).as_strided(*layout)
 
 
 _idle: list[Workspace] = []
