@@ -13,6 +13,9 @@ enum { BOX_VECTORS, GROUP_VECTORS };
 /* Groups that lie side by side are gathered this many vectors at a time, so that memory is read in long runs. */
 #define MOST_GROUP_VECTORS 9
 
+/* Pixels that lie a multiple of this apart crowd into too few of the cache's sets to be read in place. */
+#define CROWDING_BYTES 1024
+
 static const cvl_parameters plain_parameters = {{128, 0}};
 
 /* Taps `period` apart read one phase of the input, `tap_step` of its samples apart. A set is a run of such taps. */
@@ -83,6 +86,75 @@ static bool reads_dy_in_place(const dots *d, int64_t groups) {
            (d->across_groups ? d->dy.x_channel_stride == 1 && groups % d->lanes == 0 : d->dy.axis[2].x_stride == 1);
 }
 
+/* Of the points first + i * step, i < count: those from *low up to *high lie inside the axis. */
+static void clip(const cvl_axis *a, int64_t first, int64_t step, int64_t count, int64_t *low, int64_t *high) {
+    *low = first >= 0 ? 0 : cvl_min(cvl_ceil_div(-first, step), count);
+    *high = first + (count - 1) * step < a->n ? count : cvl_max(cvl_floor_div(a->n - 1 - first, step) + 1, *low);
+}
+
+static bool may_read_x_in_place(const dots *d) {
+    const cvl_axis *a = d->x.axis;
+    if (a[0].mode != CONVOLO_MODE_ZEROS || a[1].mode != CONVOLO_MODE_ZEROS || a[2].mode != CONVOLO_MODE_ZEROS)
+        return false;
+    if (d->across_groups)
+        return d->x.x_channel_stride == 1 && a[2].x_stride * (int64_t)cvl_real_bytes(d->x.type) % CROWDING_BYTES != 0;
+    /* Along the rows, each output at a border would take a whole vector. */
+    return a[2].x_stride == 1 && a[2].stride == 1 && a[2].before <= 0 &&
+           cvl_reach(&a[2], a[2].out) - a[2].before <= a[2].n;
+}
+
+/* One row of taps, for `shape.rows` rows of a box. `x` is in column 0, and `first` is the column under the first output
+   and tap. Outputs near the borders go singly, with the taps that meet samples. */
+static void correlate_clipped(const dots *d, const block *b, cvl_dots shape, int64_t outputs, int64_t first,
+                              const char *dy, const char *x, char *sums) {
+    const cvl_axis *a = &d->x.axis[2];
+    const int64_t size = (int64_t)cvl_real_bytes(d->x.type), vector_bytes = cvl_this_machine()->vector_bytes;
+    const int64_t tap_step = d->sets[2].period * a->dilation, vectors = cvl_ceil_div(b->groups, d->lanes);
+    int64_t inner_end, unused;
+    clip(a, first + (b->taps[2] - 1) * tap_step, a->stride, outputs, &unused, &inner_end);
+    for (int64_t p = 0, count; p < outputs; p += count) {
+        int64_t low, high;
+        clip(a, first + p * a->stride, tap_step, b->taps[2], &low, &high);
+        shape.taps = high - low;
+        count = shape.taps == b->taps[2] ? inner_end - p : 1;
+        shape.length = count * (d->across_groups ? d->lanes : 1);
+        const int64_t in_x = (first + p * a->stride + low * tap_step) * a->x_stride * size;
+        for (int64_t v = 0; v < vectors && shape.taps > 0; v++)
+            cvl_dot_kernels_for(d->x.type)->correlate(&shape, dy + p * a->y_stride * size + v * vector_bytes,
+                                                      x + in_x + v * vector_bytes,
+                                                      sums + (v * d->set_taps + low) * vector_bytes);
+    }
+}
+
+/* For real types. Products with padded zeros are left out. */
+static void correlate_in_place(const dots *d, const block *b, const cvl_tile *box, const cvl_tile *window,
+                               const char *dy, const cvl_array *x, char *sums) {
+    const cvl_axis *a = d->x.axis;
+    const tap_sets *s = d->sets;
+    const int64_t size = (int64_t)cvl_real_bytes(d->x.type);
+    cvl_dots shape = {.step = d->across_groups ? a[2].stride * a[2].x_stride : d->lanes,
+                      .dy_row = a[1].y_stride,
+                      .x_row = a[1].stride * a[1].x_stride,
+                      .x_tap = s[2].period * a[2].dilation * a[2].x_stride,
+                      .dy_step = d->across_groups ? a[2].y_stride : d->lanes};
+    for (int64_t plane = 0; plane < box->count[0]; plane++)
+        for (int64_t tap = 0; tap < b->taps[0] * b->taps[1]; tap++) {
+            const int64_t i = tap / b->taps[1], j = tap % b->taps[1];
+            int64_t place[CVL_AXES] = {window->first[0] + (plane + i * s[0].tap_step) * a[0].stride,
+                                       window->first[1] + j * s[1].tap_step * a[1].stride};
+            int64_t low, high;
+            clip(&a[1], place[1], a[1].stride, box->count[1], &low, &high);
+            if (place[0] < 0 || place[0] >= a[0].n || low == high)
+                continue;
+            place[1] += low * a[1].stride;
+            shape.rows = high - low;
+            correlate_clipped(d, b, shape, box->count[2], window->first[2],
+                              dy + (plane * a[0].y_stride + low * a[1].y_stride) * size,
+                              cvl_array_at(x, box->item, b->group, place),
+                              sums + (i * s[1].taps + j) * s[2].taps * cvl_this_machine()->vector_bytes);
+        }
+}
+
 static void add_box(const void *shared, int64_t block_index, int64_t box_index, void *sums, void *staging) {
     const dots *d = shared;
     block b;
@@ -102,18 +174,23 @@ static void add_box(const void *shared, int64_t block_index, int64_t box_index, 
         window.stride[i] = stride;
     }
     char *x = staging, *dy = x + d->window_bytes;
-    if (d->across_groups && b.groups % d->lanes != 0)
-        memset(staging, 0, d->window_bytes + d->box_bytes);
     const cvl_problem *p = &d->dw; /* still has the inputs' own channel strides */
-    cvl_tile_kernels_for(type)->gather(&d->x, &window, cvl_channel_at(cvl_array_x(p, d->call->x), b.in), x);
+    const void *first_x = cvl_channel_at(cvl_array_x(p, d->call->x), b.in);
     const void *first_dy = cvl_channel_at(cvl_array_y(&d->x, d->call->dy), b.out);
     if (reads_dy_in_place(d, b.groups)) {
-        const cvl_array array = cvl_array_x(&d->dy, first_dy);
-        dy = cvl_array_at(&array, box.item, box.first_channel, box.first);
-        memcpy(box.stride, array.stride, sizeof box.stride);
+        const cvl_array dy_array = cvl_array_x(&d->dy, first_dy), x_array = cvl_array_x(&d->x, first_x);
+        dy = cvl_array_at(&dy_array, box.item, box.first_channel, box.first);
+        memcpy(box.stride, dy_array.stride, sizeof box.stride);
+        if (may_read_x_in_place(d)) {
+            correlate_in_place(d, &b, &box, &window, dy, &x_array, sums);
+            return;
+        }
     } else {
+        if (d->across_groups && b.groups % d->lanes != 0)
+            memset(staging, 0, d->window_bytes + d->box_bytes);
         cvl_tile_kernels_for(type)->gather(&d->dy, &box, first_dy, dy);
     }
+    cvl_tile_kernels_for(type)->gather(&d->x, &window, first_x, x);
     const int64_t vector_bytes = cvl_this_machine()->vector_bytes;
     for (int64_t part = 0; part <= cvl_is_complex(type); part++) {
         /* A real dot product gives the real part of dy * conj(x); with dy turned by -i it gives the imaginary part. */
@@ -264,6 +341,11 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
         cvl_gather_time(p->type, across ? d.x.x_channel_stride == 1 : x_rows, across && x_rows && width == 1);
     double dy_time =
         cvl_gather_time(p->type, across ? d.dy.x_channel_stride == 1 : dy_rows, across && dy_rows && width == 1);
+    /* Reading in place is left with the first touch. */
+    if (reads_dy_in_place(&d, cvl_min(p->groups, d.block_groups))) {
+        dy_time /= 3;
+        x_time /= may_read_x_in_place(&d) ? 3 : 1;
+    }
     e->work[0] = visits * (double)d.set_taps * vectors * width * cvl_multiply_add_time() * (across ? 1.3 : 2.2);
     e->work[1] =
         visits * (x_time * (double)d.window_bytes + dy_time * (double)d.box_bytes) / (double)cvl_real_bytes(p->type);

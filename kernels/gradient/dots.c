@@ -1,6 +1,7 @@
 /* The leaf loops of weight gradients, other than the GEMM. */
 #include "kernels/gradient/dots.h"
 
+#include "kernels/dense/register_tile.h"
 #include "kernels/io/epilogue.h"
 
 #include <assert.h>
@@ -8,39 +9,49 @@
 #define MOST_TAPS 8
 #define BLOCK 4
 
-/* Registers: `taps` sums (twice over, where few would stall on their latency) and BLOCK vectors of dy. Where taps are a
-   vector apart, each load of x serves the whole block. */
-CVL_INLINE void correlate_taps(int64_t taps, bool slides, const cvl_dots *d, const real *dy, const real *x,
-                               real *sums) {
-    const int64_t sets = taps <= 4 ? 2 : 1, step = d->step, dy_step = d->dy_step, x_tap = d->x_tap;
-    vec sum[2][MOST_TAPS] = {0};
-    for (int64_t row = 0; row < d->rows; row++) {
-        const real *from_dy = dy + row * d->dy_row, *from_x = x + row * d->x_row;
-        int64_t left = d->length;
-        for (; left >= BLOCK * LANES; left -= BLOCK * LANES, from_dy += BLOCK * dy_step, from_x += BLOCK * step) {
-            vec gradient[BLOCK];
-            UNROLL
-            for (int64_t i = 0; i < BLOCK; i++)
-                gradient[i] = vec_load(from_dy + i * dy_step);
-            UNROLL
-            for (int64_t k = 0; k < taps + BLOCK - 1; k++) {
-                UNROLL
-                for (int64_t i = 0; i < BLOCK; i++) {
-                    int64_t tap = slides ? k - i : k;
-                    if (tap >= 0 && tap < taps)
-                        sum[i % sets][tap] =
-                            vec_fma(gradient[i], vec_load(from_x + (slides ? k * step : i * step + k * x_tap)),
-                                    sum[i % sets][tap]);
-                }
-            }
+/* BLOCK vectors of dy. Where taps are a vector apart, each load of x serves them all. */
+CVL_INLINE void correlate_block(int64_t taps, bool slides, const cvl_dots *d, const real *dy, const real *x,
+                                vec sum[2][MOST_TAPS]) {
+    const int64_t sets = taps <= 4 ? 2 : 1, loads = slides ? taps + BLOCK - 1 : taps;
+    vec gradient[BLOCK];
+    UNROLL
+    for (int64_t i = 0; i < BLOCK; i++)
+        gradient[i] = vec_load(dy + i * d->dy_step);
+    UNROLL
+    for (int64_t k = 0; k < loads; k++, x = opaque(x + d->x_tap)) {
+        const vec shared = vec_load(x);
+        UNROLL
+        for (int64_t i = 0; i < BLOCK; i++) {
+            const int64_t tap = slides ? k - i : k;
+            if (tap >= 0 && tap < taps)
+                sum[i % sets][tap] =
+                    vec_fma(gradient[i], slides ? shared : vec_load(x + i * d->step), sum[i % sets][tap]);
+        }
+    }
+}
+
+/* Registers: `taps` sums (twice over, where few would stall on their latency) and a block of dy. */
+CVL_INLINE void correlate_taps(int64_t taps, bool slides, cvl_dots d, const real *dy, const real *x, real *sums) {
+    vec sum[2][MOST_TAPS];
+    UNROLL
+    for (int64_t k = 0; k < taps; k++)
+        sum[0][k] = sum[1][k] = vec_zero();
+    for (; d.rows > 0; d.rows--, dy += d.dy_row, x += d.x_row) {
+        const real *from_dy = dy, *from_x = x;
+        int64_t left = d.length;
+        for (; left >= BLOCK * LANES; left -= BLOCK * LANES) {
+            correlate_block(taps, slides, &d, from_dy, from_x, sum);
+            from_dy = opaque(from_dy + BLOCK * d.dy_step);
+            from_x = opaque(from_x + BLOCK * d.step);
         }
         /* x is masked too: a NaN past the row is in no window. */
-        for (; left > 0; left -= LANES, from_dy += dy_step, from_x += step) {
-            int64_t count = cvl_min(LANES, left);
-            vec gradient = vec_load_first(from_dy, count);
+        for (; left > 0; left -= LANES, from_dy += d.dy_step, from_x += d.step) {
+            const int64_t count = cvl_min(LANES, left);
+            const vec gradient = vec_load_first(from_dy, count);
+            const real *under_tap = from_x;
             UNROLL
-            for (int64_t k = 0; k < taps; k++)
-                sum[0][k] = vec_fma(gradient, vec_load_first(from_x + k * x_tap, count), sum[0][k]);
+            for (int64_t k = 0; k < taps; k++, under_tap = opaque(under_tap + d.x_tap))
+                sum[0][k] = vec_fma(gradient, vec_load_first(under_tap, count), sum[0][k]);
         }
     }
     UNROLL
@@ -48,19 +59,21 @@ CVL_INLINE void correlate_taps(int64_t taps, bool slides, const cvl_dots *d, con
         vec_store(sums + k * LANES, vec_load(sums + k * LANES) + (sum[0][k] + sum[1][k]));
 }
 
+#define DEFINE_PASS(taps, slides)                                                                      \
+    static void pass_##taps##_##slides(const cvl_dots *d, const real *dy, const real *x, real *sums) { \
+        correlate_taps(taps, slides, *d, dy, x, sums);                                                 \
+    }
+#define NAME_PASS(taps, slides) pass_##taps##_##slides,
+UP_TO_8(DEFINE_PASS, 0)
+UP_TO_8(DEFINE_PASS, 1)
+
 static void correlate(const cvl_dots *d, const void *dy, const void *x, void *sums) {
+    static __typeof__(pass_1_0) *const of_taps[2][MOST_TAPS] = {{UP_TO_8(NAME_PASS, 0)}, {UP_TO_8(NAME_PASS, 1)}};
     assert(d->rows > 0 && d->length > 0 && d->taps > 0);
     int64_t passes = cvl_ceil_div(d->taps, MOST_TAPS);
-    for (int64_t first = 0, taps; first < d->taps; first += taps) {
-        taps = cvl_ceil_div(d->taps - first, passes--);
-        const real *from = (const real *)x + first * d->x_tap;
-        UNROLL
-        for (int constant = 1; constant <= MOST_TAPS; constant++) {
-            if (taps == constant && d->x_tap == d->step)
-                correlate_taps(constant, true, d, dy, from, (real *)sums + first * LANES);
-            else if (taps == constant)
-                correlate_taps(constant, false, d, dy, from, (real *)sums + first * LANES);
-        }
+    for (int64_t first = 0, taps; first < d->taps; first += taps, passes--) {
+        taps = passes == 1 ? d->taps - first : cvl_ceil_div(d->taps - first, passes);
+        of_taps[d->x_tap == d->step][taps - 1](d, dy, (const real *)x + first * d->x_tap, (real *)sums + first * LANES);
     }
 }
 
