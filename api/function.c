@@ -9,6 +9,8 @@
 
 #include <stdio.h>
 
+#define NEAR_SIZES 16 /* times as many outputs, or as few */
+
 convolo_status convolo_function_set_scale(convolo_function *function, const void *scale,
                                           const convolo_context *context) {
     CVL_REQUIRE(function);
@@ -145,6 +147,28 @@ static convolo_status share(convolo_function *f, const convolo_function *source,
     return cvl_function_pack_rest(f, w);
 }
 
+static bool is_near_in_size(const convolo_function *function, const convolo_problem *problem) {
+    const convolo_array result = problem->operation == CONVOLO_INPUT_GRADIENT ? CONVOLO_ARRAY_X : CONVOLO_ARRAY_Y;
+    const double own = (double)cvl_view_elements(&function->program.arrays[CVL_OUTPUT].view);
+    cvl_view view;
+    return cvl_description_view(problem, result, &view) == CONVOLO_OK &&
+           (double)cvl_view_elements(&view) <= own * NEAR_SIZES && own <= (double)cvl_view_elements(&view) * NEAR_SIZES;
+}
+
+/* In the source's steps if its packings then serve, unless the size is so different that other steps may be better. */
+static convolo_status plan_sharing(convolo_function *f, const convolo_function *source, bool may_pack,
+                                   const convolo_options *options) {
+    cvl_sharing sharing = {source->packings, may_pack, &source->program.lowering};
+    if (!may_pack || is_near_in_size(source, &f->stated)) {
+        convolo_status status = cvl_program_create_sharing(&f->program, &f->stated, options, &sharing);
+        if (status == CONVOLO_OK ? !cvl_needs_weights(&f->program) : status != CONVOLO_UNSUPPORTED)
+            return status;
+        cvl_program_destroy(&f->program);
+    }
+    sharing.lowered_as = NULL;
+    return cvl_program_create_sharing(&f->program, &f->stated, options, &sharing);
+}
+
 convolo_status convolo_function_reshape(convolo_function **reshaped, const convolo_function *function,
                                         const convolo_problem *problem, const void *w, const convolo_options *options) {
     CVL_REQUIRE(reshaped);
@@ -157,8 +181,7 @@ convolo_status convolo_function_reshape(convolo_function **reshaped, const convo
     convolo_function *created = start(problem);
     if (!created)
         return CONVOLO_OUT_OF_MEMORY;
-    const cvl_sharing sharing = {function->packings, function->plain || w};
-    convolo_status status = cvl_program_create_sharing(&created->program, problem, &full, &sharing);
+    convolo_status status = plan_sharing(created, function, function->plain || w, &full);
     return hand_over(created, status == CONVOLO_OK ? share(created, function, w) : status, reshaped);
 }
 

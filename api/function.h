@@ -33,6 +33,8 @@ convolo_status cvl_function_create(convolo_function **function, const convolo_pr
 
 cvl_hint cvl_function_hint(const convolo_function *function);
 
+/* Whether some of its sums borrow no packing. */
+bool cvl_needs_weights(const cvl_program *program);
 /* Packs what a reshaped function does not borrow: from its plain weights, or else from `w`. */
 convolo_status cvl_function_pack_rest(convolo_function *function, const void *w);
 

@@ -112,7 +112,7 @@ convolo_status convolo_function_set_weights(convolo_function *function, const vo
                 : CONVOLO_OK;
 }
 
-static bool needs_weights(const cvl_program *program) {
+bool cvl_needs_weights(const cvl_program *program) {
     for (int i = 0; i < program->lowering.count; i++) {
         const cvl_step *step = &program->lowering.steps[i];
         if (step->kind == CVL_STEP_SUMS && !step->idle && !program->ready[i].borrows)
@@ -124,7 +124,7 @@ static bool needs_weights(const cvl_program *program) {
 convolo_status cvl_function_pack_rest(convolo_function *f, const void *w) {
     const void *bias = f->has_bias ? f->bias : NULL;
     const cvl_view compact = cvl_view_compact(given_view(f));
-    if (!needs_weights(&f->program))
+    if (!cvl_needs_weights(&f->program))
         return pack(f, NULL, bias, NULL);
     if (!f->plain || cvl_views_lie_alike(&compact, given_view(f)))
         return pack(f, f->plain ? f->plain->data : w, bias, NULL);

@@ -44,6 +44,8 @@ void cvl_packings_offer(cvl_packings *list, cvl_packing *packing, const cvl_step
 typedef struct cvl_sharing {
     const cvl_packings *packings;
     bool may_pack; /* the plain weights are at hand */
+    /* Not NULL: lower the problem as that one was, since another way would cut the weights otherwise. */
+    const cvl_lowering *lowered_as;
 } cvl_sharing;
 
 /* A new reference to the packing that serves the instance as it is; or NULL. */

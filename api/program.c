@@ -96,12 +96,16 @@ static convolo_status choose_sharing(const cvl_program *program, int index, cons
     const cvl_step *step = &program->lowering.steps[index];
     convolo_options quick = *options;
     quick.effort = CONVOLO_ESTIMATE;
+    /* Phases are much alike, so what the one before found of the other algorithms need not be found again. */
+    const bool follows = index > 0 && index != program->lowering.principal && ready[-1].borrows && !options->algorithm;
+    if (follows)
+        quick.algorithm = ready[-1].instance->choice.algorithm->name;
     CVL_TRY(choose_for_step(program, index, quick, limit, NULL, &ready->instance));
     CVL_TRY(cvl_prefer_sharing(sharing, step, options, &ready->instance, &ready->packing));
     if (!ready->packing && !sharing->may_pack)
         return cvl_fail(CONVOLO_UNSUPPORTED, "no packing of the function's weights serves this problem, and the plain "
                                              "ones were dropped: pass them as w");
-    if (!ready->packing && options->effort != CONVOLO_ESTIMATE) {
+    if (!ready->packing && (follows || options->effort != CONVOLO_ESTIMATE)) {
         cvl_instance_destroy(ready->instance);
         ready->instance = NULL;
         CVL_TRY(choose_for_step(program, index, *options, limit, NULL, &ready->instance));
@@ -176,7 +180,12 @@ static convolo_status create(cvl_program *program, const convolo_problem *stated
     program->operation = stated->operation;
     program->flags = stated->flags;
     program->constraints = cvl_constraints_of(&options, weights_reused);
-    CVL_TRY(cvl_choose_lowering(&problem, weight_offset, &options, &program->constraints, hint, &program->lowering));
+    const cvl_lowering *model = sharing ? sharing->lowered_as : NULL;
+    if (model)
+        CVL_TRY(cvl_lower(&problem, weight_offset, model->way & (model->used | CVL_BY_PHASES), &program->lowering));
+    else
+        CVL_TRY(
+            cvl_choose_lowering(&problem, weight_offset, &options, &program->constraints, hint, &program->lowering));
     program->team = (cvl_team){1, options.executor, options.executor_data, cvl_names_no_threads(given)};
     program->scratch_bytes = cvl_bytes((double)program->lowering.scratch_elements, cvl_element_bytes(stated->type));
     if (program->scratch_bytes >= program->constraints.workspace_limit)

@@ -224,6 +224,26 @@ TEST(dropped_weights_serve_other_shapes_but_no_other_packing_and_no_file) {
     destroy_layer(&l);
 }
 
+TEST(sizes_that_would_be_cut_into_other_steps_share_too) {
+    const int64_t dilations[] = {6, 1}, strides[] = {1, 2};
+    for (convolo_operation operation = CONVOLO_FORWARD; operation <= CONVOLO_TRANSPOSED; operation++) {
+        layer l = make_layer();
+        convolo_function_release(l.function);
+        l.problem.operation = operation;
+        assert_ok(convolo_problem_set_dilation(&l.problem, 1, &dilations[operation]));
+        assert_ok(convolo_problem_set_stride(&l.problem, 1, &strides[operation]));
+        assert_ok(convolo_problem_set_size(&l.problem, 1, &(int64_t){40}));
+        assert_ok(convolo_function_create(&l.function, &l.problem, l.w.data, NULL, NULL));
+        convolo_function_drop_weights(l.function);
+        for (int64_t side = 3; side < 20; side += 4) {
+            convolo_function *reshaped = reshaped_to(&l, 1, side);
+            assert_computes(reshaped, l.w.data, NULL, &l.random);
+            convolo_function_release(reshaped);
+        }
+        destroy_layer(&l);
+    }
+}
+
 TEST(a_problem_with_other_weights_is_refused) {
     layer l = make_layer();
     convolo_problem others[] = {l.problem, l.problem, l.problem, l.problem, l.problem};
@@ -248,6 +268,7 @@ int main(void) {
         cmocka_unit_test(nearby_shapes_add_no_weights_and_outlive_the_first),
         cmocka_unit_test(new_weights_reach_only_the_function_that_gets_them),
         cmocka_unit_test(dropped_weights_serve_other_shapes_but_no_other_packing_and_no_file),
+        cmocka_unit_test(sizes_that_would_be_cut_into_other_steps_share_too),
         cmocka_unit_test(a_problem_with_other_weights_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

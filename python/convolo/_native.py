@@ -65,6 +65,7 @@ plan_workspace_bytes = declare("plan_workspace_bytes", c_size_t, c_void_p)
 run_plan = checked("plan_run", *[c_void_p] * 6)
 # For short paths that pass only c_void_p objects: it skips the conversion of declared types, and returns the status.
 try_plan = library["convolo_plan_run"]
+call_plan = declare("plan_run", c_int, *[c_void_p] * 6)  # takes integers too, and returns the status
 run_input_gradient = checked("plan_run_input_gradient", *[c_void_p] * 5)
 run_weight_gradient = checked("plan_run_weight_gradient", *[c_void_p] * 6)
 

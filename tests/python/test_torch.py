@@ -117,16 +117,17 @@ CHANGES = {
     "bias_through_data": lambda layer: layer.bias.data.zero_(),
     "replaced": lambda layer: setattr(layer, "weight", nn.Parameter(torch.ones_like(layer.weight))),
     "bias_removed": lambda layer: setattr(layer, "bias", None),
-    "loaded": lambda layer: layer.load_state_dict(nn.Conv1d(3, 4, 3).state_dict()),
+    "loaded": lambda layer: layer.load_state_dict(nn.Conv1d(16, 16, 3).state_dict()),
     "stride": lambda layer: setattr(layer, "stride", (2,)),
 }
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_packed_weights_follow_the_parameters(device, change):
-    layer, x = ours.Conv1d(3, 4, 3, device=device), torch.randn(1, 3, 9, device=device)
+def test_packed_weights_follow_the_parameters(device, change, packings):
+    layer, x = ours.Conv1d(16, 16, 3, device=device), torch.randn(1, 16, 40, device=device)
     with torch.no_grad():
         layer(x)
+        assert packings["made"] == (device == "cpu")
         CHANGES[change](layer)
         bias = None if layer.bias is None else wide(layer.bias)
         close(layer(x), nn.functional.conv1d(wide(x), wide(layer.weight), bias, layer.stride))
@@ -142,20 +143,21 @@ def test_inference_mode_and_half_precision(device):
 
 
 def test_the_faintest_write_counts():
-    layer, x = ours.Conv1d(2, 1, 1, bias=False), torch.tensor([[[1e9], [0]]])
+    layer, x = ours.Conv1d(32, 32, 1, bias=False), torch.zeros(1, 32, 20)
+    x[:, 0] = 1e9
     with torch.no_grad():
-        layer.weight.copy_(torch.tensor([[[0.0], [1]]]))
-        assert layer(x).item() == 0
+        layer.weight[:, 0] = 0
+        assert not layer(x).any()
         layer.weight.data[0, 0] += 1e-9
-        assert layer(x).item() == pytest.approx(1)
+        close(layer(x)[0, 0], torch.ones(20))
 
 
 def test_large_weights_are_compared_on_threads_too(two_threads):
-    layer, x = ours.Conv1d(512, 512, 1), torch.ones(1, 512, 1)
+    layer, x = ours.Conv1d(512, 512, 1), torch.ones(1, 512, 20)
     with torch.no_grad():
         before = layer(x)
         layer.weight.data[-1, -1] += 1
-        close(layer(x) - before, nn.functional.one_hot(torch.tensor(511), 512).view(1, 512, 1).double())
+        close((layer(x) - before)[0, :, 0], torch.eye(512)[-1])
 
 
 def test_all_shapes_share_one_packing_and_restless_weights_get_none(packings):

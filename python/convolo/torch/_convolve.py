@@ -10,7 +10,6 @@ from torch import Tensor
 from . import _batching, _derivatives, _operators  # noqa: F401  (the first installs its rules)
 from ._form import ConvolutionError, Form
 from ._packed import slot_of, slot_of_parameter
-from ._plainness import are_plain
 
 
 def convolve(
@@ -24,5 +23,6 @@ def convolve(
         return convolve(x.unsqueeze(0), w, bias, transposed, form, owner, part).squeeze(0)
     if torch.compiler.is_compiling():
         return _operators.convolution(x, w, bias, transposed, None, *form)
-    slot = slot_of(owner, part) if owner is not None else slot_of_parameter(w) if are_plain(w) else None
-    return _derivatives.convolution(x, w, bias, transposed, None, form, slot)
+    return _derivatives.convolution(
+        x, w, bias, transposed, None, form, lambda: slot_of_parameter(w) if owner is None else slot_of(owner, part)
+    )

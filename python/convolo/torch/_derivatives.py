@@ -18,7 +18,6 @@ from torch.autograd.function import _SingleLevelFunction
 
 from . import _kernels, _operators
 from ._form import Form, is_channels_last, output_shape
-from ._packed import Slot
 from ._plainness import are_plain, is_unobserved
 
 
@@ -27,7 +26,7 @@ def _needs_gradient(*tensors: Tensor | None) -> bool:
 
 
 def convolution(
-    x: Tensor, w: Tensor, bias: Tensor | None, transposed: bool, dtype: Any, form: Form, slot: Slot | None = None
+    x: Tensor, w: Tensor, bias: Tensor | None, transposed: bool, dtype: Any, form: Form, find_slot: Any = None
 ) -> Tensor:
     """The operator, by the shortest way that gives the same. So are the two gradients."""
     if not (is_unobserved() and are_plain(x, w, bias)):
@@ -35,8 +34,8 @@ def convolution(
     if dtype is None and torch._C._is_any_autocast_enabled():
         dtype = _operators.autocast_type(x, w)
     if not _needs_gradient(x, w, bias):
-        return _kernels.convolution(x, w, bias, transposed, dtype, form, slot)
-    run = functools.partial(_kernels.convolution, slot=None if w.requires_grad else slot)
+        return _kernels.convolution(x, w, bias, transposed, dtype, form, find_slot)
+    run = functools.partial(_kernels.convolution, find_slot=None if w.requires_grad else find_slot)
     return _Convolution.apply(run, x, w, bias, transposed, dtype, form)
 
 

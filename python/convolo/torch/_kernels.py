@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Hashable
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .. import _native
+from .._cache import on_clearing
 from .._library import fail
 from .._native import CACHED_PLANS, FORWARD, INPUT_GRADIENT, TRANSPOSED, WEIGHT_GRADIENT, Layout, Request, Sizes, plans
 from .._options import context
@@ -25,6 +28,10 @@ from ._form import (
 )
 from ._packed import CheckedWeights, Slot, address_of, remember
 from ._requests import layout_of, make_request
+
+CALLS_KEPT = 2048
+# Up to either, checking the weights and then reading their packed copy takes longer than reading them where they lie.
+FEW_WEIGHT_BYTES, FEW_PIXELS = 2048, 8
 
 
 @functools.lru_cache(maxsize=4 * CACHED_PLANS)
@@ -65,42 +72,57 @@ def new_dense(like: Tensor, shape: Sizes, channels_last: bool, dtype: torch.dtyp
     return like.new_empty_strided(shape, dense_strides(shape, channels_last), dtype=dtype)
 
 
-class _Call(NamedTuple):
-    """A function, and the result that it writes."""
+class _Call:
+    """All that follows from a forward call's shapes, strides and types."""
 
-    function: _native.Handle
-    workspace_bytes: int
-    shape: Sizes
-    strides: Sizes
-    dtype: torch.dtype
+    def __init__(self, x: Tensor, w: Tensor, bias: Tensor | None, transposed: bool, dtype: Any, form: Form) -> None:
+        self.shape = output_shape(x.shape, w.shape, transposed, form)
+        self.strides = dense_strides(self.shape, gives_channels_last(x, w))
+        self.dtype = result_type(x, w, bias, self.shape[1], dtype)
+        self.sums, self.operation, self.form = SUMS[self.dtype], TRANSPOSED if transposed else FORWARD, form
+        self.types = tuple(_usable_type(each, self.sums, form, x.is_cuda) for each in (x.dtype, self.dtype))
+        self.is_in_place = x.is_cpu and self.types == (x.dtype, self.dtype)
+        is_dense = bias is None or (bias.dtype is self.sums and bias.is_contiguous())
+        self.reads_weights_in_place = w.dtype is self.sums and is_dense
+        pixels = math.prod(x.shape if transposed else self.shape) // max(x.shape[1] if transposed else self.shape[1], 1)
+        self.repays_packing = not self.reads_weights_in_place or (w.nbytes > FEW_WEIGHT_BYTES and pixels > FEW_PIXELS)
+        self.packing = transposed, form.groups, form.options, self.sums
+
+    def request(self, x: Tensor, w: Layout) -> Request:
+        y = Layout(self.shape, self.strides)
+        return _request(self.operation, layout_of(x), w, y, self.form, torch.get_num_threads(), False, *self.types)
+
+    def run_function(self, weights: CheckedWeights, x: Tensor) -> Tensor:
+        if (found := weights.calls.get(self)) is None:
+            function = weights.packed.make_function(self.request(x, weights.packed.layout))
+            found = remember(weights.calls, self, (function, _native.function_workspace_bytes(function)))
+        y, workspace = x.new_empty_strided(self.shape, self.strides, dtype=self.dtype), _workspace.take(found[1])
+        if status := _native.call_function(found[0].address, x.data_ptr(), y.data_ptr(), workspace.pointer):
+            fail(status)
+        _workspace.give_back(workspace)
+        return y
+
+    def run_plan(self, x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
+        if (found := plans.shortcuts.get(self)) is None:
+            plan = plans[self.request(x, layout_of(w))]
+            plans.add_shortcut(self, found := (plan, _native.plan_workspace_bytes(plan)))
+        y, workspace = x.new_empty_strided(self.shape, self.strides, dtype=self.dtype), _workspace.take(found[1])
+        addresses = x.data_ptr(), w.data_ptr(), None if bias is None else bias.data_ptr(), y.data_ptr()
+        if status := _native.call_plan(found[0].address, *addresses, workspace.pointer):
+            fail(status)
+        _workspace.give_back(workspace)
+        return y
+
+    def convert_and_run(self, x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
+        y = x.new_empty_strided(self.shape, self.strides, dtype=self.types[1])
+        x, w = _as_type(x, self.types[0]), _as_type(w, self.sums)
+        bias = None if bias is None else _as_type(bias, self.sums).contiguous()
+        _run_plan(_native.run_plan, self.operation, x, w, y, self.form, x, w, bias, y)
+        return _as_type(y, self.dtype)
 
 
-def _make_call(
-    weights: CheckedWeights, x: Tensor, dtype: torch.dtype | None, transposed: bool, form: Form, threads: int
-) -> _Call:
-    w, bias = weights.w.copy, None if weights.bias is None else weights.bias.copy
-    shape = output_shape(x.shape, w.shape, transposed, form)
-    dtype = result_type(x, w, bias, shape[1], dtype)
-    y = Layout(shape, dense_strides(shape, gives_channels_last(x, w)))
-    operation = TRANSPOSED if transposed else FORWARD
-    request = _request(operation, layout_of(x), weights.packed.layout, y, form, threads, False, x.dtype, dtype)
-    function = weights.packed.make_function(request)
-    return _Call(function, _native.function_workspace_bytes(function), *y, dtype)
-
-
-def _run_function(
-    weights: CheckedWeights, x: Tensor, dtype: torch.dtype | None, transposed: bool, form: Form
-) -> Tensor:
-    threads = torch.get_num_threads()
-    key = x.shape, x.stride(), x.dtype, dtype, form, threads
-    function, workspace_bytes, shape, strides, dtype = weights.calls.get(key) or remember(
-        weights.calls, key, _make_call(weights, x, dtype, transposed, form, threads)
-    )
-    y, workspace = x.new_empty_strided(shape, strides, dtype=dtype), _workspace.take(workspace_bytes)
-    if status := _native.call_function(function, x.data_ptr(), y.data_ptr(), workspace.pointer):
-        fail(status)
-    _workspace.give_back(workspace)
-    return y
+_calls: dict[Hashable, _Call] = {}
+on_clearing(_calls.clear)
 
 
 def convolution(
@@ -110,23 +132,20 @@ def convolution(
     transposed: bool,
     dtype: torch.dtype | None,
     form: Form,
-    slot: Slot | None = None,
+    find_slot: Callable[[], Slot | None] | None = None,
 ) -> Tensor:
-    """With a slot, the weights stay packed. A GPU would have to stop for the check that they are current."""
-    sums = SUMS.get(dtype or x.dtype)
-    is_packable = slot and sums is SUMS.get(x.dtype, 0) and x.is_cpu and w.is_cpu and (bias is None or bias.is_cpu)
-    if slot and is_packable and (dtype or x.dtype) is _usable_type(dtype or x.dtype, sums, form, False):
-        kind = transposed, form.groups, form.options, sums
-        if weights := slot.current(w, bias, sums, kind):
-            return _run_function(weights, x, dtype, transposed, form)
-    shape = output_shape(x.shape, w.shape, transposed, form)
-    dtype = result_type(x, w, bias, shape[1], dtype)
-    sums = SUMS[dtype]
-    y = new_dense(x, shape, gives_channels_last(x, w), _usable_type(dtype, sums, form, x.is_cuda))
-    x, w = _as_type(x, _usable_type(x.dtype, sums, form, x.is_cuda)), _as_type(w, sums)
-    bias = None if bias is None else _as_type(bias, sums).contiguous()
-    _run_plan(_native.run_plan, TRANSPOSED if transposed else FORWARD, x, w, y, form, x, w, bias, y)
-    return _as_type(y, dtype)
+    """With a slot, the weights may stay packed. A GPU would have to stop for the check that they are current."""
+    kind = None if bias is None else (bias.shape, bias.stride(), bias.dtype, bias.device)
+    key: tuple[Any, ...] = x.shape, x.stride(), x.dtype, x.device, w.shape, w.stride(), w.dtype, w.device, kind
+    key += transposed, dtype, form, torch.get_num_threads()
+    call = _calls.get(key) or remember(_calls, key, _Call(x, w, bias, transposed, dtype, form), CALLS_KEPT)
+    if call.is_in_place:
+        slot = find_slot() if find_slot and call.repays_packing else None
+        if weights := slot and slot.current(w, bias, call.sums, call.packing):
+            return call.run_function(weights, x)
+        if call.reads_weights_in_place:
+            return call.run_plan(x, w, bias)
+    return call.convert_and_run(x, w, bias)
 
 
 def _streamed(dy: Tensor, dtype: torch.dtype) -> Tensor:

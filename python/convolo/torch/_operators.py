@@ -36,7 +36,8 @@ def _define(name: str, arguments: str, result: str, kernel: Callable[..., Any], 
 
 def _convolve(x: Tensor, w: Tensor, bias: Tensor | None, transposed: bool, dtype: Any, form: Form) -> Tensor:
     is_training = w.requires_grad and torch.is_grad_enabled()
-    return _kernels.convolution(x, w, bias, transposed, dtype, form, None if is_training else slot_of_parameter(w))
+    find_slot = None if is_training else lambda: slot_of_parameter(w)
+    return _kernels.convolution(x, w, bias, transposed, dtype, form, find_slot)
 
 
 def _fake_convolution(x: Tensor, w: Tensor, bias: Tensor | None, transposed: bool, dtype: Any, form: Form) -> Tensor:

@@ -24,9 +24,9 @@ _memcmp = ctypes.CDLL(None).memcmp
 _memcmp.restype, _memcmp.argtypes = ctypes.c_int, (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 
 
-def remember(cache: dict[Any, Any], key: Hashable, value: Any) -> Any:
-    """Within SHAPES_KEPT; the oldest goes. Threads need no lock for it."""
-    for old in list(cache)[: 1 - SHAPES_KEPT]:
+def remember(cache: dict[Any, Any], key: Hashable, value: Any, most: int = SHAPES_KEPT) -> Any:
+    """A full cache loses its older half. Threads need no lock for it."""
+    for old in list(cache)[: most // 2] if len(cache) >= most else ():
         cache.pop(old, None)
     cache[key] = value
     return value
