@@ -74,7 +74,7 @@ def make_arrays(p: Problem) -> Arrays:
 
 def convolo_call(p: Problem, a: Arrays) -> Call:
     keywords: dict[str, Any] = {"stride": p.stride, "dilation": p.dilation, "groups": p.groups, "mode": p.mode}
-    keywords |= {"padding": [(pad, pad) for pad in p.pad], "threads": arguments.threads}
+    keywords |= {"padding": tuple((pad, pad) for pad in p.pad), "threads": arguments.threads}
     if p.operation == "backward":
         return lambda: convolo.conv_backward(a.dy, a.x, a.w, **keywords)
     run = convolo.conv_transpose if p.operation == "transposed" else convolo.conv

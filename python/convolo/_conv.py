@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _native
 from ._arrays import (
+    HOST,
     Space,
     check_storable,
     computing_type,
@@ -19,9 +20,9 @@ from ._arrays import (
     space_of,
 )
 from ._geometry import ADD_RESIDUAL, EXACT, SCALED, GradientKeywords, Keywords, parse
-from ._library import NotFoundError, choice
+from ._library import NotFoundError, choice, default_threads
 from ._native import FORWARD, INPUT_GRADIENT, OPERATIONS, TRANSPOSED, WEIGHT_GRADIENT, Layout, Request, is_served, plans
-from ._options import context
+from ._options import context, unnamed_threads
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -114,7 +115,21 @@ def refuse_self_overlap(space: Space, out: Any) -> None:
         raise ValueError("out overlaps itself")
 
 
-def _execute(call: Operands, out: Any) -> Any:
+def _shortcut_key(operation: int, arrays: tuple[Any, ...], keywords: Any) -> Hashable:
+    """All that a call on plain NumPy arrays depends on, beside their values; or None."""
+    key = [operation, default_threads(), unnamed_threads.get(), *keywords.items(), *map(type, keywords.values())]
+    for array in arrays:
+        if type(array) is not np.ndarray or not array.flags.aligned:
+            return None
+        key += array.dtype, array.shape, array.strides
+    try:
+        hash(whole := tuple(key))
+    except TypeError:
+        return None
+    return None if "tuning" in keywords else whole  # a relative path depends on the directory
+
+
+def _execute(call: Operands, out: Any, remember: Callable[..., None]) -> Any:
     space = call.space
     x = space.direct(call.x, call.x_dtype)
     x_layout = space.layout(x)
@@ -139,14 +154,28 @@ def _execute(call: Operands, out: Any) -> Any:
     )
     if y is not target:
         space.copy(target, y)
+    if call.scale is None and residual is None:
+        remember((x, call.w, call.bias), plan, y_layout, call.out_dtype)
     return space.export(y) if out is None else out
 
 
 def _run(operation: int, x: Any, w: Any, bias: Any, out: Any, stream: Any, keywords: Any) -> Any:
+    """A repeated call whose arrays need no copies skips the checks, which take longer than a small convolution."""
+    given = (x, w) if bias is None else (x, w, bias)
+    key = _shortcut_key(operation, given, keywords) if out is None and stream is None else None
+    if found := plans.shortcuts.get(key):
+        y = HOST.empty(*found[1:])
+        _native.run_plan(found[0], x.ctypes.data, w.ctypes.data, address_of(HOST, bias), y.ctypes.data, None)
+        return HOST.export(y)
+
+    def remember(used: tuple[Any, ...], *shortcut: Any) -> None:
+        if key is not None and used[0] is x and used[1] is w and used[2] is bias:
+            plans.add_shortcut(key, shortcut)
+
     space = space_of(x, stream)
     with space.device():
         call = Operands(space, operation, x, w, bias, keywords)
-        return call.plan_with(lambda: _execute(call, out))
+        return call.plan_with(lambda: _execute(call, out, remember))
 
 
 def conv(x: Any, w: Any, bias: Any = None, *, out: Any = None, stream: Any = None, **keywords: Unpack[Keywords]) -> Any:

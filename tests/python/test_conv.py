@@ -213,6 +213,19 @@ def test_plans_are_reused_and_bounded():
     assert len(_native.plans) == _native.CACHED_PLANS
 
 
+@pytest.mark.parametrize("types", [("f4", "f4", "f4"), ("u1", "f4", "f4"), ("f8", "f4", "f8"), ("f4", "f4", "f8")])
+def test_a_repeated_call_sees_new_values_and_new_keywords(types):
+    x, w, bias = (np.ones(shape, each) for shape, each in zip([(1, 1, 4), (1, 1, 2), (1,)], types, strict=True))
+    for value in 1, 2, 3:
+        x[:], w[:], bias[:] = value, value + 1, -value
+        wanted = 2 * value * (value + 1) - value
+        assert convolo.conv(x, w, bias, stride=1).tolist() == [[[wanted] * 3]]
+        assert convolo.conv(x, w, bias, stride=2).tolist() == [[[wanted] * 2]]
+        assert convolo.conv(x, w, scale=2.0).tolist() == [[[2 * (wanted + value)] * 3]]
+    with pytest.raises((TypeError, ValueError), match="stride"):
+        convolo.conv(x, w, bias, stride=2.0)
+
+
 def test_threads_share_the_cache():
     def check(seed):
         rng = np.random.default_rng(seed)
