@@ -84,6 +84,13 @@ static convolo_status execute_step(const cvl_program *program, int index, unsign
     const void *bias = step->takes_bias ? e->operands[CVL_BIAS] : NULL;
     bool forward = step->problem.operation == CONVOLO_FORWARD;
     void *weights = address(program, e, step->weights), *output = address(program, e, step->output);
+    if (step->kind == CVL_STEP_REGROUPS && phases && memory == CONVOLO_MEMORY_HOST) {
+        /* Its rows are short, so a plain copy is quicker than any algorithm. */
+        const cvl_view from = cvl_problem_view(&step->problem, CONVOLO_ARRAY_X);
+        const cvl_view to = cvl_problem_view(&step->problem, CONVOLO_ARRAY_Y);
+        cvl_view_copy(&to, output, &from, address(program, e, step->input), cvl_element_bytes(program->type));
+        return CONVOLO_OK;
+    }
     cvl_call call = {.x = address(program, e, step->input),
                      .w = forward ? weights : NULL,
                      .bias = forward ? bias : NULL,

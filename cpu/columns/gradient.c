@@ -39,7 +39,8 @@ static const char *candidates(const cvl_problem *p, const cvl_constraints *const
     if (p->group_out == 1)
         return "each group has a single output channel";
     const cvl_windows windows = cvl_plan_windows(p, true);
-    if ((2 * windows.cut.elements << cvl_is_complex(p->type)) < cvl_lanes(p->type))
+    const int64_t wanted = cvl_min(cvl_lanes(p->type) / 2 >> cvl_is_complex(p->type), p->group_in * cvl_taps(p));
+    if (windows.cut.elements < wanted)
         return "too few of dw's elements lie side by side";
     if (windows.strips.count > MOST_STRIPS)
         return "its sums would be too long";

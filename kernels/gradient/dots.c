@@ -72,7 +72,7 @@ static void correlate(const cvl_dots *d, const void *dy, const void *x, void *su
     assert(d->rows > 0 && d->length > 0 && d->taps > 0);
     int64_t passes = cvl_ceil_div(d->taps, MOST_TAPS);
     for (int64_t first = 0, taps; first < d->taps; first += taps, passes--) {
-        taps = passes == 1 ? d->taps - first : cvl_ceil_div(d->taps - first, passes);
+        taps = passes <= 1 ? d->taps - first : cvl_ceil_div(d->taps - first, passes);
         of_taps[d->x_tap == d->step][taps - 1](d, dy, (const real *)x + first * d->x_tap, (real *)sums + first * LANES);
     }
 }
