@@ -145,9 +145,11 @@ static void estimate_depthwise(const cvl_problem *problem, const cvl_constraints
         const cvl_slide_tile tile = register_tile_of(&d, d.in_place && problem->groups % d.lanes != 0);
         cvl_add_slide_cost(estimate, vectors, taps, passes, &tile);
     }
+    double line_share =
+        fmax(1 / register_tile_of(&d, false).vectors, (double)cvl_this_machine()->vector_bytes / CVL_CACHE_LINE);
     int64_t reach = (d.long_sweep ? row->tile : row->height) * row->phases + problem->axis[2].taps - 1;
     if (d.in_place)
-        cvl_add_crowding_cost(estimate, vectors * ((double)passes + (double)(taps - passes) / row->height),
+        cvl_add_crowding_cost(estimate, vectors * line_share * ((double)passes + (double)(taps - passes) / row->height),
                               reach * (problem->axis[1].taps + 1),
                               problem->axis[2].x_stride * (int64_t)cvl_element_bytes(problem->type));
     if (d.in_place)
@@ -155,10 +157,10 @@ static void estimate_depthwise(const cvl_problem *problem, const cvl_constraints
     estimate->work[CVL_COST_OVERHEAD] += 80 * tasks + 0.1 * lines;
     estimate->work[CVL_COST_RELOADS] +=
         0.3 * lines * (double)cvl_bytes((double)d.pixel_reals, cvl_real_bytes(problem->type)) / CVL_CACHE_LINE;
-    /* A transposing copy costs about two dense ones. */
+    /* A transposing copy costs about two dense ones, and more than twice that from spaced samples. */
+    double copies = problem->x_channel_stride == 1 ? 1 : row->line_step == 1 ? 2 : 5;
     if (!d.in_place)
-        cvl_add_copy_cost(estimate, problem, lines * (double)d.pixel_reals * (problem->x_channel_stride == 1 ? 1 : 2),
-                          lines / 16, true);
+        cvl_add_copy_cost(estimate, problem, lines * (double)d.pixel_reals * copies, lines / 16, true);
     if (d.buffers_sums)
         cvl_add_copy_cost(estimate, problem, 2 * vectors * (double)d.lanes, vectors / 16, true);
     cvl_add_memory_cost(estimate, problem, d.prefetches, false);
@@ -284,11 +286,10 @@ static void aim_prefetch(const depthwise_tile *tile, cvl_prefetch_range ahead[2]
     int64_t last[CVL_AXES], pixels = tile->stretch[1].outputs * tile->stretch[2].outputs;
     for (int a = 0; a < CVL_AXES; a++)
         last[a] = tile->stretch[a].first + tile->stretch[a].outputs - 1;
-    int64_t passes = pixels / d->split[2].height *
-                     (int64_t)((double)(d->pixel_reals / d->lanes) / register_tile_of(d, false).vectors) *
-                     d->passes.count;
-    cvl_aim_past_tile(p, tile->call->x, tile->call->y, tile->item, p->groups - 1, last, pixels * p->groups, passes,
-                      ahead);
+    int64_t vectors = d->pixel_reals / d->lanes;
+    int64_t tiles = pixels / d->split[2].height * (int64_t)((double)vectors / register_tile_of(d, false).vectors);
+    cvl_aim_past_tile(p, tile->call->x, tile->call->y, tile->item, p->groups - 1, last, pixels * p->groups,
+                      tiles * cvl_slide_bursts(d->passes.count, cvl_this_machine()->vector_registers), ahead);
 }
 
 static void filter_tile(const depthwise_tile *tile, const void *const *table) {

@@ -270,7 +270,7 @@ static void aim_prefetch(const planar_run *run, const planar_tile *tile, int64_t
                               end - 1};
     int64_t outputs = tile->channels * tile->depth.outputs * tile->rows.outputs * (end - first);
     cvl_aim_past_tile(run->problem, run->call->x, run->call->y, tile->item, tile->first_channel + tile->channels - 1,
-                      last, outputs, run->engine->tile_passes, ahead);
+                      last, outputs, run->engine->tile_bursts, ahead);
     if (run->planar->memory == CVL_PREFETCH_AND_BYPASS)
         ahead[1].end = ahead[1].next;
 }

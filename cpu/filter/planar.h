@@ -77,7 +77,7 @@ typedef struct cvl_planar_engine {
     void (*filter)(const void *state, const cvl_planar_block *block);
     const void *state;
     int64_t channel_weights; /* packed reals of each output channel */
-    int64_t tile_passes;     /* that a whole tile runs: prefetches are spread over them */
+    int64_t tile_bursts;     /* of prefetches, that a whole tile asks for */
 } cvl_planar_engine;
 
 /* `overread` is in vectors. The engine may add its scratch to worker_bytes, at scratch_at. */

@@ -118,11 +118,13 @@ static convolo_status create(cvl_instance *instance) {
     filter->slide = cvl_slide_kernels_for(problem->type);
     int64_t register_tile =
         planar.rows.height ? (int64_t)(planar.rows.height * register_tile_of(&planar).vectors) : CVL_FIR_BLOCK;
-    filter->engine = (cvl_planar_engine){.filter = planar.rows.height ? filter_by_slide : filter_by_fir,
-                                         .state = filter,
-                                         .channel_weights = filter->passes.weights,
-                                         .tile_passes = cvl_planar_tile_vectors(problem, &planar) / register_tile *
-                                                        filter->passes.count};
+    int64_t bursts = planar.rows.height ? cvl_slide_bursts(filter->passes.count, cvl_this_machine()->vector_registers)
+                                        : filter->passes.count;
+    filter->engine =
+        (cvl_planar_engine){.filter = planar.rows.height ? filter_by_slide : filter_by_fir,
+                            .state = filter,
+                            .channel_weights = filter->passes.weights,
+                            .tile_bursts = cvl_planar_tile_vectors(problem, &planar) / register_tile * bursts};
     instance->state = filter;
     return CONVOLO_OK;
 }

@@ -91,8 +91,8 @@ CVL_INLINE void store_sums(const cvl_gemm *g, int64_t first_row, int rows, int v
                  LANES, sums);
     if (finish) {
         const int64_t count = cvl_min(finish->columns - (int64_t)(vectors - 1) * LANES, LANES);
-        /* Only AVX-512 stores part of a vector quickly. */
-        if (!cvl_only_activates(finish->parts) || (VECTOR_BYTES < 64 && count < LANES)) {
+        /* Without masks, storing part of a vector takes too much code to unroll. */
+        if (!cvl_only_activates(finish->parts) || (VECTOR_BYTES < 32 && count < LANES)) {
             vec spilled[MAX_ROWS * MAX_VECTORS];
             UNROLL
             for (int i = 0; i < rows * vectors; i++)
@@ -104,7 +104,7 @@ CVL_INLINE void store_sums(const cvl_gemm *g, int64_t first_row, int rows, int v
             add_rows(c, g->c_row, g->c_vector, rows, vectors, LANES, sums);
         else if (finish->adds_output)
             add_rows(c, g->c_row, g->c_vector, rows, vectors, count, sums);
-        add_bias_and_activate(finish, first_row, rows, vectors, VECTOR_BYTES < 64 ? LANES : count, sums);
+        add_bias_and_activate(finish, first_row, rows, vectors, VECTOR_BYTES < 32 ? LANES : count, sums);
         if (count < LANES) {
             store_rows(g, c, rows, vectors, count, false, sums);
             return;

@@ -37,6 +37,14 @@ CVL_INLINE vec vec_shift_by_one(vec a, vec b, bool from_last) {
 #endif
 }
 
+/* For x and for y, unless `ahead` is NULL. */
+CVL_INLINE void prefetch_bursts(cvl_prefetch_range *ahead) {
+    if (ahead) {
+        cvl_prefetch_burst(&ahead[0]);
+        cvl_prefetch_burst(&ahead[1]);
+    }
+}
+
 /* Whether y's lines, these many reals apart, start cache lines. */
 CVL_INLINE bool is_line_aligned(const real *y, int64_t strides) {
     return (uintptr_t)y % CVL_CACHE_LINE == 0 && strides % (CVL_CACHE_LINE / REAL_BYTES) == 0;

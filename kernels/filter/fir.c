@@ -73,10 +73,7 @@ CVL_INLINE void sum_block(int vectors, vec sums[BLOCK][GROUP], const cvl_filter_
             sums[i / GROUP][i % GROUP] = vec_zero();
         const cvl_pass *stop = pass + cvl_min(end - pass, job->passes_per_sum);
         for (; pass < stop; weights += pass++->taps) {
-            if (job->ahead) {
-                cvl_prefetch_burst(&job->ahead[0]);
-                cvl_prefetch_burst(&job->ahead[1]);
-            }
+            prefetch_bursts(job->ahead);
             add_pass(vectors, sums, lines[pass->line] + position + pass->offset, weights, pass->taps, spacing);
         }
         if (__builtin_expect(!first, 0)) {

@@ -30,7 +30,7 @@ typedef struct cvl_filter_job {
     const void *bias;           /* or NULL */
     void *y;
     bool bypass_cache;         /* with y's lines aligned to the cache's, results may go straight to memory */
-    cvl_prefetch_range *ahead; /* for x and for y, a burst with each pass; or NULL */
+    cvl_prefetch_range *ahead; /* for x and for y, in bursts between the sums; or NULL */
 } cvl_filter_job;
 
 #endif

@@ -6,6 +6,8 @@
 
 enum { MAX_HEIGHT = VECTOR_REGISTERS / 2, MAX_VECTORS = CVL_SLIDE_MOST_VECTORS, MAX_SUMS = 16 };
 
+#define PREFETCHES_EACH_PASS (cvl_slide_bursts(2, VECTOR_REGISTERS) > 1)
+
 /* Constants of each variant, but that tiles of one vector serve both kinds of weights. The sums are [vector][line]. */
 typedef struct tile_shape {
     int height, vectors;
@@ -80,10 +82,8 @@ CVL_INLINE const cvl_pass *add_alike_passes(tile_shape shape, int taps, vec sums
         const real *const *lines = x->lines + pass->line;
         tile_columns columns = {x->columns.first + pass->offset, x->columns.last + pass->offset};
         __asm__("" : "+r"(lines));
-        if (ahead) {
-            cvl_prefetch_burst(&ahead[0]);
-            cvl_prefetch_burst(&ahead[1]);
-        }
+        if (PREFETCHES_EACH_PASS)
+            prefetch_bursts(ahead);
         if (shape.vectors > 1 && !shape.per_lane) {
             add_taps(shape, taps, 0, shape.vectors, sums, lines, columns, x->weights);
         } else if (lines[0]) {
@@ -187,6 +187,8 @@ CVL_INLINE void run_tile(tile_shape shape, const tile_grid *grid, tile_input x, 
                          bool is_last) {
     vec sums[MAX_SUMS];
     const int64_t count = is_last && (shape.vectors == 1 || shape.per_lane) ? grid->count : LANES;
+    if (!PREFETCHES_EACH_PASS)
+        prefetch_bursts(grid->job->filter.ahead);
     start_sums(shape, sums, grid, columns, count);
     sum_tile(shape, sums, grid, x);
     if (__builtin_expect(!grid->from_registers, 0)) {

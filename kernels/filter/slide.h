@@ -22,6 +22,11 @@ static inline int cvl_slide_vectors(int height, int vector_registers, bool lane_
     return (int)cvl_min(fitting, lane_weights || height > 4 ? 2 : CVL_SLIDE_MOST_VECTORS);
 }
 
+/* A tile asks for this many bursts of prefetches. The large ones of 32 registers would stall on a single burst. */
+static inline int64_t cvl_slide_bursts(int64_t passes, int vector_registers) {
+    return vector_registers >= 32 ? passes : 1;
+}
+
 /* The height of the smallest tile that holds this many outputs. */
 static inline int cvl_slide_height_for(int64_t outputs, int vector_registers) {
     int index = 0;
