@@ -51,7 +51,7 @@ def main() -> None:
     parser.add_argument("--table", type=Path, help="a workloads table, instead of generated problems")
     parser.add_argument("--rows", help="only the table's rows with these names or classes")
     parser.add_argument("--threads", help="for the table's rows")
-    parser.add_argument("--tables", type=int, default=4, help="of 14 generated problems each (default: %(default)s)")
+    parser.add_argument("--tables", type=int, default=4, help="of 18 generated problems each (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=1000, help="not the fit's (default: %(default)s)")
     parser.add_argument("--judge-seconds", help="the time limit of each search that ranks the candidates")
     options = parser.parse_args()

@@ -3,6 +3,9 @@
 
 It times the candidates of generated problems, and fits each algorithm's factors to the logarithms of its times. Run
 nothing else meanwhile. Then rebuild, and judge the result with check_tuner.py.
+
+Times are scaled to the present table's, for each instruction set apart. So one fit can pool several of them, under
+CONVOLO_ISA and with --data, and the algorithms that are taken at their word keep their place.
 """
 
 from __future__ import annotations
@@ -10,6 +13,8 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
+import subprocess
 import sys
 import time
 from collections import defaultdict
@@ -19,7 +24,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
-from tuner_trials import Json, candidates, explain, generate
+from tuner_trials import Json, generate
 
 Array = NDArray[np.float64]
 
@@ -34,20 +39,18 @@ WAKING_NANOSECONDS = (4000, 200)
 # A vector of unknowns: the logarithms of the work factors and of the call's cost, the serial share, the correction.
 CALL, SERIAL, OFFSET, SLOPES = range(TERMS, TERMS + 4)
 
-FEWEST_PROBLEMS = 8  # an algorithm timed on fewer is taken at its word
+FEWEST_PROBLEMS = 8  # an algorithm timed on fewer keeps its present row
 NOISE = 0.15  # of a logarithm; larger residuals count as outliers
-FACTOR_STIFFNESS = 0.25  # how hard work factors are pulled to 1
-SLOPE_STIFFNESS = 0.6  # how hard slopes are pulled to 0: higher generalises better from few problems
-PRUNED_RATIO = 1.5  # a candidate too hopeless to time should be predicted at least this far behind
+FACTOR_STIFFNESS = 0.25  # how hard work factors are pulled to their present values, or to 1
+SLOPE_STIFFNESS = 0.6  # likewise for slopes: higher generalises better from few problems
 
 
 @dataclass
 class Samples:
-    """One algorithm's candidates. Where one was not timed, `nanoseconds` is a lower bound."""
+    """One algorithm's candidates."""
 
     features: Array
     nanoseconds: Array
-    timed: NDArray[np.bool_]
     weight: Array
     pack_factor: float
 
@@ -67,28 +70,41 @@ def unfitted(feature_count: int) -> Array:
     return unknowns
 
 
-def fit_algorithm(samples: Samples) -> Array:
-    start = unfitted(samples.features.shape[1])
+@dataclass
+class TableRow:
+    text: str
+    unknowns: Array
+
+
+def read_table(path: Path) -> dict[str, TableRow]:
+    rows = {}
+    for found in re.finditer(r'^\{"(\w+)", \d+,(.*?)\}\},\n', path.read_text(), re.DOTALL | re.MULTILINE):
+        call, _, serial, *rest = map(float, re.findall(r"-?\d+\.\d+", found[2]))
+        rows[found[1]] = TableRow(found[0], np.array([*np.log(rest[:TERMS]), np.log(call), serial, *rest[TERMS:]]))
+    return rows
+
+
+def fit_algorithm(samples: Samples, present: TableRow | None) -> Array:
+    start = present.unknowns if present else unfitted(samples.features.shape[1])
     stiffness = np.full_like(start, SLOPE_STIFFNESS)
     stiffness[:TERMS], stiffness[CALL], stiffness[OFFSET] = FACTOR_STIFFNESS, 0.1, 0.1
 
     def residuals(unknowns: Array) -> Array:
         error = np.log(predict(unknowns, samples.features) / samples.nanoseconds)
-        error = np.where(samples.timed, error, np.minimum(error, 0))
         softened = error * np.sqrt(2 / (np.sqrt(1 + (error / NOISE) ** 2) + 1))
         return np.concatenate([samples.weight * softened, stiffness * (unknowns - start)])
 
     low, high = np.full_like(start, -10), np.full_like(start, 10)
     low[SERIAL], high[SERIAL] = 0, USUAL_SERIAL_SHARE * 3  # Few cores say little about many.
-    return np.asarray(least_squares(residuals, start, bounds=(low, high), max_nfev=40, ftol=1e-4).x)
+    return np.asarray(least_squares(residuals, np.clip(start, low, high), bounds=(low, high), max_nfev=40, ftol=1e-4).x)
 
 
-def gather(found: list[tuple[Json, float, int]]) -> Samples:
+def gather(found: list[tuple[Json, float, int]], kept: float) -> Samples:
     """From (candidate, its problem's best time, its algorithm's candidates there). Contenders count most."""
-    seconds = np.array([c["seconds"] or PRUNED_RATIO * best for c, best, _ in found])
+    seconds = np.array([c["seconds"] for c, _, _ in found])
     ratio = seconds / np.array([best for _, best, _ in found])
+    seconds = seconds ** (1 - kept) * np.array([c["predicted_seconds"] for c, _, _ in found]) ** kept
     siblings = np.array([count for _, _, count in found])
-    cold = np.array([c["samples"] == 1 for c, _, _ in found])
     packs = [
         1e9 * c["pack_seconds"] / c["features"][PACK_WORK]
         for c, _, _ in found
@@ -97,45 +113,50 @@ def gather(found: list[tuple[Json, float, int]]) -> Samples:
     return Samples(
         features=np.array([c["features"] for c, _, _ in found]),
         nanoseconds=1e9 * seconds,
-        timed=np.array([c["seconds"] is not None for c, _, _ in found]),
-        weight=np.maximum(ratio, 1) ** -0.7 * siblings**-0.25 * np.where(cold, 0.5, 1),
+        weight=np.maximum(ratio, 1) ** -0.7 * siblings**-0.25,
         pack_factor=float(np.median(packs)) if packs else 1.0,
     )
 
 
-def fit(rows: list[Json]) -> dict[str, tuple[Samples, Array]]:
+def ranking(row: Json) -> list[Json]:
+    return sorted(row["candidates"], key=lambda c: c["seconds"])
+
+
+def fit(rows: list[Json], options: argparse.Namespace) -> dict[str, tuple[Samples, Array]]:
     found = defaultdict(list)
     problems = defaultdict(set)
     for row in rows:
-        known = [c for c in candidates(row) if c["seconds"] or c["reason"] == "predicted to be too slow"]
+        known = ranking(row)
         for c in known:
             siblings = sum(other["algorithm"] == c["algorithm"] for other in known)
             found[c["algorithm"]].append((c, known[0]["seconds"], siblings))
-            if c["seconds"]:
-                problems[c["algorithm"]].add(row["name"])
-    samples = {name: gather(found[name]) for name in sorted(found) if len(problems[name]) >= FEWEST_PROBLEMS}
-    return {name: (s, fit_algorithm(s)) for name, s in samples.items()}
+            problems[c["algorithm"]].add(id(row))
+    kept = {name: row for name, row in read_table(options.output).items() if name not in options.afresh}
+    names = [name for name in [*kept, *options.afresh] if len(problems[name]) >= FEWEST_PROBLEMS]
+    samples = {name: gather(found[name], options.keep * (name in kept)) for name in names}
+    return {name: (s, fit_algorithm(s, kept.get(name))) for name, s in samples.items()}
 
 
 def regret(row: Json, model: dict[str, tuple[Samples, Array]]) -> float:
     """The time of the model's pick among the timed candidates, over the best."""
 
     def predicted(c: Json) -> float:
-        unknowns = model[c["algorithm"]][1] if c["algorithm"] in model else unfitted(len(c["features"]))
+        if c["algorithm"] not in model:
+            return float(1e9 * c["predicted_seconds"])
+        unknowns = model[c["algorithm"]][1]
         waking = WAKING_NANOSECONDS[0] + WAKING_NANOSECONDS[1] * c["threads"] if c["threads"] > 1 else 0
         return float(predict(unknowns, np.array([c["features"]]))[0] + waking)
 
-    timed = [c for c in candidates(row) if c["seconds"]]
-    return max(float(min(timed, key=predicted)["seconds"] / timed[0]["seconds"]), 1.0)
+    return float(min(row["candidates"], key=predicted)["seconds"] / ranking(row)[0]["seconds"])
 
 
-def cross_validate(rows: list[Json], folds: int = 3) -> None:
-    results = {"unfitted": [regret(row, {}) for row in rows], "fitted": []}
+def cross_validate(rows: list[Json], options: argparse.Namespace, folds: int = 3) -> None:
+    results = {"present table": [regret(row, {}) for row in rows], "fitted, held out": []}
     for fold in range(folds):
-        model = fit([row for i, row in enumerate(rows) if i % folds != fold])
-        results["fitted"] += [regret(row, model) for row in rows[fold::folds]]
+        model = fit([row for i, row in enumerate(rows) if i % folds != fold], options)
+        results["fitted, held out"] += [regret(row, model) for row in rows[fold::folds]]
     for title, ratios in results.items():
-        print(f"{title}, held out: {np.mean(ratios):.3f} times the best on average, {max(ratios):.2f} at worst")
+        print(f"{title}: {np.mean(ratios):.3f} times the best on average, {max(ratios):.2f} at worst")
 
 
 def table_row(name: str, samples: Samples, unknowns: Array) -> str:
@@ -150,28 +171,41 @@ def table_row(name: str, samples: Samples, unknowns: Array) -> str:
     )
 
 
+def scale_to_present_table(rows: list[Json]) -> None:
+    winners = [ranking(row)[0] for row in rows]
+    scale = float(np.median([c["predicted_seconds"] / c["seconds"] for c in winners] or [1]))
+    for c in (c for row in rows for c in row["candidates"]):
+        c.update({key: scale * c[key] for key in ("seconds", "pack_seconds")})
+
+
 def measure(options: argparse.Namespace) -> list[Json]:
     rows: list[Json] = []
-    # OpenBLAS's idle threads would otherwise spin through much of the next problem's short search.
+    # OpenBLAS's idle threads would otherwise spin through much of the next problem.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     deadline = time.monotonic() + options.seconds
-    flags = ["--features", "--effort", "exhaustive", "--time-limit", str(options.seconds_each)]
+    command = [options.program, str(options.seconds_each)]
     for table in generate(options.seed):
         if time.monotonic() >= deadline:
             break
-        rows += explain(options.program, table, *flags)
+        lines = subprocess.run(command, input=table, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
+        rows += [row for row in map(json.loads, lines) if row["candidates"]]
         if sys.stderr.isatty():
             print(f"{len(rows)} problems", end="\r", file=sys.stderr)
+    scale_to_present_table(rows)
     return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--program", default="build/convolo", help="the convolo program (default: %(default)s)")
+    parser.add_argument("--program", default="build/tests/time_candidates", help="default: %(default)s")
     parser.add_argument("--seconds", type=float, default=240, help="for measuring, in all (default: %(default)s)")
-    parser.add_argument("--seconds-each", type=float, default=0.45, help="for one problem (default: %(default)s)")
+    parser.add_argument("--seconds-each", type=float, default=0.1, help="for one problem (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=1, help="of the generated problems (default: %(default)s)")
     parser.add_argument("--data", type=Path, help="add the measurements to this file, and fit all that it holds")
+    parser.add_argument(
+        "--keep", type=float, default=0, help="the weight, from 0 to 1, of what the present table knows"
+    )
+    parser.add_argument("--afresh", nargs="*", default=[], help="algorithms that are new, or have changed")
     parser.add_argument("--output", type=Path, default=Path(__file__).parents[1] / "tune" / "cost_table.inc")
     options = parser.parse_args()
 
@@ -180,13 +214,15 @@ def main() -> None:
         with options.data.open("a") as data:
             data.writelines(json.dumps(row) + "\n" for row in rows)
         rows = [json.loads(line) for line in options.data.read_text().splitlines()]
-    model = fit(rows)
+    model = fit(rows, options)
     if not model:
         raise SystemExit(f"{len(rows)} problems are too few to fit: give more --seconds")
-    heading = f"/* Written by scripts/fit_cost_model.py, from {len(rows)} problems. See tune/cost.h. */\n"
-    options.output.write_text(heading + "".join(table_row(name, *fitted) for name, fitted in model.items()))
+    cross_validate(rows, options)
+    texts = {name: row.text for name, row in read_table(options.output).items()}
+    texts |= {name: table_row(name, *fitted) for name, fitted in model.items()}
+    heading = "/* Written by scripts/fit_cost_model.py. See tune/cost.h. */\n"
+    options.output.write_text(heading + "".join(texts[name] for name in sorted(texts)))
     print(f"Fitted {len(model)} algorithms to {len(rows)} problems, in {options.output}")
-    cross_validate(rows)
 
 
 if __name__ == "__main__":

@@ -99,6 +99,27 @@ def depthwise(rng: random.Random) -> Shape:
     return Shape(size, [taps] * rank, rng.choice([1, 1, 2, 8]), count, count, count, rng.choice([1, 1, 1, 2]))
 
 
+def small_depthwise(rng: random.Random) -> Shape:
+    count, taps = channels(rng, 16, 1000), rng.choice([3, 3, 5])
+    return Shape(extents(rng, 2, 7, 128), [taps] * 2, rng.choice([1, 1, 4]), count, count, count, rng.choice([1, 1, 2]))
+
+
+def wide_depthwise(rng: random.Random) -> Shape:
+    """Where the direct sum and the transforms are close."""
+    count, rank = channels(rng, 64, 768), rng.choice([1, 2, 2])
+    size = extents(rng, rank, *{1: (200, 3000), 2: (14, 80)}[rank])
+    taps = rng.choice({1: [15, 31, 47, 63], 2: [5, 7, 7, 9, 11]}[rank])
+    return Shape(size, [taps] * rank, rng.choice([1, 2, 4, 8]), count, count, count)
+
+
+def small_kernel(rng: random.Random) -> Shape:
+    return Shape([16 * n for n in extents(rng, 2, 4, 130)], [rng.choice([3, 3, 5, 7, 9])] * 2)
+
+
+def pointwise(rng: random.Random) -> Shape:
+    return Shape(extents(rng, 2, 1, 112), [1, 1], rng.choice([1, 1, 4]), channels(rng, 8, 1024), channels(rng, 4, 1024))
+
+
 def signal(rng: random.Random) -> Shape:
     taps = spread(rng, 3, rng.choice([64, 1000, 100000]))
     stride = rng.choice([1] * 7 + [2, 4, 8])
@@ -120,6 +141,7 @@ def weight_gradient(rng: random.Random) -> Shape:
 KINDS: Sequence[Callable[[random.Random], Shape]] = (
     *(layer, signal, depthwise, layer, image, narrow_layer, layer),
     *(depthwise, signal, grouped_layer, layer, image, narrow_layer, weight_gradient),
+    *(small_depthwise, small_kernel, pointwise, wide_depthwise),
 )
 
 

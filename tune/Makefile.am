@@ -20,3 +20,8 @@ tests_test_workloads_LDADD = libformats.la $(LDADD)
 if BUILD_TOOLS
 unit_tests += tests/test_tune_commands tests/test_workloads
 endif
+
+# For scripts/fit_cost_model.py.
+EXTRA_PROGRAMS += tests/time_candidates
+CLEANFILES += tests/time_candidates
+tests_time_candidates_LDADD = libformats.la libinternal.la $(kernel_libraries) $(library_dependencies)

@@ -155,7 +155,6 @@ static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
 const cvl_algorithm cvl_gradient_direct_columns = {.name = "gradient_direct_columns",
                                                    .revision = 1,
                                                    .operation = CONVOLO_WEIGHT_GRADIENT,
-                                                   .priced_as = &cvl_gradient_direct_layer,
                                                    .candidates = candidates,
                                                    .estimate = estimate,
                                                    .run = run};

@@ -366,7 +366,6 @@ static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
 const cvl_algorithm cvl_direct_scatter = {.name = "direct_scatter",
                                           .revision = 1,
                                           .serves = CVL_NEEDS_GATHER | CVL_NEEDS_FINISH | CVL_NEEDS_STUFFING,
-                                          .priced_as = &cvl_direct_channels,
                                           .parameter_names = {"box_bytes", "borrows"},
                                           .candidates = candidates,
                                           .estimate = estimate,

@@ -17,6 +17,8 @@ enum { PIXELS, SLICES, BYPASS };
 #define BYPASS_TERMS 32
 /* Memory takes shorter pieces of a pixel more slowly than the cache does. */
 #define BYPASS_BYTES 128
+/* With fewer outputs, prefetching weights that are cached already slows their sums. */
+#define STREAMING_ROWS 24
 
 typedef struct geometry {
     cvl_slicing slicing;
@@ -83,7 +85,11 @@ static geometry geometry_of(const cvl_problem *p, const cvl_choice *choice) {
     size_t row_bytes = (size_t)(cvl_panel_width(&g.slicing) * g.slicing.real_bytes);
     g.weight_rows = cvl_taps(p) * g.slicing.depth;
     g.panel_bytes = cvl_bytes((double)g.weight_rows, row_bytes);
-    g.streams_weights = (double)g.slicing.panels * (double)g.panel_bytes > (double)cvl_this_machine()->l2_bytes;
+    /* Between two calls, a network's other layers push even small weights out of the cache. */
+    bool read_seldom =
+        pixels >= STREAMING_ROWS && p->batch * cvl_outputs(p) >= STREAMING_ROWS && g.item_blocks * g.boxing.boxes <= 4;
+    g.streams_weights =
+        read_seldom || (double)g.slicing.panels * (double)g.panel_bytes > (double)cvl_this_machine()->l2_bytes;
     g.sums_offset = cvl_bytes(lay_out_inputs(p, &g), cvl_element_bytes(p->type));
     g.worker_bytes = g.sums_offset + cvl_bytes((double)pixels, row_bytes);
     return g;
@@ -313,7 +319,7 @@ static void multiply_box(const geometry *g, const box_arrays *b, cvl_gemm *gemm,
 }
 
 /* Where x is read in place as whole pixels, its first reader prefetches the next register tile's as it goes. Otherwise
-   weights that outgrow the cache are prefetched a sum ahead, over all the box's rows. */
+   weights that are not in the cache are prefetched a sum ahead, over all the box's rows. */
 static void pace_stream(const geometry *g, const box_arrays *b, cvl_gemm *gemm, bool is_first_sum) {
     const int64_t bytes = g->slicing.real_bytes;
     gemm->stream = NULL;

@@ -13,6 +13,9 @@
 /* Nanoseconds for a byte from the last cache, and from memory. */
 #define CACHE_BYTE_TIME 0.016
 #define MEMORY_BYTE_TIME 0.06
+/* Other layers and other cores compete for the caches, so plans that read fewer weights fare better than timed alone.
+ */
+#define WEIGHT_CAUTION 1.3
 
 double cvl_multiply_add_time(void) { return cvl_this_machine()->vector_bytes == 64 ? 0.28 : 0.15; }
 
@@ -47,8 +50,8 @@ static double wait_beyond(double traffic_time, double arithmetic_time) {
 /* The first pass finds large weights in memory, since a model's other layers have run since the last call. */
 double cvl_weight_traffic_time(double bytes, int64_t slices, double passes, double other_bytes,
                                double arithmetic_time) {
-    double first = cvl_byte_time(bytes) > 0 ? bytes * MEMORY_BYTE_TIME : 0;
-    double later = bytes * cvl_byte_time(bytes / (double)slices + other_bytes);
+    double first = cvl_byte_time(bytes) > 0 ? bytes * MEMORY_BYTE_TIME * WEIGHT_CAUTION : 0;
+    double later = bytes * WEIGHT_CAUTION * cvl_byte_time(bytes / (double)slices + other_bytes);
     return wait_beyond(first, arithmetic_time / passes) + (passes - 1) * wait_beyond(later, arithmetic_time / passes);
 }
 

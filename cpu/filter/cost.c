@@ -134,6 +134,10 @@ void cvl_planar_estimate(const cvl_problem *problem, const cvl_planar *planar, i
     estimate->work[CVL_COST_OVERHEAD] +=
         tasks * (200 + 80 * blocks * (planar->in_place ? 1 + 4 / (double)planar->column_tiles : 1)) * NS_PER_CYCLE;
     cvl_add_memory_cost(estimate, problem, planar->prefetches, planar->memory == CVL_PREFETCH_AND_BYPASS);
+    /* The processor's own prefetchers rest during the sums, so staging then waits for all of x. */
+    if (!planar->in_place && !planar->prefetches &&
+        cvl_bytes_of_arrays(problem) > 4 * (double)cvl_this_machine()->l2_bytes)
+        estimate->work[CVL_COST_MEMORY] += cvl_bytes_of_arrays(problem) / 60;
 
     double weights = (double)cvl_out_channels(problem) * (double)channel_weights;
     estimate->pack_work = 1.5 * weights;

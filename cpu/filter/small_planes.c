@@ -160,7 +160,6 @@ static convolo_status run(const cvl_instance *instance, const cvl_call *call) {
 
 const cvl_algorithm cvl_direct_small_planes = {
     .name = "direct_small_planes",
-    .priced_as = &cvl_direct_image,
     .candidates = candidates,
     .estimate = estimate,
     .create = create,

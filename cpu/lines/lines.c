@@ -119,7 +119,7 @@ static convolo_status create(cvl_instance *instance) {
 
 #define LINE_FILTER(its_name, its_candidates)                                                                       \
     {                                                                                                               \
-        .name = (its_name), .priced_as = &cvl_direct_image,                                                         \
+        .name = (its_name), .priced_as = &cvl_direct_lines,                                                         \
         .serves = CVL_NEEDS_GATHER | CVL_NEEDS_FINISH | CVL_NEEDS_FACTORS | CVL_NEEDS_OUTER_AXES | CVL_NEEDS_ORDER, \
         .parameter_names = {"ring_kib"}, .candidates = (its_candidates), .estimate = estimate, .create = create,    \
         .pack = cvl_pack_lines, .packed_layout = cvl_packed_lines_layout, .run = cvl_run_lines                      \

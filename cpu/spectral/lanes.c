@@ -79,6 +79,16 @@ static double move_ns(const cvl_lanes_layout *l, int64_t stride) {
     return l->shape.separate_lanes ? CHANNEL_MOVE_NS : stride == 1 ? MOVE_NS : SCATTERED_MOVE_NS;
 }
 
+/* Lanes of channels take a cache line from each pixel, which the processor cannot prefetch by itself. Pixels that lie
+   a large power of two apart also crowd out of the second cache before their use. */
+static double distant_pixels_ns(const cvl_problem *problem, const cvl_lanes_layout *l) {
+    const int64_t pixel = problem->groups * (int64_t)cvl_element_bytes(problem->type);
+    const double bytes = (double)problem->batch * (double)cvl_samples(problem) * (double)pixel;
+    if (!l->shape.separate_lanes || l->bundles == 1)
+        return 0;
+    return L3_POINT_NS * overflow_of(bytes, cvl_this_machine()->l2_bytes) * (pixel % 1024 ? 1 : 3);
+}
+
 enum { PASSES, PRODUCTS, MOVES, BEYOND_L1, BEYOND_L2, OVERHEAD };
 
 static void estimate(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice,
@@ -113,13 +123,15 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
     double transforms = tasks * (in + out), products = tasks * in * out;
     double spectra = (double)l.bundles * in * out;
     e->work[PASSES] = transforms * points * passes;
-    e->work[PRODUCTS] =
-        products * points * PRODUCT_NS * (l.mixes ? 1 + 2 * overflow_of(in * out * bytes, machine->l2_bytes) : 0.25);
+    e->work[PRODUCTS] = products * points * PRODUCT_NS *
+                        (l.mixes ? 1 + 2 * overflow_of(in * out * bytes, machine->l2_bytes) +
+                                       overflow_of(spectra * bytes, share_of_l3(machine))
+                                 : 0.25);
     e->work[MOVES] = tasks * points *
                      (in * move_ns(&l, last->x_stride * last->dilation) +
                       out * move_ns(&l, last->y_stride * l.tiling.axis[CVL_AXES - 1].output_step));
     e->work[BEYOND_L1] = transforms * points * beyond_l1 * L2_POINT_NS;
-    e->work[BEYOND_L2] = transforms * points * beyond_l2 * L3_POINT_NS;
+    e->work[BEYOND_L2] = transforms * points * (beyond_l2 * L3_POINT_NS + distant_pixels_ns(problem, &l));
     e->work[OVERHEAD] = transforms * (BLOCK_NS + rows * ROW_NS + (double)leaf_passes * LEAF_PASS_NS);
     e->pack_work = spectra * (BLOCK_NS + points * (passes + 2 * MOVE_NS + beyond_l2 * L3_POINT_NS)) +
                    (double)cvl_weight_count(problem);
