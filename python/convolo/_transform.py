@@ -87,7 +87,11 @@ def _make_plan(request: _Request) -> Handle:
     return Handle(options.create(_create, ctypes.byref(config)), _destroy)
 
 
-_plans = Cache(_make_plan, _held_bytes, CACHED_PLANS, CACHED_BYTES)
+# A plan joins the large cache on its second use. A stream of lengths that never repeat then recycles a little memory,
+# and pays for no fresh pages, which cost more than planning does.
+_newest_plans = Cache(_make_plan, _held_bytes, 4, CACHED_BYTES // 64)
+_plans = Cache(_newest_plans.__getitem__, _held_bytes, CACHED_PLANS, CACHED_BYTES)
+_seen: set[_Request] = set()
 _DEFAULT_OPTIONS = Options()
 
 
@@ -134,7 +138,7 @@ def _resized(x: NDArray[Any], shape: Sizes, dtype: np.dtype[Any], conjugates: bo
     """`x` cropped or padded with zeros, as an array that the library can address. A conjugate is always a copy."""
     if x.shape == shape and not conjugates and HOST.is_direct(x, dtype):
         return x
-    common = (*(slice(min(n, wanted)) for n, wanted in zip(x.shape, shape, strict=True)), ...)
+    common: tuple[Any, ...] = (*(slice(min(n, wanted)) for n, wanted in zip(x.shape, shape, strict=True)), ...)
     cropped = x[common]
     if cropped.shape == shape and not conjugates and HOST.is_direct(cropped, dtype):
         return cropped
@@ -173,7 +177,8 @@ def _scale(transform: Transform, lengths: dict[int, int], norm: str | None) -> f
 
 def _plan(
     transform: Transform, x: NDArray[Any], out: NDArray[Any], lengths: dict[int, int], scale: float, options: Options
-) -> Handle:
+) -> tuple[Handle, bool]:
+    """The plan, and whether it is in the large cache."""
     kind = transform.kind
     parts = 2 if kind >= DCT1 and x.dtype.kind == "c" else 1  # each is transformed by itself
     x_size, out_size, last = x.itemsize // parts, out.itemsize // parts, next(reversed(lengths), None)
@@ -189,7 +194,13 @@ def _plan(
     if parts == 2:
         iodims += 2, 1, 1
     flags = _ORTHOGONAL * transform.is_orthogonal | _DESTROY_INPUT * (transform.conjugates and kind == C2R)
-    return _plans[_Request(kind, TYPES[out.dtype], rank, tuple(iodims), scale, flags, options)]
+    request = _Request(kind, TYPES[out.dtype], rank, tuple(iodims), scale, flags, options)
+    if request in _seen:
+        return _plans[request], True
+    if len(_seen) >= 4 * CACHED_PLANS:
+        _seen.clear()
+    _seen.add(request)
+    return _newest_plans[request], False
 
 
 def _mirror(out: NDArray[Any], axes: Sequence[int], is_inverse: bool) -> None:
@@ -234,13 +245,13 @@ def _plan_and_run(
         half if kind == R2C else whole, own_type if kind >= DCT1 else real_type if kind == C2R else complex_type
     )
 
-    plan = _plan(Transform(R2C, False) if mirrors else transform, x, out, lengths, scale, options)
+    plan, is_kept = _plan(Transform(R2C, False) if mirrors else transform, x, out, lengths, scale, options)
     _run(plan, _address(x), _address(out), None)
     if mirrors:
         _mirror(out, list(lengths), transform.is_inverse)
     elif transform.conjugates and kind == R2C:
         np.conjugate(out, out=out)
-    elif x is given and shortcut is not None:
+    elif is_kept and x is given and shortcut is not None:
         _plans.add_shortcut(shortcut, (plan, out.shape, out.dtype))
     return out
 

@@ -1,7 +1,9 @@
 """convolo.fft against scipy.fft."""
 
+import functools
 import inspect
 import itertools
+import pickle
 
 import numpy as np
 import pytest
@@ -69,6 +71,7 @@ def test_integers_halves_lists_and_empty_batches_are_taken(name):
 def test_each_function_has_scipys_parameters_and_repeats_itself(name):
     ours, theirs = (inspect.signature(getattr(module, name)).parameters for module in (convolo.fft, scipy_fft))
     assert [(p.name, p.default) for p in ours.values()][:-1] == [(p.name, p.default) for p in theirs.values()]
+    assert pickle.loads(pickle.dumps(getattr(convolo.fft, name))) is getattr(convolo.fft, name)
     x = noise(name, (5, 18, 7))
     for factor in 1, 2:  # the second call finds the plan by its shortcut
         assert_as_scipy(name, factor * x)
@@ -88,6 +91,34 @@ def test_a_large_real_arrays_spectrum_is_mirrored(name):
     x = noise("rfftn", (21, 20, 23))
     for axes in None, 1, (2, 0), (0, 1):
         assert_as_scipy(name, x, axes=axes)
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="long double is no wider than double")
+@pytest.mark.parametrize("name", ["fftn", "rfftn", "dctn"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_errors_are_within_twice_fftws(name, dtype):
+    for n, count in itertools.product([13, 29, 69, 95, 243, 251, 1021, 4096, 5003, 5005], [1, 16]):
+        x = noise("fftn" if name == "fftn" else "rfftn", (max(count, 3000 // n), n), dtype)
+        right = getattr(scipy_fft, name)(x.astype(np.result_type(x, np.longdouble)), axes=1)
+        transform = functools.partial(getattr(convolo.fft, name), axes=-1)
+        try:
+            theirs = transform(x, algorithm="fftw")
+        except ValueError:
+            pytest.skip("this build has no FFTW")
+        ours = transform(x, algorithm="sweeps") if count > 1 else [transform(row, algorithm="sweeps") for row in x]
+        assert np.linalg.norm(ours - right) <= 2 * np.linalg.norm(theirs - right), n
+
+
+@pytest.mark.parametrize(("name", "n"), [("fftn", 5 << 20), ("rfftn", 3**11), ("irfftn", 1 << 18), ("ifftn", 100_003)])
+def test_long_transforms_are_right_on_two_threads(name, n):
+    assert_as_scipy(name, noise(name, n, np.float32), options={"threads": 2, "algorithm": "sweeps"})
+
+
+def test_lengths_that_do_not_repeat_leave_few_plans():
+    convolo.clear_cache()
+    for n in range(700, 730):
+        convolo.fft.fft(np.ones(n, complex))
+    assert len(convolo._transform._plans) + len(convolo._transform._newest_plans) <= 4
 
 
 def test_fast_lengths_are_scipys():

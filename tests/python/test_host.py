@@ -56,6 +56,10 @@ def test_each_chunk_of_a_filter_gets_one_thread(threads_used):
 
 @pytest.mark.parametrize("algorithm", ["fftw", None])
 def test_ctrl_c_ends_measuring(algorithm):
+    try:
+        convolo.fft.fft([1], algorithm="fftw")
+    except ValueError:
+        pytest.skip("this build has no FFTW")
     x = np.zeros(1 << 20, np.complex64)  # FFTW would take far longer over it than the limit
     timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGUSR1))
     before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
@@ -142,9 +146,10 @@ def test_the_bound_on_cached_plans_counts_their_tables(call, monkeypatch):
     if not hasattr(libc := ctypes.CDLL(None), "mallinfo2"):
         pytest.skip("the C library does not say what is allocated")
     libc.mallinfo2.restype, bound = Heap, 64 << 20
-    for cache in _native.plans, convolo.fft._plans:
+    for cache in _native.plans, convolo._transform._plans:
         monkeypatch.setattr(cache, "_max_bytes", bound)
     for n in range(100_003, 130_000, 1000):
+        call(np.ones(n))
         call(np.ones(n))
     full = libc.mallinfo2()
     convolo.clear_cache()
