@@ -21,9 +21,12 @@
 /* ...though measuring tries them on a fraction of that. */
 #define MEASURED_SHARE 0.5
 /* FFTW has straight-line code for short transforms, which needs no batch to fill the lanes. */
-#define FFTW_LONGEST_QUICK_POINTS 256
+#define FFTW_LONGEST_QUICK_POINTS 128
+#define FFTW_LONGEST_BATCHED_POINTS 32
+#define FEW_TRANSFORMS 8
 #define FFTW_CALL_WORK 5.0
 #define FFTW_POINT_WORK 0.14 /* for each halving */
+#define FFTW_REAL_TO_REAL_SLOWNESS 3.0
 
 static int threads_for(const cvl_fft_request *request, double work) {
     double busy = work / (WORK_FOR_A_THREAD * request->transform->rank);
@@ -96,16 +99,22 @@ static bool suits_fftw(const cvl_transform *t, double sweeps_work) {
     if (cvl_this_machine()->isa == CVL_ISA_GENERIC) /* FFTW may well have wider vectors */
         return true;
     int64_t points = cvl_transform_points(t);
-    double work = FFTW_CALL_WORK + FFTW_POINT_WORK * (double)points * log2((double)points);
-    return points <= FFTW_LONGEST_QUICK_POINTS && cvl_rough_part(points) == 1 &&
-           work * (double)cvl_transform_count(t) < sweeps_work;
+    bool is_doubled = t->kind == CONVOLO_FFT_DCT1 || t->kind == CONVOLO_FFT_DST1;
+    double slowness = is_doubled                     ? 4 * FFTW_REAL_TO_REAL_SLOWNESS
+                      : cvl_is_real_to_real(t->kind) ? FFTW_REAL_TO_REAL_SLOWNESS
+                                                     : 1;
+    double work = FFTW_CALL_WORK + slowness * FFTW_POINT_WORK * (double)points * log2((double)points);
+    return points <=
+               (cvl_transform_count(t) < FEW_TRANSFORMS ? FFTW_LONGEST_QUICK_POINTS : FFTW_LONGEST_BATCHED_POINTS) &&
+           cvl_rough_part(points) == 1 && work * (double)cvl_transform_count(t) < sweeps_work;
 }
 
 /* The first entry that can be planned: among the promising provider's, then among all. */
 static convolo_status estimate(const cvl_fft_request *request, cvl_fft_comparison *comparison, cvl_fft_runner *runner) {
     const cvl_transform *t = request->transform;
-    const double work = cvl_sweeps_work(t);
-    const cvl_transform_provider *promising = suits_fftw(t, work) ? &cvl_fftw_provider : cvl_promising_sweeps(t);
+    double work = 0;
+    const cvl_transform_provider *promising = cvl_promising_sweeps(t, &work);
+    promising = suits_fftw(t, work) ? &cvl_fftw_provider : promising;
     list_candidates(request, false, threads_for(request, work), comparison);
     for (int round = 0; round < 2; round++)
         for (cvl_fft_entry *entry = comparison->entries; entry < comparison->entries + comparison->count; entry++) {
@@ -211,8 +220,9 @@ static convolo_status remember(const cvl_fft_request *request, convolo_tuning *t
 static convolo_status measure(const cvl_fft_request *request, convolo_tuning *tuning, cvl_fft_comparison *comparison,
                               cvl_fft_runner *runner) {
     char *wisdom = NULL;
-    list_candidates(request, true, threads_for(request, cvl_sweeps_work(request->transform) / MEASURED_SHARE),
-                    comparison);
+    double work = 0;
+    cvl_promising_sweeps(request->transform, &work);
+    list_candidates(request, true, threads_for(request, work / MEASURED_SHARE), comparison);
     convolo_status status = cvl_fft_measure(request, comparison, runner, &wisdom);
     if (status == CONVOLO_UNSUPPORTED)
         return refuse(request, comparison);

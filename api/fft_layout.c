@@ -124,11 +124,16 @@ convolo_status cvl_read_transform(cvl_transform *t, bool *empty, const convolo_f
     return CONVOLO_OK;
 }
 
-static bool arrays_overlap(convolo_type type, const cvl_transform_array *a, const void *a_data,
-                           const cvl_transform_array *b, const void *b_data) {
+CVL_INLINE bool lie_apart(const cvl_transform_array *a, const void *a_data, const cvl_transform_array *b,
+                          const void *b_data) {
     int64_t gap = (int64_t)((uintptr_t)b_data - (uintptr_t)a_data) + b->lowest * (int64_t)b->element_bytes -
                   a->lowest * (int64_t)a->element_bytes;
-    if (gap >= (int64_t)cvl_transform_span_bytes(a) || -gap >= (int64_t)cvl_transform_span_bytes(b))
+    return gap >= (int64_t)cvl_transform_span_bytes(a) || -gap >= (int64_t)cvl_transform_span_bytes(b);
+}
+
+static bool arrays_overlap(convolo_type type, const cvl_transform_array *a, const void *a_data,
+                           const cvl_transform_array *b, const void *b_data) {
+    if (lie_apart(a, a_data, b, b_data))
         return false;
     int64_t real_bytes = (int64_t)cvl_real_bytes(type);
     cvl_view a_view = {0}, b_view = {0};
@@ -136,8 +141,8 @@ static bool arrays_overlap(convolo_type type, const cvl_transform_array *a, cons
            cvl_views_overlap(&a_view, a_data, real_bytes, &b_view, b_data, real_bytes);
 }
 
-convolo_status cvl_check_transform_arrays(const cvl_transform *t, const cvl_transform_array sides[2],
-                                          const void *const parts[4]) {
+static __attribute__((noinline)) convolo_status
+check_each_part(const cvl_transform *t, const cvl_transform_array sides[2], const void *const parts[4]) {
     static const char *const names[2][4] = {{"in", "out"}, {"in_real", "out_real", "in_imaginary", "out_imaginary"}};
     const char *const *name = names[t->split];
     const int count = t->split ? 4 : 2;
@@ -163,4 +168,14 @@ convolo_status cvl_check_transform_arrays(const cvl_transform *t, const cvl_tran
                                    j == i + 2 ? "" : ", but the plan was made without CONVOLO_FFT_IN_PLACE");
         }
     return CONVOLO_OK;
+}
+
+/* The usual case comes first, since the shortest transforms take only some nanoseconds. */
+convolo_status cvl_check_transform_arrays(const cvl_transform *t, const cvl_transform_array sides[2],
+                                          const void *const parts[4]) {
+    const void *in = parts[CVL_INPUT], *out = parts[CVL_OUTPUT];
+    if (!t->split && in && out && (((uintptr_t)in | (uintptr_t)out) & (cvl_real_bytes(t->type) - 1)) == 0 &&
+        (t->in_place ? in == out : lie_apart(&sides[CVL_INPUT], in, &sides[CVL_OUTPUT], out)))
+        return CONVOLO_OK;
+    return check_each_part(t, sides, parts);
 }

@@ -185,6 +185,8 @@ static void check_every_method(const cvl_transform *t, test_random *random) {
         cvl_transform_call call = {in.origin, out.origin, workspace.data, .imaginary = {in.imaginary, out.imaginary}};
         assert_ok(cvl_fft_runner_run(&runner, &call));
         double error = error_of(t, &out, expected);
+        if (t->kind == CONVOLO_FFT_R2C && t->rank == 1 && !t->split)
+            assert_true(cimagl(cvl_load_wide(t->type, out.origin, 0)) == 0);
         restore(t, CVL_OUTPUT, &out);
         if (t->in_place || t->may_destroy_input)
             restore(t, CVL_INPUT, &in);
@@ -328,7 +330,8 @@ TEST(every_real_to_real_kind_is_right_along_rows_and_down_columns) {
 
 /* Smooth, odd, prime, and with a large prime among their factors. */
 TEST(rows_of_several_passes_are_right) {
-    static const int64_t lengths[] = {512, 1000, 1024, 1936, 2304, 1155, 1083, 1009, 1019, 2018, 16 * 67, 9 * 263};
+    static const int64_t lengths[] = {512,  1000, 1024, 1936,    2304,    1155, 1083,
+                                      1009, 1019, 2018, 16 * 67, 9 * 263, 4079};
     test_random random = test_seed(7);
     for (int i = 0; i < CVL_COUNT(lengths); i++)
         for (int kind = 0; kind < 4; kind++) {

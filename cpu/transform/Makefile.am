@@ -1,7 +1,8 @@
 library_sources += core/transform.c core/transform.h \
     cpu/transform/across.c cpu/transform/columns.c cpu/transform/columns.h cpu/transform/dft.c cpu/transform/dft.h \
     cpu/transform/engine.c cpu/transform/engine.h cpu/transform/factors.c cpu/transform/factors.h \
-    cpu/transform/fftw.h cpu/transform/four_step.c cpu/transform/column_passes.c cpu/transform/prime_rows.c \
+    cpu/transform/fftw.h cpu/transform/four_step.c cpu/transform/four_step.h cpu/transform/long_primes.c \
+    cpu/transform/column_passes.c cpu/transform/prime_rows.c \
     cpu/transform/real_to_real.c cpu/transform/recipe.c cpu/transform/recipe.h cpu/transform/repack.c \
     cpu/transform/repack.h cpu/transform/rows.c cpu/transform/sweep.c cpu/transform/sweep.h \
     cpu/transform/sweeps.c cpu/transform/sweeps.h \
@@ -50,4 +51,7 @@ unit_tests += tests/test_stream
 tests_test_stream_CFLAGS = $(wrapping_cflags)
 tests_test_stream_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=memalign,--wrap=posix_memalign \
     -Wl,--wrap=pthread_mutex_lock
-bench_sources += bench/fft.c bench/stream.c bench/zita.cc bench/zita.h
+if HAVE_FFTW
+bench_sources += bench/fft.c
+endif
+bench_sources += bench/stream.c bench/zita.cc bench/zita.h

@@ -42,7 +42,7 @@ static bool has_dense_lanes(const cvl_dft_request *r, cvl_side side) {
 static int64_t width_of(const cvl_engine *engine, const cvl_dft_request *r) {
     if (!has_dense_lanes(r, CVL_INPUT) && !has_dense_lanes(r, CVL_OUTPUT))
         return 1;
-    return cvl_min(cvl_columns_width(engine, points_of(r)), cvl_ceil_div(r->count, engine->pairs));
+    return cvl_columns_width(engine, points_of(r), cvl_ceil_div(r->count, engine->pairs));
 }
 
 static double move_work(const cvl_engine *engine, const cvl_dft_request *r, cvl_side side) {
@@ -96,11 +96,8 @@ static void run_group(const across *a, const cvl_lane_view view[2], int64_t coun
         if (a->far)
             columns.ahead[1] = (cvl_ahead){cvl_reals_on(e, in, 2 * count), columns.from.stride * e->real_bytes};
     }
-    if (lies_ready(a, &view[CVL_OUTPUT], count) && !reads_twice) {
+    if (lies_ready(a, &view[CVL_OUTPUT], count) && !reads_twice)
         columns.to = (cvl_points){out, view[CVL_OUTPUT].point_stride, 2 * last};
-        if (a->far && in != out)
-            columns.ahead[0] = (cvl_ahead){out, columns.to.stride * e->real_bytes};
-    }
     for (int64_t v = 0; v < width && columns.from.data == workspace; v++) {
         cvl_lane_buffer column = {workspace + v * e->vector_bytes, buffer.stride};
         e->moves->gather(&view[CVL_INPUT],
@@ -116,6 +113,9 @@ static void run_group(const across *a, const cvl_lane_view view[2], int64_t coun
         cvl_lane_buffer column = {workspace + v * e->vector_bytes, buffer.stride, a->columns->slot};
         if (a->kind == CONVOLO_FFT_R2C && a->untangling)
             e->moves->untangle(-1, a->n / 2, a->untangling, &column);
+        else if (a->kind == CONVOLO_FFT_R2C &&
+                 a->columns->chirp) /* which leaves round-off in the sum's imaginary part */
+            e->moves->mirror(1, &column);
         e->moves->scatter(&view[CVL_OUTPUT],
                           cvl_reals_on(e, out, cvl_min(v * e->pairs, last) * view[CVL_OUTPUT].lane_stride), lanes,
                           &column);

@@ -4,43 +4,53 @@
 /* Blocks of up to this size take each pass together. Larger ones are finished a part at a time, in the first cache. */
 #define BREADTH_FIRST_BYTES (24 << 10)
 
-/* Runs one pass over `points` of the buffer from `first` on. */
-CVL_INLINE void run_pass(const cvl_columns *c, const cvl_columns_call *call, int p, int64_t first, int64_t points,
-                         int64_t blocks) {
+/* Runs one pass over these blocks of the buffer, from point `first` on. */
+CVL_INLINE void run_pass(const cvl_columns *c, const cvl_columns_call *call, int p, int64_t first, int64_t blocks) {
     const cvl_pass *pass = &c->pass[p];
     cvl_points buffer = cvl_buffer_points(c->engine, call->buffer, call->width);
     buffer.data = cvl_reals_on(c->engine, buffer.data, first * buffer.stride);
     const int64_t block = pass->radix * pass->span * buffer.stride;
-    cvl_pass_call k = {buffer, buffer, blocks, call->width, {0}, block, block};
+    const bool is_last = p == c->passes - 1, sorts = is_last && call->to.data;
+    const cvl_points from = p == 0 ? call->from : buffer, to = sorts ? call->to : buffer;
+    cvl_pass_call k = {from.data, to.data, from.stride, to.stride, blocks,     call->width,
+                       {0},       block,   block,       NULL,      call->scale};
     if (p == 0) {
-        k.from = call->from;
         k.from_block = call->distance;
         k.ahead = call->ahead[0];
     }
-    if (p == c->passes - 1) {
-        k.scale = call->scale;
+    if (is_last) {
         k.ahead = call->ahead[1];
         k.ahead.data = k.ahead.data ? k.ahead.data + first * k.ahead.stride : NULL;
-        if (call->to.data) {
-            k.order = c->order + (points == c->n ? 0 : first / pass->radix);
-            k.to = call->to;
-            k.to_block = k.to.stride;
-            k.to.stride *= c->n / pass->radix;
-        }
     }
-    c->kernel[p](pass, &k);
+    if (sorts) {
+        k.order = c->order + (first ? first / pass->radix : 0);
+        k.to_block = to.stride;
+        k.to_stride *= c->n / pass->radix;
+    }
+    const int64_t last = (call->width - 1) * c->engine->lanes;
+    const bool has_moved_vector = from.last < last || to.last < last;
+    k.width -= has_moved_vector;
+    if (k.width > 0)
+        c->kernel[p](pass, &k);
+    if (has_moved_vector) {
+        k.from = cvl_reals_on(c->engine, from.data, cvl_min(from.last, last));
+        k.to = cvl_reals_on(c->engine, to.data, cvl_min(to.last, last));
+        k.width = 1;
+        k.ahead.data = k.ahead.data ? cvl_reals_on(c->engine, k.ahead.data, last) : NULL;
+        c->kernel[p](pass, &k);
+    }
 }
 
 /* The block of `points` from `first` on has had the passes before p. */
 static void run_block(const cvl_columns *c, const cvl_columns_call *call, int p, int64_t first, int64_t points) {
     if (call->more == 0 && p + 2 < c->passes && points * call->width * c->engine->vector_bytes > BREADTH_FIRST_BYTES) {
-        run_pass(c, call, p, first, points, 1);
+        run_pass(c, call, p, first, 1);
         for (int64_t part = 0; part < c->pass[p].radix; part++)
             run_block(c, call, p + 1, first + part * c->pass[p].span, c->pass[p].span);
         return;
     }
     for (int64_t blocks = 1 + call->more; p < c->passes; blocks *= c->pass[p++].radix)
-        run_pass(c, call, p, first, points, blocks);
+        run_pass(c, call, p, first, blocks);
 }
 
 static void run(const cvl_columns *c, const cvl_columns_call *call) {

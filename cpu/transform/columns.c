@@ -12,12 +12,10 @@
 
 #define LONGEST_COLUMN (INT64_C(1) << 28) /* so that 32 bits index a correlation of twice that */
 #define WEIGHING_WORK 0.45
-/* Columns go through the passes several vectors at a time: as many as keep the buffer within the first bound... */
-#define NARROW_BUFFER_BYTES (16 << 10)
-/* ...but, within the second, enough to take this much from each far-flung row, whose page is dear to reach. */
-#define WIDE_BUFFER_BYTES (256 << 10)
-#define WIDE_ROW_BYTES 256
-#define MAX_ROW_BYTES 512
+/* Columns go through the passes several cache lines at a time, since each far-flung row is dear to reach: up to this
+   many, while the buffer keeps within this share of the second cache. */
+#define WIDEST_LINES 15
+#define BUFFER_SHARE 0.9
 
 typedef enum way { BY_PASSES, BY_RADER, BY_BLUESTEIN } way;
 
@@ -29,7 +27,7 @@ typedef struct choice {
 
 static choice choose(const cvl_engine *engine, int64_t n) {
     choice best = {BY_PASSES, n, n, (double)n * (n == 1 ? WEIGHING_WORK : cvl_passes_work(n))};
-    if (cvl_rough_part(n) == 1)
+    if (!cvl_may_correlate(engine, n))
         return best;
     if (engine->preference != CVL_PREFER_BLUESTEIN && cvl_suits_rader(n)) {
         choice rader = {BY_RADER, n - 1, 2 * n, (double)n * (2 * cvl_passes_work(n - 1) + 3 * WEIGHING_WORK)};
@@ -50,10 +48,16 @@ double cvl_columns_work(const cvl_engine *engine, int64_t n, int64_t width) {
            (c.way == BY_PASSES ? 2 : 8) * CVL_CALL_WORK / (double)width;
 }
 
-int64_t cvl_columns_width(const cvl_engine *engine, int64_t n) {
-    int64_t vector = engine->vector_bytes, bytes = choose(engine, n).room * vector;
-    int64_t wide = cvl_min(WIDE_ROW_BYTES / vector, WIDE_BUFFER_BYTES / bytes);
-    return cvl_clamp(cvl_max(wide, NARROW_BUFFER_BYTES / bytes), 1, MAX_ROW_BYTES / vector);
+/* An odd number of lines spreads the legs of a butterfly over the cache's sets. */
+int64_t cvl_columns_width(const cvl_engine *engine, int64_t n, int64_t vectors) {
+    const int64_t in_line = CVL_ALIGNMENT / engine->vector_bytes, lines = cvl_ceil_div(vectors, in_line);
+    const int64_t line_bytes = choose(engine, n).room * CVL_ALIGNMENT;
+    if (lines <= WIDEST_LINES && (lines <= 2 || 2 * lines * line_bytes <= (int64_t)cvl_this_machine()->l1_bytes))
+        return vectors;
+    int64_t fitting = (int64_t)(BUFFER_SHARE * (double)cvl_this_machine()->l2_bytes) / line_bytes;
+    int64_t groups = cvl_ceil_div(lines, (cvl_clamp(fitting, 1, WIDEST_LINES) - 1) | 1);
+    groups += groups == 1 && lines % 2 == 0;
+    return cvl_min((cvl_ceil_div(lines, groups) | 1) * in_line, vectors);
 }
 
 /* ---- Running ---- */
@@ -110,16 +114,14 @@ static void fill_spectrum(const cvl_columns *c, void *buffer) {
 }
 
 static bool prepare_bluestein(cvl_engine *engine, cvl_columns *c, int sign, void *buffer) {
-    cvl_roots roots;
     c->run = run_bluestein;
-    c->chirp = cvl_take_complex(engine, c->n);
-    if (!c->chirp || !cvl_roots_create(&roots, engine, 2 * c->n, -sign))
+    c->chirp = cvl_take_complex(engine, c->n + 1);
+    if (!c->chirp || !cvl_fill_chirp(engine, c->n, sign, c->chirp, cvl_reals_on(engine, c->chirp, 1), 2))
         return false;
-    for (int64_t j = 0; j < 2 * c->n - 1; j++) {
-        cvl_complex root = cvl_root(&roots, j * j % roots.n);
-        cvl_put_complex(engine, buffer, j * engine->pairs, root);
-        if (j < c->n)
-            cvl_put_complex(engine, c->chirp, j, root);
+    for (int64_t i = 0; i < 2 * (2 * c->n - 1); i++) {
+        bool is_moved = i >= 2 * c->n;
+        double part = cvl_get_real(engine, c->chirp, is_moved ? i - 2 * c->n : i);
+        cvl_put_real(engine, buffer, i / 2 * engine->lanes + i % 2, is_moved && c->n % 2 ? -part : part);
     }
     for (int32_t k = 0; k <= c->n; k++)
         c->slot[k] = k;

@@ -35,8 +35,8 @@ typedef struct cvl_columns {
 
 /* For `width` vectors of each point, over that width. */
 double cvl_columns_work(const cvl_engine *engine, int64_t n, int64_t width);
-/* How many vectors to take through the passes together, of columns whose points lie far apart. */
-int64_t cvl_columns_width(const cvl_engine *engine, int64_t n);
+/* How many of these vectors to take through the passes together, of columns whose points lie far apart. */
+int64_t cvl_columns_width(const cvl_engine *engine, int64_t n, int64_t vectors);
 /* The roots' order is a multiple of n, and their sign is `sign`. NULL if there is no memory. */
 const cvl_columns *cvl_columns_create(cvl_engine *engine, int64_t n, int sign, const cvl_roots *roots);
 /* The same, for a length that passes can transform. */

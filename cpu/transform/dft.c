@@ -4,9 +4,9 @@
 #include <math.h>
 
 static const cvl_dft_method *choose(const cvl_engine *engine, const cvl_dft_request *request, double *least) {
-    static const cvl_dft_method *const fourier[] = {
-        &cvl_dft_across,    &cvl_dft_joined, &cvl_dft_four_step, &cvl_dft_halved,
-        &cvl_dft_bluestein, &cvl_dft_rader,  &cvl_dft_copied,    NULL};
+    static const cvl_dft_method *const fourier[] = {&cvl_dft_across, &cvl_dft_joined,    &cvl_dft_four_step,
+                                                    &cvl_dft_halved, &cvl_dft_bluestein, &cvl_dft_long_prime,
+                                                    &cvl_dft_rader,  &cvl_dft_copied,    NULL};
     static const cvl_dft_method *const real_to_real[] = {&cvl_dft_real_to_real, &cvl_dft_matrix, NULL};
     static const cvl_dft_method *const preferred[CVL_PREFER_RADER + 1] = {[CVL_PREFER_ACROSS] = &cvl_dft_across,
                                                                           [CVL_PREFER_ROWS] = &cvl_dft_joined,

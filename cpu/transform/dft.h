@@ -54,6 +54,7 @@ extern const cvl_dft_method cvl_dft_joined;    /* the lanes share a dense row th
 extern const cvl_dft_method cvl_dft_halved;    /* a dense row of reals, as half as many complex numbers */
 extern const cvl_dft_method cvl_dft_four_step; /* a dense row as a matrix */
 extern const cvl_dft_method cvl_dft_bluestein;
+extern const cvl_dft_method cvl_dft_long_prime; /* the same, within two four-step transforms */
 extern const cvl_dft_method cvl_dft_rader;
 extern const cvl_dft_method cvl_dft_copied;       /* any row through a dense copy, and odd reals as complex numbers */
 extern const cvl_dft_method cvl_dft_real_to_real; /* through a Fourier transform */

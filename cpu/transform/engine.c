@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 
+#include <float.h>
 #include <math.h>
 
 /* Passes beyond the first cache, and beyond the second, over those within the first. */
@@ -10,6 +11,9 @@
 #define FAR_CROWDING 2.2
 /* The fine table spans at most a turn over this, so that its entries are small corrections. */
 #define FEWEST_COARSE_ROOTS 32
+/* Products are far cheaper than sines, and stay exact enough for a while where long double has bits to spare. */
+#define POWERS_IN_A_ROW (LDBL_MANT_DIG > DBL_MANT_DIG ? 64 : 1)
+#define HALF_PI 1.5707963267948966192313216916397514L
 
 cvl_engine cvl_engine_on(cvl_isa isa, convolo_type type, cvl_preference preference) {
     const cvl_pass_kernels *passes = cvl_pass_kernels_on(isa, type);
@@ -56,29 +60,63 @@ double cvl_crowding(double bytes) {
                                                 : FAR_CROWDING;
 }
 
-cvl_complex cvl_exact_root(int64_t k, int64_t n) {
+typedef struct wide_complex {
+    long double re, im;
+} wide_complex;
+
+/* Quarter turns are exact. */
+static wide_complex wide_root(int64_t k, int64_t n) {
     int64_t quarter = (8 * k + n) / (2 * n); /* the nearest */
-    double angle = M_PI_2 * ((double)(4 * k - quarter * n) / (double)n), c = cos(angle), s = sin(angle);
-    const cvl_complex turned[] = {{c, s}, {0 - s, c}, {-c, 0 - s}, {s, -c}};
+    long double angle = HALF_PI * (long double)(4 * k - quarter * n) / (long double)n;
+    long double c = angle == 0 ? 1 : cosl(angle), s = angle == 0 ? 0 : sinl(angle);
+    const wide_complex turned[] = {{c, s}, {0 - s, c}, {-c, 0 - s}, {s, -c}};
     return turned[quarter % 4];
+}
+
+/* Goes from power i - 1 of the root k / n to power i. */
+static wide_complex next_power(wide_complex power, wide_complex root, int64_t i, int64_t k, int64_t n) {
+    if (i % POWERS_IN_A_ROW == 0 || 4 * i * k == n || 2 * i * k == n || 4 * i * k == 3 * n)
+        return wide_root(i * k, n);
+    return (wide_complex){power.re * root.re - power.im * root.im, power.re * root.im + power.im * root.re};
 }
 
 bool cvl_roots_create(cvl_roots *roots, cvl_engine *engine, int64_t n, int sign) {
     int shift = 0;
     while (n >> (shift + 1) >= cvl_max(FEWEST_COARSE_ROOTS, INT64_C(1) << (shift + 1)))
         shift++;
-    int64_t fine = INT64_C(1) << shift, coarse = cvl_ceil_div(n, fine);
-    double(*table)[2] = cvl_engine_take(engine, (double)(coarse + fine), sizeof *table);
+    const int64_t fine = INT64_C(1) << shift, coarse = cvl_ceil_div(n, fine);
+    double(*table)[4] = cvl_engine_take(engine, (double)(2 * coarse + fine), 2 * sizeof(double));
     if (!table)
         return false;
-    *roots = (cvl_roots){n, shift, table, table + coarse};
+    *roots = (cvl_roots){n, shift, table, (double(*)[2])(table + coarse)};
+    wide_complex root = wide_root(fine, n), power = root;
     for (int64_t i = 0; i < coarse; i++) {
-        cvl_complex root = cvl_exact_root(i << shift, n);
-        table[i][0] = root.re, table[i][1] = sign * root.im;
+        power = next_power(power, root, i, fine, n);
+        const double re = (double)power.re, im = (double)power.im;
+        table[i][0] = re, table[i][2] = (double)(power.re - re);
+        table[i][1] = sign * im, table[i][3] = sign * (double)(power.im - im);
     }
+    root = fine > 1 ? wide_root(1, n) : root;
     for (int64_t i = 0; i < fine; i++) {
-        double angle = 2 * M_PI * ((double)i / (double)n), s = sin(angle);
-        table[coarse + i][0] = -s * s / (1 + cos(angle)), table[coarse + i][1] = sign * s;
+        power = next_power(power, root, i, 1, n);
+        roots->fine_less_one[i][0] = (double)(power.re - 1);
+        roots->fine_less_one[i][1] = sign * (double)power.im;
+    }
+    return true;
+}
+
+bool cvl_fill_chirp(cvl_engine *engine, int64_t n, int sign, void *real_parts, void *imaginary_parts, int64_t step) {
+    const double mirroring = n % 2 ? -1 : 1;
+    cvl_roots roots;
+    if (!cvl_roots_create(&roots, engine, 2 * n, -sign))
+        return false;
+    for (int64_t j = 0, square = 0; j <= n / 2; j++) {
+        cvl_complex root = cvl_root(&roots, square);
+        cvl_put_real(engine, real_parts, (n - j) * step, mirroring * root.re);
+        cvl_put_real(engine, imaginary_parts, (n - j) * step, mirroring * root.im);
+        cvl_put_real(engine, real_parts, j * step, root.re);
+        cvl_put_real(engine, imaginary_parts, j * step, root.im);
+        square += 2 * j + 1 - (square + 2 * j + 1 >= 2 * n ? 2 * n : 0);
     }
     return true;
 }

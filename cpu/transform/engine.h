@@ -42,7 +42,7 @@ static inline char *cvl_reals_on(const cvl_engine *engine, const void *data, int
 /* ---- Counted work: the unit is one vector through one pass in the first cache, about a nanosecond ---- */
 
 #define CVL_CALL_WORK 12.0   /* of entering a kernel */
-#define CVL_LOOP_WORK 2500.0 /* of sharing a loop among threads */
+#define CVL_LOOP_WORK 4500.0 /* of sharing a loop among threads, and of the data that then change cores */
 #define CVL_SCALAR_WORK 0.45 /* of moving one real by itself */
 
 /* How much slower passes get when they range over this many bytes. */
@@ -51,11 +51,11 @@ double cvl_crowding(double bytes);
 /* ---- Roots of unity ---- */
 
 /* Any n-th root from two tables of about sqrt(n) entries, which is what keeps planning cheap. The product is formed as
-   a + a * (b - 1), so it is as accurate as a sine. */
+   a + a * (b - 1), with what a lost in rounding, so it is as accurate as a sine. */
 typedef struct cvl_roots {
     int64_t n;
     int shift;
-    double (*coarse)[2], (*fine_less_one)[2];
+    double (*coarse)[4], (*fine_less_one)[2];
 } cvl_roots;
 
 /* Of exp(sign * 2 pi i / n). False if there is no memory. */
@@ -73,11 +73,8 @@ static inline cvl_complex cvl_scaled(cvl_complex a, double factor) {
 static inline cvl_complex cvl_root(const cvl_roots *roots, int64_t k) {
     const double *a = roots->coarse[k >> roots->shift],
                  *b = roots->fine_less_one[k & ((INT64_C(1) << roots->shift) - 1)];
-    return (cvl_complex){a[0] + (a[0] * b[0] - a[1] * b[1]), a[1] + (a[0] * b[1] + a[1] * b[0])};
+    return (cvl_complex){a[0] + (a[2] + (a[0] * b[0] - a[1] * b[1])), a[1] + (a[3] + (a[0] * b[1] + a[1] * b[0]))};
 }
-
-/* exp(2 pi i k / n) for any k that is not negative, from the C library. Quarter turns are exact. */
-cvl_complex cvl_exact_root(int64_t k, int64_t n);
 
 static inline double cvl_get_real(const cvl_engine *engine, const void *table, int64_t index) {
     return engine->real_bytes == sizeof(double) ? ((const double *)table)[index] : ((const float *)table)[index];
@@ -94,6 +91,10 @@ static inline void cvl_put_complex(const cvl_engine *engine, void *table, int64_
     cvl_put_real(engine, table, 2 * index, value.re);
     cvl_put_real(engine, table, 2 * index + 1, value.im);
 }
+
+/* Bluestein's exp(-sign pi i j^2 / n), for j from 0 to n. The step counts reals. False if there is no memory. Moving j
+   by n, or mirroring it about n / 2, changes the sign if n is odd. */
+bool cvl_fill_chirp(cvl_engine *engine, int64_t n, int sign, void *real_parts, void *imaginary_parts, int64_t step);
 
 /* With the real of padding that the kernels' loads need. */
 void *cvl_take_complex(cvl_engine *engine, int64_t count);

@@ -6,6 +6,10 @@
 /* A quadratic pass: its fixed part, and the multiply-adds, which are half the prime. */
 #define PRIME_PASS_WORK 0.9
 #define PRIME_POINT_WORK 0.08
+/* Under these, a quadratic pass is about as quick as a correlation, and much more accurate. */
+#define SHORT_POINTS 72
+#define SHORT_POINTS_OF_SMALL_PRIMES 256
+#define SMALL_PRIME 48
 
 /* By radix. Small ones spend their time on loads and stores, and primes on arithmetic. */
 static const double pass_work[CVL_MAX_RADIX + 1] = {0,    0,   0.6, 0.65, 0.65, 0.8, 0.8,  0.95, 0.85,
@@ -85,6 +89,17 @@ int64_t cvl_correlation_length(int64_t least) {
             lowest = work, best = n;
     }
     return best;
+}
+
+bool cvl_may_correlate(const cvl_engine *engine, int64_t n) {
+    bool is_requested = engine->preference == CVL_PREFER_BLUESTEIN || engine->preference == CVL_PREFER_RADER;
+    int64_t rough = cvl_rough_part(n);
+    bool is_short = n < SHORT_POINTS || (n < SHORT_POINTS_OF_SMALL_PRIMES && rough < SMALL_PRIME);
+    return rough > 1 && (!is_short || is_requested);
+}
+
+bool cvl_may_use_bluestein(const cvl_engine *engine, int64_t n) {
+    return cvl_may_correlate(engine, n) && !(engine->preference == CVL_PREFER_RADER && cvl_suits_rader(n));
 }
 
 bool cvl_suits_rader(int64_t n) {

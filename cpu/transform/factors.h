@@ -5,7 +5,6 @@
 #include "cpu/transform/engine.h"
 
 #define CVL_MAX_PASSES 32
-#define CVL_LARGEST_BUTTERFLY_PRIME 13
 
 /* What is left of n without the primes that have butterflies. */
 int64_t cvl_rough_part(int64_t n);
@@ -16,6 +15,9 @@ int cvl_choose_radices(int64_t n, int radix[CVL_MAX_PASSES]);
 /* The length from `least` up that is quickest to transform there and back. */
 int64_t cvl_correlation_length(int64_t least);
 
+/* Whether n may go through a correlation. Short lengths do only on request: its error is nearly twice the passes'. */
+bool cvl_may_correlate(const cvl_engine *engine, int64_t n);
+bool cvl_may_use_bluestein(const cvl_engine *engine, int64_t n);
 /* Whether n is a prime without a butterfly, and passes can transform n - 1 points. */
 bool cvl_suits_rader(int64_t n);
 /* For such a prime: its generator's powers from 0 to n - 2, and then 0. */

@@ -1,7 +1,8 @@
 /* A dense row as a matrix: see kernels/transform/turns.h. Any composite length fills the lanes so, each step stays in
    the caches a panel of columns at a time, and threads share the panels. The data cross memory twice. */
+#include "cpu/transform/four_step.h"
+
 #include "core/memory.h"
-#include "cpu/transform/dft.h"
 
 #include <math.h>
 
@@ -11,81 +12,52 @@
 #define SPLITS_TRIED 8 /* of the squarest */
 #define PANELS_FOR_EACH_THREAD 4
 
-typedef struct step {
-    const cvl_columns *columns;
-    int64_t reals, vectors; /* in one of the matrix's lines */
-    int64_t width, panels, tasks;
-} step;
-
-typedef struct four_step {
-    cvl_dft dft;
-    convolo_fft_kind kind;
-    double scale;
-    bool far;
-    cvl_turn turn;
-    step step[2];
-    size_t panels_bytes, buffer_bytes; /* the workspace: the first step's results, then each thread's buffer */
-} four_step;
-
 /* ---- Running ---- */
 
 typedef struct job {
-    const four_step *plan;
+    const cvl_four_step *plan;
     const char *in;
     char *out, *workspace;
 } job;
 
-/* A panel's part of a matrix that is the caller's row. */
-static cvl_points columns_of(const cvl_engine *e, const step *s, const char *row, int64_t first) {
-    return (cvl_points){cvl_reals_on(e, row, first * e->lanes), s->reals, s->reals - (first + 1) * e->lanes};
-}
-
-static cvl_ahead ahead_at(const four_step *p, cvl_points points, int64_t vectors) {
-    const cvl_engine *e = p->dft.engine;
-    return p->far ? (cvl_ahead){(char *)points.data + vectors * e->vector_bytes, points.stride * e->real_bytes}
-                  : (cvl_ahead){0};
-}
-
-static cvl_columns_call call_for(const job *j, const step *s, int64_t first, int worker) {
-    const four_step *p = j->plan;
-    int64_t width = cvl_min(s->width, s->vectors - first);
-    char *buffer = j->workspace + p->panels_bytes + (size_t)worker * p->buffer_bytes;
-    return (cvl_columns_call){width, cvl_buffer_points(p->dft.engine, buffer, width), .buffer = buffer, .scale = 1};
+static cvl_columns_call call_for(const job *j, const cvl_column_step *s, int64_t panel, int worker) {
+    const cvl_four_step *p = j->plan;
+    return cvl_panel_call(p->dft.engine, s, panel, j->workspace + p->panels_bytes + (size_t)worker * p->buffer_bytes);
 }
 
 static void run_first_step(const void *shared, int64_t panel, int worker) {
     const job *j = shared;
-    const four_step *p = j->plan;
+    const cvl_four_step *p = j->plan;
     const cvl_engine *e = p->dft.engine;
-    const step *s = &p->step[0];
-    cvl_columns_call call = call_for(j, s, panel * s->width, worker);
-    call.to = cvl_buffer_points(e, cvl_reals_on(e, j->workspace, panel * p->turn.panel_stride), s->width);
-    call.ahead[0] = ahead_at(p, call.to, 0);
+    const cvl_column_step *s = &p->step[0];
+    cvl_columns_call call = call_for(j, s, panel, worker);
+    call.to = cvl_panel_of(p, j->workspace, panel);
+    call.ahead[0] = cvl_ahead_of(p, call.to, 0);
     if (p->kind == CONVOLO_FFT_C2R) {
         e->turns->unfold(&p->turn, j->in, panel * s->width, call.width, call.from);
     } else {
-        call.from = columns_of(e, s, j->in, panel * s->width);
-        call.ahead[1] = ahead_at(p, call.from, s->width);
+        call.from = cvl_panel_in_row(e, s, j->in, panel);
+        call.ahead[1] = cvl_ahead_of(p, call.from, s->width);
     }
     s->columns->run(s->columns, &call);
 }
 
 static void run_second_step(const void *shared, int64_t task, int worker) {
     const job *j = shared;
-    const four_step *p = j->plan;
+    const cvl_four_step *p = j->plan;
     const cvl_engine *e = p->dft.engine;
-    const step *s = &p->step[1];
+    const cvl_column_step *s = &p->step[1];
     const cvl_turn_kernel turn = p->kind == CONVOLO_FFT_R2C   ? e->turns->r2c
                                  : p->kind == CONVOLO_FFT_C2R ? e->turns->c2r
                                                               : e->turns->c2c;
     for (int64_t panel = task; panel < (task == s->tasks - 1 ? s->panels : task + 1); panel++) {
         int64_t first = panel * s->width;
-        cvl_columns_call call = call_for(j, s, first, worker);
+        cvl_columns_call call = call_for(j, s, panel, worker);
         call.scale = p->scale;
         turn(&p->turn, j->workspace, first, call.width, call.from);
         if (p->kind != CONVOLO_FFT_R2C) {
-            call.to = columns_of(e, s, j->out, first);
-            call.ahead[0] = ahead_at(p, call.to, 0);
+            call.to = cvl_panel_in_row(e, s, j->out, panel);
+            call.ahead[0] = cvl_ahead_of(p, call.to, 0);
         }
         s->columns->run(s->columns, &call);
         if (p->kind == CONVOLO_FFT_R2C)
@@ -94,7 +66,7 @@ static void run_second_step(const void *shared, int64_t task, int worker) {
 }
 
 static void run(const cvl_dft *dft, const cvl_dft_call *call) {
-    const four_step *p = (const four_step *)dft;
+    const cvl_four_step *p = (const cvl_four_step *)dft;
     const cvl_engine *e = dft->engine;
     const cvl_team *team = dft->uses_team ? call->team : &(cvl_team){.threads = 1};
     const int64_t n = p->turn.n1 * p->turn.n2;
@@ -130,11 +102,12 @@ static double split_work(const cvl_engine *e, const cvl_dft_request *r, int64_t 
 }
 
 /* Of the best n1. */
-static double best_split(const cvl_engine *e, const cvl_dft_request *r, int64_t *best) {
+static double best_split(const cvl_engine *e, const cvl_dft_request *r, int64_t unit, int64_t *best) {
     double least = INFINITY;
     int tried = 0;
-    for (int64_t low = (int64_t)sqrt((double)r->n); low >= e->pairs && tried < SPLITS_TRIED; low--) {
-        if (r->n % low != 0)
+    for (int64_t low = (int64_t)sqrt((double)r->n) / unit * unit; low >= e->pairs && tried < SPLITS_TRIED;
+         low -= unit) {
+        if (r->n % (low * unit) != 0)
             continue;
         tried++;
         for (int turn = 0; turn < (cvl_is_half_real(r->kind) ? 2 : 1); turn++) {
@@ -154,31 +127,29 @@ static bool is_far(const cvl_engine *e, const cvl_dft_request *r) {
     return 3 * row_bytes(e, r) > (double)cvl_this_machine()->l2_bytes;
 }
 
-static double lone_work(const cvl_engine *e, const cvl_dft_request *r, int64_t *n1) {
-    return best_split(e, r, n1) + 6 * CVL_CALL_WORK +
+double cvl_four_step_work(const cvl_engine *e, const cvl_dft_request *r, int64_t unit, int64_t *n1) {
+    return best_split(e, r, unit, n1) + 6 * CVL_CALL_WORK +
            (is_far(e, r) ? FAR_WORK * row_bytes(e, r) / (double)e->vector_bytes : 0);
 }
-
-static double shared_work(const cvl_dft_request *r, double lone) { return lone / r->threads + 2 * CVL_LOOP_WORK; }
 
 static double work(const cvl_engine *e, const cvl_dft_request *r) {
     if (!cvl_has_dense_rows(r))
         return INFINITY;
-    double lone = lone_work(e, r, &(int64_t){0});
-    return fmin(lone, shared_work(r, lone));
+    double lone = cvl_four_step_work(e, r, 1, &(int64_t){0});
+    return fmin(lone, cvl_shared_work(r, lone, 2));
 }
 
 /* A last vector that was moved back writes what its neighbour writes, so one task takes both. */
-static step step_of(const cvl_engine *e, const cvl_columns *columns, int64_t reals, int threads) {
-    step s = {columns, reals, cvl_ceil_div(reals, e->lanes)};
+static cvl_column_step step_of(const cvl_engine *e, const cvl_columns *columns, int64_t reals, int threads) {
+    cvl_column_step s = {columns, reals, cvl_ceil_div(reals, e->lanes)};
     int64_t shares = threads > 1 ? (int64_t)threads * PANELS_FOR_EACH_THREAD : 1;
-    s.width = cvl_min(cvl_columns_width(e, columns->n), cvl_ceil_div(s.vectors, shares));
+    s.width = cvl_columns_width(e, columns->n, cvl_ceil_div(s.vectors, shares));
     s.panels = cvl_ceil_div(s.vectors, s.width);
     s.tasks = s.panels - (reals % e->lanes != 0 && (s.vectors - 1) % s.width == 0);
     return s;
 }
 
-static bool add_twiddles(cvl_engine *e, four_step *p, void *twiddles, const cvl_roots *roots) {
+static bool add_twiddles(cvl_engine *e, cvl_four_step *p, void *twiddles, const cvl_roots *roots) {
     cvl_turn *t = &p->turn;
     void *lane_twiddles = cvl_take_complex(e, t->n2 * e->pairs);
     if (!lane_twiddles)
@@ -195,18 +166,16 @@ static bool add_twiddles(cvl_engine *e, four_step *p, void *twiddles, const cvl_
     return true;
 }
 
-static const cvl_dft *create(cvl_engine *e, const cvl_dft_request *r) {
-    int64_t n1 = 1;
-    const double lone = lone_work(e, r, &n1);
+const cvl_four_step *cvl_four_step_create(cvl_engine *e, const cvl_dft_request *r, int64_t n1, int threads) {
     const int64_t n2 = r->n / n1, frequencies = frequencies_of(r, n1);
-    const int sign = cvl_sign_of(r->kind), threads = shared_work(r, lone) < lone ? r->threads : 1;
+    const int sign = cvl_sign_of(r->kind);
     /* The largest table comes first, so that a length beyond all memory is refused at once. */
     void *twiddles = cvl_take_complex(e, cvl_ceil_div(frequencies, e->pairs) * n2);
-    four_step *p = cvl_engine_take(e, 1, sizeof *p);
+    cvl_four_step *p = cvl_engine_take(e, 1, sizeof *p);
     cvl_roots roots;
     if (!twiddles || !p || !cvl_roots_create(&roots, e, r->n, sign))
         return NULL;
-    *p = (four_step){
+    *p = (cvl_four_step){
         {run, e, .grain = 1, .uses_team = threads > 1}, r->kind, r->scale, is_far(e, r), {n1, n2, frequencies}};
     const cvl_columns *down = cvl_columns_create(e, n1, sign, &roots);
     const cvl_columns *along = n1 == n2 ? down : cvl_columns_create(e, n2, sign, &roots);
@@ -222,7 +191,13 @@ static const cvl_dft *create(cvl_engine *e, const cvl_dft_request *r) {
         (double)cvl_max(p->step[0].columns->room * p->step[0].width, p->step[1].columns->room * p->step[1].width),
         (size_t)e->vector_bytes);
     p->dft.workspace_bytes = p->panels_bytes + (size_t)threads * p->buffer_bytes;
-    return &p->dft;
+    return p;
+}
+
+static const cvl_dft *create(cvl_engine *e, const cvl_dft_request *r) {
+    int64_t n1 = 1;
+    const double lone = cvl_four_step_work(e, r, 1, &n1);
+    return (const cvl_dft *)cvl_four_step_create(e, r, n1, cvl_shared_work(r, lone, 2) < lone ? r->threads : 1);
 }
 
 const cvl_dft_method cvl_dft_four_step = {work, create};

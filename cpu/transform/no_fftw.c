@@ -31,13 +31,14 @@ static void *allocate_workspace(const stand_in *s) {
 static convolo_status plan(const cvl_transform *transform, const cvl_team *team, void **result) {
     stand_in *s = cvl_allocate_zeroed(sizeof *s);
     convolo_status status = s ? cvl_sweeps_provider.plan(transform, team, &s->sweeps) : CONVOLO_OUT_OF_MEMORY;
-    if (status == CONVOLO_OK && !(s->idle[0] = allocate_workspace(s)))
-        status = CONVOLO_OUT_OF_MEMORY;
-    if (status == CONVOLO_OK)
-        *result = s;
-    else
+    void *workspace = status == CONVOLO_OK ? allocate_workspace(s) : NULL;
+    if (!workspace) {
         destroy(s);
-    return status;
+        return status == CONVOLO_OK ? CONVOLO_OUT_OF_MEMORY : status;
+    }
+    atomic_store(&s->idle[0], workspace);
+    *result = s;
+    return CONVOLO_OK;
 }
 
 /* Without memory for another, it waits for one that is in use. */

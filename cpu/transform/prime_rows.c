@@ -43,26 +43,9 @@ static cvl_recipe_shape bluestein_shape(const cvl_dft_request *r) {
 
 /* An even number of reals is better halved first. */
 static double bluestein_work(const cvl_engine *e, const cvl_dft_request *r) {
-    if (cvl_rough_part(r->n) == 1 || (cvl_is_half_real(r->kind) && r->n % 2 == 0) ||
-        (e->preference == CVL_PREFER_RADER && cvl_suits_rader(r->n)))
+    if (!cvl_may_use_bluestein(e, r->n) || (cvl_is_half_real(r->kind) && r->n % 2 == 0))
         return INFINITY;
     return cvl_recipe_work(e, r, bluestein_shape(r));
-}
-
-/* Moving the index by n, or mirroring it about n / 2, changes the sign if n is odd. */
-static bool fill_chirp(cvl_engine *e, const cvl_dft_request *r, cvl_weights chirp) {
-    const int64_t n = r->n;
-    const double sign = n % 2 ? -1 : 1;
-    cvl_roots roots;
-    if (!cvl_roots_create(&roots, e, 2 * n, -cvl_sign_of(r->kind)))
-        return false;
-    for (int64_t j = 0, square = 0; j <= n / 2; j++) {
-        cvl_complex root = cvl_root(&roots, square);
-        cvl_put_weight(e, chirp, n - j, (cvl_complex){sign * root.re, sign * root.im});
-        cvl_put_weight(e, chirp, j, root);
-        square += 2 * j + 1 - (square + 2 * j + 1 >= 2 * n ? 2 * n : 0);
-    }
-    return true;
 }
 
 static void spread_chirp(const cvl_engine *e, cvl_weights chirp, int64_t points, double sign, char *to) {
@@ -80,7 +63,9 @@ static const cvl_dft *create_bluestein(cvl_engine *e, const cvl_dft_request *req
     const cvl_weights spectrum = cvl_take_weights(e, m), chirp = cvl_take_weights(e, n + 1);
     cvl_recipe *r = spectrum.part[0] && chirp.part[0] ? cvl_recipe_create(e, request, shape) : NULL;
     size_t row_bytes = cvl_bytes(2 * (double)m, (size_t)e->real_bytes);
-    char *rows = r && fill_chirp(e, request, chirp) ? allocate_rows(r->inner, row_bytes) : NULL;
+    char *rows = r && cvl_fill_chirp(e, n, cvl_sign_of(kind), chirp.part[0], chirp.part[1], 1)
+                     ? allocate_rows(r->inner, row_bytes)
+                     : NULL;
     if (!rows)
         return NULL;
     spread_chirp(e, chirp, n, 1, rows);
@@ -178,7 +163,7 @@ static cvl_dft_request rader_request(const cvl_dft_request *r) {
 
 static double rader_work(const cvl_engine *e, const cvl_dft_request *r) {
     if (!cvl_has_dense_rows(r) || cvl_is_half_real(r->kind) || e->preference == CVL_PREFER_BLUESTEIN ||
-        !cvl_suits_rader(r->n))
+        !cvl_may_correlate(e, r->n) || !cvl_suits_rader(r->n))
         return INFINITY;
     const cvl_dft_request inner = rader_request(r);
     const double n = (double)r->n, crowding = cvl_crowding(2 * n * (double)e->real_bytes);

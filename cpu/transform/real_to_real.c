@@ -129,9 +129,10 @@ static bool add_odd_type_4(cvl_engine *e, cvl_recipe *r, const cvl_dft_request *
     return before.part[0] && after.part[0];
 }
 
-/* Hartley's outputs k and n - k are the parts of frequency k times 1 + i. */
+/* Hartley's outputs k and n - k are the parts of frequency k times 1 + i. The last step mends the middle of an even
+ * row. */
 static bool add_half_complex(cvl_engine *e, cvl_recipe *r, const cvl_dft_request *request) {
-    const int64_t n = request->n, pairs = (n - 1) / 2;
+    const int64_t n = request->n, pairs = n / 2;
     cvl_weights weights = {0};
     if (request->kind == CONVOLO_FFT_HC2R) {
         cvl_add_twist(r, 1, cvl_real_at(CVL_IN, 0), 1, 1, cvl_complex_at(CVL_FIRST, 0));
@@ -180,28 +181,35 @@ typedef struct matrix {
     void *entries;
 } matrix;
 
+/* Of the roots that the entries are taken from. */
+static int64_t order_of(const cvl_dft_request *r) {
+    return r->kind == CONVOLO_FFT_DCT1 ? 2 * (r->n - 1) : r->kind == CONVOLO_FFT_DST1 ? 2 * (r->n + 1) : 8 * r->n;
+}
+
+static cvl_complex power(const cvl_roots *roots, int64_t k) { return cvl_root(roots, k % roots->n); }
+
 /* What input j adds to output k. */
-static double entry_of(const cvl_dft_request *r, int64_t j, int64_t k) {
+static double entry_of(const cvl_dft_request *r, const cvl_roots *roots, int64_t j, int64_t k) {
     const int64_t n = r->n;
     const double end = end_weight(r);
-    cvl_complex root = cvl_exact_root(j * k, n);
+    const cvl_complex root = power(roots, 8 * j * k);
     switch (r->kind) {
     case CONVOLO_FFT_DCT1:
-        return (j % (n - 1) ? 2 : end) / (k % (n - 1) ? 1 : end) * cvl_exact_root(j * k, 2 * (n - 1)).re;
+        return (j % (n - 1) ? 2 : end) / (k % (n - 1) ? 1 : end) * power(roots, j * k).re;
     case CONVOLO_FFT_DCT2:
-        return 2 / (k > 0 ? 1 : end) * cvl_exact_root((2 * j + 1) * k, 4 * n).re;
+        return 2 / (k > 0 ? 1 : end) * power(roots, 2 * (2 * j + 1) * k).re;
     case CONVOLO_FFT_DCT3:
-        return (j > 0 ? 2 : end) * cvl_exact_root(j * (2 * k + 1), 4 * n).re;
+        return (j > 0 ? 2 : end) * power(roots, 2 * j * (2 * k + 1)).re;
     case CONVOLO_FFT_DCT4:
-        return 2 * cvl_exact_root((2 * j + 1) * (2 * k + 1), 8 * n).re;
+        return 2 * power(roots, (2 * j + 1) * (2 * k + 1)).re;
     case CONVOLO_FFT_DST1:
-        return 2 * cvl_exact_root((j + 1) * (k + 1), 2 * (n + 1)).im;
+        return 2 * power(roots, (j + 1) * (k + 1)).im;
     case CONVOLO_FFT_DST2:
-        return 2 / (k < n - 1 ? 1 : end) * cvl_exact_root((2 * j + 1) * (k + 1), 4 * n).im;
+        return 2 / (k < n - 1 ? 1 : end) * power(roots, 2 * (2 * j + 1) * (k + 1)).im;
     case CONVOLO_FFT_DST3:
-        return (j < n - 1 ? 2 : end) * cvl_exact_root((j + 1) * (2 * k + 1), 4 * n).im;
+        return (j < n - 1 ? 2 : end) * power(roots, 2 * (j + 1) * (2 * k + 1)).im;
     case CONVOLO_FFT_DST4:
-        return 2 * cvl_exact_root((2 * j + 1) * (2 * k + 1), 8 * n).im;
+        return 2 * power(roots, (2 * j + 1) * (2 * k + 1)).im;
     case CONVOLO_FFT_R2HC:
         return 2 * k <= n ? root.re : root.im;
     case CONVOLO_FFT_HC2R:
@@ -239,13 +247,14 @@ static const cvl_dft *create_matrix(cvl_engine *e, const cvl_dft_request *r) {
     const int64_t stride = cvl_matrix_stride(r->n, e->lanes);
     matrix *m = cvl_engine_take(e, 1, sizeof *m);
     void *entries = cvl_engine_take(e, (double)(r->n * stride), (size_t)e->real_bytes);
-    if (!m || !entries)
+    cvl_roots roots;
+    if (!m || !entries || !cvl_roots_create(&roots, e, order_of(r), 1))
         return NULL;
     *m = (matrix){
         {run_matrix, e, .grain = e->lanes}, r->n, {r->side[CVL_INPUT].stride, r->side[CVL_OUTPUT].stride}, entries};
     for (int64_t j = 0; j < r->n; j++)
         for (int64_t k = 0; k < stride; k++)
-            cvl_put_real(e, entries, j * stride + k, k < r->n ? r->scale * entry_of(r, j, k) : 0);
+            cvl_put_real(e, entries, j * stride + k, k < r->n ? r->scale * entry_of(r, &roots, j, k) : 0);
     return &m->dft;
 }
 

@@ -11,7 +11,7 @@
 #define MOST_ROWS_IN_GROUP 32
 #define LONGEST_FETCHED_ROW_BYTES 8192 /* longer ones would push each other out of the first cache */
 #define JOIN_WORK 0.55                 /* beyond a pass of the same radix */
-#define WHOLE_ROW_SHARE 0.8            /* of the work, where one kernel does all */
+#define WHOLE_ROW_SHARE 0.7            /* of the work, where one kernel does all */
 #define UNTANGLING_WORK 0.55
 
 typedef struct row_plan {
@@ -50,13 +50,14 @@ static rows rows_from(const row_plan *p, rows all, int64_t first) {
 static void join_rows(const row_plan *p, int64_t count, rows in, rows out, char *buffer, const char *ahead[2]) {
     const cvl_engine *e = p->dft.engine;
     const cvl_columns *columns = p->columns;
-    cvl_join_call join = {count, in.data, out.data, in.distance, out.distance, p->scale, columns->slot, ahead[1]};
+    cvl_join_call join = {count, in.data, out.data, in.distance, out.distance, p->scale, NULL, ahead[1], buffer};
     if (p->whole_rows) {
         p->whole_rows(&p->join, &join);
         return;
     }
     const int64_t stride = 2 * (int64_t)p->join.radix, width = stride / e->lanes, line_bytes = stride * e->real_bytes;
     join.from = buffer;
+    join.slot = columns->slot;
     join.from_distance = (columns->inner ? columns->room : columns->n) * stride;
     for (int64_t row = 0; row < (columns->inner ? count : 1); row++)
         columns->run(columns, &(cvl_columns_call){width, cvl_whole_points(rows_from(p, in, row).data, stride),
@@ -127,7 +128,7 @@ static row_plan *start_plan(cvl_engine *e, const cvl_dft_request *r, cvl_roots *
 }
 
 static cvl_join_kernel whole_kernel(const cvl_engine *e, int64_t span, int radix) {
-    return span <= CVL_MAX_RADIX && span % 4 == 0 ? e->passes->whole_rows[span / 4][radix / 4] : NULL;
+    return span <= CVL_MAX_WHOLE_SPAN && span % 4 == 0 ? e->passes->whole_rows[span / 4][radix / 4] : NULL;
 }
 
 /* Of the best radix, which is 0 if none fills the lanes. */
@@ -136,7 +137,7 @@ static double join_work(const cvl_engine *e, int64_t points, int *best) {
     *best = 0;
     for (int radix = 4; radix <= CVL_MAX_RADIX; radix += 4) {
         int64_t span = points / radix, width = radix / e->pairs;
-        if (!e->passes->join[radix] || points % radix != 0 || span < cvl_max(e->pairs, 2))
+        if (points % radix != 0 || span < cvl_max(e->pairs, 2) || !e->passes->join[radix])
             continue;
         double crowding = cvl_crowding(2 * (double)row_bytes(e, points));
         double columns =
@@ -167,12 +168,11 @@ static const cvl_dft *create_joined(cvl_engine *e, const cvl_dft_request *r) {
     p->join.span = p->points / p->join.radix;
     p->whole_rows = whole_kernel(e, p->join.span, p->join.radix);
     if (!cvl_add_twiddles(e, &p->join, e->pairs, r->scale, &roots) ||
-        !(p->columns = cvl_columns_create(e, p->join.span, p->join.sign, &roots)))
+        (!p->whole_rows && !(p->columns = cvl_columns_create(e, p->join.span, p->join.sign, &roots))))
         return NULL;
     p->dft.workspace_bytes = p->paired_bytes;
-    if (!p->whole_rows)
-        cvl_reserve(&p->dft.workspace_bytes, (double)(p->group * p->columns->room),
-                    (size_t)row_bytes(e, p->join.radix));
+    cvl_reserve(&p->dft.workspace_bytes, (double)(p->whole_rows ? 2 * p->join.span : p->group * p->columns->room),
+                (size_t)row_bytes(e, p->join.radix));
     return &p->dft;
 }
 

@@ -13,7 +13,11 @@
 /* With fewer transforms than this for each thread, or longer ones, the threads may share each instead. */
 #define TRANSFORMS_FOR_EACH_THREAD 4
 #define LONGEST_UNSHARED_POINTS (1 << 18)
-#define NARROW_ROW_BYTES 512 /* rows shorter than this spend most of their time on shuffles */
+/* Rows up to this long may leave wide vectors idle, or spend their time on shuffles. A narrow vector's work is this
+   share of a wide one's, or the second where those are split in two. */
+#define NARROW_ROW_BYTES 2048
+#define NARROW_SHARE 0.85
+#define SPLIT_NARROW_SHARE 0.5
 
 typedef enum array_name { INPUT, OUTPUT, SPECTRUM, ARRAYS } array_name;
 
@@ -29,6 +33,7 @@ typedef struct sweeps {
     int steps, threads;
     int first_in_slabs, end_in_slabs;
     int64_t slabs, slab_bytes[ARRAYS];
+    bool is_one_call;
     bool has_own_spectra; /* each thread has one, for its slab */
     size_t buffer_bytes, buffers_bytes, spectrum_bytes;
     step step[];
@@ -156,6 +161,7 @@ static convolo_status plan_sweeps(const cvl_transform *t, const cvl_team *team, 
                                    ? cvl_bytes((double)plan->slab_bytes[SPECTRUM], 1)
                                    : cvl_bytes((double)arrays[SPECTRUM].elements, arrays[SPECTRUM].element_bytes);
     size_workspace(plan);
+    plan->is_one_call = t->rank == 1 && t->batch_rank <= 1 && !t->split && plan->threads == 1;
     *result = plan;
     return CONVOLO_OK;
 }
@@ -210,6 +216,13 @@ static convolo_status execute(void *data, const cvl_transform_call *call) {
     const sweeps *plan = data;
     static _Alignas(CVL_ALIGNMENT) char no_workspace[1];
     char *buffers = call->workspace ? call->workspace : no_workspace;
+    if (plan->is_one_call) {
+        const cvl_sweep *sweep = plan->step->sweep;
+        sweep->dft->run(
+            sweep->dft,
+            &(cvl_dft_call){sweep->lanes.n, call->in, call->out, {sweep->lanes.is, sweep->lanes.os}, {1, 1}, buffers});
+        return CONVOLO_OK;
+    }
     job j = {plan, {(char *)call->in, call->out, buffers + plan->buffers_bytes}, buffers, {1, 1, 1}, call->team};
     j.team.threads = (int)cvl_clamp(j.team.threads, 1, plan->threads);
     for (cvl_side side = CVL_INPUT; side <= CVL_OUTPUT; side++)
@@ -238,8 +251,8 @@ static cvl_engine engine_for(const cvl_transform *t, cvl_preference preference) 
 }
 
 /* Adds up the work of the sweeps by this method, or by their best. Those that it does not apply to add nothing. */
-static double count_work(const cvl_transform *t, const cvl_dft_method *method) {
-    const cvl_engine engine = engine_for(t, CVL_LEAST_WORK);
+static double count_work(const cvl_transform *t, cvl_isa isa, const cvl_dft_method *method) {
+    const cvl_engine engine = cvl_engine_on(isa, t->type, CVL_LEAST_WORK);
     cvl_transform_array arrays[ARRAYS];
     find_arrays(t, arrays);
     double total = 0;
@@ -252,8 +265,6 @@ static double count_work(const cvl_transform *t, const cvl_dft_method *method) {
     return total;
 }
 
-double cvl_sweeps_work(const cvl_transform *t) { return count_work(t, NULL); }
-
 static const char *decline_any(const cvl_transform *t) {
     return t->in_place && !cvl_transform_stays_put(t)
                ? "in place, it needs each transform's output to lie over its own input"
@@ -265,13 +276,15 @@ static const char *decline_across(const cvl_transform *t) {
 }
 
 static const char *decline_rows(const cvl_transform *t) {
-    return count_work(t, &cvl_dft_joined) == 0 ? "no axis is dense, with a length that divides into whole vectors"
-                                               : decline_any(t);
+    return count_work(t, cvl_this_machine()->isa, &cvl_dft_joined) == 0
+               ? "no axis is dense, with a length that divides into whole vectors"
+               : decline_any(t);
 }
 
 static const char *decline_four_step(const cvl_transform *t) {
-    return count_work(t, &cvl_dft_four_step) == 0 ? "no axis is dense, with two factors that each fill a vector"
-                                                  : decline_any(t);
+    return count_work(t, cvl_this_machine()->isa, &cvl_dft_four_step) == 0
+               ? "no axis is dense, with two factors that each fill a vector"
+               : decline_any(t);
 }
 
 static const char *decline_bluestein(const cvl_transform *t) {
@@ -303,12 +316,16 @@ static bool splits_wide_vectors(void) {
 #endif
 }
 
-const cvl_transform_provider *cvl_promising_sweeps(const cvl_transform *t) {
+const cvl_transform_provider *cvl_promising_sweeps(const cvl_transform *t, double *work) {
     convolo_iodim row = t->dim[t->rank - 1];
     int64_t row_bytes = row.n * (int64_t)cvl_real_bytes(t->type) * (t->kind <= CONVOLO_FFT_BACKWARD ? 2 : 1);
-    bool has_short_rows = row.is == 1 && row.os == 1 && row_bytes < NARROW_ROW_BYTES;
-    return has_short_rows && splits_wide_vectors() && !decline_narrow(t) ? &cvl_narrow_lanes_provider
-                                                                         : &cvl_sweeps_provider;
+    *work = count_work(t, cvl_this_machine()->isa, NULL);
+    if (row.is != 1 || row.os != 1 || row_bytes > NARROW_ROW_BYTES || decline_narrow(t))
+        return &cvl_sweeps_provider;
+    double narrow = count_work(t, CVL_ISA_AVX2, NULL) * (splits_wide_vectors() ? SPLIT_NARROW_SHARE : NARROW_SHARE);
+    bool is_less = narrow < *work;
+    *work = is_less ? narrow : *work;
+    return is_less ? &cvl_narrow_lanes_provider : &cvl_sweeps_provider;
 }
 
 #define DEFINE_PROVIDER(provider, its_name, variant, engine)                                          \

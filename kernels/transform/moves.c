@@ -7,6 +7,7 @@
 
 /* So few points at the end of dense rows are quicker to move one by one than by another transposition. */
 #define LOOSE_POINTS (PAIRS / 4)
+#define POINTS_AHEAD 6
 
 CVL_INLINE real *slot_of(const cvl_lane_buffer *buffer, int64_t point) {
     return (real *)buffer->vectors + (buffer->slot ? buffer->slot[point] : point) * buffer->stride;
@@ -156,18 +157,25 @@ static void untangle(int sign, int64_t half, const void *table, const cvl_lane_b
     }
 }
 
+CVL_INLINE void untangle_vector(int64_t k, int64_t half, const real *twiddles, vec scale, const real *from, real *to) {
+    const int64_t mirrored = half - k - (PAIRS - 1);
+    vec low = vec_load(from + 2 * k), high = pairs_reverse(vec_load(from + 2 * mirrored));
+    untangle_pair(&low, &high, pairs_load_parts(twiddles + 2 * k), pairs_load_other_parts(twiddles + 2 * k), scale);
+    vec_store(to + 2 * k, low);
+    vec_store(to + 2 * mirrored, pairs_reverse(high));
+}
+
+/* The first vector and the last overlap their neighbours, so that those between are aligned on one side. */
 static void untangle_row(int sign, int64_t half, const void *table, const void *source, void *target) {
     ASSERT_IN_CHECKED_BUILDS(half >= 2 * PAIRS && source != target);
     const real *twiddles = table, *from = source;
     real *to = target;
     vec scale = vec_splat(untangling_scale(sign));
-    for (int64_t next = 1; next <= half / 2; next += PAIRS) {
-        int64_t k = cvl_min(next, half / 2 + 1 - PAIRS), mirrored = half - k - (PAIRS - 1);
-        vec low = vec_load(from + 2 * k), high = pairs_reverse(vec_load(from + 2 * mirrored));
-        untangle_pair(&low, &high, pairs_load_parts(twiddles + 2 * k), pairs_load_parts(twiddles + 2 * k + 1), scale);
-        vec_store(to + 2 * k, low);
-        vec_store(to + 2 * mirrored, pairs_reverse(high));
-    }
+    const int64_t last = half / 2 + 1 - PAIRS;
+    untangle_vector(1, half, twiddles, scale, from, to);
+    for (int64_t k = PAIRS; k < last; k += PAIRS)
+        untangle_vector(k, half, twiddles, scale, from, to);
+    untangle_vector(last, half, twiddles, scale, from, to);
     if (sign < 0) {
         to[0] = from[0] + from[1];
         to[2 * half] = from[0] - from[1];
@@ -187,18 +195,44 @@ static void mirror(int64_t points, const cvl_lane_buffer *buffer) {
 
 /* ---- For Bluestein's and Rader's methods ---- */
 
-static void weigh(int64_t points, int64_t width, cvl_points from, const int32_t *index, const void *table, double scale,
-                  cvl_points to) {
-    ASSERT_IN_CHECKED_BUILDS(!index || from.data != to.data);
-    const real *weights = table;
+CVL_INLINE void weigh_points(int64_t points, int64_t width, cvl_points from, const int32_t *index, bool weighs,
+                             const real *weights, bool scales, real scale, cvl_points to) {
     for (int64_t k = 0; k < points; k++) {
         const real *source = (real *)from.data + (index ? index[k] : k) * from.stride;
         real *target = (real *)to.data + k * to.stride;
-        vec re = vec_splat((real)scale * (weights ? weights[2 * k] : 1));
-        vec im = vec_splat(weights ? (real)scale * weights[2 * k + 1] : 0);
-        for (int64_t at = 0; at < width * LANES; at += LANES) {
+        int64_t at = 0;
+        do {
             vec value = vec_load(source + cvl_min(at, from.last));
-            vec_store(target + cvl_min(at, to.last), weights ? pairs_multiply(value, re, im) : value * re);
+            value = weighs ? twiddle(value, weights + 2 * k) : value;
+            vec_store(target + cvl_min(at, to.last), scales ? value * scale : value);
+        } while ((at += LANES) < width * LANES);
+    }
+}
+
+static void weigh(int64_t points, int64_t width, cvl_points from, const int32_t *index, const void *weights,
+                  double scale, cvl_points to) {
+    ASSERT_IN_CHECKED_BUILDS(width > 0 && (!index || from.data != to.data));
+    if (!weights)
+        weigh_points(points, width, from, index, false, NULL, true, (real)scale, to);
+    else if (scale == 1)
+        weigh_points(points, width, from, index, true, weights, false, 1, to);
+    else
+        weigh_points(points, width, from, index, true, weights, true, (real)scale, to);
+}
+
+/* The weights' points lie far apart, and so may those of either side. */
+static void multiply(int64_t points, int64_t width, cvl_points from, const int32_t *index, cvl_points weights,
+                     cvl_points to) {
+    ASSERT_IN_CHECKED_BUILDS(!index || from.data != to.data);
+    for (int64_t k = 0; k < points; k++) {
+        const real *source = (real *)from.data + (index ? index[k] : k) * from.stride;
+        const real *weight = (real *)weights.data + k * weights.stride;
+        real *target = (real *)to.data + k * to.stride;
+        const real *far = index ? target + POINTS_AHEAD * to.stride : source + POINTS_AHEAD * from.stride;
+        for (int64_t at = 0; at < width * LANES; at += LANES) {
+            __builtin_prefetch(weight + POINTS_AHEAD * weights.stride + at);
+            __builtin_prefetch(far + at);
+            vec_store(target + at, twiddle_each(vec_load(source + at), weight + at));
         }
     }
 }
@@ -224,5 +258,5 @@ static void scale_rows(int64_t rows, int64_t reals, int64_t distance, double fac
     }
 }
 
-const cvl_move_kernels CVL_VARIANT(cvl_move_kernels) = {gather, scatter, untangle, untangle_row, mirror,
-                                                        weigh,  pick,    add,      scale_rows};
+const cvl_move_kernels CVL_VARIANT(cvl_move_kernels) = {gather, scatter,  untangle, untangle_row, mirror,
+                                                        weigh,  multiply, pick,     add,          scale_rows};

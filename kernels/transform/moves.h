@@ -37,6 +37,9 @@ typedef struct cvl_move_kernels {
        Without an index it is point k, and the two may be the same. */
     void (*weigh)(int64_t points, int64_t width, cvl_points from, const int32_t *index, const void *weights,
                   double scale, cvl_points to);
+    /* Likewise, with a weight in each pair of lanes, and a real of padding after those. All vectors are whole. */
+    void (*multiply)(int64_t points, int64_t width, cvl_points from, const int32_t *index, cvl_points weights,
+                     cvl_points to);
     /* to[k] = from[index[k]], for single complex numbers. */
     void (*pick)(int64_t count, const void *from, const int32_t *index, void *to);
     /* sum = a + b, for dense reals. */

@@ -38,10 +38,20 @@ CVL_INLINE vec pairs_multiply(vec a, vec re, vec im) {
 #endif
 }
 
+/* The imaginary parts of the same numbers. */
+CVL_INLINE vec pairs_load_other_parts(const real *from) {
+#if VECTOR_BYTES > 16 && REAL_BYTES == 4 /* without a load across two cache lines */
+    __asm__("" : "+r"(from));            /* or the compiler would share one load, and spend two shuffles */
+    return INTRINSIC(movehdup)(vec_load(from));
+#else
+    return pairs_load_parts(from + 1);
+#endif
+}
+
 /* a times one complex number, and times one for each pair of lanes, which needs a real of padding. */
 CVL_INLINE vec twiddle(vec a, const real *by) { return pairs_multiply(a, vec_splat(by[0]), vec_splat(by[1])); }
 CVL_INLINE vec twiddle_each(vec a, const real *by) {
-    return pairs_multiply(a, pairs_load_parts(by), pairs_load_parts(by + 1));
+    return pairs_multiply(a, pairs_load_parts(by), pairs_load_other_parts(by));
 }
 CVL_INLINE vec pairs_conjugate(vec a) { return a * pairs_turn(-1); }
 
@@ -113,19 +123,31 @@ CVL_INLINE void pairs_load_transposed(vec tile[PAIRS], const real *from, const i
             __asm__("" : "+r"(pointer));   \
     } while (0)
 
+/* Four legs share a pointer, which saves the instructions that would step it: passes are bound by their number. */
+CVL_INLINE const real *leg_of(const real *first, int leg, int64_t stride) {
+    int64_t bytes = stride * REAL_BYTES, triple = 3 * bytes;
+    if (!__builtin_constant_p(stride)) {
+        __asm__("" : "+r"(bytes));
+        __asm__("" : "+r"(triple));
+    }
+    return (const real *)((const char *)first + (leg % 4 == 3 ? triple : leg % 4 * bytes));
+}
+
 CVL_INLINE void load_legs(int count, vec *v, const real *from, int64_t stride) {
     UNROLL
     for (int leg = 0; leg < count; leg++) {
-        v[leg] = vec_load(from);
-        WALK(from, stride);
+        v[leg] = vec_load(leg_of(from, leg, stride));
+        if (leg % 4 == 3)
+            WALK(from, 4 * stride);
     }
 }
 
 CVL_INLINE void store_legs(int count, const vec *v, real *to, int64_t stride) {
     UNROLL
     for (int leg = 0; leg < count; leg++) {
-        vec_store(to, v[leg]);
-        WALK(to, stride);
+        vec_store((real *)leg_of(to, leg, stride), v[leg]);
+        if (leg % 4 == 3)
+            WALK(to, 4 * stride);
     }
 }
 
@@ -135,18 +157,6 @@ CVL_INLINE void fetch_ahead(int vectors, const char **ahead) {
     for (int64_t byte = 0; byte < (int64_t)vectors * VECTOR_BYTES; byte += CACHE_LINE)
         __builtin_prefetch(*ahead + byte);
     *ahead += (int64_t)vectors * VECTOR_BYTES;
-}
-
-/* One vector's line in each of `count` points, unless the vector before it has brought that. */
-CVL_INLINE void fetch_legs(int count, const char *ahead, int64_t stride, int64_t at) {
-    if (!ahead || at * REAL_BYTES % CACHE_LINE != 0)
-        return;
-    ahead += at * REAL_BYTES;
-    UNROLL
-    for (int leg = 0; leg < count; leg++) {
-        __builtin_prefetch(ahead, 0, 2);
-        WALK(ahead, stride);
-    }
 }
 
 /* ---- Between the spectrum of paired reals and their own ---- */

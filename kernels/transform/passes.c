@@ -3,54 +3,68 @@
 
 #include "kernels/transform/small_dft.h"
 
-CVL_INLINE void run_pass(int radix, const cvl_pass *pass, const cvl_pass_call *given) {
-    ASSERT_IN_CHECKED_BUILDS(pass->radix == radix && given->width > 0);
-    const cvl_pass_call call = *given;
-    const int64_t span = pass->span, from_leg = span * call.from.stride, to_leg = span * call.to.stride;
+/* Fetches the cache line of the vector at hand in each of `count` points, and goes on to the next after the last. */
+CVL_INLINE void fetch_legs(int count, const char **points, const cvl_ahead *ahead, int64_t at, int64_t reals) {
+    if (__builtin_expect(!*points, true))
+        return;
+    const char *line = *points + at * REAL_BYTES;
+    if (at + LANES == reals)
+        *points += count * ahead->stride;
+    if (at * REAL_BYTES % CACHE_LINE != 0)
+        return;
+    UNROLL
+    for (int leg = 0; leg < count; leg++) {
+        __builtin_prefetch(line, 0, 2);
+        WALK(line, ahead->stride);
+    }
+}
+
+CVL_INLINE void run_pass(int radix, const cvl_pass *pass, const cvl_pass_call *call) {
+    ASSERT_IN_CHECKED_BUILDS(pass->radix == radix && call->width > 0);
+    const int64_t from_leg = pass->span * call->from_stride, to_leg = pass->span * call->to_stride;
+    const int64_t reals = call->width * LANES;
     const vec turn = pairs_turn(1) * (real)pass->sign;
-    const char *ahead = call.ahead.data;
-    for (int64_t block = 0; block < call.blocks; block++) {
-        const real *from = (real *)call.from.data + block * call.from_block;
-        real *to = (real *)call.to.data + block * call.to_block;
-        const real *twiddles = pass->twiddles;
-        for (int64_t j = span; j > 0; j--, from += call.from.stride, to += call.to.stride) {
+    const char *ahead = call->ahead.data;
+    for (int64_t block = 0; block < call->blocks; block++) {
+        const real *from = (const real *)call->from + block * call->from_block;
+        real *to = (real *)call->to + block * call->to_block;
+        const real *twiddles = pass->twiddles, *end = twiddles + 2 * (radix - 1) * pass->span;
+        do {
             int64_t at = 0;
             do {
                 vec v[CVL_MAX_RADIX];
-                fetch_legs(radix, ahead, call.ahead.stride, at);
-                load_legs(radix, v, from + cvl_min(at, call.from.last), from_leg);
+                fetch_legs(radix, &ahead, &call->ahead, at, reals);
+                load_legs(radix, v, from + at, from_leg);
                 small_dft(radix, v, turn);
                 UNROLL
                 for (int64_t k = 1; k < radix; k++)
                     v[k] = twiddle(v[k], twiddles + 2 * (k - 1));
-                store_legs(radix, v, to + cvl_min(at, call.to.last), to_leg);
-            } while ((at += LANES) < call.width * LANES);
-            twiddles += 2 * (int64_t)(radix - 1);
-            ahead = ahead ? ahead + radix * call.ahead.stride : NULL;
-        }
+                store_legs(radix, v, to + at, to_leg);
+            } while ((at += LANES) < reals);
+            from += call->from_stride, to += call->to_stride;
+        } while ((twiddles += 2 * (int64_t)(radix - 1)) < end);
     }
 }
 
-CVL_INLINE void run_last_pass(int radix, bool scales, const cvl_pass *pass, const cvl_pass_call *given) {
-    ASSERT_IN_CHECKED_BUILDS(pass->radix == radix && pass->span == 1 && given->width > 0);
-    const cvl_pass_call call = *given;
+CVL_INLINE void run_last_pass(int radix, bool scales, const cvl_pass *pass, const cvl_pass_call *call) {
+    ASSERT_IN_CHECKED_BUILDS(pass->radix == radix && pass->span == 1 && call->width > 0);
+    const int64_t from_leg = call->from_stride, to_leg = call->to_stride, reals = call->width * LANES;
     const vec turn = pairs_turn(1) * (real)pass->sign;
-    const real *from = call.from.data, scale = (real)call.scale;
-    const char *ahead = call.ahead.data;
-    for (int64_t block = 0; block < call.blocks; block++, from += call.from_block) {
-        real *to = (real *)call.to.data + (call.order ? call.order[block] : block) * call.to_block;
+    const real *from = call->from, scale = (real)call->scale;
+    const char *ahead = call->ahead.data;
+    for (int64_t block = 0; block < call->blocks; block++, from += call->from_block) {
+        real *to = (real *)call->to + (call->order ? call->order[block] : block) * call->to_block;
         int64_t at = 0;
         do {
             vec v[CVL_MAX_RADIX];
-            fetch_legs(radix, ahead, call.ahead.stride, at);
-            load_legs(radix, v, from + cvl_min(at, call.from.last), call.from.stride);
+            fetch_legs(radix, &ahead, &call->ahead, at, reals);
+            load_legs(radix, v, from + at, from_leg);
             small_dft(radix, v, turn);
             UNROLL
             for (int k = 0; k < radix; k++)
                 v[k] = scales ? v[k] * scale : v[k];
-            store_legs(radix, v, to + cvl_min(at, call.to.last), call.to.stride);
-        } while ((at += LANES) < call.width * LANES);
-        ahead = ahead ? ahead + radix * call.ahead.stride : NULL;
+            store_legs(radix, v, to + at, to_leg);
+        } while ((at += LANES) < reals);
     }
 }
 
@@ -93,17 +107,16 @@ static void prime_butterfly(const cvl_pass *pass, real scale, const real *twiddl
 
 static void prime_pass(const cvl_pass *pass, const cvl_pass_call *call) {
     ASSERT_IN_CHECKED_BUILDS(pass->radix % 2 == 1 && pass->radix <= CVL_MAX_PRIME_RADIX);
-    const int64_t radix = pass->radix, span = pass->span, from_stride = call->from.stride, to_stride = call->to.stride;
+    const int64_t radix = pass->radix, span = pass->span, from_stride = call->from_stride, to_stride = call->to_stride;
     for (int64_t block = 0; block < call->blocks; block++) {
-        const real *from = (real *)call->from.data + block * call->from_block;
+        const real *from = (const real *)call->from + block * call->from_block;
         int64_t place = span == 1 && call->order ? call->order[block] : block;
-        real *to = (real *)call->to.data + place * call->to_block;
+        real *to = (real *)call->to + place * call->to_block;
         for (int64_t j = 0; j < span; j++, from += from_stride, to += to_stride)
             for (int64_t at = 0; at < call->width * LANES; at += LANES)
                 prime_butterfly(pass, span == 1 ? (real)call->scale : 1,
-                                j == 0 ? NULL : (const real *)pass->twiddles + 2 * j * (radix - 1),
-                                from + cvl_min(at, call->from.last), span * from_stride,
-                                to + cvl_min(at, call->to.last), span * to_stride);
+                                j == 0 ? NULL : (const real *)pass->twiddles + 2 * j * (radix - 1), from + at,
+                                span * from_stride, to + at, span * to_stride);
     }
 }
 
@@ -148,7 +161,7 @@ CVL_INLINE void join_rows(int radix, const cvl_pass *join, const cvl_join_call *
    nothing waits for a store. */
 CVL_INLINE void transform_whole_rows(int64_t span, int64_t radix, const cvl_pass *join, const cvl_join_call *call) {
     ASSERT_IN_CHECKED_BUILDS(join->radix == radix && join->span == span);
-    _Alignas(VECTOR_BYTES) real buffers[2][2 * CVL_MAX_RADIX * CVL_MAX_RADIX];
+    real *const buffers[2] = {call->buffer, (real *)call->buffer + 2 * span * radix};
     const vec turn = pairs_turn(1) * (real)join->sign;
     const int64_t count = call->rows, from_stride = call->from_distance, to_stride = call->to_distance;
     const real *from = call->from, scale = (real)call->scale;
@@ -160,7 +173,7 @@ CVL_INLINE void transform_whole_rows(int64_t span, int64_t radix, const cvl_pass
     for (int64_t row = 0; row <= count; row++) {
         const char *ahead[] = {(const char *)(to + row * to_stride), (const char *)(from + (row + 1) * from_stride)};
         for (int64_t j = 0; row < count && j < radix; j += PAIRS) {
-            vec v[CVL_MAX_RADIX];
+            vec v[CVL_MAX_WHOLE_SPAN];
             load_legs((int)span, v, from + row * from_stride + 2 * j, 2 * radix);
             fetch_ahead((int)span, &ahead[0]);
             small_dft((int)span, v, turn);
@@ -178,10 +191,10 @@ CVL_INLINE void transform_whole_rows(int64_t span, int64_t radix, const cvl_pass
 #define EACH_RADIX(f) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12) f(13) f(14) f(15) f(16)
 #if PAIRS == 8
 #define EACH_JOIN_RADIX(f) f(8) f(16)
-#define EACH_WHOLE_ROW(f) f(8, 8) f(16, 8) f(16, 16)
+#define EACH_WHOLE_ROW(f) f(8, 8) f(16, 8) f(16, 16) f(32, 16)
 #else
 #define EACH_JOIN_RADIX(f) f(4) f(8) f(12) f(16)
-#define EACH_WHOLE_ROW(f) f(8, 4) f(12, 4) f(8, 8) f(16, 8) f(16, 16)
+#define EACH_WHOLE_ROW(f) f(8, 4) f(12, 4) f(8, 8) f(16, 8) f(16, 16) f(32, 16)
 #endif
 
 #define DEFINE_PASSES(radix)                                                                                   \

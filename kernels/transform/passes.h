@@ -5,6 +5,7 @@
 #include "kernels/transform/points.h"
 
 #define CVL_MAX_RADIX 16
+#define CVL_MAX_WHOLE_SPAN 32
 #define CVL_MAX_PRIME_RADIX 251
 #define CVL_PRIME_OUTPUTS_AT_ONCE 4
 
@@ -17,10 +18,12 @@ typedef struct cvl_pass {
     const void *roots;
 } cvl_pass;
 
-/* The two sides may be the same, if their vectors do not overlap. */
+/* A point is `width` vectors side by side. The two sides may be the same. */
 typedef struct cvl_pass_call {
-    cvl_points from, to;
-    int64_t blocks, width;        /* vectors in a point */
+    const void *from;
+    void *to;
+    int64_t from_stride, to_stride; /* between points */
+    int64_t blocks, width;
     cvl_ahead ahead;              /* as many points are fetched as are read */
     int64_t from_block, to_block; /* between blocks */
     /* A last pass writes block b, times `scale`, in the place of block order[b]; without an order, in its own. */
@@ -37,6 +40,7 @@ typedef struct cvl_join_call {
     double scale;        /* which the twiddles have in them */
     const int32_t *slot; /* a join's: frequency k of each column is in line slot[k] */
     const char *ahead;   /* a join fetches as many bytes from here as it reads */
+    void *buffer;        /* for whole rows: aligned, for two */
 } cvl_join_call;
 
 typedef void (*cvl_pass_kernel)(const cvl_pass *pass, const cvl_pass_call *call);
@@ -53,7 +57,7 @@ typedef struct cvl_pass_kernels {
     cvl_pass_kernel prime;                   /* any odd radix up to CVL_MAX_PRIME_RADIX, in quadratic time */
     cvl_join_kernel join[CVL_MAX_RADIX + 1];
     /* The columns' one pass and the join together, by quarters of the span and the radix. */
-    cvl_join_kernel whole_rows[CVL_MAX_RADIX / 4 + 1][CVL_MAX_RADIX / 4 + 1];
+    cvl_join_kernel whole_rows[CVL_MAX_WHOLE_SPAN / 4 + 1][CVL_MAX_RADIX / 4 + 1];
 } cvl_pass_kernels;
 
 CVL_DECLARE_KERNELS(cvl_pass_kernels)

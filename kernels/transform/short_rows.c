@@ -66,7 +66,7 @@ CVL_INLINE void transform_rows(convolo_fft_kind kind, int n, int sign, int64_t v
 
 #define EACH_FROM_8(f) f(8) f(9) f(10) f(11) f(12) f(13) f(14) f(15) f(16)
 #if PAIRS == 8
-#define EACH_COMPLEX(f) EACH_FROM_8(f) f(32)
+#define EACH_COMPLEX(f) EACH_FROM_8(f) f(20) f(32)
 #define EACH_REAL(f) f(16) f(32)
 #else
 #define EACH_COMPLEX(f) f(4) f(6) EACH_FROM_8(f)

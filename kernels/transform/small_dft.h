@@ -4,9 +4,16 @@
 
 #include "kernels/transform/pairs.h"
 
-/* The arguments are constants once loops are unrolled, so the compiler evaluates these. */
-CVL_INLINE real root_cos(int k, int n) { return (real)__builtin_cos(6.28318530717958647692 * (k % n) / n); }
-CVL_INLINE real root_sin(int k, int n) { return (real)__builtin_sin(6.28318530717958647692 * (k % n) / n); }
+/* The arguments are constants once loops are unrolled, so the compiler evaluates these. The angle is taken from the
+   nearest quarter turn, since rounding a larger one would cost several bits. */
+CVL_INLINE double exact_cos(int k, int n) {
+    const int quarter = (8 * k + n) / (2 * n);
+    const double angle = 1.57079632679489661923 * (4 * k - quarter * n) / n;
+    return (quarter % 2 ? __builtin_sin(angle) : __builtin_cos(angle)) * ((quarter + 1) % 4 < 2 ? 1 : -1);
+}
+CVL_INLINE double exact_sin(int k, int n) { return exact_cos(4 * k + 3 * n, 4 * n); }
+CVL_INLINE real root_cos(int k, int n) { return (real)exact_cos(k, n); }
+CVL_INLINE real root_sin(int k, int n) { return (real)exact_sin(k, n); }
 
 CVL_INLINE void dft_2(vec *v) {
     vec a = v[0];
@@ -179,7 +186,7 @@ CVL_INLINE void small_dft(int n, vec *v, vec turn) {
         dft_8(v, turn);
     else if (n == 6 || n == 12)
         dft_coprime(n / 3, 3, v, turn);
-    else if (n == 10 || n == 15)
+    else if (n == 10 || n == 15 || n == 20)
         dft_coprime(n / 5, 5, v, turn);
     else if (n == 14)
         dft_coprime(2, 7, v, turn);

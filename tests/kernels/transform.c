@@ -54,19 +54,19 @@ static int32_t *random_order(int64_t count) {
 
 static double random_scale(void) { return chance(50) ? 0.375 : 1; }
 
-/* Either side's last vector may be moved back. Both are then moved alike, so that the lanes that they share agree. */
 static void check_pass(cvl_pass_kernel kernel, int64_t radix, int64_t span, bool is_last, const void *roots) {
     PICK(blocks, 1, radix > CVL_MAX_RADIX ? 2 : 3, is_last ? 8 : 1);
     PICK(width, 1, 2, 1);
     const bool in_place = !is_last && chance(40);
-    const int64_t overlap = width > 1 && !in_place ? 2 * between(0, lanes / 2 - 1) : 0;
-    const int64_t points = blocks * radix * span, reals = width * lanes - overlap;
+    const int64_t points = blocks * radix * span, reals = width * lanes;
     const int64_t from_stride = reals + between(0, 2), to_stride = in_place ? from_stride : reals + between(0, 2);
     const buffer from = input((points - 1) * from_stride + reals), twiddles = input(2 * span * (radix - 1));
     const buffer to = in_place ? from : output((points - 1) * to_stride + reals);
     const cvl_pass pass = {(int)radix, random_sign(), span, twiddles.data, roots};
-    const cvl_pass_call call = {{from.data, from_stride, reals - lanes},
-                                {to.data, is_last ? blocks * to_stride : to_stride, reals - lanes},
+    const cvl_pass_call call = {from.data,
+                                to.data,
+                                from_stride,
+                                is_last ? blocks * to_stride : to_stride,
                                 blocks,
                                 width,
                                 {chance(50) ? from.data : NULL, from_stride},
@@ -189,17 +189,20 @@ static void plain_rows(const rows_case *c, int sign) {
     }
 }
 
-CHECK(pass, whole_rows, 48) {
-    EACH(span_quarter, 1, CVL_MAX_RADIX / 4, 2, 4);
+CHECK(pass, whole_rows, 64) {
+    EACH(span_quarter, 1, CVL_MAX_WHOLE_SPAN / 4, 2, 4, 8);
     EACH(radix_quarter, 1, CVL_MAX_RADIX / 4, 2, 4);
-    PICK(count, 1, 3, 8);
+    PICK(count, 1, span_quarter > 4 ? 1 : 3, 8);
     const cvl_join_kernel kernel = kernels->whole_rows[span_quarter][radix_quarter];
     if (!kernel)
         return;
     rows_case c = make_rows(CONVOLO_FFT_FORWARD, 16 * span_quarter * radix_quarter, count);
     c.scale = random_scale();
     const cvl_pass join = make_join(4 * radix_quarter, 4 * span_quarter, c.scale);
-    const cvl_join_call call = {count, c.from.data, c.to.data, c.from_stride, c.to_stride, c.scale};
+    const buffer work = output(4 * c.n);
+    spoil(work, 0, work.count);
+    const cvl_join_call call = {count,       c.from.data, c.to.data,          c.from_stride,
+                                c.to_stride, c.scale,     .buffer = work.data};
     KERNEL(kernel, &join, &call);
     plain_rows(&c, join.sign);
 }
@@ -344,6 +347,23 @@ CHECK(move, weigh, 40) {
         for (int64_t lane = 0; lane < reals; lane += 2)
             put(to, k * to_stride + lane,
                 scale * twin(from, (index ? index[k] : k) * from_stride + lane) * (weighs ? twin(weights, 2 * k) : 1));
+}
+
+CHECK(move, multiply, 20) {
+    PICK(points, 1, 9, 32);
+    PICK(width, 1, 3, 4);
+    const int64_t reals = width * lanes, stride = reals + between(0, 2);
+    const buffer from = input(points * reals), weights = input((points - 1) * stride + reals + 1),
+                 to = output(points * reals);
+    const int32_t *index = chance(30) ? NULL : random_order(points);
+    allow(4);
+    KERNEL(kernels->multiply, points, width, cvl_whole_points(from.data, reals), index,
+           cvl_whole_points(weights.data, stride), cvl_whole_points(to.data, reals));
+    PLAIN
+    FOR (k, points)
+        for (int64_t lane = 0; lane < reals; lane += 2)
+            put(to, k * reals + lane,
+                twin(from, (index ? index[k] : k) * reals + lane) * twin(weights, k * stride + lane));
 }
 
 CHECK(move, pick, 10) {
