@@ -8,6 +8,7 @@ fftwincludedir = $(includedir)/convolo-fftw
 fftwinclude_HEADERS = fftw/include/fftw3.h fftw/include/fftw3_functions.h
 pkgconfig_DATA += convolo-fftw.pc
 
+EXTRA_DIST += tests/package/fftw_consumer.c
 unit_tests += tests/test_fftw_programs
 tests_test_fftw_programs_LDADD = libconvolo_fftw.la $(CMOCKA_LIBS) -lm
 if HAVE_ZITA

@@ -1,5 +1,5 @@
 unit_tests += tests/test_adjoint tests/test_allocation tests/test_cases tests/test_concurrency tests/test_guards \
-    tests/test_host tests/test_interface tests/test_random
+    tests/test_interface tests/test_random
 test_support_sources += tests/support/arrays.c tests/support/arrays.h tests/support/check.c tests/support/check.h \
     tests/support/random_problem.c tests/support/random_problem.h tests/support/test.h
 
@@ -13,7 +13,9 @@ tests_test_allocation_CFLAGS = $(wrapping_cflags)
 tests_test_allocation_LDFLAGS = -Wl,--wrap=posix_memalign,--wrap=free
 tests_test_host_LDADD = libconvolo.la $(FFTW_LIBS) $(OPENBLAS_LIBS) $(CMOCKA_LIBS) -lm
 # The same host, with the library's objects linked into it as the static library would be.
-unit_tests += tests/test_host_static
+if HAVE_FFTW
+unit_tests += tests/test_host tests/test_host_static
+endif
 tests_test_host_static_SOURCES = tests/test_host.c
 tests_test_host_static_LDADD = $(FFTW_LIBS) $(OPENBLAS_LIBS) $(LDADD)
 unit_tests += tests/test_backoff tests/test_threads

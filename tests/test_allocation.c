@@ -1,4 +1,5 @@
 /* Fails each of the library's allocations in turn. The linker routes its posix_memalign and free through this file. */
+#include "cpu/transform/fftw.h"
 #include "tests/support/check.h"
 #include "tests/support/test.h"
 
@@ -195,20 +196,40 @@ TEST(template_matching) {
     fail_each_allocation(match_template);
 }
 
+static convolo_fft_kind transform_kind;
+static int64_t transform_points = 48;
+
 static convolo_status transform(void) {
     convolo_fft *fft;
-    convolo_status status = convolo_fft_create(&fft, CONVOLO_FFT_FORWARD, CONVOLO_C64, 1, &(convolo_iodim){48, 3, 1}, 1,
-                                               &(convolo_iodim){32, 144, 48}, 0, &options);
+    const int64_t n = transform_points, count = 1536 / n, stride = count > 1 ? 3 : 1;
+    convolo_status status = convolo_fft_create(&fft, transform_kind, CONVOLO_C64, 1, &(convolo_iodim){n, stride, 1}, 1,
+                                               &(convolo_iodim){count, 3 * n, n}, 0, &options);
     status = status ? status : convolo_fft_run(fft, x, y, NULL);
     convolo_fft_destroy(fft);
     return status;
 }
 
 TEST(transforms) {
-    static const char *const methods[] = {"fftw", "lanes", NULL};
+    static const struct {
+        const char *algorithm;
+        convolo_fft_kind kind;
+        int64_t n;
+    } cases[] = {{"bluestein", CONVOLO_FFT_FORWARD, 47},
+                 {"bluestein", CONVOLO_FFT_R2C, 1018},
+                 {"rader", CONVOLO_FFT_FORWARD, 37},
+                 {"rader", CONVOLO_FFT_FORWARD, 1009},
+                 {"four_step", CONVOLO_FFT_C2R, 1155},
+                 {"sweeps", CONVOLO_FFT_DCT4, 1024},
+                 {"sweeps", CONVOLO_FFT_DHT, 800},
+                 {"sweeps", CONVOLO_FFT_DST2, 3},
+                 {CVL_HAS_FFTW ? "fftw" : "sweeps_repacked", CONVOLO_FFT_FORWARD, 48},
+                 {"lanes", CONVOLO_FFT_FORWARD, 48},
+                 {NULL, CONVOLO_FFT_FORWARD, 48}};
     state_layer(CONVOLO_FORWARD, 1);
-    for (int i = 0; i < CVL_COUNT(methods); i++) {
-        options.algorithm = methods[i];
+    for (int i = 0; i < CVL_COUNT(cases); i++) {
+        options.algorithm = cases[i].algorithm;
+        transform_kind = cases[i].kind;
+        transform_points = cases[i].n;
         fail_each_allocation(transform);
     }
 }

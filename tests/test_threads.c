@@ -1,4 +1,5 @@
 /* The library's threads among a host's: its limits, its floating-point mode, its forks and its other planners. */
+#include "config.h"
 #include "tests/support/process.h"
 
 #include <fenv.h>
@@ -210,6 +211,7 @@ TEST(a_forked_child_uses_an_executor) { assert_int_equal(test_in_child(use_execu
 
 /* ---- FFTW's measurements ---- */
 
+#ifdef CVL_HAVE_FFTW
 static atomic_int polls;
 static atomic_bool stop;
 static _Thread_local bool is_planner;
@@ -266,6 +268,7 @@ TEST(a_measurement_gives_way_to_a_fork) {
     disturbance = fork_and_plan;
     assert_int_equal(test_in_child(disturb_measurement), 0);
 }
+#endif
 
 int main(void) {
     const struct CMUnitTest tests[] = {
@@ -276,8 +279,10 @@ int main(void) {
         cmocka_unit_test(a_plan_keeps_nothing_of_its_makers_mode),
         cmocka_unit_test(a_forked_child_finds_its_parents_stored_choices),
         cmocka_unit_test(a_forked_child_uses_an_executor),
+#ifdef CVL_HAVE_FFTW
         cmocka_unit_test(a_measurement_gives_way_to_a_planner_and_can_be_cancelled),
         cmocka_unit_test(a_measurement_gives_way_to_a_fork),
+#endif
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
