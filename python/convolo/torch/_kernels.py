@@ -22,6 +22,7 @@ from ._form import (
     Form,
     dense_strides,
     gives_channels_last,
+    is_channels_last,
     output_shape,
     result_type,
     settings_of,
@@ -30,7 +31,6 @@ from ._packed import CheckedWeights, Slot, address_of, remember
 from ._requests import layout_of, make_request
 
 CALLS_KEPT = 2048
-# Up to either, checking the weights and then reading their packed copy takes longer than reading them where they lie.
 FEW_WEIGHT_BYTES, FEW_PIXELS = 2048, 8
 
 
@@ -72,6 +72,13 @@ def new_dense(like: Tensor, shape: Sizes, channels_last: bool, dtype: torch.dtyp
     return like.new_empty_strided(shape, dense_strides(shape, channels_last), dtype=dtype)
 
 
+def _repays_check(w: Tensor, shape: Sizes) -> bool:
+    """Whether comparing the weights and reading their packed copy beats reading them where they lie."""
+    has_few_pixels = shape[0] * math.prod(shape[2:]) <= FEW_PIXELS
+    # A plan can then skip the taps that meet only padding, which the comparison cannot.
+    return w.nbytes > FEW_WEIGHT_BYTES and not (has_few_pixels and is_channels_last(w))
+
+
 class _Call:
     """All that follows from a forward call's shapes, strides and types."""
 
@@ -84,8 +91,7 @@ class _Call:
         self.is_in_place = x.is_cpu and self.types == (x.dtype, self.dtype)
         is_dense = bias is None or (bias.dtype is self.sums and bias.is_contiguous())
         self.reads_weights_in_place = w.dtype is self.sums and is_dense
-        pixels = math.prod(x.shape if transposed else self.shape) // max(x.shape[1] if transposed else self.shape[1], 1)
-        self.repays_packing = not self.reads_weights_in_place or (w.nbytes > FEW_WEIGHT_BYTES and pixels > FEW_PIXELS)
+        self.repays_packing = not self.reads_weights_in_place or _repays_check(w, x.shape if transposed else self.shape)
         self.packing = transposed, form.groups, form.options, self.sums
 
     def request(self, x: Tensor, w: Layout) -> Request:
