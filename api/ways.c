@@ -206,7 +206,7 @@ static convolo_status list_algorithms(const request *r, unsigned way, int index,
         const cvl_constraints constraints = constraints_of_steps(r, &l);
         const cvl_step *principal = &l.steps[l.principal];
         const char *name = NULL;
-        if (way == 0 || principal->kind == CVL_STEP_SUMS)
+        if (way <= CVL_BY_PHASES || principal->kind == CVL_STEP_SUMS)
             status = cvl_applicable_algorithm(&principal->problem, r->options, &constraints, i, &name);
         if (!name)
             break;
