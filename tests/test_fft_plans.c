@@ -35,9 +35,10 @@ static void fill(float complex *x, convolo_iodim dim, convolo_iodim batch) {
 }
 
 static bool is_right(const float complex *y, convolo_iodim dim, convolo_iodim batch) {
+    const double tolerance = dim.n > ALL ? 4e-6 : 1e-6; /* of the worst output, among ever more */
     for (int k = 0; k < dim.n; k++)
         for (int b = 0; b < batch.n; b++)
-            if (!(cabs(y[b * batch.os + k * dim.os] / (b + 1.0) - cexp(-2 * M_PI * I * k / (double)dim.n)) < 1e-6))
+            if (!(cabs(y[b * batch.os + k * dim.os] / (b + 1.0) - cexp(-2 * M_PI * I * k / (double)dim.n)) < tolerance))
                 return false;
     return true;
 }

@@ -42,7 +42,7 @@ static inline char *cvl_reals_on(const cvl_engine *engine, const void *data, int
 /* ---- Counted work: the unit is one vector through one pass in the first cache, about a nanosecond ---- */
 
 #define CVL_CALL_WORK 12.0   /* of entering a kernel */
-#define CVL_LOOP_WORK 4500.0 /* of sharing a loop among threads, and of the data that then change cores */
+#define CVL_LOOP_WORK 8000.0 /* of sharing a loop among threads, and of the data that then change cores */
 #define CVL_SCALAR_WORK 0.45 /* of moving one real by itself */
 
 /* How much slower passes get when they range over this many bytes. */
