@@ -16,7 +16,8 @@
 #define NAME_BYTES (sizeof((cvl_hint *)NULL)->algorithm + 1)
 
 /* Those with few steps come first, so that the count of another can stop early. */
-static const unsigned ways[] = {CVL_UPSAMPLES, CVL_TRIMS | CVL_SPLITS, CVL_TRIMS, 0};
+static const unsigned ways[] = {CVL_UPSAMPLES | CVL_EXTENDS, CVL_UPSAMPLES, CVL_TRIMS | CVL_EXTENDS,
+                                CVL_TRIMS | CVL_SPLITS,      CVL_TRIMS,     0};
 
 typedef struct prediction {
     const cvl_algorithm *algorithm; /* NULL: none serves it */
@@ -135,7 +136,8 @@ static convolo_status predict_steps(const request *r, const cvl_lowering *l, dou
 
 /* Whether it does what a later way would not. */
 static bool is_distinct(const cvl_lowering *l) {
-    return l->way == 0 || (l->used & (l->way == CVL_TRIMS ? CVL_TRIMS : CVL_SPLITS | CVL_UPSAMPLES));
+    const unsigned own = l->way == CVL_TRIMS ? l->way : l->way & ~(unsigned)CVL_TRIMS;
+    return (l->used & own) == own;
 }
 
 /* *best is -1 if none is served. Trimming always gains, so the untrimmed steps count only where it is not served. */
@@ -174,7 +176,7 @@ convolo_status cvl_choose_lowering(const cvl_problem *problem, int64_t weight_of
         CVL_TRY(choose_upsampling(problem, options, constraints, hint, &by_phases));
         return cvl_lower(problem, weight_offset, by_phases ? CVL_BY_PHASES : 0, lowering);
     }
-    convolo_status status = cvl_lower(problem, weight_offset, CVL_TRIMS | CVL_SPLITS, lowering);
+    convolo_status status = cvl_lower(problem, weight_offset, CVL_TRIMS | CVL_SPLITS | CVL_EXTENDS, lowering);
     if (!lowering->used && (status != CONVOLO_OK || !is_strided_adjoint(problem)))
         return status;
     cvl_lowering_free(lowering);

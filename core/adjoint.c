@@ -282,13 +282,34 @@ static convolo_status add_strip(const adjoint *ad, const cvl_range box[CVL_AXES]
     return add_folds(ad, box, &strip);
 }
 
+static cvl_range extension_of(const cvl_axis *a) {
+    return folds(a) ? (cvl_range){-a->before, cvl_reach(a, a->out)} : (cvl_range){0, a->n};
+}
+
+/* Each strip reads the weights again, which takes longer than a pass over dx if they are as many. */
+static bool is_worth_extending(const cvl_problem *p) {
+    const cvl_axis *a = p->axis;
+    double elements = (double)p->batch * (double)cvl_in_channels(p);
+    for (int i = 0; i < CVL_AXES; i++)
+        elements *= (double)extension_of(&a[i]).count;
+    return (folds(&a[0]) || folds(&a[1]) || folds(&a[2])) && elements <= 4 * (double)cvl_weight_count(p);
+}
+
+/* The whole extension is one strip, whose folds include the interior's. */
+static convolo_status add_extension(const adjoint *ad, const cvl_view *dx, const cvl_epilogue *epilogue) {
+    const cvl_axis *a = ad->forward->axis;
+    cvl_step fill = cvl_fill_step(ad->forward->type, dx, ad->dx, epilogue);
+    fill.takes_bias = ad->dx.operand == CVL_OUTPUT;
+    ad->lowering->used |= CVL_EXTENDS;
+    CVL_TRY(cvl_add_step(ad->lowering, &fill));
+    return add_strip(ad, (const cvl_range[]){extension_of(&a[0]), extension_of(&a[1]), extension_of(&a[2])});
+}
+
 /* Two strips an axis. Each spans the extension of the later axes, so that every corner is in exactly one. */
 static convolo_status add_strips(const adjoint *ad) {
     cvl_range box[CVL_AXES];
-    for (int i = 0; i < CVL_AXES; i++) {
-        const cvl_axis *a = &ad->forward->axis[i];
-        box[i] = folds(a) ? (cvl_range){-a->before, cvl_reach(a, a->out)} : (cvl_range){0, a->n};
-    }
+    for (int i = 0; i < CVL_AXES; i++)
+        box[i] = extension_of(&ad->forward->axis[i]);
     for (int i = 0; i < CVL_AXES; i++) {
         int64_t n = ad->forward->axis[i].n, first = box[i].first, end = first + box[i].count;
         box[i] = (cvl_range){first, cvl_min(end, 0) - first};
@@ -334,6 +355,8 @@ static convolo_status regroup_weights(adjoint *ad) {
 static convolo_status add_sums(const adjoint *ad, const cvl_epilogue *epilogue) {
     const cvl_axis *a = ad->forward->axis;
     const cvl_view dx = cvl_problem_view(ad->forward, CONVOLO_ARRAY_X);
+    if ((ad->lowering->way & CVL_EXTENDS) && is_worth_extending(ad->forward))
+        return add_extension(ad, &dx, epilogue);
     CVL_TRY(add_box(ad, (const cvl_range[]){{0, a[0].n}, {0, a[1].n}, {0, a[2].n}}, &dx, ad->dx, epilogue));
     return add_strips(ad);
 }

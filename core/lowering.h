@@ -48,7 +48,8 @@ enum {
     CVL_BY_PHASES = 1, /* upsampling is a step for each phase */
     CVL_TRIMS = 2,     /* outer taps and outputs that meet only padded zeros are dropped */
     CVL_SPLITS = 4,    /* and each group of taps is a step over the outputs that it reaches */
-    CVL_UPSAMPLES = 8  /* a strided input gradient upsamples dy in one step, in place of one for each phase */
+    CVL_UPSAMPLES = 8, /* a strided input gradient upsamples dy in one step, in place of one for each phase */
+    CVL_EXTENDS = 16   /* an input gradient with many weights goes through scratch whole, borders and all */
 };
 
 typedef struct cvl_lowering {

@@ -13,7 +13,7 @@
 
 /* Problems small enough to check are seldom worth splitting, so the linker lets a test name the way. */
 static unsigned forced_way;
-static int times_used[CVL_UPSAMPLES + 1];
+static int times_used[CVL_EXTENDS + 1];
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
 __typeof__(cvl_choose_lowering) __real_cvl_choose_lowering, __wrap_cvl_choose_lowering;
@@ -25,7 +25,7 @@ convolo_status __wrap_cvl_choose_lowering(const cvl_problem *p, int64_t weight_o
         assert_ok(cvl_lower(p, weight_offset, forced_way, l));
         const cvl_step *principal = &l->steps[l->principal];
         assert_ok(cvl_applicable_algorithm(&principal->problem, options, constraints, 0, &serving));
-        for (unsigned bit = 1; serving && bit <= CVL_UPSAMPLES; bit *= 2)
+        for (unsigned bit = 1; serving && bit <= CVL_EXTENDS; bit *= 2)
             times_used[bit] += (l->used & bit) != 0;
         if (serving)
             return CONVOLO_OK;
@@ -58,8 +58,8 @@ static convolo_problem mostly_padding(convolo_operation operation, int round, te
 
 static void force_way(int round) { forced_way = round % 4 ? CVL_TRIMS | CVL_SPLITS : CVL_TRIMS; }
 
-static void assert_both_ways_were_used(void) {
-    assert_true(times_used[CVL_TRIMS] > 0 && times_used[CVL_SPLITS] > 0);
+static void assert_ways_were_used(unsigned first, unsigned second) {
+    assert_true(times_used[first] > 0 && times_used[second] > 0);
     memset(times_used, 0, sizeof times_used);
     forced_way = 0;
 }
@@ -77,7 +77,20 @@ TEST(trimmed_and_split_convolutions_match_the_reference) {
             .threads = 2, .device = CONVOLO_DEVICE_CPU, .algorithm = i % 7 ? "direct" : NULL};
         assert_true(test_check_stored(&s, TEST_SIGNED_WEIGHTS, options, &random) > 0);
     }
-    assert_both_ways_were_used();
+    assert_ways_were_used(CVL_TRIMS, CVL_SPLITS);
+}
+
+TEST(transposed_convolutions_that_go_through_their_extension_match_the_others) {
+    test_random random = test_seed(323);
+    for (int i = 0; i < 10 + test_rounds(50); i++) {
+        convolo_problem s = test_random_problem(i % 2 ? TEST_ANYTHING : TEST_LAYER, CONVOLO_TRANSPOSED, 2e4, &random);
+        if (i % 3 == 0)
+            test_add_needs(&s, &random);
+        forced_way = CVL_EXTENDS | (i % 4 < 2 ? CVL_UPSAMPLES : CVL_TRIMS);
+        const convolo_options options = {.threads = 2, .device = CONVOLO_DEVICE_CPU, .algorithm = "direct"};
+        assert_true(test_check_stored(&s, TEST_SIGNED_WEIGHTS, options, &random) > 0);
+    }
+    assert_ways_were_used(CVL_EXTENDS, CVL_UPSAMPLES);
 }
 
 enum { BIAS = CONVOLO_ARRAY_Y + 1, ARRAYS };
@@ -146,7 +159,7 @@ TEST(trimmed_and_split_weight_gradients_match_the_reference) {
         TEST_EACH_ALGORITHM (&s, &options)
             check_weight_gradient(&s, &options, 0, &random);
     }
-    assert_both_ways_were_used();
+    assert_ways_were_used(CVL_TRIMS, CVL_SPLITS);
 }
 
 typedef struct layer {
@@ -252,6 +265,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trimmed_and_split_convolutions_match_the_reference),
         cmocka_unit_test(trimmed_and_split_weight_gradients_match_the_reference),
+        cmocka_unit_test(transposed_convolutions_that_go_through_their_extension_match_the_others),
         cmocka_unit_test(padding_costs_no_products_in_any_operation),
         cmocka_unit_test(an_infinite_weight_over_the_padding_spoils_at_most_its_own_channel),
         cmocka_unit_test(patches_and_strided_layers_have_the_right_gradients_on_dense_algorithms),

@@ -20,6 +20,8 @@ enum { BOX_BYTES, BORROWS };
 #define MOST_CHANNELS 96
 #define MOST_DEPTH 128
 #define STRIP_PIXELS 96
+/* Outputs for each sample, from which the other direct sums spend much on the padding. */
+#define LEAST_GROWTH 1.25
 /* Products that are added to one output in sequence: more would let round-off approach the error bound. */
 #define MOST_ADDITIONS 8192
 /* Boxes with their margins may be this many times larger than was meant. */
@@ -100,8 +102,10 @@ static const char *candidates(const cvl_problem *p, const cvl_constraints *const
     }
     if (p->group_in == 1 && p->group_out == 1)
         return "each group has a single channel";
-    if (!(cvl_needs(p) & CVL_NEEDS_STUFFING) && (p->group_out >= cvl_lanes(p->type) || cvl_taps(p) == 1))
-        return "it is for upsampling, or for several taps and few output channels";
+    const bool has_few_outputs = p->group_out < cvl_lanes(p->type) && cvl_taps(p) > 1;
+    const bool grows = (double)cvl_outputs(p) >= LEAST_GROWTH * (double)cvl_samples(p);
+    if (!(cvl_needs(p) & CVL_NEEDS_STUFFING) && !has_few_outputs && !grows)
+        return "it is for more outputs than samples, or for several taps and few output channels";
     if (additions > MOST_ADDITIONS)
         return "its sums would be too long";
     const int32_t most = (int32_t)cvl_min((int64_t)cvl_this_machine()->l2_bytes / 2, 1 << 20);
