@@ -1,4 +1,4 @@
-"""Times two pretrained models before and after convolo.torch.convert, each side in its faster memory format.
+"""Times two pretrained models before and after convolo.torch.convert or torch.compile, in both memory formats.
 
 The models are downloaded from Hugging Face on first use. Exits with 1 if the outputs differ or a target is missed.
 """
@@ -15,6 +15,7 @@ import workloads
 options = workloads.parser(__doc__, table=False)
 options.add_argument("only", nargs="*", help="resnet18 or whisper (default: both)")
 options.add_argument("--batch", type=int, default=1)
+options.add_argument("--compile", action="store_true", help="compile them frozen, in place of converting them")
 options.add_argument("--effort", default="measure")
 options.add_argument("--tuning", help="a tuning file, which saves measuring again in later runs")
 options.set_defaults(seconds=1)
@@ -51,6 +52,13 @@ def infer(model: Any, x: Any) -> Any:
     return getattr(output, "last_hidden_state", output)
 
 
+def with_convolo(model: Any) -> Any:
+    planning = {"effort": arguments.effort, "tuning": arguments.tuning}
+    if arguments.compile:
+        return torch.compile(model, backend="convolo", options={"freeze": True, **planning})
+    return convolo.torch.convert(model, **planning)
+
+
 def race(name: str) -> bool:
     model, x = MODELS[name]()
     formats = {"channels first": torch.contiguous_format} | (
@@ -59,7 +67,7 @@ def race(name: str) -> bool:
     calls = []
     for memory_format in formats.values():
         stock = copy.deepcopy(model).eval().to(memory_format=memory_format)
-        converted = convolo.torch.convert(copy.deepcopy(stock), effort=arguments.effort, tuning=arguments.tuning)
+        converted = with_convolo(copy.deepcopy(stock))
         calls += [
             functools.partial(infer, each, x.contiguous(memory_format=memory_format)) for each in (stock, converted)
         ]

@@ -181,7 +181,7 @@ def excites(self, x):
 
 def pools(self, x):
     y = self.a(x)
-    windows = [(2,), (3, 2, 1), ((2, 5), 1, (1, 2)), (2, 3, 1, (2, 1)), (1, 2), (3, 2, 0, 1, True)]
+    windows = [(2,), (3, 2, 1), ((2, 5), 1, (1, 2)), (2, 3, 1, (2, 1)), (1, 2), (3, 2, 0, 1, True), (2, 3, 1, 1, True)]
     return [self.b(functional.max_pool2d(y, *window)) for window in windows]
 
 

@@ -76,9 +76,11 @@ class Window(NamedTuple):
     stride: int
     padding: int
     dilation: int
+    may_overhang: bool  # the padding, if it starts in the input
 
     def outputs(self, n: int) -> int:
-        return (n + 2 * self.padding - self.dilation * (self.taps - 1) - 1) // self.stride + 1
+        steps, rest = divmod(n + 2 * self.padding - self.dilation * (self.taps - 1) - 1, self.stride)
+        return steps + 1 + (self.may_overhang and rest > 0 and (steps + 1) * self.stride < n + self.padding)
 
     def bind(self, x: Tensor, y: Tensor, axis: int) -> Calls:
         """y = the largest in each window along one axis."""

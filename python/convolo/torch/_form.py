@@ -19,7 +19,7 @@ _OPTION_TYPES: dict[str, Callable[[str], Any]] = {
     "threads": int,
     "workspace_limit": int,
     "time_limit": float,
-    "direct_only": "True".__eq__,
+    "direct_only": lambda text: text not in ("False", "0"),
 }
 
 

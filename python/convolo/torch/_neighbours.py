@@ -60,12 +60,12 @@ def _max_pool(node: Node) -> Aside | None:
     rank = example_of(node).dim() - 2
     given = arguments_of(node, input=None, kernel_size=None, stride=None, padding=0, dilation=1, ceil_mode=False)
     _, taps, stride, padding, dilation, ceil_mode = given
-    if name_of(node) != f"max_pool{rank}d" or ceil_mode or has_nodes(given[1:]):
+    if name_of(node) != f"max_pool{rank}d" or has_nodes(given[1:]):
         return None
     sizes = [
         list(each) if isinstance(each, (tuple, list)) else [each] for each in (taps, stride or taps, padding, dilation)
     ]
-    windows = list(map(Window, *(each * (rank // len(each)) for each in sizes)))
+    windows = list(map(Window, *(each * (rank // len(each)) for each in sizes), [ceil_mode] * rank))
     return MaxPool(windows) if all(window.taps <= MOST_POOLED_TAPS for window in windows) else None
 
 
