@@ -148,6 +148,13 @@ static void run(const cvl_dft *dft, const cvl_dft_call *call) {
     }
 }
 
+static int64_t extent_bytes(const cvl_engine *engine, const cvl_dft_request *r) {
+    int64_t found = 0;
+    for (cvl_side side = CVL_INPUT; side <= CVL_OUTPUT && !cvl_legs_collide(found); side++)
+        found = move_work(engine, r, side) == 0 ? r->n * r->side[side].stride * engine->real_bytes : 0;
+    return found;
+}
+
 static const cvl_dft *create(cvl_engine *engine, const cvl_dft_request *r) {
     const int sign = cvl_sign_of(r->kind);
     across *a = cvl_engine_take(engine, 1, sizeof *a);
@@ -161,7 +168,7 @@ static const cvl_dft *create(cvl_engine *engine, const cvl_dft_request *r) {
                   {r->side[CVL_INPUT].stride, r->side[CVL_OUTPUT].stride},
                   r->scale,
                   r->far,
-                  cvl_columns_create(engine, points_of(r), sign, &roots),
+                  cvl_columns_create(engine, points_of(r), sign, &roots, extent_bytes(engine, r)),
                   .short_rows = short_kernel(engine, r)};
     if (!a->columns || (points_of(r) < r->n && !(a->untangling = cvl_untangling_create(engine, sign, &roots))))
         return NULL;

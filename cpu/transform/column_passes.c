@@ -1,8 +1,13 @@
 /* Columns by passes of butterflies. */
 #include "cpu/transform/columns.h"
 
+#include "core/memory.h"
+
 /* Blocks of up to this size take each pass together. Larger ones are finished a part at a time, in the first cache. */
 #define BREADTH_FIRST_BYTES (24 << 10)
+#define CACHE_WAY_BYTES 4096
+/* From this length, avoiding colliding legs is worth one more pass. */
+#define SHORTEST_SPARED_POINTS 256
 
 /* Runs one pass over these blocks of the buffer, from point `first` on. */
 CVL_INLINE void run_pass(const cvl_columns *c, const cvl_columns_call *call, int p, int64_t first, int64_t blocks) {
@@ -105,8 +110,15 @@ static void fill_orders(cvl_columns *c) {
     c->slot[c->n] = (int32_t)c->n;
 }
 
-const cvl_columns *cvl_passes_create(cvl_engine *engine, int64_t n, int sign, const cvl_roots *roots) {
-    int radix[CVL_MAX_PASSES], passes = cvl_choose_radices(n, radix);
+bool cvl_legs_collide(int64_t extent_bytes) {
+    return extent_bytes != 0 && extent_bytes % (CVL_MAX_RADIX * CACHE_WAY_BYTES) == 0;
+}
+
+const cvl_columns *cvl_passes_create(cvl_engine *engine, int64_t n, int sign, const cvl_roots *roots,
+                                     int64_t extent_bytes) {
+    const bool collides =
+        n >= SHORTEST_SPARED_POINTS && (cvl_legs_collide(extent_bytes) || cvl_legs_collide(n * CVL_ALIGNMENT));
+    int radix[CVL_MAX_PASSES], passes = cvl_choose_radices(n, collides ? CVL_MAX_RADIX - 1 : CVL_MAX_RADIX, radix);
     size_t bytes = sizeof(cvl_columns) + (size_t)passes * (sizeof(cvl_pass) + sizeof(cvl_pass_kernel));
     cvl_columns *c = cvl_engine_take(engine, 1, bytes + (size_t)(n + 1 + n / 2) * sizeof(int32_t));
     if (!c)

@@ -142,16 +142,17 @@ static bool prepare_rader(cvl_engine *engine, cvl_columns *c, const cvl_roots *r
     return true;
 }
 
-const cvl_columns *cvl_columns_create(cvl_engine *engine, int64_t n, int sign, const cvl_roots *roots) {
+const cvl_columns *cvl_columns_create(cvl_engine *engine, int64_t n, int sign, const cvl_roots *roots,
+                                      int64_t extent_bytes) {
     choice chosen = choose(engine, n);
     if (chosen.way == BY_PASSES)
-        return cvl_passes_create(engine, n, sign, roots);
+        return cvl_passes_create(engine, n, sign, roots, extent_bytes);
     cvl_roots inner_roots;
     cvl_columns *c = cvl_engine_take(engine, 1, sizeof *c + (size_t)(n + 1) * sizeof(int32_t));
     if (!c || !cvl_roots_create(&inner_roots, engine, chosen.inner, -1))
         return NULL;
     *c = (cvl_columns){.engine = engine, .n = n, .room = chosen.room, .slot = (int32_t *)(c + 1)};
-    c->inner = cvl_passes_create(engine, chosen.inner, -1, &inner_roots);
+    c->inner = cvl_passes_create(engine, chosen.inner, -1, &inner_roots, 0);
     c->spectrum = cvl_take_complex(engine, chosen.inner);
     void *buffer = cvl_allocate_zeroed((size_t)(chosen.inner * engine->vector_bytes));
     bool made =

@@ -37,10 +37,16 @@ typedef struct cvl_columns {
 double cvl_columns_work(const cvl_engine *engine, int64_t n, int64_t width);
 /* How many of these vectors to take through the passes together, of columns whose points lie far apart. */
 int64_t cvl_columns_width(const cvl_engine *engine, int64_t n, int64_t vectors);
-/* The roots' order is a multiple of n, and their sign is `sign`. NULL if there is no memory. */
-const cvl_columns *cvl_columns_create(cvl_engine *engine, int64_t n, int sign, const cvl_roots *roots);
+/* Whether the legs of the largest butterfly over this extent all fall in one set of the first cache, which has too few
+   ways for them. */
+bool cvl_legs_collide(int64_t extent_bytes);
+/* The roots' order is a multiple of n, and their sign is `sign`. The extent is n times the distance between the
+   points that it reads or writes where they lie, or 0. NULL if there is no memory. */
+const cvl_columns *cvl_columns_create(cvl_engine *engine, int64_t n, int sign, const cvl_roots *roots,
+                                      int64_t extent_bytes);
 /* The same, for a length that passes can transform. */
-const cvl_columns *cvl_passes_create(cvl_engine *engine, int64_t n, int sign, const cvl_roots *roots);
+const cvl_columns *cvl_passes_create(cvl_engine *engine, int64_t n, int sign, const cvl_roots *roots,
+                                     int64_t extent_bytes);
 
 static inline cvl_points cvl_buffer_points(const cvl_engine *engine, void *buffer, int64_t width) {
     return cvl_whole_points(buffer, width * engine->lanes);

@@ -66,10 +66,10 @@ static bool factor_evenly(int64_t n, int count, int limit, int *radix) {
     return false;
 }
 
-int cvl_choose_radices(int64_t n, int radix[CVL_MAX_PASSES]) {
+int cvl_choose_radices(int64_t n, int largest, int radix[CVL_MAX_PASSES]) {
     int64_t rough = cvl_rough_part(n);
     int count = 0;
-    while (!factor_evenly(n / rough, count, CVL_MAX_RADIX, radix))
+    while (!factor_evenly(n / rough, count, largest, radix))
         count++;
     for (; rough > 1; rough /= radix[count++])
         radix[count] = (int)smallest_prime(rough, CVL_MAX_PRIME_RADIX);

@@ -177,8 +177,8 @@ const cvl_four_step *cvl_four_step_create(cvl_engine *e, const cvl_dft_request *
         return NULL;
     *p = (cvl_four_step){
         {run, e, .grain = 1, .uses_team = threads > 1}, r->kind, r->scale, is_far(e, r), {n1, n2, frequencies}};
-    const cvl_columns *down = cvl_columns_create(e, n1, sign, &roots);
-    const cvl_columns *along = n1 == n2 ? down : cvl_columns_create(e, n2, sign, &roots);
+    const cvl_columns *down = cvl_columns_create(e, n1, sign, &roots, (int64_t)row_bytes(e, r));
+    const cvl_columns *along = n1 == n2 ? down : cvl_columns_create(e, n2, sign, &roots, (int64_t)row_bytes(e, r));
     if (!down || !along || !add_twiddles(e, p, twiddles, &roots))
         return NULL;
     const bool backwards = r->kind == CONVOLO_FFT_C2R;

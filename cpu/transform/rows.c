@@ -12,6 +12,7 @@
 #define LONGEST_FETCHED_ROW_BYTES 8192 /* longer ones would push each other out of the first cache */
 #define JOIN_WORK 0.55                 /* beyond a pass of the same radix */
 #define WHOLE_ROW_SHARE 0.7            /* of the work, where one kernel does all */
+#define COLLIDING_SLOWNESS 1.5
 #define UNTANGLING_WORK 0.55
 
 typedef struct row_plan {
@@ -145,6 +146,7 @@ static double join_work(const cvl_engine *e, int64_t points, int *best) {
         double work = crowding * (double)width *
                       (columns + (cvl_passes_work(radix) + JOIN_WORK) * (double)cvl_round_up(span, e->pairs));
         work *= whole_kernel(e, span, radix) ? WHOLE_ROW_SHARE : 1;
+        work *= radix == CVL_MAX_RADIX && cvl_legs_collide(row_bytes(e, points)) ? COLLIDING_SLOWNESS : 1;
         if (work < least)
             least = work, *best = radix;
     }
@@ -168,7 +170,8 @@ static const cvl_dft *create_joined(cvl_engine *e, const cvl_dft_request *r) {
     p->join.span = p->points / p->join.radix;
     p->whole_rows = whole_kernel(e, p->join.span, p->join.radix);
     if (!cvl_add_twiddles(e, &p->join, e->pairs, r->scale, &roots) ||
-        (!p->whole_rows && !(p->columns = cvl_columns_create(e, p->join.span, p->join.sign, &roots))))
+        (!p->whole_rows &&
+         !(p->columns = cvl_columns_create(e, p->join.span, p->join.sign, &roots, row_bytes(e, p->points)))))
         return NULL;
     p->dft.workspace_bytes = p->paired_bytes;
     cvl_reserve(&p->dft.workspace_bytes, (double)(p->whole_rows ? 2 * p->join.span : p->group * p->columns->room),
