@@ -107,29 +107,28 @@ static void add_rest(void *low, const void *sums, int64_t count, double unit) {
         store_at(low, i, vec_fma(load_at(sums, i), vec_splat((real)unit), load_at(low, i)));
 }
 
+/* Without an activation, it clamps. */
 CVL_INLINE void activate_as(convolo_activation activation, const cvl_problem *problem, real *values, int64_t count) {
     const epilogue e = epilogue_of(problem);
     const real slope = (real)problem->epilogue.slope;
-    int64_t i = 0;
-    /* Two chains at once hide the long latency of each. */
-    for (; i + (int64_t)2 * LANES <= count; i += (int64_t)2 * LANES) {
-        vec first = activate(activation, slope, load_at(values, i));
-        vec second = activate(activation, slope, load_at(values, i + LANES));
-        store_at(values, i, epilogue_activate(&e, first));
-        store_at(values, i + LANES, epilogue_activate(&e, second));
+    const int64_t whole = count / LANES * LANES;
+    for (int64_t i = 0; i < whole; i += LANES) {
+        vec value = load_at(values, i);
+        store_at(values, i, activation ? activate(activation, slope, value) : epilogue_activate(&e, value));
     }
-    for (; i < count; i += LANES) {
-        const int64_t lanes = cvl_min(count - i, LANES);
-        vec_store_first(values + i,
-                        epilogue_activate(&e, activate(activation, slope, vec_load_first(values + i, lanes))), lanes);
+    if (whole < count) {
+        vec value = vec_load_first(values + whole, count - whole);
+        vec_store_first(values + whole, activation ? activate(activation, slope, value) : epilogue_activate(&e, value),
+                        count - whole);
     }
 }
 
 static void activate_in_place(const cvl_problem *problem, void *values, int64_t count) {
     assert(!cvl_is_complex(problem->type));
-#define CASE(name) \
-    case name:     \
-        return activate_as(name, problem, values, count)
+#define CASE(name)                                 \
+    case name:                                     \
+        activate_as(name, problem, values, count); \
+        break
     switch (problem->epilogue.activation) {
         CASE(CONVOLO_ACTIVATION_LEAKY_RELU);
         CASE(CONVOLO_ACTIVATION_GELU);
@@ -138,9 +137,11 @@ static void activate_in_place(const cvl_problem *problem, void *values, int64_t 
         CASE(CONVOLO_ACTIVATION_SIGMOID);
         CASE(CONVOLO_ACTIVATION_TANH);
     default:
-        activate_as(CONVOLO_ACTIVATION_NONE, problem, values, count);
+        break;
     }
 #undef CASE
+    if (cvl_clamps(&problem->epilogue))
+        activate_as(CONVOLO_ACTIVATION_NONE, problem, values, count);
 }
 
 const cvl_buffer_kernels CVL_VARIANT(cvl_buffer_kernels) = {

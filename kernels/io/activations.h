@@ -7,34 +7,43 @@
 
 #ifdef CVL_FOR_F64
 #define FRACTION_BITS 52
+#define EXPONENT_BIAS 1023
 #define LOWEST_EXPONENT (-708)
+#define OVERFLOWING_EXPONENT 710
 #define EXPONENTIAL_TERMS 13
 #else
 #define FRACTION_BITS 23
+#define EXPONENT_BIAS 127
 #define LOWEST_EXPONENT (-87)
+#define OVERFLOWING_EXPONENT 89
 #define EXPONENTIAL_TERMS 7
 #endif
 
-/* For x <= 0: exp(x) = *power * (1 + the result). */
-CVL_INLINE vec split_exponential(vec x, vec *power) {
+/* exp(x) = *power * (1 + *reduced * the result), from LOWEST_EXPONENT up to OVERFLOWING_EXPONENT, where the power is
+   infinite. */
+CVL_INLINE vec split_bounded_exponential(vec x, vec *power, vec *reduced) {
     static const double inverse_factorials[] = {
         1,          1. / 2,      1. / 6,       1. / 24,       1. / 120,       1. / 720,       1. / 5040,
         1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
-    /* Adding this leaves a whole number in the lowest bits. ln 2 is in two parts, so that its first product is exact.
-     */
-    const vec whole = vec_splat((real)1.5 * (real)((lane_bits)1 << FRACTION_BITS));
-    vec_bits underflows = x < LOWEST_EXPONENT;
-    x = vec_max(vec_splat(LOWEST_EXPONENT), x);
+    /* Adding this leaves the power's exponent field in the lowest bits. ln 2 is in two parts, so that its first product
+     * is exact. */
+    const vec whole = vec_splat((real)1.5 * (real)((lane_bits)1 << FRACTION_BITS) + EXPONENT_BIAS);
     vec shifted = vec_fma(x, vec_splat((real)1.4426950408889634), whole), n = shifted - whole;
-    vec r = vec_fnma(n, vec_splat((real)-2.1219444005469058e-4), vec_fnma(n, vec_splat((real)0.693359375), x));
+    *reduced = vec_fnma(n, vec_splat((real)-2.1219444005469058e-4), vec_fnma(n, vec_splat((real)0.693359375), x));
     typedef unsigned_lane_bits unsigned_bits __attribute__((vector_size(VECTOR_BYTES)));
-    *power =
-        (vec)((((unsigned_bits)shifted << FRACTION_BITS) + (unsigned_bits)vec_splat(1)) & ~(unsigned_bits)underflows);
+    *power = (vec)((unsigned_bits)shifted << FRACTION_BITS);
     vec sum = vec_splat((real)inverse_factorials[EXPONENTIAL_TERMS - 1]);
     UNROLL
     for (int k = EXPONENTIAL_TERMS - 2; k >= 0; k--)
-        sum = vec_fma(sum, r, vec_splat((real)inverse_factorials[k]));
-    return sum * r;
+        sum = vec_fma(sum, *reduced, vec_splat((real)inverse_factorials[k]));
+    return sum;
+}
+
+/* For x <= 0: exp(x) = *power * (1 + the result). */
+CVL_INLINE vec split_exponential(vec x, vec *power) {
+    vec reduced, slope = split_bounded_exponential(vec_max(vec_splat(LOWEST_EXPONENT), x), power, &reduced);
+    *power = (vec)((vec_bits)*power & ~(x < LOWEST_EXPONENT));
+    return slope * reduced;
 }
 
 CVL_INLINE vec exponential(vec x) {
@@ -42,9 +51,11 @@ CVL_INLINE vec exponential(vec x) {
     return vec_fma(power, rest, power);
 }
 
-CVL_INLINE vec sigmoid(vec x) {
-    vec small = exponential(-vec_abs(x));
-    return vec_select(x < 0, small, vec_splat(1)) / (small + 1);
+/* factor / (1 + exp(-x)) */
+CVL_INLINE vec times_sigmoid(vec factor, vec x) {
+    vec power, reduced, bounded = vec_min(vec_splat(OVERFLOWING_EXPONENT), vec_max(vec_splat(LOWEST_EXPONENT), -x));
+    vec slope = split_bounded_exponential(bounded, &power, &reduced);
+    return factor / vec_fma(vec_fma(slope, reduced, vec_splat(1)), power, vec_splat(1));
 }
 
 CVL_INLINE vec hyperbolic_tangent(vec x) {
@@ -83,11 +94,11 @@ CVL_INLINE vec activate(convolo_activation activation, real slope, vec x) {
     case CONVOLO_ACTIVATION_GELU:
         return gelu(x);
     case CONVOLO_ACTIVATION_SILU:
-        return x * sigmoid(x);
+        return times_sigmoid(x, x);
     case CONVOLO_ACTIVATION_HARDSWISH:
         return x * (vec_min(vec_splat(6), vec_max(vec_zero(), x + 3)) * (real)(1. / 6));
     case CONVOLO_ACTIVATION_SIGMOID:
-        return sigmoid(x);
+        return times_sigmoid(vec_splat(1), x);
     case CONVOLO_ACTIVATION_TANH:
         return hyperbolic_tangent(x);
     default:

@@ -71,9 +71,9 @@ class _Binding:
         end = len(arguments)
         frozen = range(chain.first_static if chain.is_frozen else end, end)
         self._snapshots = [(i, _snapshot_of(arguments[i])) for i in range(chain.input_count, frozen.start)]
-        # One version for each convolution costs little, and catches a model that was loaded or trained again.
-        firsts = [recipe.sources[0] for recipe in chain.recipes.values() if recipe.sources]
-        self._counted = [i for i in firsts if i in frozen and not arguments[i].is_inference()]
+        # Two versions cost little, and catch a model that was loaded or trained again.
+        ends = (frozen[0], frozen[-1]) if frozen else ()
+        self._counted = [i for i in ends if not arguments[i].is_inference()]
         self._versions = self._versions_of(arguments)
         copies = {i: snapshot.copy for i, snapshot in self._snapshots}
         self.weights: dict[int, PackedWeights] = {}
