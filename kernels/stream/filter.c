@@ -60,7 +60,7 @@ CVL_INLINE vec add_products(vec total, const real *x, const real *h, int64_t cou
         total = vec_fma(vec_load(x + k), vec_load(h + k), total);
         k += LANES;
     }
-    return vec_fma(vec_load_first(x + k, count - k), vec_load_first(h + k, count - k), total);
+    return k == count ? total : vec_fma(vec_load_first(x + k, count - k), vec_load_first(h + k, count - k), total);
 }
 
 /* In a tree, whose latency the next output's loads can hide. */
