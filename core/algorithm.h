@@ -29,6 +29,9 @@ typedef struct cvl_parameters {
 typedef struct cvl_candidates {
     int count;
     cvl_parameters parameters[CVL_MAX_CANDIDATES];
+    /* Or NULL. An algorithm that finds its offers by comparing estimates offers just these instead, if it can run them.
+       They may be anything. So a stored choice outlives changes to the estimates. */
+    const cvl_parameters *wanted;
 } cvl_candidates;
 
 /* Adds a candidate unless the list has it already. */

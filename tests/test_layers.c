@@ -3,9 +3,11 @@
 #include "cpu/dense/dense.h"
 #include "cpu/dense/tiling.h"
 #include "cpu/dense/winograd_error.h"
+#include "cpu/spectral/algorithms.h"
 #include "tests/support/check.h"
 #include "tests/support/random_problem.h"
 #include "tests/support/test.h"
+#include "tune/field.h"
 
 #include <math.h>
 
@@ -205,7 +207,7 @@ static size_t largest_workspace(const cvl_algorithm *algorithm, int64_t batch) {
     stated.batch = batch;
     cvl_problem p = resolved(&stated);
     const cvl_constraints constraints = {.threads = 1, .weights_reused = true, .workspace_limit = SIZE_MAX};
-    cvl_candidates list;
+    cvl_candidates list = {0};
     assert_null(cvl_list_candidates(&cvl_cpu_backend, algorithm, &p, &constraints, &list));
     size_t largest = 0;
     for (int i = 0; i < list.count; i++) {
@@ -223,6 +225,61 @@ TEST(workspace_does_not_grow_with_the_batch) {
         assert_true(largest_workspace(algorithms[i], 1 << 20) <= largest_workspace(algorithms[i], 1 << 12));
 }
 
+TEST(bypassing_the_cache_changes_no_result) {
+    test_random random = test_seed(58);
+    for (int64_t outputs = 32; outputs <= 200; outputs += 24) {
+        convolo_problem stated =
+            layer(outputs % 16 ? CONVOLO_F64 : CONVOLO_F32, 2, 11, outputs % 5 ? 3 : 1, 2, outputs);
+        stated.layout = CONVOLO_CHANNELS_LAST;
+        cvl_problem problem = resolved(&stated);
+        assert_int_equal(check_forced(&problem, &cvl_direct_channels, (cvl_parameters){{48, 1, true}}, &random), 1);
+    }
+}
+
+TEST(residuals_in_y_are_added_on_every_path) {
+    test_random random = test_seed(59);
+    const char *const algorithms[] = {"direct_channels", "winograd_layer", "fft_layer"};
+    for (int i = 0; i < 4 * CVL_COUNT(algorithms); i++) {
+        convolo_problem stated = layer(CONVOLO_F32, 2, 21, 3, i % 2 ? 3 : 16, i % 4 < 2 ? 32 : 27);
+        stated.epilogue.beta[0] = 1;
+        stated.epilogue.low = 0;
+        check_both_layouts(stated, algorithms[i / 4], &random);
+    }
+}
+
+/* A stored choice need not be one that today's estimates would offer, but it must be one that can run. */
+TEST(any_sound_stored_tiling_is_taken_and_no_other) {
+    const convolo_problem stated = layer(CONVOLO_F32, 2, 56, 3, 64, 64);
+    const cvl_problem problem = resolved(&stated);
+    const cvl_constraints constraints = {.threads = 1, .workspace_limit = SIZE_MAX};
+    const struct {
+        const cvl_algorithm *algorithm;
+        cvl_parameters parameters;
+        bool sound;
+    } cases[] = {{&cvl_winograd_layer, {{1, 3, 4, 1, 2, 3, 5, 1}}, true},
+                 {&cvl_winograd_layer, {{1, 10, 10, 1, 3, 3, 8, 1}}, false}, /* too inaccurate */
+                 {&cvl_winograd_layer, {{1, 6, 6, 1, 3, 4, 8, 1}}, false},
+                 {&cvl_winograd_layer, {{1, 6, 6, 1, 3, 3, 0, 1}}, false},
+                 {&cvl_winograd_layer, {{1, 6, 6, 1, 3, 3, 8, 2}}, false},
+                 {&cvl_fft_layer, {{1, 32, 64, 1, 3, 3, 1, 1}}, true},
+                 {&cvl_fft_layer, {{1, 16, 9000, 1, 3, 3, 8, 1}}, false},
+                 {&cvl_fft_lanes, {{1, 6, 128}}, true},
+                 {&cvl_fft_lanes, {{1, 22, 128}}, false},
+                 {&cvl_fft_lanes, {{1, 2, 128}}, false},
+                 {&cvl_fft_lanes, {{1, 1 << 20, 128}}, false},
+                 {&cvl_fft_lanes, {{1, 6, 128, 1}}, false}};
+    test_random random = test_seed(60);
+    for (int i = 0; i < CVL_COUNT(cases); i++) {
+        const cvl_choice choice = {&cvl_cpu_backend, cases[i].algorithm, cases[i].parameters, 1};
+        assert_int_equal(cvl_is_offered(&problem, &constraints, &choice), cases[i].sound);
+    }
+    const convolo_problem small = layer(CONVOLO_F32, 2, 12, 3, 5, 4);
+    const cvl_problem same_taps = resolved(&small);
+    for (int i = 0; i < CVL_COUNT(cases); i++)
+        if (cases[i].sound && cases[i].algorithm != &cvl_fft_lanes)
+            assert_int_equal(check_forced(&same_taps, cases[i].algorithm, cases[i].parameters, &random), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_line_length_is_right_on_every_axis),
@@ -236,6 +293,9 @@ int main(void) {
         cmocka_unit_test(the_largest_winograd_tiles_keep_the_error_bound),
         cmocka_unit_test(winograd_magnification_matches_a_known_case),
         cmocka_unit_test(workspace_does_not_grow_with_the_batch),
+        cmocka_unit_test(bypassing_the_cache_changes_no_result),
+        cmocka_unit_test(residuals_in_y_are_added_on_every_path),
+        cmocka_unit_test(any_sound_stored_tiling_is_taken_and_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

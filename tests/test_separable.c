@@ -50,7 +50,7 @@ static bool factors_and_is_right(const cvl_problem *problem, const test_array *w
     }
 
     cvl_constraints constraints = {.threads = threads, .weights_reused = true, .workspace_limit = SIZE_MAX};
-    cvl_candidates list;
+    cvl_candidates list = {0};
     assert_null(cvl_list_candidates(&cvl_cpu_backend, &cvl_direct_plain, problem, &constraints, &list));
     cvl_instance *instance;
     assert_ok(cvl_instance_create(&instance, problem, &constraints,

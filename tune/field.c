@@ -68,7 +68,7 @@ static bool is_listed(const cvl_candidates *list, const cvl_parameters *paramete
 }
 
 bool cvl_is_offered(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice) {
-    cvl_candidates list = {0};
+    cvl_candidates list = {.wanted = &choice->parameters};
     return !cvl_list_candidates(choice->backend, choice->algorithm, problem, constraints, &list) &&
            is_listed(&list, &choice->parameters);
 }

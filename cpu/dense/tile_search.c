@@ -118,6 +118,10 @@ static bool has_line(convolo_type type, bool fourier, int size) {
     return size >= CVL_MIN_WINOGRAD_LINE && size <= CVL_MAX_WINOGRAD_LINE;
 }
 
+static int64_t taps_in_phase(const cvl_axis *a) {
+    return cvl_ceil_div(a->taps, a->stride / cvl_gcd(a->stride, a->dilation));
+}
+
 /* No transform, then each length of line with the taps that need the fewest products, if that beats shorter lines. */
 static int list_axis_options(const cvl_problem *p, int axis, bool fourier, axis_option *options) {
     const cvl_axis *a = &p->axis[axis];
@@ -125,7 +129,7 @@ static int list_axis_options(const cvl_problem *p, int axis, bool fourier, axis_
     options[count++] = (axis_option){1, 1, 1};
     if (a->stride > MOST_STEP || a->dilation > MOST_STEP)
         return count;
-    int64_t phase_taps = cvl_ceil_div(a->taps, a->stride / cvl_gcd(a->stride, a->dilation));
+    int64_t phase_taps = taps_in_phase(a);
     double fewest = INFINITY;
     for (int size = CVL_MIN_WINOGRAD_LINE; size <= CVL_MAX_FOURIER_LINE && phase_taps > 1; size++) {
         if (!has_line(p->type, fourier, size))
@@ -236,10 +240,40 @@ static void offer(const cvl_problem *p, const cvl_constraints *constraints, bool
     }
 }
 
+static bool is_line_of(const cvl_problem *p, int axis, bool fourier, int32_t size, int32_t taps) {
+    const cvl_axis *a = &p->axis[axis];
+    if (size == 1)
+        return taps == 1;
+    return size >= CVL_MIN_WINOGRAD_LINE && size <= CVL_MAX_FOURIER_LINE && has_line(p->type, fourier, size) &&
+           a->stride <= MOST_STEP && a->dilation <= MOST_STEP && taps >= 2 && taps < size && taps <= taps_in_phase(a);
+}
+
+/* Whether the search could have offered these parameters, had its estimates been otherwise. */
+static bool can_run(const cvl_problem *p, const cvl_constraints *constraints, bool fourier,
+                    const cvl_parameters *parameters) {
+    const int32_t *value = parameters->value;
+    double magnification = 1;
+    for (int a = 0; a < CVL_AXES; a++) {
+        const int32_t size = value[CVL_TILE_SIZE + a], taps = value[CVL_TILE_TAPS + a];
+        if (!is_line_of(p, a, fourier, size, taps))
+            return false;
+        magnification *= fourier ? 1 : cvl_winograd_magnification(size, taps);
+    }
+    const int32_t tiles = value[CVL_TILE_BATCH], parts = value[CVL_TILE_PARTS];
+    if (!can_transform(p, fourier, value) || tiles < 1 || tiles > 2 * batch_sizes[CVL_COUNT(batch_sizes) - 1] ||
+        parts < 1 || parts > (cvl_can_bundle_groups(p) ? 1 : constraints->threads))
+        return false;
+    return cvl_winograd_sum_terms(p->type, magnification, cvl_tiling_of(p, fourier, parameters, 1).weight_rows) != 0;
+}
+
 static const char *tile_candidates(const cvl_problem *p, const cvl_constraints *constraints, bool fourier,
                                    cvl_candidates *list) {
     if (p->group_in == 1 && p->group_out == 1)
         return "each group has a single channel";
+    if (list->wanted && can_run(p, constraints, fourier, list->wanted)) {
+        cvl_offer(list, *list->wanted);
+        return NULL;
+    }
     ranked_shape rough[2 * SHAPES_OFFERED], best[SHAPES_OFFERED];
     rank_shapes(p, constraints, fourier, rough, CVL_COUNT(rough));
     for (int i = 0; i < SHAPES_OFFERED; i++)

@@ -148,8 +148,10 @@ int cvl_choose_heights(const cvl_axis *axis, int heights[CVL_SLIDE_HEIGHTS]) {
     const int64_t outputs = cvl_ceil_div(axis->out, cvl_split_axis(axis, 1, 0).output_step);
     const int registers = cvl_this_machine()->vector_registers;
     int count = 0;
-    for (int i = 0; i < CVL_SLIDE_HEIGHTS && (i == 0 || cvl_slide_height(i - 1, registers) < outputs); i++) {
+    for (int i = 0; i < CVL_SLIDE_HEIGHTS; i++) {
         int height = cvl_slide_height(i, registers);
+        if (height > 4 && outputs <= (height > 8 ? 8 : 4)) /* a lower tile holds them all */
+            break;
         heights[count++] = height % 7 ? height : better_height(outputs, height, cvl_slide_height(++i, registers));
     }
     return count;

@@ -7,6 +7,8 @@
 #include <math.h>
 
 enum { SIZE_CLASSES = 82, MAX_ROUNDS = 24, MAX_OFFERS = 6 };
+/* A stored block that is this much longer than its axis needs is damaged. */
+enum { LONGEST_RATIO = 8 };
 /* Blocks estimated to be this much slower than the best are not worth the tuner's time. */
 static const double PLAUSIBLE_RATIO = 1.3;
 /* A function packs once, but a huge spectrum should still buy more than a sliver of speed. */
@@ -99,9 +101,25 @@ static void offer_best(search *s, cvl_candidates *list) {
     }
 }
 
+static bool can_run(const search *s, const int64_t unit[CVL_AXES], const cvl_parameters *lengths) {
+    for (int i = 0; i < CVL_MAX_PARAMETERS; i++) {
+        int64_t length = lengths->value[i];
+        int64_t longest =
+            i < CVL_AXES ? LONGEST_RATIO * cvl_quick_length(cvl_whole_length(&s->problem->axis[i]), unit[i]) : 0;
+        if (length < (i < CVL_AXES) || length > cvl_min(longest, CVL_MAX_BLOCK_LENGTH) ||
+            (i < CVL_AXES && length % unit[i]))
+            return false;
+    }
+    return !isinf(cost_on(s, lengths, 1));
+}
+
 const char *cvl_offer_blocks(const cvl_algorithm *algorithm, const cvl_problem *problem,
                              const cvl_constraints *constraints, const int64_t unit[CVL_AXES], cvl_candidates *list) {
     search s = {algorithm, problem, constraints, .best = {.cost = INFINITY}};
+    if (list->wanted && can_run(&s, unit, list->wanted)) {
+        cvl_offer(list, *list->wanted);
+        return NULL;
+    }
     for (int i = 0; i < SIZE_CLASSES; i++)
         s.best_of_class[i].cost = INFINITY;
     for (int a = 0; a < CVL_AXES; a++) {
