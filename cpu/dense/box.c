@@ -1,6 +1,8 @@
 /* Cuts a layer into boxes of outputs, and gathers their inputs. */
 #include "cpu/dense/box.h"
 
+#include "cpu/dense/slices.h"
+
 /* Outputs in a box: larger boxes gather less halo and read the weights less often, smaller ones stay in cache. */
 #define FEWEST_PIXELS 48
 #define MOST_PIXELS 4096
@@ -93,6 +95,8 @@ int64_t cvl_end_of_sum(const cvl_gemm_run *runs, int64_t first, int64_t count) {
 void cvl_offer_boxes(const cvl_problem *p, const cvl_constraints *constraints, int64_t pixel_bytes,
                      int64_t output_blocks, cvl_candidates *list) {
     double strides = (double)p->axis[0].stride * (double)p->axis[1].stride * (double)p->axis[2].stride;
+    if (cvl_groups_share_lines(p) && !cvl_can_bundle_groups(p))
+        pixel_bytes = cvl_max(pixel_bytes, cvl_in_channels(p) * (int64_t)cvl_element_bytes(p->type) / 2);
     double fitting = (double)cvl_this_machine()->l2_bytes / 4 / ((double)pixel_bytes * strides);
     double all = (double)p->batch * (double)cvl_outputs(p);
     int64_t pixels = FEWEST_PIXELS;

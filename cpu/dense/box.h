@@ -35,6 +35,17 @@ void cvl_gather_box(const cvl_problem *problem, const cvl_boxing *boxing, const 
 /* Where a tap, counted over all axes, meets the box's first output; in elements. */
 int64_t cvl_box_tap_offset(const cvl_problem *problem, const cvl_boxing *boxing, int64_t tap);
 
+/* Small groups of channels-last pixels share cache lines. So all groups visit a box before the next, and its whole
+   pixels stay in cache. */
+static inline bool cvl_groups_share_lines(const cvl_problem *p) {
+    return p->groups > 1 && p->x_channel_stride == 1 && p->group_in < cvl_lanes(p->type);
+}
+
+/* Renumbers a task whose box is the lower digit accordingly. */
+static inline int64_t cvl_groups_first(const cvl_problem *p, int64_t task, int64_t slices, int64_t boxes) {
+    return cvl_groups_share_lines(p) ? task % slices * boxes + task / slices : task;
+}
+
 /* Where the runs that start at `first` should end to make one sum. */
 int64_t cvl_end_of_sum(const cvl_gemm_run *runs, int64_t first, int64_t count);
 

@@ -348,7 +348,9 @@ static void run_box(const void *shared, int64_t task, int worker) {
     const cvl_problem *p = j->problem;
     const geometry *g = &j->plan->geometry;
     const cvl_slicing *s = &g->slicing;
-    int64_t boxes = g->item_blocks * g->boxing.boxes, index = task / boxes, width = cvl_panel_width(s);
+    const int64_t boxes = g->item_blocks * g->boxing.boxes;
+    task = s->bundled ? task : cvl_groups_first(p, task, s->count, boxes);
+    int64_t index = task / boxes, width = cvl_panel_width(s);
     cvl_slice slice = cvl_slice_at(p, s, index);
     box_arrays b = open_box(j, &slice, task % boxes, cvl_at(j->call->workspace, worker * (int64_t)g->worker_bytes));
     cvl_gemm_finish finish = cvl_gemm_finish_of(p);

@@ -194,6 +194,7 @@ static void run_box(const void *shared, int64_t task, int worker) {
     const geometry *g = &j->plan->geometry;
     const cvl_boxing *b = &g->boxing;
     char *inputs = cvl_at(j->call->workspace, worker * (int64_t)g->worker_bytes);
+    task = cvl_groups_first(p, task, p->groups * g->slices, p->batch * b->boxes);
     int64_t slice = task / b->boxes / p->batch, group = slice / g->slices;
     cvl_tile outputs = cvl_box_at(p, b, task % b->boxes);
     outputs.item = task / b->boxes % p->batch;

@@ -91,6 +91,8 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
         cvl_add_load_cost(e, vectors * pass_loads(p, &l, pass), rows * (30 + 2 * (double)l.axis[pass].terms));
         if (pass == l.ring_axis && ring_bytes > (double)cvl_this_machine()->l1_bytes)
             cvl_add_reload_cost(e, vectors * (l.axis[pass].terms ? (double)cvl_axis_at(p, pass)->taps / 2 : 2));
+        if (l.set_bytes > cvl_this_machine()->l1_bytes) /* then each term's weights come from the second cache */
+            cvl_add_reload_cost(e, vectors * (double)l.axis[pass].terms);
         terms += (double)l.axis[pass].terms;
     }
     const cvl_axis *row = &p->axis[2];
