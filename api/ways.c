@@ -12,6 +12,10 @@
 
 #include <math.h>
 
+#define ADDING_SECONDS 1.5e-9 /* for an output that a step adds to, which estimates leave out */
+#define SCATTERED_WEIGHT_SECONDS 3e-9
+/* Many small steps are the least well predicted, so a split must promise this gain. */
+#define SPLITTING_MARGIN 1.15
 #define MOST_ALGORITHMS 64
 #define NAME_BYTES (sizeof((cvl_hint *)NULL)->algorithm + 1)
 
@@ -81,6 +85,16 @@ static convolo_status find_stored(const cvl_request *request) {
     return status;
 }
 
+/* A step that has only some taps of channels-first weights moves them singly, and reads the others' cache lines too.
+   Algorithms do not count that, since their choice hardly depends on it. */
+static double scattered_weights_seconds(const cvl_problem *p) {
+    const cvl_view w = cvl_problem_view(p, CONVOLO_ARRAY_W);
+    double weights = 1;
+    for (int d = 0; d < cvl_view_dims(&w); d++)
+        weights *= w.n[d] > 1 && cvl_abs(w.stride[d]) <= 1 ? 0 : (double)w.n[d];
+    return weights * SCATTERED_WEIGHT_SECONDS;
+}
+
 /* Infinite if a step cannot be served under the options. Their algorithm binds only the principal one. */
 static convolo_status predict_step(const cvl_lowering *l, int index, convolo_options options,
                                    const cvl_constraints *constraints, double *seconds) {
@@ -90,6 +104,11 @@ static convolo_status predict_step(const cvl_lowering *l, int index, convolo_opt
     prediction best;
     CVL_TRY(predict(&step->problem, &options, constraints, &best));
     *seconds = step->kind == CVL_STEP_REGROUPS && constraints->weights_reused ? 0 : best.seconds;
+    const cvl_problem *p = &step->problem;
+    if ((l->used & CVL_SPLITS) && p->operation == CONVOLO_FORWARD && cvl_reads_output(&p->epilogue))
+        *seconds += (double)p->batch * (double)cvl_out_channels(p) * (double)cvl_outputs(p) * ADDING_SECONDS;
+    if (step->kind == CVL_STEP_SUMS && !constraints->weights_reused)
+        *seconds += scattered_weights_seconds(p);
     return CONVOLO_OK;
 }
 
@@ -129,7 +148,7 @@ static convolo_status predict_steps(const request *r, const cvl_lowering *l, dou
     for (int i = 0; i < l->count && *seconds < enough; i++) {
         double each;
         CVL_TRY(predict_step(l, (l->principal + i) % l->count, *r->options, &constraints, &each));
-        *seconds += each;
+        *seconds += each * (l->used & CVL_SPLITS ? SPLITTING_MARGIN : 1);
     }
     return CONVOLO_OK;
 }

@@ -159,7 +159,8 @@ def race(p: Problem) -> tuple[float, str]:
     time, *times = workloads.best_times([ours, *peers.values()], arguments.seconds)
     theirs, peer = min(zip(times, peers, strict=True))
     if theirs / time < SECOND_LOOK:
-        time, theirs = map(min, (time, theirs), workloads.best_times([ours, peers[peer]], 4 * arguments.seconds))
+        again = workloads.best_times([ours, peers[peer]], max(4 * arguments.seconds, 10 * time), rounds=5)
+        time, theirs = map(min, (time, theirs), again)
     return theirs / time, f"{theirs / time:5.2f}x {time * 1e3:7.3g} ms {peer:11} {theirs * 1e3:7.3g} ms  {p}"
 
 

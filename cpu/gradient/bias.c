@@ -10,6 +10,8 @@
 #define BLOCK_VECTORS 32
 #define ROWS_AT_ONCE 16
 #define BOX_ROWS 128
+/* Planes up to this size are quicker to transpose than to sum one by one. */
+#define SHORT_PLANE 64
 
 typedef struct bias_sum {
     cvl_problem dy;
@@ -40,7 +42,7 @@ static void add_box(const void *shared, int64_t block, int64_t index, void *sums
     const cvl_array dy = cvl_array_x(&b->dy, b->call->dy);
     const void *values = cvl_array_at(&dy, box.item, box.first_channel, box.first);
     int64_t spacing = even_spacing(&b->dy, &box), positions = cvl_tile_positions(&box);
-    if (b->across ? spacing == 0 : spacing != 1) {
+    if (b->across ? spacing == 0 || b->dy.x_channel_stride != 1 : spacing != 1) {
         cvl_tile_kernels_for(type)->gather(&b->dy, &box, b->call->dy, staging);
         values = staging;
         spacing = channels;
@@ -74,8 +76,10 @@ static void write_block(const void *shared, int64_t block, void *sums, void *sta
 
 static cvl_reduction plan(const cvl_problem *p, const cvl_call *call, bias_sum *b) {
     const int64_t size = (int64_t)cvl_element_bytes(p->type), channels = cvl_out_channels(p);
-    *b = (bias_sum){.dy = cvl_reading_dy(p), .call = call, .across = p->y_channel_stride == 1};
-    b->block_channels = b->across ? cvl_min(BLOCK_VECTORS * cvl_this_machine()->vector_bytes / size, channels) : 1;
+    const bool has_short_planes = cvl_outputs(p) <= SHORT_PLANE && channels >= cvl_lanes(p->type) / 2;
+    *b = (bias_sum){.dy = cvl_reading_dy(p), .call = call, .across = p->y_channel_stride == 1 || has_short_planes};
+    const int64_t vectors = p->y_channel_stride == 1 ? BLOCK_VECTORS : BLOCK_VECTORS / 4;
+    b->block_channels = b->across ? cvl_min(vectors * cvl_this_machine()->vector_bytes / size, channels) : 1;
     const size_t sums_bytes = cvl_bytes((double)b->block_channels, (size_t)size);
     b->boxes =
         cvl_cut_into_boxes(p, b->across ? cvl_min(BOX_ROWS, 4 * BOX_BYTES / (int64_t)sums_bytes) : BOX_BYTES / size);

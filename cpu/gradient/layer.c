@@ -200,9 +200,9 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     double term = visits * (double)products * cvl_term_time(l.rows, l.vectors);
     e->work[0] = term * positions;
     e->work[1] = visits * (l.window_positions * (double)cvl_max(l.in, l.lanes / 2) *
-                               cvl_gather_time(p->type, p->x_channel_stride == 1, true) +
+                               cvl_gather_time(p->type, p->x_channel_stride == 1, l.width == 1) +
                            positions * (double)cvl_max(l.out, l.lanes / 2) *
-                               cvl_gather_time(p->type, p->y_channel_stride == 1, true));
+                               cvl_gather_time(p->type, p->y_channel_stride == 1, l.width == 1));
     e->work[2] = term * (double)(4 + l.boxes.size[0] * l.boxes.size[1]) + visits * (300 + 40 * (double)products);
     e->work[3] = 0.5 * (double)cvl_weight_count(p);
 }

@@ -5,24 +5,28 @@
 
 #include <assert.h>
 
-#define SHORT_RUN 4
-
-static void collect(const cvl_columns *shared, const void *image, void *matrix) {
-    const cvl_columns c = *shared;
-    assert(c.length > 0 && c.runs * c.length <= c.pitch);
+/* Short runs take one short piece, since a whole vector would mostly straddle two cache lines. */
+CVL_INLINE void collect_in_pieces(cvl_columns c, const real *image, real *matrix, int64_t piece, bool in_one) {
     for (int64_t i = 0; i < c.pixels; i++) {
-        const real *window = (const real *)image + c.pixel_at[i];
-        real *to = (real *)matrix + i * c.pitch;
-        if (c.length <= SHORT_RUN) {
-            /* A whole vector would mostly straddle two cache lines. */
-            for (int64_t j = 0; j < c.runs; j++, to += c.length)
-                __builtin_memcpy(to, window + c.run_at[j], sizeof(real) * SHORT_RUN);
-            continue;
-        }
+        const real *window = image + c.pixel_at[i];
+        real *to = matrix + i * c.pitch;
         for (int64_t j = 0; j < c.runs; j++, to += c.length)
-            for (int64_t at = 0; at < c.length; at += LANES)
-                vec_store(to + at, vec_load(window + c.run_at[j] + at));
+            for (int64_t at = 0; at < (in_one ? 1 : c.length); at += piece)
+                if (piece == LANES)
+                    vec_store(to + at, vec_load(window + c.run_at[j] + at));
+                else
+                    __builtin_memcpy(to + at, window + c.run_at[j] + at, sizeof(real) * (size_t)piece);
     }
+}
+
+static void collect(const cvl_columns *c, const void *image, void *matrix) {
+    assert(c->length > 0 && c->runs * c->length <= c->pitch);
+    if (c->length <= 4)
+        collect_in_pieces(*c, image, matrix, 4, true);
+    else if (c->length <= 8)
+        collect_in_pieces(*c, image, matrix, 8, true);
+    else
+        collect_in_pieces(*c, image, matrix, LANES, false);
 }
 
 static void scatter(const cvl_columns *shared, const void *matrix, void *image) {
