@@ -13,9 +13,11 @@
 #define LONGEST_COLUMN (INT64_C(1) << 28) /* so that 32 bits index a correlation of twice that */
 #define WEIGHING_WORK 0.45
 /* Columns go through the passes several cache lines at a time, since each far-flung row is dear to reach: up to this
-   many, while the buffer keeps within this share of the second cache. */
+   many, while the buffer keeps within this many second caches. Passes finish it a part at a time, so they can afford
+   more than a correlation. */
 #define WIDEST_LINES 15
-#define BUFFER_SHARE 0.9
+#define PASSES_CACHES 3.0
+#define CORRELATION_CACHES 0.9
 
 typedef enum way { BY_PASSES, BY_RADER, BY_BLUESTEIN } way;
 
@@ -51,10 +53,12 @@ double cvl_columns_work(const cvl_engine *engine, int64_t n, int64_t width) {
 /* An odd number of lines spreads the legs of a butterfly over the cache's sets. */
 int64_t cvl_columns_width(const cvl_engine *engine, int64_t n, int64_t vectors) {
     const int64_t in_line = CVL_ALIGNMENT / engine->vector_bytes, lines = cvl_ceil_div(vectors, in_line);
-    const int64_t line_bytes = choose(engine, n).room * CVL_ALIGNMENT;
+    const choice chosen = choose(engine, n);
+    const int64_t line_bytes = chosen.room * CVL_ALIGNMENT;
+    const double caches = chosen.way == BY_PASSES ? PASSES_CACHES : CORRELATION_CACHES;
     if (lines <= WIDEST_LINES && (lines <= 2 || 2 * lines * line_bytes <= (int64_t)cvl_this_machine()->l1_bytes))
         return vectors;
-    int64_t fitting = (int64_t)(BUFFER_SHARE * (double)cvl_this_machine()->l2_bytes) / line_bytes;
+    int64_t fitting = (int64_t)(caches * (double)cvl_this_machine()->l2_bytes) / line_bytes;
     int64_t groups = cvl_ceil_div(lines, (cvl_clamp(fitting, 1, WIDEST_LINES) - 1) | 1);
     groups += groups == 1 && lines % 2 == 0;
     return cvl_min((cvl_ceil_div(lines, groups) | 1) * in_line, vectors);
