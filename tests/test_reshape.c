@@ -122,6 +122,14 @@ TEST(reshaped_functions_compute_what_fresh_ones_do) {
             first.epilogue.activation = CONVOLO_ACTIVATION_LEAKY_RELU;
         check_every_algorithm(&first, &random);
     }
+    /* Some algorithms need the usual layers with groups of one or two channels, which random problems seldom are. */
+    for (int i = 0; i < 4; i++) {
+        convolo_problem first;
+        cvl_description_init(&first, CONVOLO_F32, 2, (int64_t[]){14, 18}, (int64_t[]){3, 3});
+        assert_ok(convolo_problem_set_channels(&first, 16, 16, i % 2 ? 8 : 16));
+        assert_ok(convolo_problem_set_padding(&first, 1, &(convolo_padding){CONVOLO_PAD_SAME}));
+        check_every_algorithm(&first, &random);
+    }
 }
 
 TEST(every_algorithm_that_can_share_did) {
