@@ -40,6 +40,21 @@ static bool follows_hint(const cvl_request *request, const cvl_hint *hint, cvl_c
     return cvl_validate_winner(request, &winner, choice) == CONVOLO_OK;
 }
 
+/* Only building a GPU candidate shows whether NVIDIA's libraries accept it. One that fails yields to the next. */
+static convolo_status create_favourite(const cvl_request *request, cvl_findings *findings, cvl_instance **instance) {
+    for (;;) {
+        cvl_member *member = &findings->field.members[findings->chosen];
+        convolo_status status = cvl_instance_create(instance, request->problem, request->constraints, &member->choice);
+        if (status == CONVOLO_OK || member->choice.backend->device == CONVOLO_DEVICE_CPU)
+            return status;
+        member->declined = "it failed to build";
+        int next = cvl_field_favourite(&findings->field, cvl_use_of(request));
+        if (next < 0)
+            return status;
+        findings->chosen = next;
+    }
+}
+
 static convolo_status consult_tuner(const cvl_request *request, bool fresh, cvl_findings *findings,
                                     cvl_instance **instance) {
     convolo_report *report = watcher;
@@ -50,6 +65,15 @@ static convolo_status consult_tuner(const cvl_request *request, bool fresh, cvl_
                          .seconds = seconds * (1 - LEARNING_SHARE)};
     CVL_TRY(cvl_apply_wisdom(policy.tuning));
     CVL_TRY(cvl_decide(request, &policy, findings));
+    if (findings->source == CONVOLO_SOURCE_ESTIMATED) {
+        CVL_TRY(create_favourite(request, findings, instance));
+        convolo_status status = report ? cvl_report_add(report, request, findings) : CONVOLO_OK;
+        if (status != CONVOLO_OK) {
+            cvl_instance_destroy(*instance);
+            *instance = NULL;
+        }
+        return status;
+    }
     if (report)
         CVL_TRY(cvl_report_add(report, request, findings));
     const cvl_choice *choice = &findings->field.members[findings->chosen].choice;
@@ -81,7 +105,7 @@ convolo_status cvl_choose(const cvl_problem *problem, const convolo_options *opt
     cvl_choice choice;
     if (hint && follows_hint(&request, hint, &choice)) {
         convolo_status status = cvl_instance_create(instance, problem, constraints, &choice);
-        if (status != CONVOLO_UNSUPPORTED)
+        if (status == CONVOLO_OK || (status != CONVOLO_UNSUPPORTED && choice.backend == &cvl_cpu_backend))
             return status;
     }
     if (!cvl_would_time_absent_threads(options))

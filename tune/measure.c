@@ -203,6 +203,7 @@ static void enter(const cvl_field *field, const cvl_measurement *measurement) {
         const cvl_member *member = &field->members[i];
         cvl_entrant *entrant = &measurement->entrants[i];
         entrant->family = member->family;
+        entrant->on_device = member->choice.backend->device == CONVOLO_DEVICE_GPU;
         entrant->handicap = cvl_waking_seconds(&member->choice);
         entrant->predicted = fmax(member->run_seconds - entrant->handicap, 1e-9);
         entrant->predicted_preparation = member->pack_seconds;

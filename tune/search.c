@@ -155,12 +155,22 @@ static convolo_status take_samples(const search *s, int index) {
     return CONVOLO_OK;
 }
 
-static convolo_status first_visit(const search *s, int index) {
+static convolo_status open_first(search *s, int index) {
+    const cvl_entrant *e = &s->contest->entrants[index];
+    if (!e->on_device || e->family_tried > 0)
+        return s->contest->open(s->contest->data, index);
+    double before = now(s->contest);
+    convolo_status status = s->contest->open(s->contest->data, index);
+    s->start += now(s->contest) - before;
+    return status;
+}
+
+static convolo_status first_visit(search *s, int index) {
     const cvl_contest *contest = s->contest;
     cvl_entrant *e = &contest->entrants[index];
     e->tried = e->racing = true;
     e->latest = INFINITY;
-    CVL_TRY(contest->open(contest->data, index));
+    CVL_TRY(open_first(s, index));
     CVL_TRY(time_preparation(contest, index));
     CVL_TRY(take_sample(contest, index));
     if (contest->check)
@@ -197,18 +207,23 @@ static double hope(const search *s, const cvl_entrant *e) {
     return standing(s, e, expected_run(e) / luck, e->predicted_preparation / luck);
 }
 
-static int most_promising(const search *s) {
+static int most_promising_of(const search *s, bool on_device) {
     int pick = -1;
     double lowest = INFINITY;
     for (int i = 0; i < s->contest->count; i++) {
         const cvl_entrant *e = &s->contest->entrants[i];
-        double h = e->tried ? INFINITY : hope(s, e);
+        double h = e->tried || e->on_device != on_device ? INFINITY : hope(s, e);
         if (h < lowest) {
             lowest = h;
             pick = i;
         }
     }
     return pick;
+}
+
+static int most_promising(const search *s) {
+    int pick = most_promising_of(s, false);
+    return pick >= 0 ? pick : most_promising_of(s, true);
 }
 
 /* Why the entrant is not worth timing, or NULL. */

@@ -25,6 +25,7 @@ typedef struct cvl_entrant {
     double predicted_preparation;
     double handicap; /* a cost that timing in a loop hides, such as waking threads */
     bool unfit[CVL_USES];
+    bool on_device; /* which may be slow to start: it waits for the others, and its family's first `open` is free */
 
     convolo_verdict verdict;
     char reason[CVL_REASON_BYTES];
