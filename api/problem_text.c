@@ -57,8 +57,8 @@ static void add_scalar(line *l, const char *name, const double value[2]) {
 }
 
 static void add_flags_and_storage(line *l, const convolo_problem *p) {
-    static const char *const flags[] = {"flip",  "conjugate", "scaled",  "residual", "nan=interpolate",
-                                        "exact", "truncate",  "in_order"};
+    static const char *const flags[] = {"flip",  "conjugate", "scaled",   "residual", "nan=interpolate",
+                                        "exact", "truncate",  "in_order", "tf32"};
     static const char *const arrays[] = {"x", "w", "y", "residual"};
     _Static_assert((1 << CVL_COUNT(flags)) - 1 == CVL_KNOWN_FLAGS, "every flag has a name");
     for (int bit = 0; bit < CVL_COUNT(flags); bit++)

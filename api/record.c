@@ -24,7 +24,7 @@
     "memory\tdirect_only\tworkspace_limit\talgorithm"
 
 static const char header[] = BASIC_COLUMNS "\tx_storage\ty_storage\tresidual_storage\tup\tseparable\tfill\tactivation\t"
-                                           "scaled\tresidual\tnan\texact\ttruncate\tin_order\n";
+                                           "scaled\tresidual\tnan\texact\ttruncate\tin_order\ttf32\n";
 
 #define APPEND(row, ...) cvl_append(row, ROW_BYTES, __VA_ARGS__)
 
@@ -99,7 +99,7 @@ static void append_extras(char *row, const convolo_problem *p) {
     APPEND(row, "\t%s", cvl_activation_words[p->epilogue.activation]);
     if (p->epilogue.activation == CONVOLO_ACTIVATION_LEAKY_RELU)
         APPEND(row, ":%.17g", p->epilogue.slope);
-    for (unsigned flag = CONVOLO_SCALED; flag <= CONVOLO_IN_ORDER; flag <<= 1)
+    for (unsigned flag = CONVOLO_SCALED; flag <= CONVOLO_ALLOW_TF32; flag <<= 1)
         APPEND(row, "\t%s", !(p->flags & flag) ? "" : flag == CONVOLO_SKIP_NAN ? "interpolate" : "yes");
     for (size_t length = strlen(row); length > basic_length && row[length - 1] == '\t';)
         row[--length] = '\0';

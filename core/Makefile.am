@@ -5,3 +5,4 @@ library_sources += core/adjoint.c core/algorithm.c core/algorithm.h core/arithme
     core/status.c core/status.h core/view.c core/view.h
 library_sources += core/backoff.c core/backoff.h core/float_mode.h core/library.c core/library.h core/openmp.c \
     core/openmp.h core/system.c core/system.h
+library_sources += core/round_off.h core/winograd_error.c core/winograd_error.h core/winograd_points.h

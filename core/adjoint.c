@@ -396,7 +396,8 @@ convolo_status cvl_lower_input_gradient(const cvl_problem *p, int64_t weight_off
                                .x_channel_stride = p->y_channel_stride,
                                .w_out_stride = p->group_in == 1 ? p->group_out * p->w_out_stride : p->w_in_stride,
                                .w_in_stride = p->w_out_stride,
-                               .x_storage = p->y_storage},
+                               .x_storage = p->y_storage,
+                               .allows_tf32 = p->allows_tf32},
                   .dx = {CVL_OUTPUT, 0},
                   .weights = {CVL_WEIGHTS, weight_offset},
                   .tap_stride = {a[0].w_stride, a[1].w_stride, a[2].w_stride}};

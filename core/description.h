@@ -17,7 +17,7 @@ typedef struct cvl_stated_axis {
     convolo_factor factor;
 } cvl_stated_axis;
 
-#define CVL_KNOWN_FLAGS (2 * CONVOLO_IN_ORDER - 1)
+#define CVL_KNOWN_FLAGS (2 * CONVOLO_ALLOW_TF32 - 1)
 
 /* Plain data: it may be copied. */
 struct convolo_problem {

@@ -65,6 +65,7 @@ typedef struct cvl_problem {
     /* The rest is zero in a basic problem; see cvl_needs. A storage that equals the type is native. */
     convolo_storage x_storage, y_storage;
     bool skips_nan, exact, in_order;
+    bool allows_tf32; /* a leave, not a need; only where the type is f32 */
     double fill[2];
     int64_t factor_weights, factor_stride; /* of a separable kernel, for each pair of channels */
     int outer_rank;
@@ -128,6 +129,10 @@ static inline int64_t cvl_stored_bytes(convolo_type type, convolo_storage storag
 
 /* The bound on the relative L2 error that every algorithm keeps. */
 static inline double cvl_tolerance(convolo_type type) { return cvl_is_double(type) ? 1e-13 : 1e-5; }
+/* Likewise where the problem may allow less precision. bf16, the coarsest, has 8 bits. */
+static inline double cvl_problem_tolerance(const cvl_problem *p) {
+    return p->allows_tf32 ? (p->x_storage == CONVOLO_STORAGE_BF16 ? 8e-3 : 2e-3) : cvl_tolerance(p->type);
+}
 /* The bound on one output's error, as a share of sum |w| times the largest |x| in its window. */
 static inline double cvl_window_tolerance(convolo_type type) { return cvl_is_double(type) ? 1e-12 : 1e-4; }
 

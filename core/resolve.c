@@ -89,6 +89,7 @@ convolo_status cvl_resolve(const convolo_problem *s, cvl_problem *p, int64_t *we
                                     (!cvl_is_integer(s->storage[CONVOLO_ARRAY_X]) || isnan(s->fill[0])),
                        .exact = s->flags & CONVOLO_EXACT,
                        .in_order = s->flags & CONVOLO_IN_ORDER,
+                       .allows_tf32 = (s->flags & CONVOLO_ALLOW_TF32) && s->type == CONVOLO_F32,
                        .fill = {s->fill[0], s->fill[1]},
                        .outer_rank = x->extra_dims};
     for (int i = 0; i < cvl_axis_count(p); i++) {

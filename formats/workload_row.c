@@ -48,6 +48,7 @@ static const char *const column_words[COLUMN_COUNT + 1] = {
     "exact",
     "truncate",
     "in_order",
+    "tf32",
     "threads",
     "device",
     "memory",
@@ -315,7 +316,7 @@ static bool read_storage(reader *r, workload_column column, convolo_array array)
 
 static bool read_flags(reader *r) {
     convolo_problem *problem = r->row->problem;
-    for (workload_column column = COLUMN_SCALED; column <= COLUMN_IN_ORDER; column++) {
+    for (workload_column column = COLUMN_SCALED; column <= COLUMN_TF32; column++) {
         int index = 0;
         bool is_set = false;
         if (!(column == COLUMN_NAN ? read_word(r, column, nan_words, &index) : read_truth(r, column, &is_set)))

@@ -37,12 +37,13 @@ typedef enum workload_column {
     COLUMN_SEPARABLE,
     COLUMN_FILL,
     COLUMN_ACTIVATION,
-    COLUMN_SCALED, /* these six are in the order of their flags */
+    COLUMN_SCALED, /* these seven are in the order of their flags */
     COLUMN_RESIDUAL,
     COLUMN_NAN,
     COLUMN_EXACT,
     COLUMN_TRUNCATE,
     COLUMN_IN_ORDER,
+    COLUMN_TF32,
     COLUMN_THREADS,
     COLUMN_DEVICE,
     COLUMN_MEMORY,

@@ -116,7 +116,10 @@ enum {
     /* Give SciPy's bits, in double precision with one channel in each group. Each product is rounded, and added as by
        ndimage.correlate (which leaves out weights up to 2^-52); for factors, as by correlate1d along each axis in turn;
        for a dense complex kernel, as by signal.upfirdn. */
-    CONVOLO_IN_ORDER = 128
+    CONVOLO_IN_ORDER = 128,
+    /* A GPU may round the factors of single-precision products to 11 bits, or to x's 16-bit type, for its tensor cores.
+       The sums stay in single precision. */
+    CONVOLO_ALLOW_TF32 = 256
 };
 
 typedef enum convolo_activation {

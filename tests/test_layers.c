@@ -1,8 +1,8 @@
 /* The algorithms for many-channel layers, on tiles and shapes that random problems seldom reach. */
+#include "core/winograd_error.h"
 #include "cpu/backend.h"
 #include "cpu/dense/dense.h"
 #include "cpu/dense/tiling.h"
-#include "cpu/dense/winograd_error.h"
 #include "cpu/spectral/algorithms.h"
 #include "tests/support/check.h"
 #include "tests/support/random_problem.h"

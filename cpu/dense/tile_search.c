@@ -1,8 +1,8 @@
 /* Winograd and Fourier tiles as algorithms: which tilings they offer, and what each should cost. */
 #include "core/memory.h"
+#include "core/winograd_error.h"
 #include "cpu/dense/dense.h"
 #include "cpu/dense/tiling.h"
-#include "cpu/dense/winograd_error.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #include "cpu/dense/tiling.h"
 
 #include "core/memory.h"
-#include "cpu/dense/winograd_error.h"
+#include "core/winograd_error.h"
 
 #include <assert.h>
 

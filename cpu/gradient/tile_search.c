@@ -1,5 +1,5 @@
 /* Weight gradients on tiles as algorithms: which tilings they offer, and what each should cost. */
-#include "cpu/dense/winograd_error.h"
+#include "core/winograd_error.h"
 #include "cpu/gradient/product.h"
 #include "cpu/gradient/tiles.h"
 

@@ -2,8 +2,8 @@
 #ifndef CVL_KERNELS_DENSE_LINES_H
 #define CVL_KERNELS_DENSE_LINES_H
 
+#include "core/winograd_points.h"
 #include "kernels/dense/gemm.h"
-#include "kernels/dense/winograd_points.h"
 #include "kernels/dispatch.h"
 
 #define CVL_MAX_FOURIER_LINE 64

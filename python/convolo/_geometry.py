@@ -17,7 +17,7 @@ from ._options import OptionKeywords, Options
 MODES = {"zeros": 0, "reflect": 1, "replicate": 2, "circular": 3, "symmetric": 4}
 PADDINGS = {"valid": 0, "same": 1, "same_lower": 2, "causal": 3, "full": 4}
 EXPLICIT = 5
-FLIP, CONJUGATE, SCALED, ADD_RESIDUAL, SKIP_NAN, EXACT, TRUNCATE, IN_ORDER = (1 << bit for bit in range(8))
+FLIP, CONJUGATE, SCALED, ADD_RESIDUAL, SKIP_NAN, EXACT, TRUNCATE, IN_ORDER, TF32 = (1 << bit for bit in range(9))
 NAN_FLAGS = {"propagate": 0, "interpolate": SKIP_NAN}
 ACTIVATIONS = {"relu": 1, "leaky_relu": 2, "gelu": 3, "silu": 4, "hardswish": 5, "sigmoid": 6, "tanh": 7}
 LEAKY_SLOPE = 0.01  # PyTorch's
@@ -34,6 +34,7 @@ class GradientKeywords(OptionKeywords, total=False):
     mode: str | Sequence[str]
     flip: bool
     conjugate: bool
+    tf32: bool
 
 
 class Keywords(GradientKeywords, total=False):
@@ -170,8 +171,10 @@ def parse(
     nan: Any = "propagate",
     exact: Any = False,
     upsample: Any = 1,
+    tf32: Any = False,
     **options: Any,
 ) -> tuple[Geometry, Options]:
+    flags = FLIP * bool(flip) | CONJUGATE * bool(conjugate) | EXACT * bool(exact) | TF32 * bool(tf32)
     geometry = Geometry(
         integers("stride", stride, rank),
         integers("dilation", dilation, rank),
@@ -179,7 +182,7 @@ def parse(
         _paddings(padding, rank),
         tuple(choice("mode", each, MODES) for each in per_axis("mode", mode, rank)),
         integers("output_padding", output_padding, rank),
-        FLIP * bool(flip) | CONJUGATE * bool(conjugate) | choice("nan", nan, NAN_FLAGS) | EXACT * bool(exact),
+        flags | choice("nan", nan, NAN_FLAGS),
         _factor("alpha", alpha),
         _factor("beta", beta),
         _clamp(clamp),

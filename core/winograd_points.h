@@ -4,8 +4,8 @@
    over the finite points, the input transform's row for p holds the coefficients of P(x) / (x - p), and that for
    infinity P's own. The weights' row is the powers of p, divided by P'(p); the output's column is the powers of p.
    Infinity takes the last tap and gives to the last output. With constant arguments all of this folds away. */
-#ifndef CVL_KERNELS_DENSE_WINOGRAD_POINTS_H
-#define CVL_KERNELS_DENSE_WINOGRAD_POINTS_H
+#ifndef CVL_CORE_WINOGRAD_POINTS_H
+#define CVL_CORE_WINOGRAD_POINTS_H
 
 #include "core/arithmetic.h"
 

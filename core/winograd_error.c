@@ -1,8 +1,8 @@
 /* Each point's product errs in proportion to its own size, which is the norm of its row of the input transform times
    that of the weights' transform. The output transform adds those errors up, while the products themselves cancel. */
-#include "cpu/dense/winograd_error.h"
+#include "core/winograd_error.h"
 
-#include "kernels/dense/winograd_points.h"
+#include "core/winograd_points.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Predicts Winograd's round-off on random data, so that no tile breaks the error bound. */
-#ifndef CVL_CPU_DENSE_WINOGRAD_ERROR_H
-#define CVL_CPU_DENSE_WINOGRAD_ERROR_H
+#ifndef CVL_CORE_WINOGRAD_ERROR_H
+#define CVL_CORE_WINOGRAD_ERROR_H
 
 #include "core/problem.h"
 
