@@ -152,10 +152,13 @@ def test_the_faintest_write_counts():
         close(layer(x)[0, 0], torch.ones(20))
 
 
-def test_large_weights_are_compared_on_threads_too(two_threads):
-    layer, x = ours.Conv1d(512, 512, 1), torch.ones(1, 512, 20)
+def test_large_weights_are_packed_only_for_many_pixels_and_compared_on_threads_too(two_threads, packings):
+    layer, x = ours.Conv1d(512, 512, 1), torch.ones(1, 512, 300)
     with torch.no_grad():
+        close(layer(x[..., :20]), nn.functional.conv1d(wide(x[..., :20]), wide(layer.weight), wide(layer.bias)))
+        assert not packings
         before = layer(x)
+        assert packings["made"] == 1
         layer.weight.data[-1, -1] += 1
         close((layer(x) - before)[0, :, 0], torch.eye(512)[-1])
 

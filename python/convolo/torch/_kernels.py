@@ -32,6 +32,10 @@ from ._requests import layout_of, make_request
 
 CALLS_KEPT = 2048
 FEW_WEIGHT_BYTES, FEW_PIXELS = 2048, 8
+# Comparing weights that come from beyond the second cache takes as long as the sums for this many pixels. Packed ones
+# make up for it sooner where a tile saves multiplications, which needs each sample to lie in several windows.
+MANY_WEIGHT_BYTES, UNREPAID_PIXELS = 256 << 10, 256
+TILED_OVERLAP, UNREPAID_TILED_PIXELS = 3, 24
 
 
 @functools.lru_cache(maxsize=4 * CACHED_PLANS)
@@ -72,11 +76,15 @@ def new_dense(like: Tensor, shape: Sizes, channels_last: bool, dtype: torch.dtyp
     return like.new_empty_strided(shape, dense_strides(shape, channels_last), dtype=dtype)
 
 
-def _repays_check(w: Tensor, shape: Sizes) -> bool:
+def _repays_check(w: Tensor, shape: Sizes, form: Form) -> bool:
     """Whether comparing the weights and reading their packed copy beats reading them where they lie."""
-    has_few_pixels = shape[0] * math.prod(shape[2:]) <= FEW_PIXELS
-    # A plan can then skip the taps that meet only padding, which the comparison cannot.
-    return w.nbytes > FEW_WEIGHT_BYTES and not (has_few_pixels and is_channels_last(w))
+    pixels, taps = shape[0] * math.prod(shape[2:]), math.prod(w.shape[2:])
+    if w.nbytes <= FEW_WEIGHT_BYTES:
+        return False
+    if pixels <= FEW_PIXELS and taps > 1:  # Many meet only padding. A plan skips those if their channels lie together.
+        return not is_channels_last(w)
+    is_tiled = taps >= TILED_OVERLAP * math.prod(form.stride)
+    return w.nbytes < MANY_WEIGHT_BYTES or pixels > (UNREPAID_TILED_PIXELS if is_tiled else UNREPAID_PIXELS)
 
 
 class _Call:
@@ -91,7 +99,8 @@ class _Call:
         self.is_in_place = x.is_cpu and self.types == (x.dtype, self.dtype)
         is_dense = bias is None or (bias.dtype is self.sums and bias.is_contiguous())
         self.reads_weights_in_place = w.dtype is self.sums and is_dense
-        self.repays_packing = not self.reads_weights_in_place or _repays_check(w, x.shape if transposed else self.shape)
+        pixels_shape = x.shape if transposed else self.shape
+        self.repays_packing = not self.reads_weights_in_place or _repays_check(w, pixels_shape, form)
         self.packing = transposed, form.groups, form.options, self.sums
 
     def request(self, x: Tensor, w: Layout) -> Request:
