@@ -10,6 +10,8 @@
 #define COLUMN_TILE_BYTES (128 << 10)
 #define COLUMN_ROW_BYTES 256
 #define TWIST_WORK 0.75          /* for each vector of reals */
+#define COPIED_ELEMENT_WORK 0.25 /* of one that is spaced, */
+#define PASSED_LINE_WORK 0.6     /* and of each cache line that they lie in */
 #define SHARED_TWIST_POINTS 8192 /* in a task, when threads share a step */
 
 /* ---- Running ---- */
@@ -100,7 +102,9 @@ static cvl_dft_request inner_request(const cvl_engine *e, const cvl_dft_request 
     if (!keeps_columns(e, r)) {
         int64_t tile = TILE_BYTES / bytes;
         tile = tile < e->pairs / 2 ? cvl_max(tile, 1) : cvl_round_up(tile, e->pairs);
-        return cvl_dense_rows(r, shape.inner_kind, shape.inner_n, cvl_min(tile, r->count), room);
+        cvl_dft_request inner = cvl_dense_rows(r, shape.inner_kind, shape.inner_n, cvl_min(tile, r->count), room);
+        inner.scale = shape.only_copies ? r->scale : 1;
+        return inner;
     }
     int64_t tile =
         cvl_clamp(COLUMN_TILE_BYTES / bytes / e->lanes * e->lanes, e->lanes, COLUMN_ROW_BYTES / e->real_bytes);
@@ -110,6 +114,13 @@ static cvl_dft_request inner_request(const cvl_engine *e, const cvl_dft_request 
         inner.side[side] = (cvl_dft_side){parts * inner.count, parts};
     }
     return inner;
+}
+
+static double spaced_real_work(const cvl_engine *e, const cvl_dft_request *r, cvl_recipe_shape shape, cvl_side side) {
+    if (!shape.only_copies || r->side[side].split)
+        return 2 * CVL_SCALAR_WORK;
+    double lines = fmin((double)(cvl_abs(r->side[side].stride) * e->real_bytes) / CVL_ALIGNMENT, 1);
+    return (COPIED_ELEMENT_WORK + PASSED_LINE_WORK * lines) / (double)cvl_parts_of(r->kind, side);
 }
 
 double cvl_recipe_work(const cvl_engine *e, const cvl_dft_request *r, cvl_recipe_shape shape) {
@@ -122,7 +133,7 @@ double cvl_recipe_work(const cvl_engine *e, const cvl_dft_request *r, cvl_recipe
         bool is_dense = (keeps_columns(e, r) ? r->side[side].distance : r->side[side].stride) == parts;
         bool is_long = keeps_columns(e, r) ? r->count >= e->lanes : r->n >= 2 * e->lanes;
         twists += (double)(r->n * (cvl_is_complex_side(r->kind, side) && !cvl_is_half_real(r->kind) ? 2 : 1)) *
-                  (is_dense && is_long ? vector : 2 * CVL_SCALAR_WORK);
+                  (is_dense && is_long ? vector : spaced_real_work(e, r, shape, side));
     }
     return shape.transforms * cvl_dft_work(e, &inner) + twists / (twists > 4 * CVL_LOOP_WORK ? r->threads : 1) +
            8 * CVL_CALL_WORK / (double)inner.count;
@@ -136,7 +147,7 @@ cvl_recipe *cvl_recipe_create(cvl_engine *e, const cvl_dft_request *r, cvl_recip
         return NULL;
     *recipe = (cvl_recipe){{run, e, .grain = tile},
                            cvl_dft_create(e, &inner),
-                           r->scale,
+                           shape.only_copies ? 1 : r->scale,
                            tile,
                            .inner_distance = {inner.side[CVL_INPUT].distance, inner.side[CVL_OUTPUT].distance},
                            .array_bytes = cvl_bytes((double)(room * tile), (size_t)e->real_bytes)};
@@ -171,7 +182,7 @@ cvl_weights cvl_take_weights(cvl_engine *engine, int64_t count) {
 
 static cvl_recipe_shape copied_shape(const cvl_dft_request *r) {
     if (!cvl_has_dense_rows(r))
-        return (cvl_recipe_shape){r->kind, r->n, 1};
+        return (cvl_recipe_shape){r->kind, r->n, 1, .only_copies = true};
     return (cvl_recipe_shape){r->kind == CONVOLO_FFT_R2C ? CONVOLO_FFT_FORWARD : CONVOLO_FFT_BACKWARD, r->n, 1,
                               (double)r->n};
 }

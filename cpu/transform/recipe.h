@@ -60,6 +60,7 @@ typedef struct cvl_recipe_shape {
     int64_t inner_n;
     int transforms;     /* how often the inner one runs */
     double inner_moves; /* reals that are twisted, beyond the input's and the output's */
+    bool only_copies;   /* whole elements, in and out; the inner transform then takes the scale */
 } cvl_recipe_shape;
 
 double cvl_recipe_work(const cvl_engine *engine, const cvl_dft_request *request, cvl_recipe_shape shape);

@@ -68,9 +68,12 @@ CVL_INLINE void transform_rows(convolo_fft_kind kind, int n, int sign, int64_t v
 #if PAIRS == 8
 #define EACH_COMPLEX(f) EACH_FROM_8(f) f(20) f(32)
 #define EACH_REAL(f) f(16) f(32)
+#elif PAIRS == 4
+#define EACH_COMPLEX(f) f(4) f(5) f(6) f(7) EACH_FROM_8(f)
+#define EACH_REAL(f) f(8) f(10) f(12) f(14) f(16) f(20)
 #else
-#define EACH_COMPLEX(f) f(4) f(6) EACH_FROM_8(f)
-#define EACH_REAL(f) f(8) f(10) f(12) f(16) f(20)
+#define EACH_COMPLEX(f) f(2) f(3) f(4) f(5) f(6) f(7) EACH_FROM_8(f)
+#define EACH_REAL(f) f(4) f(6) f(8) f(10) f(12) f(14) f(16) f(20)
 #endif
 
 #define DEFINE_ROWS(name, kind, n, its_sign)                                                                          \

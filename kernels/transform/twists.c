@@ -3,6 +3,8 @@
 
 #include "kernels/transform/pairs.h"
 
+#include <string.h>
+
 enum { SUMS = 4 };
 
 /* Two strands along the direction of the vectors. */
@@ -111,6 +113,36 @@ CVL_INLINE void twist_singly(int64_t length, run from, run to, const real *const
     }
 }
 
+/* 1 or 2 if the strands are whole reals or whole complex numbers; else 0. */
+CVL_INLINE int parts_of(run r) {
+    if (!r.part[0] || !r.part[1])
+        return r.part[0] != NULL;
+    return r.part[1] == r.part[0] + 1 && r.step[0] == r.step[1] ? 2 : 0;
+}
+
+/* Spaced elements go several times as quickly by themselves as through the lanes of vectors. */
+CVL_INLINE void copy_elements(int parts, int64_t length, const real *from, int64_t from_step, real *to,
+                              int64_t to_step) {
+    enum { AT_ONCE = 4 };
+    for (; length >= AT_ONCE; length -= AT_ONCE) {
+        UNROLL
+        for (int i = 0; i < AT_ONCE; i++)
+            memcpy((real *)leg_of(to, i, to_step), leg_of(from, i, from_step), parts * sizeof(real));
+        WALK(from, AT_ONCE * from_step);
+        WALK(to, AT_ONCE * to_step);
+    }
+    for (int64_t i = 0; i < length; i++)
+        memcpy(to + i * to_step, from + i * from_step, parts * sizeof(real));
+}
+
+/* The parts of the elements that it can so copy, or 0 if it had better use vectors. */
+CVL_INLINE int spaced_parts(const cvl_twist *t, run from, run to) {
+    const int parts = parts_of(from);
+    if (t->weights[0] || t->scale[0] != 1 || t->scale[1] != 1 || parts != parts_of(to))
+        return 0;
+    return cvl_abs(to.step[0]) > parts || cvl_abs(from.step[0]) > 2 ? parts : 0;
+}
+
 static bool runs_along_points(const cvl_twist *t) {
     if ((t->points < LANES) != (t->count < LANES))
         return t->points >= LANES;
@@ -130,7 +162,12 @@ static void twist(const cvl_twist *t) {
         const real *weights[2] = {t->weights[0], t->weights[1]};
         if (weights[0] && !along_points)
             weights[0] += other, weights[1] += other;
-        if (length >= LANES)
+        const int spaced = spaced_parts(t, from, to);
+        if (spaced == 1)
+            copy_elements(1, length, from.part[0], from.step[0], to.part[0], to.step[0]);
+        else if (spaced == 2)
+            copy_elements(2, length, from.part[0], from.step[0], to.part[0], to.step[0]);
+        else if (length >= LANES)
             twist_vectors(length, from, to, weights, along_points, scale);
         else
             twist_singly(length, from, to, weights, along_points, scale);

@@ -533,9 +533,9 @@ CHECK(twist, twist, 300) {
     PICK(points, 1, 2 * lanes + 1, 512);
     PICK(count, 1, chance(50) ? 2 : 2 * lanes, 1);
     const buffer weights = input(2 * points);
-    const bool weighs = !chance(40);
+    const bool weighs = !chance(60), scales = !chance(60);
     cvl_twist t = {points, count, .weights = {weighs ? weights.data : NULL, weighs ? at(weights, points) : NULL},
-                   .scale = {uniform(), uniform()}};
+                   .scale = {scales ? uniform() : 1, scales ? uniform() : 1}};
     int64_t in[2], out[2];
     const buffer from = random_strands(input, points, count, t.from, in),
                  to = random_strands(output, points, count, t.to, out);
