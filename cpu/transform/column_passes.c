@@ -11,7 +11,7 @@
 
 /* Runs one pass over these blocks of the buffer, from point `first` on. */
 CVL_INLINE void run_pass(const cvl_columns *c, const cvl_columns_call *call, int p, int64_t first, int64_t blocks) {
-    const cvl_pass *pass = &c->pass[p];
+    const cvl_radix_pass *pass = &c->pass[p];
     cvl_points buffer = cvl_buffer_points(c->engine, call->buffer, call->width);
     buffer.data = cvl_reals_on(c->engine, buffer.data, first * buffer.stride);
     const int64_t block = pass->radix * pass->span * buffer.stride;
@@ -66,7 +66,7 @@ static void run(const cvl_columns *c, const cvl_columns_call *call) {
                                 call->to.data ? call->to : cvl_buffer_points(c->engine, call->buffer, call->width));
 }
 
-bool cvl_add_twiddles(cvl_engine *engine, cvl_pass *pass, int64_t lanes, double scale, const cvl_roots *roots) {
+bool cvl_add_twiddles(cvl_engine *engine, cvl_radix_pass *pass, int64_t lanes, double scale, const cvl_roots *roots) {
     void *table = cvl_take_complex(engine, cvl_round_up(pass->span, lanes) * (pass->radix - 1));
     const int64_t step = roots->n / (pass->radix * pass->span);
     int64_t index = 0;
@@ -78,7 +78,7 @@ bool cvl_add_twiddles(cvl_engine *engine, cvl_pass *pass, int64_t lanes, double 
     return table;
 }
 
-static bool add_prime_roots(cvl_engine *engine, cvl_pass *pass, const cvl_roots *roots) {
+static bool add_prime_roots(cvl_engine *engine, cvl_radix_pass *pass, const cvl_roots *roots) {
     enum { AT_ONCE = CVL_PRIME_OUTPUTS_AT_ONCE };
     const int64_t prime = pass->radix, half = prime / 2;
     void *table = cvl_take_complex(engine, cvl_round_up(half, AT_ONCE) * half);
@@ -100,7 +100,7 @@ static bool add_prime_roots(cvl_engine *engine, cvl_pass *pass, const cvl_roots 
 static void fill_orders(cvl_columns *c) {
     int64_t known = 1;
     c->slot[0] = 0;
-    for (const cvl_pass *pass = c->pass; pass < c->pass + c->passes; known *= pass++->radix) {
+    for (const cvl_radix_pass *pass = c->pass; pass < c->pass + c->passes; known *= pass++->radix) {
         for (int32_t k = 0; pass->span == 1 && k < known; k++)
             c->order[c->slot[k] / pass->radix] = k;
         for (int64_t digit = 1; digit < pass->radix; digit++)
@@ -119,11 +119,11 @@ const cvl_columns *cvl_passes_create(cvl_engine *engine, int64_t n, int sign, co
     const bool collides =
         n >= SHORTEST_SPARED_POINTS && (cvl_legs_collide(extent_bytes) || cvl_legs_collide(n * CVL_ALIGNMENT));
     int radix[CVL_MAX_PASSES], passes = cvl_choose_radices(n, collides ? CVL_MAX_RADIX - 1 : CVL_MAX_RADIX, radix);
-    size_t bytes = sizeof(cvl_columns) + (size_t)passes * (sizeof(cvl_pass) + sizeof(cvl_pass_kernel));
+    size_t bytes = sizeof(cvl_columns) + (size_t)passes * (sizeof(cvl_radix_pass) + sizeof(cvl_pass_kernel));
     cvl_columns *c = cvl_engine_take(engine, 1, bytes + (size_t)(n + 1 + n / 2) * sizeof(int32_t));
     if (!c)
         return NULL;
-    *c = (cvl_columns){run, engine, n, n + 1, .passes = passes, .pass = (cvl_pass *)(c + 1)};
+    *c = (cvl_columns){run, engine, n, n + 1, .passes = passes, .pass = (cvl_radix_pass *)(c + 1)};
     c->kernel = (cvl_pass_kernel *)(c->pass + passes);
     c->slot = (int32_t *)(c->kernel + passes);
     c->order = c->slot + n + 1;
@@ -131,7 +131,7 @@ const cvl_columns *cvl_passes_create(cvl_engine *engine, int64_t n, int sign, co
     for (int p = 0; p < passes; p++) {
         bool is_quadratic = radix[p] > CVL_MAX_RADIX;
         span /= radix[p];
-        c->pass[p] = (cvl_pass){.radix = radix[p], .sign = sign, .span = span};
+        c->pass[p] = (cvl_radix_pass){.radix = radix[p], .sign = sign, .span = span};
         c->kernel[p] =
             is_quadratic ? engine->passes->prime : (span == 1 ? engine->passes->last : engine->passes->pass)[radix[p]];
         if ((span > 1 && !cvl_add_twiddles(engine, &c->pass[p], 1, 1, roots)) ||

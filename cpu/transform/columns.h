@@ -24,7 +24,7 @@ typedef struct cvl_columns {
 
     /* By passes... */
     int passes;
-    cvl_pass *pass;
+    cvl_radix_pass *pass;
     cvl_pass_kernel *kernel;
     int32_t *order; /* for the last */
     /* ...or as a correlation, by Bluestein's method or Rader's. */
@@ -53,6 +53,6 @@ static inline cvl_points cvl_buffer_points(const cvl_engine *engine, void *buffe
 }
 
 /* Twiddles of a pass with one lane, or of a join with a vector's. False if there is no memory. */
-bool cvl_add_twiddles(cvl_engine *engine, cvl_pass *pass, int64_t lanes, double scale, const cvl_roots *roots);
+bool cvl_add_twiddles(cvl_engine *engine, cvl_radix_pass *pass, int64_t lanes, double scale, const cvl_roots *roots);
 
 #endif

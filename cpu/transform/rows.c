@@ -25,7 +25,7 @@ typedef struct row_plan {
 
     const cvl_dft *inner; /* if the row is not joined */
     const cvl_columns *columns;
-    cvl_pass join;
+    cvl_radix_pass join;
     cvl_join_kernel whole_rows; /* may be NULL */
 } row_plan;
 

@@ -19,7 +19,7 @@ CVL_INLINE void fetch_legs(int count, const char **points, const cvl_ahead *ahea
     }
 }
 
-CVL_INLINE void run_pass(int radix, const cvl_pass *pass, const cvl_pass_call *call) {
+CVL_INLINE void run_pass(int radix, const cvl_radix_pass *pass, const cvl_pass_call *call) {
     ASSERT_IN_CHECKED_BUILDS(pass->radix == radix && call->width > 0);
     const int64_t from_leg = pass->span * call->from_stride, to_leg = pass->span * call->to_stride;
     const int64_t reals = call->width * LANES;
@@ -46,7 +46,7 @@ CVL_INLINE void run_pass(int radix, const cvl_pass *pass, const cvl_pass_call *c
     }
 }
 
-CVL_INLINE void run_last_pass(int radix, bool scales, const cvl_pass *pass, const cvl_pass_call *call) {
+CVL_INLINE void run_last_pass(int radix, bool scales, const cvl_radix_pass *pass, const cvl_pass_call *call) {
     ASSERT_IN_CHECKED_BUILDS(pass->radix == radix && pass->span == 1 && call->width > 0);
     const int64_t from_leg = call->from_stride, to_leg = call->to_stride, reals = call->width * LANES;
     const vec turn = pairs_turn(1) * (real)pass->sign;
@@ -69,8 +69,8 @@ CVL_INLINE void run_last_pass(int radix, bool scales, const cvl_pass *pass, cons
 }
 
 /* As dft_odd, with the roots from a table. Four outputs and their mirrors at a time hide the latency of the sums. */
-static void prime_butterfly(const cvl_pass *pass, real scale, const real *twiddles, const real *from, int64_t from_leg,
-                            real *to, int64_t to_leg) {
+static void prime_butterfly(const cvl_radix_pass *pass, real scale, const real *twiddles, const real *from,
+                            int64_t from_leg, real *to, int64_t to_leg) {
     enum { AT_ONCE = CVL_PRIME_OUTPUTS_AT_ONCE };
     const real *roots = pass->roots;
     const vec turn = pairs_turn(1) * (real)pass->sign;
@@ -105,7 +105,7 @@ static void prime_butterfly(const cvl_pass *pass, real scale, const real *twiddl
     }
 }
 
-static void prime_pass(const cvl_pass *pass, const cvl_pass_call *call) {
+static void prime_pass(const cvl_radix_pass *pass, const cvl_pass_call *call) {
     ASSERT_IN_CHECKED_BUILDS(pass->radix % 2 == 1 && pass->radix <= CVL_MAX_PRIME_RADIX);
     const int64_t radix = pass->radix, span = pass->span, from_stride = call->from_stride, to_stride = call->to_stride;
     for (int64_t block = 0; block < call->blocks; block++) {
@@ -136,7 +136,7 @@ CVL_INLINE const real *join_tile(int radix, int64_t span, vec turn, real scale, 
     return twiddles;
 }
 
-CVL_INLINE void join_rows(int radix, const cvl_pass *join, const cvl_join_call *given) {
+CVL_INLINE void join_rows(int radix, const cvl_radix_pass *join, const cvl_join_call *given) {
     ASSERT_IN_CHECKED_BUILDS(join->radix == radix && join->span >= PAIRS);
     const cvl_join_call call = *given;
     const int64_t span = join->span;
@@ -159,7 +159,8 @@ CVL_INLINE void join_rows(int radix, const cvl_pass *join, const cvl_join_call *
 
 /* One pass and the join, with every address a constant. A row is joined while the next takes its pass, so that
    nothing waits for a store. */
-CVL_INLINE void transform_whole_rows(int64_t span, int64_t radix, const cvl_pass *join, const cvl_join_call *call) {
+CVL_INLINE void transform_whole_rows(int64_t span, int64_t radix, const cvl_radix_pass *join,
+                                     const cvl_join_call *call) {
     ASSERT_IN_CHECKED_BUILDS(join->radix == radix && join->span == span);
     real *const buffers[2] = {call->buffer, (real *)call->buffer + 2 * span * radix};
     const vec turn = pairs_turn(1) * (real)join->sign;
@@ -197,19 +198,19 @@ CVL_INLINE void transform_whole_rows(int64_t span, int64_t radix, const cvl_pass
 #define EACH_WHOLE_ROW(f) f(8, 4) f(12, 4) f(8, 8) f(16, 8) f(16, 16) f(32, 16)
 #endif
 
-#define DEFINE_PASSES(radix)                                                                                   \
-    static void pass_##radix(const cvl_pass *pass, const cvl_pass_call *call) { run_pass(radix, pass, call); } \
-    static void last_##radix(const cvl_pass *pass, const cvl_pass_call *call) {                                \
-        if (call->scale == 1)                                                                                  \
-            run_last_pass(radix, false, pass, call);                                                           \
-        else                                                                                                   \
-            run_last_pass(radix, true, pass, call);                                                            \
+#define DEFINE_PASSES(radix)                                                                                         \
+    static void pass_##radix(const cvl_radix_pass *pass, const cvl_pass_call *call) { run_pass(radix, pass, call); } \
+    static void last_##radix(const cvl_radix_pass *pass, const cvl_pass_call *call) {                                \
+        if (call->scale == 1)                                                                                        \
+            run_last_pass(radix, false, pass, call);                                                                 \
+        else                                                                                                         \
+            run_last_pass(radix, true, pass, call);                                                                  \
     }
 #define DEFINE_JOIN(radix) \
-    static void join_##radix(const cvl_pass *join, const cvl_join_call *call) { join_rows(radix, join, call); }
-#define DEFINE_WHOLE(span, radix)                                                         \
-    static void whole_##span##_##radix(const cvl_pass *join, const cvl_join_call *call) { \
-        transform_whole_rows(span, radix, join, call);                                    \
+    static void join_##radix(const cvl_radix_pass *join, const cvl_join_call *call) { join_rows(radix, join, call); }
+#define DEFINE_WHOLE(span, radix)                                                               \
+    static void whole_##span##_##radix(const cvl_radix_pass *join, const cvl_join_call *call) { \
+        transform_whole_rows(span, radix, join, call);                                          \
     }
 
 EACH_RADIX(DEFINE_PASSES)

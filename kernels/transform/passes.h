@@ -10,13 +10,13 @@
 #define CVL_PRIME_OUTPUTS_AT_ONCE 4
 
 /* One pass of decimation in frequency: each block of radix * span points becomes `radix` blocks. */
-typedef struct cvl_pass {
+typedef struct cvl_radix_pass {
     int radix, sign;
     int64_t span;
     const void *twiddles; /* complex [span][radix - 1] */
     /* For `prime`: exp(2 pi i jk / radix) for j and k from 1 to radix / 2, complex [k / AT_ONCE][j][k % AT_ONCE]. */
     const void *roots;
-} cvl_pass;
+} cvl_radix_pass;
 
 /* A point is `width` vectors side by side. The two sides may be the same. */
 typedef struct cvl_pass_call {
@@ -43,11 +43,11 @@ typedef struct cvl_join_call {
     void *buffer;        /* for whole rows: aligned, for two */
 } cvl_join_call;
 
-typedef void (*cvl_pass_kernel)(const cvl_pass *pass, const cvl_pass_call *call);
+typedef void (*cvl_pass_kernel)(const cvl_radix_pass *pass, const cvl_pass_call *call);
 /* Finishes rows that come as [span][radix] with their columns transformed. The span is at least a vector; a last
    partial vector is moved back to end with it. The twiddles are complex [vectors of the span][radix - 1][pairs], and
    one real of padding. */
-typedef void (*cvl_join_kernel)(const cvl_pass *join, const cvl_join_call *call);
+typedef void (*cvl_join_kernel)(const cvl_radix_pass *join, const cvl_join_call *call);
 
 /* By radix; NULL where there is none. */
 typedef struct cvl_pass_kernels {

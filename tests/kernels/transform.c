@@ -62,7 +62,7 @@ static void check_pass(cvl_pass_kernel kernel, int64_t radix, int64_t span, bool
     const int64_t from_stride = reals + between(0, 2), to_stride = in_place ? from_stride : reals + between(0, 2);
     const buffer from = input((points - 1) * from_stride + reals), twiddles = input(2 * span * (radix - 1));
     const buffer to = in_place ? from : output((points - 1) * to_stride + reals);
-    const cvl_pass pass = {(int)radix, random_sign(), span, twiddles.data, roots};
+    const cvl_radix_pass pass = {(int)radix, random_sign(), span, twiddles.data, roots};
     const cvl_pass_call call = {from.data,
                                 to.data,
                                 from_stride,
@@ -117,10 +117,10 @@ CHECK(pass, prime, 24) {
     check_pass(kernels->prime, 2 * half + 1, span, span == 1, roots.data);
 }
 
-static cvl_pass make_join(int64_t radix, int64_t span, double scale) {
+static cvl_radix_pass make_join(int64_t radix, int64_t span, double scale) {
     const int64_t pairs = lanes / 2, vectors = cvl_ceil_div(span, pairs);
     const buffer twiddles = input(vectors * (radix - 1) * lanes + 1);
-    const cvl_pass pass = {(int)radix, random_sign(), span, twiddles.data};
+    const cvl_radix_pass pass = {(int)radix, random_sign(), span, twiddles.data};
     FOR (v, vectors)
         FOR (i, (radix - 1) * pairs)
             set_pair(twiddles, v * (radix - 1) * lanes + 2 * i,
@@ -136,7 +136,7 @@ CHECK(pass, join, 6 * CVL_MAX_RADIX) {
     if (!kernels->join[radix])
         return;
     const double scale = random_scale();
-    const cvl_pass pass = make_join(radix, span, scale);
+    const cvl_radix_pass pass = make_join(radix, span, scale);
     const int64_t reals = 2 * span * radix, distance = reals + between(0, 2);
     const int32_t *slot = random_order(span);
     const buffer columns = input(blocks * reals), rows = output((blocks - 1) * distance + reals);
@@ -198,7 +198,7 @@ CHECK(pass, whole_rows, 64) {
         return;
     rows_case c = make_rows(CONVOLO_FFT_FORWARD, 16 * span_quarter * radix_quarter, count);
     c.scale = random_scale();
-    const cvl_pass join = make_join(4 * radix_quarter, 4 * span_quarter, c.scale);
+    const cvl_radix_pass join = make_join(4 * radix_quarter, 4 * span_quarter, c.scale);
     const buffer work = output(4 * c.n);
     spoil(work, 0, work.count);
     const cvl_join_call call = {count,       c.from.data, c.to.data,          c.from_stride,
