@@ -84,6 +84,8 @@ TEST(a_child_whose_parent_had_no_openmp_gets_threads) {
     assert_int_equal(test_in_child(start_threads), 0);
 }
 
+/* The default choice depends on the processor, and may be tiles that take a few megabytes. */
+#define ROOM_FOR_ANY_WORKSPACE (12 << 20)
 static size_t room;
 
 static void leave_only_room(void) {
@@ -102,8 +104,8 @@ static void convolve_under_cap(void) {
         for (int64_t groups = 1; groups <= 8; groups *= 8)
             if (convolve(**name ? *name : NULL, 2, groups) != CONVOLO_OK) {
                 const char *message = CALL(convolo_last_error);
-                insist(**name &&
-                       (strstr(message, "memory") || strstr(message, "OpenBLAS") || strstr(message, "no algorithm's")));
+                insist(strstr(message, "memory") || strstr(message, "OpenBLAS") || strstr(message, "no algorithm's"));
+                insist(**name || (room < ROOM_FOR_ANY_WORKSPACE && strstr(message, "out of memory")));
             }
 }
 
