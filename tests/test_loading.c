@@ -84,8 +84,8 @@ TEST(a_child_whose_parent_had_no_openmp_gets_threads) {
     assert_int_equal(test_in_child(start_threads), 0);
 }
 
-/* The default choice depends on the processor, and may be tiles that take a few megabytes. */
-#define ROOM_FOR_ANY_WORKSPACE (12 << 20)
+/* The default choice depends on the processor, and may be tiles that take megabytes beside a stack. */
+#define ROOM_FOR_ANY_WORKSPACE (24 << 20)
 static size_t room;
 
 static void leave_only_room(void) {
