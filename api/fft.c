@@ -46,9 +46,8 @@ static convolo_status plan(convolo_fft *fft, const convolo_options *given) {
     fft->runner.team.by_default = cvl_names_no_threads(given);
     for (cvl_side side = CVL_INPUT; side <= CVL_OUTPUT; side++)
         fft->sides[side] = cvl_transform_side(&fft->transform, side);
-    fft->pool.backend = cvl_backends[options.memory == CONVOLO_MEMORY_GPU];
-    fft->pool.bytes = fft->runner.workspace_bytes;
-    return CONVOLO_OK;
+    return cvl_workspace_pool_start(&fft->pool, cvl_backends[options.memory == CONVOLO_MEMORY_GPU],
+                                    fft->runner.workspace_bytes);
 }
 
 convolo_status convolo_fft_create_from(convolo_fft **fft, const convolo_fft_config *config,

@@ -189,6 +189,8 @@ convolo_status convolo_function_run(const convolo_function *function, const void
                                     const convolo_context *context) {
     CVL_REQUIRE(function);
     const void *arrays[] = {input, NULL, output, function->has_bias ? function->bias : NULL, function->scale, NULL};
+    if (cvl_needs_stand_in(&function->program) && function->plain)
+        return cvl_function_run_stand_in(function, arrays, context);
     return cvl_program_execute(&function->program, CVL_RUN, arrays, NULL, context);
 }
 

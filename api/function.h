@@ -2,7 +2,7 @@
 #ifndef CVL_API_FUNCTION_H
 #define CVL_API_FUNCTION_H
 
-#include "api/program.h"
+#include "api/stand_in.h"
 #include "core/description.h"
 #include "core/view.h"
 
@@ -37,6 +37,9 @@ cvl_hint cvl_function_hint(const convolo_function *function);
 bool cvl_needs_weights(const cvl_program *program);
 /* Packs what a reshaped function does not borrow: from its plain weights, or else from `w`. */
 convolo_status cvl_function_pack_rest(convolo_function *function, const void *w);
+/* Adds the plain weights to the arrays, and runs the program's stand-in. */
+convolo_status cvl_function_run_stand_in(const convolo_function *function, const void *arrays[CVL_CALLER_OPERANDS],
+                                         const convolo_context *context);
 
 typedef enum cvl_kept_array { CVL_KEPT_WEIGHTS, CVL_KEPT_BIAS, CVL_KEPT_SCALE, CVL_KEPT_ARRAYS } cvl_kept_array;
 /* Copies an array that the function has to host memory: the caller's original values, dense in C order. */

@@ -121,27 +121,45 @@ bool cvl_needs_weights(const cvl_program *program) {
     return false;
 }
 
+/* The plain weights with the gaps that the caller's had, as programs read them. Free `spread` after a failure too. */
+static convolo_status restore_gaps(const convolo_function *f, char **spread, const void **w) {
+    const cvl_view compact = cvl_view_compact(given_view(f));
+    const cvl_caller_array *array = &f->program.arrays[CVL_WEIGHTS];
+    *w = f->plain->data;
+    if (cvl_views_lie_alike(&compact, given_view(f)))
+        return CONVOLO_OK;
+    *spread = cvl_array_backend(f)->allocate((size_t)(array->end_byte - array->first_byte));
+    if (!*spread)
+        return CONVOLO_OUT_OF_MEMORY;
+    *w = *spread - array->first_byte;
+    return copy_weights(f, given_view(f), *spread - array->first_byte, &compact, f->plain->data, NULL);
+}
+
 convolo_status cvl_function_pack_rest(convolo_function *f, const void *w) {
     const void *bias = f->has_bias ? f->bias : NULL;
-    const cvl_view compact = cvl_view_compact(given_view(f));
     if (!cvl_needs_weights(&f->program))
         return pack(f, NULL, bias, NULL);
-    if (!f->plain || cvl_views_lie_alike(&compact, given_view(f)))
-        return pack(f, f->plain ? f->plain->data : w, bias, NULL);
-    /* The program reads the weights with the gaps that the caller's had. */
-    const cvl_caller_array *array = &f->program.arrays[CVL_WEIGHTS];
-    char *spread = cvl_array_backend(f)->allocate((size_t)(array->end_byte - array->first_byte));
-    if (!spread)
-        return CONVOLO_OUT_OF_MEMORY;
-    convolo_status status = copy_weights(f, given_view(f), spread - array->first_byte, &compact, f->plain->data, NULL);
-    status = status == CONVOLO_OK ? pack(f, spread - array->first_byte, bias, NULL) : status;
-    status = status == CONVOLO_OK ? cvl_array_backend(f)->synchronize(NULL) : status;
+    char *spread = NULL;
+    convolo_status status = f->plain ? restore_gaps(f, &spread, &w) : CONVOLO_OK;
+    status = status == CONVOLO_OK ? pack(f, w, bias, NULL) : status;
+    if (spread) {
+        status = status == CONVOLO_OK ? cvl_array_backend(f)->synchronize(NULL) : status;
+        cvl_array_backend(f)->free(spread);
+    }
+    return status;
+}
+
+convolo_status cvl_function_run_stand_in(const convolo_function *f, const void *arrays[CVL_CALLER_OPERANDS],
+                                         const convolo_context *context) {
+    char *spread = NULL;
+    convolo_status status = restore_gaps(f, &spread, &arrays[CVL_WEIGHTS]);
+    status = status == CONVOLO_OK ? cvl_stand_in_run(f->program.stand_in, arrays, context) : status;
     cvl_array_backend(f)->free(spread);
     return status;
 }
 
 void convolo_function_drop_weights(convolo_function *function) {
-    if (!function)
+    if (!function || function->program.stand_in) /* which would need them */
         return;
     cvl_packing_release(function->plain);
     function->plain = NULL;

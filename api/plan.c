@@ -1,5 +1,5 @@
 /* Plans: the weights come with each call. */
-#include "api/program.h"
+#include "api/stand_in.h"
 #include "core/memory.h"
 #include "core/status.h"
 
@@ -53,6 +53,8 @@ static convolo_status run(const convolo_plan *plan, convolo_operation operation,
     convolo_operation planned = plan->program.operation;
     if (operation != (planned == CONVOLO_TRANSPOSED ? CONVOLO_FORWARD : planned))
         return cvl_invalid("plan is for another operation: call convolo_plan_run%s", suffixes[planned]);
+    if (cvl_needs_stand_in(&plan->program))
+        return cvl_stand_in_run(plan->program.stand_in, arrays, context);
     return cvl_program_execute(&plan->program, CVL_PACK | CVL_RUN, arrays, NULL, context);
 }
 

@@ -2,6 +2,7 @@
 #include "api/program.h"
 
 #include "api/options.h"
+#include "api/stand_in.h"
 #include "api/ways.h"
 #include "core/description.h"
 #include "core/float_mode.h"
@@ -144,11 +145,9 @@ static convolo_status choose_steps(cvl_program *program, const convolo_options *
             kept += estimate->packed_bytes;
         }
     }
-    for (int memory = 0; memory < CVL_MEMORIES; memory++) {
-        program->pools[memory].backend = cvl_backend_of((convolo_memory)memory);
-        program->pools[memory].bytes = largest[memory];
-    }
-    program->pools[program->constraints.memory].bytes += program->scratch_bytes;
+    largest[program->constraints.memory] += program->scratch_bytes;
+    for (convolo_memory memory = CONVOLO_MEMORY_HOST; memory <= CONVOLO_MEMORY_GPU; memory++)
+        CVL_TRY(cvl_workspace_pool_start(&program->pools[memory], cvl_backend_of(memory), largest[memory]));
     return CONVOLO_OK;
 }
 
@@ -197,6 +196,7 @@ static convolo_status create(cvl_program *program, const convolo_problem *stated
         return CONVOLO_OUT_OF_MEMORY;
     cvl_record(stated, &options);
     CVL_TRY(choose_steps(program, &options, hint, sharing));
+    CVL_TRY(cvl_provide_stand_in(program, stated, &options));
     return make_one(program);
 }
 
@@ -219,6 +219,7 @@ void cvl_program_destroy(cvl_program *program) {
         cvl_workspace_pool_clear(&program->pools[memory]);
     if (program->one)
         cvl_backend_of(program->constraints.memory)->free(program->one);
+    cvl_stand_in_destroy(program->stand_in);
     cvl_free(program->pools);
     cvl_free(program->ready);
     cvl_lowering_free(&program->lowering);

@@ -15,8 +15,8 @@ library_sources += gpu/algorithm.c gpu/algorithm.h gpu/backend.c gpu/blas.c gpu/
     gpu/im2col.c gpu/images.c gpu/images.h gpu/implicit_gemm.c gpu/library.h gpu/library_fft.c \
     gpu/plain.c gpu/shared_fft.c gpu/tiling.c gpu/tiling.h gpu/winograd.c
 
-# Machine code for Ampere and Hopper, and PTX for later cards. The compiler's report is kept for no_spills.sh.
-gpu_targets = -gencode 'arch=compute_80,code=[sm_80,sm_90,compute_80]'
+# Machine code for the configured architectures, and PTX for the others. The compiler's report is kept for no_spills.sh.
+gpu_targets = -gencode 'arch=compute_80,code=[$(GPU_MACHINE_CODE),compute_80]'
 .cu.fatbin:
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -std=c++17 -I$(srcdir) -I$(srcdir)/include $(gpu_targets) -Xptxas -v \
 	    $(NVCCFLAGS) -fatbin -o $@ $< 2>$(@:.fatbin=.report) || { cat $(@:.fatbin=.report) >&2; exit 1; }
@@ -27,8 +27,8 @@ $(gpu_embedding): $(gpu_images)
 CLEANFILES += $(gpu_images) $(gpu_kernels:.cu=.report)
 
 # These skip themselves without a GPU; emulated.sh runs them on the emulator.
-unit_tests += tests/gpu/test_algorithms tests/gpu/test_failures tests/gpu/test_providers tests/gpu/test_resident \
-    tests/gpu/test_real_libraries
+unit_tests += tests/gpu/test_algorithms tests/gpu/test_failures tests/gpu/test_host_process tests/gpu/test_providers \
+    tests/gpu/test_resident tests/gpu/test_real_libraries
 test_support_sources += tests/gpu/device.c tests/gpu/device.h
 TESTS += tests/gpu/no_spills.sh
 else

@@ -20,6 +20,7 @@ typedef struct wrapper {
     cvl_problem problem; /* as it lies on the GPU */
     cvl_gpu_problem arguments;
     regions at;
+    size_t more_scratch;
     void *state;
 } wrapper;
 
@@ -38,6 +39,8 @@ static cvl_problem resident_problem(const cvl_problem *problem, const cvl_constr
 const char *cvl_gpu_refusal(const cvl_problem *problem, const cvl_constraints *constraints) {
     cvl_problem p = resident_problem(problem, constraints);
     int64_t x_extent = 0, y_extent = 0;
+    if (cvl_gpu_this_card()->architecture < CVL_GPU_OLDEST_ARCHITECTURE)
+        return "the current card has a compute capability below 8.0";
     for (int d = 0; d < CVL_AXES; d++) {
         const cvl_axis *a = &p.axis[d];
         if (cvl_max(cvl_max(a->n, cvl_reach(a, a->out)), cvl_abs(a->before)) > LONGEST_AXIS)
@@ -129,6 +132,19 @@ static cvl_gpu_problem describe(const cvl_problem *p) {
     return arguments;
 }
 
+static convolo_status add_scratch(cvl_instance *instance, wrapper *self) {
+    cvl_estimate *estimate = &instance->estimate;
+    size_t limit = instance->constraints.workspace_limit;
+    size_t taken = estimate->workspace_bytes + estimate->packed_bytes + (size_t)2 * CVL_ALIGNMENT;
+    size_t room = limit > taken ? limit - taken : 0;
+    self->more_scratch = self->algorithm->more_scratch(self->state, room);
+    if (self->more_scratch > room)
+        return cvl_fail(CONVOLO_UNSUPPORTED, "%s wants %zu more bytes for its library, beyond the workspace limit",
+                        self->algorithm->common.name, self->more_scratch);
+    estimate->workspace_bytes += cvl_bytes((double)self->more_scratch, 1);
+    return CONVOLO_OK;
+}
+
 convolo_status cvl_gpu_create(cvl_instance *instance) {
     wrapper *self = instance->state = cvl_allocate_zeroed(sizeof *self);
     if (!self)
@@ -140,7 +156,8 @@ convolo_status cvl_gpu_create(cvl_instance *instance) {
     CVL_TRY(cvl_gpu_enter(&self->context));
     if (!self->algorithm->create)
         return CONVOLO_OK;
-    return self->algorithm->create(&self->problem, instance->choice.parameters.value, &self->state);
+    CVL_TRY(self->algorithm->create(&self->problem, instance->choice.parameters.value, &self->state));
+    return self->algorithm->more_scratch ? add_scratch(instance, self) : CONVOLO_OK;
 }
 
 void cvl_gpu_destroy(void *state) {
@@ -162,7 +179,8 @@ static convolo_status begin(const cvl_instance *instance, const cvl_call *call, 
                          .dbias = call->dbias,
                          .packed = call->packed ? cvl_at(call->packed, (int64_t)self->at.packed) : NULL,
                          .workspace = call->workspace ? cvl_at(call->workspace, (int64_t)self->at.workspace) : NULL,
-                         .stream = call->gpu_stream};
+                         .stream = call->gpu_stream,
+                         .more_scratch = self->more_scratch};
     cvl_gpu_problem *a = &job->arguments;
     if (self->algorithm->uses_plain_weights) {
         a->plain = cvl_at(call->packed, (int64_t)self->at.plain);

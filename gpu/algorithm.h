@@ -13,6 +13,7 @@ typedef struct cvl_gpu_job {
     void *state;
     cvl_gpu_problem arguments; /* a weight gradient's y is dy */
     void *dw, *dbias, *packed, *workspace, *stream;
+    size_t more_scratch; /* bytes of workspace past those of the estimate */
 } cvl_gpu_job;
 
 typedef struct cvl_gpu_algorithm {
@@ -21,7 +22,9 @@ typedef struct cvl_gpu_algorithm {
     void (*estimate)(const cvl_problem *problem, const int32_t *parameters, cvl_estimate *estimate);
     convolo_status (*create)(const cvl_problem *problem, const int32_t *parameters, void **state); /* may be NULL */
     void (*destroy)(void *state);                                                                  /* may be NULL */
-    convolo_status (*pack)(const cvl_gpu_job *job);                                                /* may be NULL */
+    /* The bytes that a library wants at the workspace's end, beyond the estimate, given those that the limit leaves. */
+    size_t (*more_scratch)(const void *state, size_t room); /* may be NULL */
+    convolo_status (*pack)(const cvl_gpu_job *job);         /* may be NULL */
     convolo_status (*run)(const cvl_gpu_job *job);
 } cvl_gpu_algorithm;
 

@@ -9,6 +9,8 @@
 #define FUNCTIONS(F) \
     F(cublasCreate) F(cublasSetStream) F(cublasSetWorkspace) F(cublasGemmStridedBatchedEx) F(cublasGetStatusString)
 
+#define HOPPER 9
+
 static struct { FUNCTIONS(CVL_TABLE_FIELD) } blas;
 static const char *const names[] = {FUNCTIONS(CVL_TABLE_NAME) NULL};
 cvl_library cvl_cublas_library = {"libcublas.so." CVL_EXPAND_AND_QUOTE(CUBLAS_VER_MAJOR), names, &blas,
@@ -78,6 +80,13 @@ convolo_status cvl_gpu_blas_create(const cvl_problem *problem, const int32_t *pa
     return status;
 }
 
+/* What NVIDIA recommends for the card. Under a limit it leaves half of the room to a program's other steps. */
+size_t cvl_gpu_blas_more_scratch(const void *state, size_t room) {
+    (void)state;
+    size_t recommended = (size_t)(cvl_gpu_this_card()->architecture >= HOPPER ? 32 : 4) << 20;
+    return recommended < room / 2 ? recommended : room / 2;
+}
+
 /* cuBLAS is column-major, so it is asked for the transpose. Its default mode never uses TF32. */
 static convolo_status multiply(const cvl_gpu_job *job, const cvl_gpu_product *m) {
     static const cudaDataType types[] = {CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F};
@@ -87,7 +96,7 @@ static convolo_status multiply(const cvl_gpu_job *job, const cvl_gpu_product *m)
     cudaDataType type = types[job->problem->type];
     CVL_TRY(CALL(cublasSetStream, job->state, job->stream));
     CVL_TRY(CALL(cublasSetWorkspace, job->state, cvl_gpu_align_scratch(m->scratch),
-                 CVL_GPU_BLAS_SCRATCH_BYTES - CVL_GPU_SCRATCH_ALIGNMENT));
+                 CVL_GPU_BLAS_SCRATCH_BYTES + job->more_scratch - CVL_GPU_SCRATCH_ALIGNMENT));
     return CALL(cublasGemmStridedBatchedEx, job->state, CUBLAS_OP_N, CUBLAS_OP_N, (int)m->columns, (int)m->rows,
                 (int)m->depth, wide ? (const void *)double_one : single_one, m->b, type, (int)m->columns,
                 m->depth * m->columns, m->a, type, (int)m->depth, m->rows * m->depth, zero, m->c, type, (int)m->columns,

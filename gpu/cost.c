@@ -48,8 +48,12 @@ void cvl_gpu_repeat_work(cvl_estimate *estimate, int64_t rounds) {
         estimate->work[i] *= (double)rounds;
 }
 
+double cvl_gpu_precision_cost(convolo_type type) {
+    return cvl_is_double(type) ? cvl_gpu_this_card()->double_slowness : 1;
+}
+
 double cvl_gpu_arithmetic_cost(convolo_type type) {
-    return (cvl_is_complex(type) ? 4 : 1) * (cvl_is_double(type) ? 2 : 1);
+    return (cvl_is_complex(type) ? 4 : 1) * cvl_gpu_precision_cost(type);
 }
 
 double cvl_gpu_array_bytes(const cvl_problem *p) {

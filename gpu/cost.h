@@ -13,7 +13,8 @@ void cvl_gpu_add_transfers(cvl_estimate *estimate, double bytes);
 void cvl_gpu_add_packing(cvl_estimate *estimate, int launches, double bytes);
 void cvl_gpu_repeat_work(cvl_estimate *estimate, int64_t rounds);
 
-/* Issue slots that one multiply-add of the type takes. */
+/* Issue slots that one real operation in the type's precision takes on this card, and one multiply-add of the type. */
+double cvl_gpu_precision_cost(convolo_type type);
 double cvl_gpu_arithmetic_cost(convolo_type type);
 /* What lanes along the last axis pay for each element of x and y: a whole sector, unless neighbours share one. */
 double cvl_gpu_row_traffic(const cvl_problem *problem);

@@ -123,7 +123,7 @@ static void destroy(void *state) {
     plan *self = state;
     if (!self)
         return;
-    if (self->created)
+    if (self->created && !cvl_gpu_unavailable())
         (void)cufft.cufftDestroy(self->handle); /* fails only if the context is gone, and the plan with it */
     pthread_mutex_destroy(&self->lock);
     cvl_free(self);

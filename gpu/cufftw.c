@@ -101,7 +101,7 @@ static void destroy(void *state) {
     plan *self = state;
     if (!self)
         return;
-    if (self->handle)
+    if (self->handle && !cvl_gpu_unavailable())
         (cvl_is_double(self->transform.type) ? cufftw.fftw_destroy_plan : cufftw.fftwf_destroy_plan)(self->handle);
     pthread_mutex_destroy(&self->lock);
     cvl_free(self);

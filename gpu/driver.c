@@ -8,6 +8,7 @@
 #include <cuda.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 
 // clang-format off
 #define FUNCTIONS(F)                                                                                      \
@@ -15,17 +16,19 @@
     F(cuDeviceGet) F(cuDeviceGetName) F(cuDeviceGetAttribute) F(cuDevicePrimaryCtxRetain)                 \
     F(cuCtxGetCurrent) F(cuCtxSetCurrent) F(cuCtxGetDevice) F(cuCtxGetId)                                 \
     F(cuMemAlloc) F(cuMemFree) F(cuMemcpyAsync) F(cuPointerGetAttribute) F(cuStreamSynchronize)           \
+    F(cuDeviceGetCount) F(cuStreamIsCapturing) F(cuMemAllocAsync) F(cuMemFreeAsync)                       \
     F(cuEventCreate) F(cuEventRecord) F(cuEventSynchronize) F(cuEventElapsedTime) F(cuEventDestroy)       \
     F(cuLibraryLoadData) F(cuLibraryGetKernel) F(cuKernelSetAttribute) F(cuLaunchKernel)
 // clang-format on
 
-#define OLDEST_ARCHITECTURE 8      /* the kernels copy asynchronously */
+#define MOST_CARDS 64
 #define DEFAULT_SHARED_BYTES 49152 /* what any kernel may take without asking */
 
 static struct { FUNCTIONS(CVL_TABLE_FIELD) } driver;
 static const char *const names[] = {FUNCTIONS(CVL_TABLE_NAME) NULL};
 
-static cvl_gpu_card card = {.multiprocessors = 108, .shared_bytes = 163 * 1024};
+static const cvl_gpu_card typical_card = {"", CVL_GPU_OLDEST_ARCHITECTURE, 108, 163 * 1024, 2};
+static cvl_gpu_card cards[MOST_CARDS]; /* by CUdevice */
 static CUlibrary images[CVL_GPU_IMAGES];
 static char absence[400];
 
@@ -41,20 +44,28 @@ static convolo_status check(const char *call, CUresult result) {
 
 #define CALL(function, ...) check(#function, driver.function(__VA_ARGS__))
 
-static convolo_status describe_card(void) {
-    CUdevice device = 0;
-    CUcontext current = NULL;
-    int architecture = 0;
-    CVL_TRY(CALL(cuCtxGetCurrent, &current));
-    CVL_TRY(current ? CALL(cuCtxGetDevice, &device) : CALL(cuDeviceGet, &device, 0));
-    CVL_TRY(CALL(cuDeviceGetName, card.name, sizeof card.name, device));
-    CVL_TRY(CALL(cuDeviceGetAttribute, &architecture, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
-    if (architecture < OLDEST_ARCHITECTURE)
-        return cvl_fail(CONVOLO_DEVICE_ERROR, "the %s has compute capability %d, and convolo needs %d or more",
-                        card.name, architecture, OLDEST_ARCHITECTURE);
-    CVL_TRY(CALL(cuDeviceGetAttribute, &card.multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
-    return CALL(cuDeviceGetAttribute, &card.shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+static convolo_status describe_card(CUdevice device, cvl_gpu_card *card) {
+    CVL_TRY(CALL(cuDeviceGetName, card->name, sizeof card->name, device));
+    CVL_TRY(CALL(cuDeviceGetAttribute, &card->architecture, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
+    CVL_TRY(CALL(cuDeviceGetAttribute, &card->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
+    CVL_TRY(CALL(cuDeviceGetAttribute, &card->double_slowness,
+                 CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, device));
+    return CALL(cuDeviceGetAttribute, &card->shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
                 device);
+}
+
+/* Fails unless one of them is new enough. */
+static convolo_status describe_cards(void) {
+    int count = 0, newest = 0;
+    CVL_TRY(CALL(cuDeviceGetCount, &count));
+    for (int i = 0; i < count && i < MOST_CARDS; i++) {
+        CVL_TRY(describe_card(i, &cards[i]));
+        newest = cards[i].architecture > cards[newest].architecture ? i : newest;
+    }
+    if (cards[newest].architecture < CVL_GPU_OLDEST_ARCHITECTURE)
+        return cvl_fail(CONVOLO_DEVICE_ERROR, "the %s has compute capability %d, and convolo needs %d or more",
+                        cards[newest].name, cards[newest].architecture, CVL_GPU_OLDEST_ARCHITECTURE);
+    return CONVOLO_OK;
 }
 
 static convolo_status start_driver(void) {
@@ -68,14 +79,21 @@ static convolo_status start_driver(void) {
     if (version / 1000 < CUDA_VERSION / 1000)
         return cvl_fail(CONVOLO_DEVICE_ERROR, "the NVIDIA driver supports CUDA %d, and this build needs CUDA %d",
                         version / 1000, CUDA_VERSION / 1000);
-    CVL_TRY(describe_card());
+    CVL_TRY(describe_cards());
     for (int i = 0; i < CVL_GPU_IMAGES; i++)
         CVL_TRY(CALL(cuLibraryLoadData, &images[i], cvl_gpu_images[i], NULL, NULL, 0, NULL, NULL, 0));
     return CONVOLO_OK;
 }
 
+static void give_up_in_child(void) {
+    static const char reason[] = "this process was forked after CUDA had started, which CUDA does not survive";
+    memcpy(absence, reason, sizeof reason);
+}
+
 static void start(void) {
-    if (start_driver() != CONVOLO_OK)
+    if (start_driver() == CONVOLO_OK)
+        pthread_atfork(NULL, NULL, give_up_in_child);
+    else
         snprintf(absence, sizeof absence, "%s", convolo_last_error());
 }
 
@@ -86,8 +104,12 @@ const char *cvl_gpu_unavailable(void) {
 }
 
 const cvl_gpu_card *cvl_gpu_this_card(void) {
-    cvl_gpu_unavailable();
-    return &card;
+    CUdevice device = 0;
+    if (cvl_gpu_unavailable())
+        return &typical_card;
+    if (driver.cuCtxGetDevice(&device) != CUDA_SUCCESS) /* no context is current */
+        device = 0;
+    return device < MOST_CARDS ? &cards[device] : &typical_card;
 }
 
 /* `preferred` is made current if no context is; NULL stands for the first card's primary one. */
@@ -149,6 +171,20 @@ void cvl_gpu_free(void *memory) {
         (void)driver.cuMemFree((CUdeviceptr)memory);
 }
 
+convolo_status cvl_gpu_allocate_in_graph(size_t bytes, void *stream, void **memory) {
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUdeviceptr address = 0;
+    if (stream) /* the default stream cannot be captured */
+        CVL_TRY(CALL(cuStreamIsCapturing, stream, &capture));
+    if (capture != CU_STREAM_CAPTURE_STATUS_NONE)
+        CVL_TRY(CALL(cuMemAllocAsync, &address, bytes, stream));
+    *memory = (void *)address; /* NOLINT(performance-no-int-to-ptr) */
+    return CONVOLO_OK;
+}
+
+/* A failure here spoils the capture, and ending it says so. */
+void cvl_gpu_free_in_graph(void *memory, void *stream) { (void)driver.cuMemFreeAsync((CUdeviceptr)memory, stream); }
+
 convolo_status cvl_gpu_synchronize(void *stream) {
     CVL_TRY(cvl_gpu_enter(NULL));
     return CALL(cuStreamSynchronize, stream);
@@ -205,11 +241,11 @@ static convolo_status find_kernel(cvl_gpu_kernel *kernel, convolo_type type) {
 static convolo_status enlarge_shared_memory(cvl_gpu_kernel *kernel, convolo_type type) {
     CUdevice device = 0;
     CVL_TRY(CALL(cuCtxGetDevice, &device));
-    uint64_t bit = device < 64 ? (uint64_t)1 << device : 0;
+    uint64_t bit = device < MOST_CARDS ? (uint64_t)1 << device : 0;
     if (kernel->enlarged[type] & bit)
         return CONVOLO_OK;
-    CVL_TRY(CALL(cuKernelSetAttribute, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, card.shared_bytes,
-                 kernel->handle[type], device));
+    CVL_TRY(CALL(cuKernelSetAttribute, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                 cvl_gpu_this_card()->shared_bytes, kernel->handle[type], device));
     kernel->enlarged[type] |= bit;
     return CONVOLO_OK;
 }

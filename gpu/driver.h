@@ -3,31 +3,27 @@
 #define CVL_GPU_DRIVER_H
 
 #include "core/status.h"
+#include "gpu/backend.h"
 #include "gpu/kernels/arguments.h"
 
 #include <stdbool.h>
 
+#define CVL_GPU_OLDEST_ARCHITECTURE 8 /* the kernels copy asynchronously */
+
 typedef struct cvl_gpu_card {
     char name[128];
+    int architecture; /* the major compute capability */
     int multiprocessors;
-    int shared_bytes; /* the most for one block */
+    int shared_bytes;    /* the most for one block */
+    int double_slowness; /* the rate of single precision over that of double */
 } cvl_gpu_card;
 
 /* Why there is no GPU to use, or NULL. */
 const char *cvl_gpu_unavailable(void);
-/* The card that was current at first use. Without one, a typical card, so that candidates can still be listed. */
+/* The current context's card, or else the first. Without one, a typical card, so that candidates can still be listed.
+ */
 const cvl_gpu_card *cvl_gpu_this_card(void);
 
-/* A context that some plan's resources live in. The id tells it from a later one at the same address. */
-typedef struct cvl_gpu_context {
-    void *handle;
-    unsigned long long id;
-} cvl_gpu_context;
-
-/* Gives the thread's current context, after making the first card's primary one current if there was none. */
-convolo_status cvl_gpu_enter(cvl_gpu_context *context);
-/* Makes the context current if none is, and fails if another is. */
-convolo_status cvl_gpu_resume(const cvl_gpu_context *context);
 /* Fails unless CUDA knows the array, or it is NULL. A kernel that met a host pointer would ruin the whole context. */
 convolo_status cvl_gpu_require_resident(const char *name, const void *array);
 

@@ -77,5 +77,6 @@ const cvl_gpu_algorithm cvl_gpu_gemm_cublas = {
     .uses_plain_weights = true,
     .estimate = estimate,
     .create = cvl_gpu_blas_create,
+    .more_scratch = cvl_gpu_blas_more_scratch,
     .run = run,
 };

@@ -11,7 +11,7 @@ enum { FORWARD, BACKWARD, KERNELS, PLANS };
 
 #define MOST_LENGTHS 8
 #define MOST_BUFFER_BYTES ((size_t)4 << 30)
-#define SCRATCH_SLACK 4096 /* a provider's workspace is at most the size of its data, and this */
+#define SCRATCH_SLACK 4096 /* a provider's workspace is usually within the size of its data, and this */
 #define PRODUCT_LOADS 8    /* that a block of the product kernel holds; likewise: */
 #define PRODUCT_OUTPUTS 16
 #define PRODUCT_POINTS 32
@@ -22,6 +22,7 @@ static const size_t round_bytes[] = {(size_t)28 << 20, (size_t)512 << 20};
 typedef struct plans {
     const cvl_transform_provider *provider;
     void *plan[PLANS];
+    size_t more_scratch;
 } plans;
 
 typedef struct layout {
@@ -149,7 +150,7 @@ static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estima
         cvl_gpu_add_kernel(cost, span_grid(at.count[FORWARD], at.tiling.points), 80, 3 * in);
     else
         cvl_gpu_add_kernel(cost, product_grid(p, &at, parameters[LOADS]),
-                           150 + (double)p->group_in * (cvl_is_double(p->type) ? 200 : 100),
+                           150 + (double)p->group_in * 100 * cvl_gpu_precision_cost(p->type),
                            in + out + (double)cost->packed_bytes);
     cvl_gpu_add_library_call(cost, 0, 2 * out * sweeps(parameters));
     cvl_gpu_add_kernel(cost, span_grid(at.count[BACKWARD], at.tiling.outputs), 350, 1.5 * out);
@@ -171,12 +172,16 @@ static convolo_status create_plans(const cvl_transform_provider *provider, const
         transform.in_place = true;
         cvl_transform_normalize(&transform);
         CVL_TRY(provider->plan(&transform, NULL, &self->plan[i]));
-        size_t wanted = provider->workspace_bytes(self->plan[i]);
-        if (wanted > at.bytes - at.scratch)
-            return cvl_fail(CONVOLO_UNSUPPORTED, "%s wants %zu bytes of workspace, more than its data", provider->name,
-                            wanted);
+        size_t end = at.scratch + provider->workspace_bytes(self->plan[i]);
+        if (end > at.bytes + self->more_scratch)
+            self->more_scratch = end - at.bytes;
     }
     return CONVOLO_OK;
+}
+
+static size_t more_scratch(const void *state, size_t room) {
+    (void)room;
+    return ((const plans *)state)->more_scratch;
 }
 
 static void destroy(void *state) {
@@ -281,6 +286,7 @@ const cvl_gpu_algorithm cvl_gpu_fft_cufft = {
     .estimate = estimate,
     .create = cufft_create,
     .destroy = destroy,
+    .more_scratch = more_scratch,
     .pack = pack,
     .run = run,
 };
@@ -295,6 +301,7 @@ const cvl_gpu_algorithm cvl_gpu_fft_cufftw = {
     .estimate = cufftw_estimate,
     .create = cufftw_create,
     .destroy = destroy,
+    .more_scratch = more_scratch,
     .pack = pack,
     .run = run,
 };

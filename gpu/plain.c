@@ -12,7 +12,8 @@ static const char *candidates(const cvl_problem *problem, const cvl_constraints 
 
 static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estimate *cost) {
     (void)parameters;
-    double each_tap = 60 + 40 * (double)p->group_in;
+    double sum = cvl_gpu_arithmetic_cost(cvl_is_complex(p->type) ? CONVOLO_C128 : CONVOLO_F64); /* in every type */
+    double each_tap = 60 + (38 + sum) * (double)p->group_in;
     cvl_gpu_add_kernel(cost, grid_of(p), 100 + (double)cvl_taps(p) * each_tap, cvl_gpu_array_bytes(p));
 }
 

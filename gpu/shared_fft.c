@@ -97,7 +97,7 @@ static void add_step(const cvl_problem *p, const int32_t *lengths, step s, int64
     cvl_gpu_pass passes[CVL_GPU_MAX_PASSES];
     int bits = s.highest - (s.highest == s.bits ? 0 : s.lowest);
     double butterflies = times * (2.5 * bits + 12.0 * list_passes(p, lengths, s, passes));
-    double each_point = extra + butterflies * (cvl_is_double(p->type) ? 2 : 1);
+    double each_point = extra + butterflies * cvl_gpu_precision_cost(p->type);
     cvl_gpu_add_kernel(cost, grid_of(p, lengths, s, loads), 300 + each_point * (1 << s.bits) / s.threads, bytes);
 }
 

@@ -105,12 +105,13 @@ static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estima
     int64_t tiles = parameters[TILES], inputs = p->groups * depth_of(p);
     layout at = lay_out(p, tiles);
     double products = POINTS * (double)cvl_round_up(tiles, 32) * (double)(inputs * cvl_round_up(p->group_out, 32));
+    double transform_instructions = 470 + 2 * POINTS * SIDE * cvl_gpu_precision_cost(p->type);
     cost->workspace_bytes = at.bytes;
     cost->packed_bytes = packed_bytes(p);
-    cvl_gpu_add_kernel(cost, cvl_gpu_flat_grid(inputs * tiles), 900, 1.5 * (double)at.outputs);
+    cvl_gpu_add_kernel(cost, cvl_gpu_flat_grid(inputs * tiles), transform_instructions, 1.5 * (double)at.outputs);
     cvl_gpu_add_library_call(cost, products * cvl_gpu_arithmetic_cost(p->type),
                              (double)(at.bytes + cost->packed_bytes));
-    cvl_gpu_add_kernel(cost, cvl_gpu_flat_grid(cvl_out_channels(p) * tiles), 900,
+    cvl_gpu_add_kernel(cost, cvl_gpu_flat_grid(cvl_out_channels(p) * tiles), transform_instructions,
                        1.5 * (double)(at.scratch - at.outputs));
     cvl_gpu_repeat_work(cost, cvl_ceil_div(tile_count(p), tiles));
 }
@@ -170,6 +171,7 @@ const cvl_gpu_algorithm cvl_gpu_winograd_cublas = {
     .uses_plain_weights = true,
     .estimate = estimate,
     .create = cvl_gpu_blas_create,
+    .more_scratch = cvl_gpu_blas_more_scratch,
     .pack = pack,
     .run = run,
 };

@@ -111,13 +111,24 @@ DEVICE void write_rows(const Gemm &a, const T *line, int group, int split, int p
         finish(p, y + r * p.y_channel_stride, load_aligned(line + r * COLUMNS), read_bias<T>(p, channel + r));
 }
 
+/* A block's share of the product, and one thread's pixel. */
+struct Share {
+    int row_tile, pixel, split, group;
+};
+
+template <int COLUMNS> DEVICE Share share_of(const Gemm &a, int block) {
+    int row_tile = take(block, a.row_tiles), pixel = take(block, a.column_tiles) * COLUMNS + (int)threadIdx.x % COLUMNS;
+    int split = take(block, a.splits);
+    return {row_tile, pixel, split, block};
+}
+
 template <typename T, int ROWS, int COLUMNS, int M, int N> DEVICE void gemm(const Gemm &a) {
     constexpr int V = per_vector<T>, K = step_terms<T>, threads = ROWS / M * (COLUMNS / N), loaders = threads / COLUMNS;
     constexpr int share = K / loaders, stage_size = K * (ROWS + COLUMNS), band = ROWS / M * V;
     static_assert(band * COLUMNS <= stages * stage_size, "a band of sums must fit in the stages' memory");
     const Problem &p = a.sums.problem;
-    int thread = (int)threadIdx.x, group = (int)blockIdx.x, row_tile = take(group, a.row_tiles);
-    int pixel = take(group, a.column_tiles) * COLUMNS + thread % COLUMNS, split = take(group, a.splits);
+    int thread = (int)threadIdx.x;
+    auto [row_tile, pixel, split, group] = share_of<COLUMNS>(a, (int)blockIdx.x);
     int row = thread / (COLUMNS / N) * V, column = thread % (COLUMNS / N) * V;
 
     Cursor<T> cursor;
@@ -131,8 +142,9 @@ template <typename T, int ROWS, int COLUMNS, int M, int N> DEVICE void gemm(cons
                  ((group * a.row_tiles.value + row_tile) * a.splits.value + split) * a.steps * K * ROWS;
 
     T *shared = shared_memory<T>(), sums[M][N] = {};
+    int filling = 0;
     NO_UNROLL
-    for (int step = 1 - stages, filling = 0; step < a.steps; step++) {
+    for (int step = 1 - stages; step < a.steps; step++) {
         wait_for_copies<stages - 2>();
         __syncthreads();
         if (step + stages - 1 < a.steps) {
@@ -150,6 +162,8 @@ template <typename T, int ROWS, int COLUMNS, int M, int N> DEVICE void gemm(cons
             add_step<ROWS, COLUMNS>(sums, shared + filling + row, shared + filling + K * ROWS + column);
     }
 
+    /* Found again, behind a 0 that the compiler cannot see: held through the loop, it spills on sm_120. */
+    Share own = share_of<COLUMNS>(a, (int)blockIdx.x + min(filling, 0));
     /* Band by band through shared memory, so that neighbouring threads write neighbouring pixels. */
     UNROLL
     for (int i = 0; i < M; i += V) {
@@ -166,9 +180,9 @@ template <typename T, int ROWS, int COLUMNS, int M, int N> DEVICE void gemm(cons
             }
         }
         __syncthreads();
-        int first = row_tile * ROWS + i / V * band;
-        if (pixel < a.sums.count.value && first < p.group_out.value)
-            write_rows<COLUMNS, loaders>(a, shared + thread % COLUMNS, group, split, pixel, first,
+        int first = own.row_tile * ROWS + i / V * band;
+        if (own.pixel < a.sums.count.value && first < p.group_out.value)
+            write_rows<COLUMNS, loaders>(a, shared + thread % COLUMNS, own.group, own.split, own.pixel, first,
                                          min(first + band, p.group_out.value));
     }
 }

@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, ParamSpec, TypeVar
 
+from ._cuda import current_context
 from ._library import default_threads
 
 Key = TypeVar("Key", bound=Hashable)
@@ -24,17 +25,23 @@ os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_i
 class Cache(Generic[Key, Value]):
     """Keeps the most recently used values, within a count and a total size. The newest always stays.
 
-    A plan is made for the host's thread limit of the moment, so each limit has its own values.
+    A plan is made for the host's thread limit of the moment, so each limit has its own values. So has each CUDA
+    context, for the keys that `uses_gpu` names.
 
     `shortcuts` is for callers with cheaper keys. It is emptied whenever a value leaves, so it keeps none alive.
     """
 
     def __init__(
-        self, make: Callable[[Key], Value], size_of: Callable[[Value], int], max_count: int, max_bytes: int
+        self,
+        make: Callable[[Key], Value],
+        size_of: Callable[[Value], int],
+        max_count: int,
+        max_bytes: int,
+        uses_gpu: Callable[[Key], bool] | None = None,
     ) -> None:
-        self._make, self._size_of = make, size_of
+        self._make, self._size_of, self._uses_gpu = make, size_of, uses_gpu
         self._max_count, self._max_bytes = max_count, max_bytes
-        self._entries: dict[tuple[Key, int], tuple[Value, int]] = {}
+        self._entries: dict[tuple[Key, int, int | None], tuple[Value, int]] = {}
         self.shortcuts: dict[Hashable, Any] = {}
         with _lock:
             _caches.add(self)
@@ -43,7 +50,8 @@ class Cache(Generic[Key, Value]):
         return len(self._entries)
 
     def __getitem__(self, key: Key) -> Value:
-        entries, place = self._entries, (key, default_threads())
+        context = current_context() if self._uses_gpu and self._uses_gpu(key) else None
+        entries, place = self._entries, (key, default_threads(), context)
         with _lock:
             if (entry := entries.pop(place, None)) is not None:
                 entries[place] = entry

@@ -154,7 +154,7 @@ def _execute(call: Operands, out: Any, remember: Callable[..., None]) -> Any:
     )
     if y is not target:
         space.copy(target, y)
-    if call.scale is None and residual is None:
+    if call.scale is None and residual is None and not call.options.asks_for_gpu():
         remember((x, call.w, call.bias), plan, y_layout, call.out_dtype)
     return space.export(y) if out is None else out
 

@@ -241,7 +241,11 @@ def _make_plan(request: Request) -> Handle:
         return Handle(request.options.create(_create_plan, problem), _destroy_plan)
 
 
-plans = Cache(_make_plan, _plan_held_bytes, CACHED_PLANS, CACHED_BYTES)
+def _uses_gpu(request: Request) -> bool:
+    return request.options.on_gpu or request.options.asks_for_gpu()
+
+
+plans = Cache(_make_plan, _plan_held_bytes, CACHED_PLANS, CACHED_BYTES, _uses_gpu)
 
 
 def own_function(address: c_void_p) -> Handle:

@@ -16,6 +16,7 @@ if [ $# -gt 0 ]; then
     "$@"
     exit
 fi
-for name in algorithms providers resident failures; do
+for name in algorithms providers resident failures host_process; do
     "tests/gpu/test_$name"
 done
+CUDA_VISIBLE_DEVICES=1 tests/gpu/test_algorithms 'every*' # the card with 99 KB of shared memory

@@ -1,5 +1,5 @@
 /* Every GPU algorithm on host arrays: the CPU's random problems, and shapes that reach each kernel's far corners. */
-#include "gpu/backend.h"
+#include "gpu/driver.h"
 #include "tests/gpu/device.h"
 #include "tests/support/check.h"
 #include "tests/support/random_problem.h"
@@ -35,7 +35,8 @@ TEST(weight_gradients_match_the_reference) {
 }
 
 TEST(every_tile_variant_matches_the_reference) {
-    static const struct {
+    const bool roomy = cvl_gpu_this_card()->shared_bytes >= 136 * 1024; /* for a tile of 2^14 points */
+    const struct {
         const char *algorithm;
         test_layer layer;
     } cases[] = {
@@ -47,7 +48,7 @@ TEST(every_tile_variant_matches_the_reference) {
         {"winograd", {CONVOLO_F32, 1, 8, 6, 2, {19, 22}, {3, 3}, 1, 3}},
         {"winograd", {CONVOLO_F64, 2, 3, 4, 1, {4, 9, 11}, {3, 5, 4}, 1, 1}},
         {"winograd", {CONVOLO_F32, 1, 1024, 2, 1, {6, 6}, {5, 5}, 1, 1}},
-        {"shared", {CONVOLO_F32, 1, 1, 1, 1, {1500}, {3000}, 1, 3}},
+        {"shared", {CONVOLO_F32, 1, 1, 1, 1, {1500}, {roomy ? 3000 : 1500}, 1, 3}},
         {"shared", {CONVOLO_F64, 1, 1, 2, 1, {70, 90}, {9, 12}, 1, 1}},
         {"shared", {CONVOLO_C64, 1, 1, 1, 1, {7, 20, 32}, {3, 4, 5}, 1, 1}},
         {"four_step", {CONVOLO_F32, 3, 1, 2, 1, {9000}, {70}, 1, 40}},

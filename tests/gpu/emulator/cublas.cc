@@ -32,6 +32,7 @@ cublasStatus_t cublasCreate(cublasHandle_t *handle) {
 
 cublasStatus_t cublasSetWorkspace(cublasHandle_t, void *workspace, size_t bytes) {
     EXPECT((uintptr_t)workspace % 256 == 0 && on_device(workspace, bytes));
+    blas_workspace_bytes = bytes;
     return outcome();
 }
 

@@ -29,7 +29,7 @@ struct Plan {
             product *= dim.n;
         return product;
     }
-    size_t work_bytes() const { return points() * batch.n * 2 * real_bytes(); }
+    size_t work_bytes() const { return points() * batch.n * 2 * real_bytes() * work_area_factor; }
 };
 
 std::map<cufftHandle, Plan> plans;

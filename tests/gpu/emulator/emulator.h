@@ -22,10 +22,13 @@ extern std::recursive_mutex lock;
 
 /* Counts a call that may fail, and says whether a test wants this one to. */
 bool must_fail();
-/* Whether those bytes lie within one live allocation. */
+/* Whether those bytes lie within one live allocation of the current context. */
 bool on_device(const void *memory, size_t bytes = 1);
 /* Plans, events and allocations that are alive. */
 extern long resources;
+/* cuFFT's work area over its data, and the workspace that cuBLAS was last given. */
+extern long work_area_factor;
+extern size_t blas_workspace_bytes;
 
 void run_grid(Kernel body, const void *its_arguments, unsigned blocks, unsigned threads, size_t shared_bytes);
 
