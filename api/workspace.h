@@ -2,7 +2,8 @@
 #ifndef CVL_API_WORKSPACE_H
 #define CVL_API_WORKSPACE_H
 
-#include "gpu/backend.h"
+#include "core/algorithm.h"
+#include "gpu/context.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

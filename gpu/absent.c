@@ -1,6 +1,7 @@
 /* The GPU back end of a build without CUDA. */
 #include "core/status.h"
 #include "gpu/backend.h"
+#include "gpu/context.h"
 #include "gpu/transform.h"
 
 static const char *unavailable(void) { return "this build has no CUDA support"; }

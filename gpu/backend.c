@@ -6,7 +6,8 @@
 static const cvl_gpu_algorithm *const algorithms[] = {
     &cvl_gpu_direct_plain, &cvl_gpu_direct_tiled,    &cvl_gpu_direct_channels, &cvl_gpu_gemm_implicit,
     &cvl_gpu_gemm_cublas,  &cvl_gpu_winograd_cublas, &cvl_gpu_fft_shared,      &cvl_gpu_fft_four_step,
-    &cvl_gpu_fft_cufft,    &cvl_gpu_fft_cufftw,      &cvl_gpu_direct_gradient,
+    &cvl_gpu_fft_cufft,    &cvl_gpu_fft_cufftw,      &cvl_gpu_direct_gradient, &cvl_gpu_gemm_gradient,
+    &cvl_gpu_fft_gradient,
 };
 
 static const cvl_algorithm *algorithm(int index) {

@@ -1,8 +1,6 @@
 /* The constants are modelled on an H100. They only rank candidates, and the tuner's measurements overrule them. */
 #include "gpu/cost.h"
 
-#include <string.h>
-
 enum { ISSUE, TRAFFIC, LAUNCHES, LIBRARY, TRANSFERS };
 
 #define LAUNCH_NS 2000.0
@@ -56,50 +54,18 @@ double cvl_gpu_arithmetic_cost(convolo_type type) {
     return (cvl_is_complex(type) ? 4 : 1) * cvl_gpu_precision_cost(type);
 }
 
+/* The cards that are quick in double precision have the large tensor cores too. */
+double cvl_gpu_tensor_speed(convolo_storage format) {
+    return (cvl_gpu_this_card()->double_slowness <= 2 ? 5 : 1.25) * (format ? 2 : 1);
+}
+
 double cvl_gpu_array_bytes(const cvl_problem *p) {
-    return (double)p->batch * (double)cvl_element_bytes(p->type) *
-           ((double)cvl_in_channels(p) * (double)cvl_samples(p) + (double)cvl_out_channels(p) * (double)cvl_outputs(p));
+    double x = (double)cvl_in_channels(p) * (double)cvl_samples(p) * (double)cvl_stored_bytes(p->type, p->x_storage);
+    double y = (double)cvl_out_channels(p) * (double)cvl_outputs(p) * (double)cvl_stored_bytes(p->type, p->y_storage);
+    return (double)p->batch * (x + y);
 }
 
 double cvl_gpu_row_traffic(const cvl_problem *p) {
     int64_t in_sector = SECTOR_BYTES / (int64_t)cvl_element_bytes(p->type);
     return cvl_gpu_array_bytes(p) * (double)cvl_clamp(cvl_abs(p->axis[2].y_stride), 1, in_sector);
-}
-
-cvl_gpu_shortlist cvl_gpu_start_shortlist(const cvl_gpu_algorithm *algorithm, const cvl_problem *problem,
-                                          const cvl_constraints *constraints) {
-    return (cvl_gpu_shortlist){
-        .algorithm = algorithm, .problem = problem, .budget = cvl_gpu_budget(algorithm, problem, constraints)};
-}
-
-void cvl_gpu_consider(cvl_gpu_shortlist *shortlist, cvl_parameters parameters) {
-    for (int i = 0; i < shortlist->count; i++)
-        if (memcmp(&shortlist->parameters[i], &parameters, sizeof parameters) == 0)
-            return;
-    cvl_estimate estimate = {0};
-    shortlist->algorithm->estimate(shortlist->problem, parameters.value, &estimate);
-    /* The kernels index packed weights with 32 bits. */
-    if (estimate.workspace_bytes + estimate.packed_bytes > shortlist->budget ||
-        estimate.packed_bytes / cvl_element_bytes(shortlist->problem->type) > INT32_MAX)
-        return;
-    double cost = 0;
-    for (int i = 0; i < CVL_COST_TERMS; i++)
-        cost += estimate.work[i];
-    if (shortlist->count == CVL_GPU_SHORTLIST && cost >= shortlist->cost[CVL_GPU_SHORTLIST - 1])
-        return;
-    shortlist->count += shortlist->count < CVL_GPU_SHORTLIST;
-    int at = shortlist->count - 1;
-    for (; at > 0 && shortlist->cost[at - 1] > cost; at--) {
-        shortlist->cost[at] = shortlist->cost[at - 1];
-        shortlist->parameters[at] = shortlist->parameters[at - 1];
-    }
-    shortlist->cost[at] = cost;
-    shortlist->parameters[at] = parameters;
-}
-
-const char *cvl_gpu_offer_shortlist(const cvl_gpu_shortlist *shortlist, int most, cvl_candidates *list,
-                                    const char *reason) {
-    for (int i = 0; i < shortlist->count && i < most; i++)
-        cvl_offer(list, shortlist->parameters[i]);
-    return shortlist->count ? NULL : reason;
 }

@@ -1,8 +1,9 @@
-/* Rough times on the GPU, in nanoseconds, and the shortlists that they rank. */
+/* Rough times on the GPU, in nanoseconds. */
 #ifndef CVL_GPU_COST_H
 #define CVL_GPU_COST_H
 
-#include "gpu/algorithm.h"
+#include "core/algorithm.h"
+#include "gpu/driver.h"
 
 /* A launch whose threads each issue that many instructions, and which moves that many bytes in all. */
 void cvl_gpu_add_kernel(cvl_estimate *estimate, cvl_gpu_grid grid, double instructions, double bytes);
@@ -16,28 +17,11 @@ void cvl_gpu_repeat_work(cvl_estimate *estimate, int64_t rounds);
 /* Issue slots that one real operation in the type's precision takes on this card, and one multiply-add of the type. */
 double cvl_gpu_precision_cost(convolo_type type);
 double cvl_gpu_arithmetic_cost(convolo_type type);
+/* How much faster a matrix product runs on the card's tensor cores: in a 16-bit format, or else in TF32. */
+double cvl_gpu_tensor_speed(convolo_storage format);
 /* What lanes along the last axis pay for each element of x and y: a whole sector, unless neighbours share one. */
 double cvl_gpu_row_traffic(const cvl_problem *problem);
 /* Of x and y. */
 double cvl_gpu_array_bytes(const cvl_problem *problem);
-
-#define CVL_GPU_SHORTLIST 12
-
-/* The cheapest few of an algorithm's many possible tilings that fit the workspace limit, cheapest first. */
-typedef struct cvl_gpu_shortlist {
-    const cvl_gpu_algorithm *algorithm;
-    const cvl_problem *problem;
-    size_t budget;
-    int count;
-    cvl_parameters parameters[CVL_GPU_SHORTLIST];
-    double cost[CVL_GPU_SHORTLIST];
-} cvl_gpu_shortlist;
-
-cvl_gpu_shortlist cvl_gpu_start_shortlist(const cvl_gpu_algorithm *algorithm, const cvl_problem *problem,
-                                          const cvl_constraints *constraints);
-void cvl_gpu_consider(cvl_gpu_shortlist *shortlist, cvl_parameters parameters);
-/* Offers at most `most`. Returns `reason` if there are none, as an algorithm's `candidates` does. */
-const char *cvl_gpu_offer_shortlist(const cvl_gpu_shortlist *shortlist, int most, cvl_candidates *list,
-                                    const char *reason);
 
 #endif

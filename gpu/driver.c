@@ -16,13 +16,13 @@
     F(cuDeviceGet) F(cuDeviceGetName) F(cuDeviceGetAttribute) F(cuDevicePrimaryCtxRetain)                 \
     F(cuCtxGetCurrent) F(cuCtxSetCurrent) F(cuCtxGetDevice) F(cuCtxGetId)                                 \
     F(cuMemAlloc) F(cuMemFree) F(cuMemcpyAsync) F(cuPointerGetAttribute) F(cuStreamSynchronize)           \
-    F(cuDeviceGetCount) F(cuStreamIsCapturing) F(cuMemAllocAsync) F(cuMemFreeAsync)                       \
+    F(cuDeviceGetCount) F(cuStreamIsCapturing) F(cuMemAllocAsync) F(cuMemFreeAsync) F(cuMemsetD8Async)      \
     F(cuEventCreate) F(cuEventRecord) F(cuEventSynchronize) F(cuEventElapsedTime) F(cuEventDestroy)       \
     F(cuLibraryLoadData) F(cuLibraryGetKernel) F(cuKernelSetAttribute) F(cuLaunchKernel)
 // clang-format on
 
 #define MOST_CARDS 64
-#define DEFAULT_SHARED_BYTES 49152 /* what any kernel may take without asking */
+#define DEFAULT_SHARED_BYTES (49152 - CVL_GPU_STATIC_SHARED_BYTES) /* what any kernel may take without asking */
 
 static struct { FUNCTIONS(CVL_TABLE_FIELD) } driver;
 static const char *const names[] = {FUNCTIONS(CVL_TABLE_NAME) NULL};
@@ -50,8 +50,10 @@ static convolo_status describe_card(CUdevice device, cvl_gpu_card *card) {
     CVL_TRY(CALL(cuDeviceGetAttribute, &card->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
     CVL_TRY(CALL(cuDeviceGetAttribute, &card->double_slowness,
                  CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, device));
-    return CALL(cuDeviceGetAttribute, &card->shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-                device);
+    CVL_TRY(
+        CALL(cuDeviceGetAttribute, &card->shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device));
+    card->shared_bytes -= CVL_GPU_STATIC_SHARED_BYTES;
+    return CONVOLO_OK;
 }
 
 /* Fails unless one of them is new enough. */
@@ -197,6 +199,10 @@ convolo_status cvl_gpu_copy(void *to, const void *from, size_t bytes, void *stre
     CVL_TRY(CALL(cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, bytes, stream));
     bool on_device = memory_type(to) == CU_MEMORYTYPE_DEVICE && memory_type(from) == CU_MEMORYTYPE_DEVICE;
     return on_device ? CONVOLO_OK : CALL(cuStreamSynchronize, stream);
+}
+
+convolo_status cvl_gpu_clear(void *memory, size_t bytes, void *stream) {
+    return CALL(cuMemsetD8Async, (CUdeviceptr)memory, 0, bytes, stream);
 }
 
 static convolo_status time_between(CUevent events[2], convolo_status (*queue)(void *data), void *data, void *stream,

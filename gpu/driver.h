@@ -3,7 +3,7 @@
 #define CVL_GPU_DRIVER_H
 
 #include "core/status.h"
-#include "gpu/backend.h"
+#include "gpu/context.h"
 #include "gpu/kernels/arguments.h"
 
 #include <stdbool.h>
@@ -14,7 +14,7 @@ typedef struct cvl_gpu_card {
     char name[128];
     int architecture; /* the major compute capability */
     int multiprocessors;
-    int shared_bytes;    /* the most for one block */
+    int shared_bytes;    /* the most that a launch can give one block */
     int double_slowness; /* the rate of single precision over that of double */
 } cvl_gpu_card;
 
@@ -33,6 +33,8 @@ void cvl_gpu_free(void *memory);
 convolo_status cvl_gpu_copy(void *to, const void *from, size_t bytes, void *stream);
 convolo_status cvl_gpu_synchronize(void *stream);
 convolo_status cvl_gpu_time(convolo_status (*queue)(void *data), void *data, void *stream, double *seconds);
+
+convolo_status cvl_gpu_clear(void *memory, size_t bytes, void *stream);
 
 /* cuFFT and cuBLAS want their scratch memory aligned beyond ours: reserve this much more, and align it. */
 #define CVL_GPU_SCRATCH_ALIGNMENT 256

@@ -15,7 +15,8 @@ EMBED(winograd);
 EMBED(spectral);
 EMBED(shared_fft);
 EMBED(gradient);
+EMBED(matrices);
 
 const void *const cvl_gpu_images[CVL_GPU_IMAGES] = {cvl_image_plain,      cvl_image_direct,   cvl_image_channels,
                                                     cvl_image_gemm,       cvl_image_winograd, cvl_image_spectral,
-                                                    cvl_image_shared_fft, cvl_image_gradient};
+                                                    cvl_image_shared_fft, cvl_image_gradient, cvl_image_matrices};

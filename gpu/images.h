@@ -2,7 +2,7 @@
 #ifndef CVL_GPU_IMAGES_H
 #define CVL_GPU_IMAGES_H
 
-#define CVL_GPU_IMAGES 8
+#define CVL_GPU_IMAGES 9
 
 extern const void *const cvl_gpu_images[CVL_GPU_IMAGES];
 

@@ -1,8 +1,9 @@
 /* Overlap-save on our own transforms in shared memory, where each group has one input channel. gpu_fft_shared is one
    kernel; gpu_fft_four_step takes three, for tiles too long for one block. */
-#include "gpu/cost.h"
+#include "gpu/shortlist.h"
 #include "gpu/tiling.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum { THREADS = CVL_AXES };            /* gpu_fft_shared's */
@@ -101,9 +102,10 @@ static void add_step(const cvl_problem *p, const int32_t *lengths, step s, int64
     cvl_gpu_add_kernel(cost, grid_of(p, lengths, s, loads), 300 + each_point * (1 << s.bits) / s.threads, bytes);
 }
 
-#define GATHER_INSTRUCTIONS 50 /* for a point */
-#define CROP_INSTRUCTIONS 60   /* for a point that holds outputs */
+#define GATHER_INSTRUCTIONS 25 /* for a point */
+#define CROP_INSTRUCTIONS 35   /* for a point that holds outputs */
 #define COPY_INSTRUCTIONS 10
+#define CELL_INSTRUCTIONS 350
 
 static double crop_instructions(const cvl_gpu_tiling *t) { return CROP_INSTRUCTIONS * (double)t->outputs / t->points; }
 
@@ -120,12 +122,11 @@ static bool worth_trying(const cvl_axis *a, int bits, int fewest_bits) {
 static const char *list_candidates(const cvl_gpu_algorithm *algorithm, int most_bits,
                                    void (*consider_tile)(cvl_gpu_shortlist *shortlist, cvl_parameters parameters),
                                    const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
-    const char *refusal = cvl_gpu_refusal(p, constraints);
-    if (refusal)
-        return refusal;
     if (p->group_in > 1)
         return "a group has more than one input channel";
     cvl_gpu_shortlist shortlist = cvl_gpu_start_shortlist(algorithm, p, constraints);
+    if (shortlist.refusal)
+        return shortlist.refusal;
     for (int z = 0; z <= most_bits; z++)
         for (int y = 0; z + y <= most_bits; y++)
             if (worth_trying(&p->axis[0], z, 0) && worth_trying(&p->axis[1], y, 0))
@@ -140,8 +141,9 @@ static const char *list_candidates(const cvl_gpu_algorithm *algorithm, int most_
 
 static void consider_whole(cvl_gpu_shortlist *shortlist, cvl_parameters parameters) {
     int bits = bits_of(parameters.value);
-    for (int halving = 0; halving <= 1 && fits(shortlist->problem, bits); halving++) {
-        parameters.value[THREADS] = threads_for(shortlist->problem, bits - halving);
+    for (int halving = 0; halving <= 1 && fits(&shortlist->problem, bits); halving++) {
+        parameters.value[THREADS] = threads_for(&shortlist->problem, bits - halving);
+        assert(parameters.value[THREADS] * CVL_GPU_MOST_THREAD_POINTS >= 1 << bits);
         cvl_gpu_consider(shortlist, parameters);
     }
 }
@@ -153,9 +155,10 @@ static const char *whole_candidates(const cvl_problem *p, const cvl_constraints 
 static void estimate_whole(const cvl_problem *p, const int32_t *parameters, cvl_estimate *cost) {
     cvl_gpu_tiling tiling = cvl_gpu_tile(p, parameters);
     cost->packed_bytes = tile_bytes(p, parameters);
+    double judging = CELL_INSTRUCTIONS * (double)(cvl_gpu_tiles_in_load(p) * tiling.cell_count) / tiling.points;
     add_step(p, parameters, whole_step(p, parameters), tiling.loads, 2,
-             GATHER_INSTRUCTIONS + crop_instructions(&tiling), cvl_gpu_row_traffic(p) + (double)cost->packed_bytes,
-             cost);
+             GATHER_INSTRUCTIONS + crop_instructions(&tiling) + judging,
+             cvl_gpu_row_traffic(p) + (double)cost->packed_bytes, cost);
 }
 
 static convolo_status pack_whole(const cvl_gpu_job *job) {
@@ -186,10 +189,11 @@ const cvl_gpu_algorithm cvl_gpu_fft_shared = {
 /* ---- Three kernels ------------------------------------------------------------------------------------------ */
 
 static void consider_steps(cvl_gpu_shortlist *shortlist, cvl_parameters parameters) {
-    const cvl_problem *p = shortlist->problem;
+    const cvl_problem *p = &shortlist->problem;
     int bits = bits_of(parameters.value);
     int64_t loads = cvl_gpu_tile(p, parameters.value).loads;
-    double each = (double)tile_bytes(p, parameters.value), room = fmax((double)shortlist->budget - each, 0);
+    double each = (double)(tile_bytes(p, parameters.value) + cvl_gpu_survey_bytes(p, 1)),
+           room = fmax((double)shortlist->budget - each, 0);
     for (int bottom = (int)cvl_max(FEWEST_BOTTOM_BITS, bits - MOST_TOP_BITS);
          bottom < bits - 1 && bottom <= row_bits(p) + 9; bottom++)
         for (int i = 0; i < CVL_COUNT(round_bytes) && fits(p, bottom); i++) {
@@ -210,8 +214,9 @@ static void estimate_steps(const cvl_problem *p, const int32_t *parameters, cvl_
     cvl_gpu_tiling tiling = cvl_gpu_tile(p, parameters);
     int64_t loads = parameters[LOADS];
     cost->packed_bytes = tile_bytes(p, parameters);
-    cost->workspace_bytes = cvl_bytes((double)loads, cost->packed_bytes);
-    double bytes = (double)cost->workspace_bytes;
+    double bytes = (double)loads * (double)cost->packed_bytes;
+    cost->workspace_bytes = cvl_gpu_survey_bytes(p, loads) + cvl_bytes(bytes, 1);
+    cvl_gpu_add_judging(cost, p, &tiling, loads);
     step top = top_step(p, parameters);
     add_step(p, parameters, top, loads, 1, GATHER_INSTRUCTIONS + COPY_INSTRUCTIONS, 1.5 * bytes, cost);
     add_step(p, parameters, bottom_step(p, parameters), loads, 2, 2 * COPY_INSTRUCTIONS,
@@ -233,10 +238,14 @@ static convolo_status pack_steps(const cvl_gpu_job *job) {
 static convolo_status run_steps(const cvl_gpu_job *job) {
     static cvl_gpu_kernel bottom = {.name = "cvl_convolve_bottom"}, inverse_top = {.name = "cvl_inverse_top"};
     const cvl_problem *p = job->problem;
-    cvl_gpu_shared_fft a = describe(job, job->workspace);
+    size_t survey_bytes = cvl_gpu_survey_bytes(p, job->parameters[LOADS]);
+    cvl_gpu_shared_fft a = describe(job, cvl_gpu_region(job, survey_bytes));
+    a.surveys = job->workspace;
     for (; a.first < a.tiling.loads; a.first += a.loads.value) {
         a.loads = cvl_gpu_divide_by(cvl_min(job->parameters[LOADS], a.tiling.loads - a.first));
+        CVL_TRY(cvl_gpu_clear(a.surveys, survey_bytes, job->stream));
         CVL_TRY(launch(job, &forward_top, p->type, top_step(p, job->parameters), &a));
+        CVL_TRY(cvl_gpu_judge_tiles(job, &a.tiling, a.surveys, a.first, a.loads.value));
         CVL_TRY(launch(job, &bottom, cvl_gpu_real_type(p->type), bottom_step(p, job->parameters), &a));
         CVL_TRY(launch(job, &inverse_top, p->type, top_step(p, job->parameters), &a));
     }

@@ -1,6 +1,7 @@
 /* gpu_winograd_cublas: F(4,3), F(3,4) and F(2,5) on 6x6 tiles, with one cuBLAS product for each of the 36 points. */
+#include "core/winograd_error.h"
+#include "core/winograd_points.h"
 #include "gpu/blas.h"
-#include "gpu/cost.h"
 
 enum { TILES };
 enum { SIDE = CVL_GPU_WINOGRAD_POINTS, POINTS = SIDE * SIDE };
@@ -12,38 +13,44 @@ enum { SIDE = CVL_GPU_WINOGRAD_POINTS, POINTS = SIDE * SIDE };
 /* Tiles that stay in the L2 cache, and enough to give cuBLAS long rows. */
 static const size_t round_bytes[] = {(size_t)32 << 20, (size_t)512 << 20};
 
-/* With infinity. They give less than half the error of 0, +-1, +-2. */
-static const double nodes[SIDE - 1] = {0, 1.5, -1.5, 2.0 / 3, -2.0 / 3};
-
 typedef enum operand { INPUT, WEIGHTS, OUTPUT } operand;
 
-/* The coefficients of the product of (x - node) over all nodes but one; returns its value at that one. */
-static double node_polynomial(int skipped, double coefficients[SIDE]) {
-    double value = 1;
-    for (int k = 0; k < SIDE; k++)
-        coefficients[k] = k == 0;
-    for (int j = 0; j < SIDE - 1; j++) {
-        if (j == skipped)
-            continue;
-        for (int k = SIDE - 1; k >= 0; k--)
-            coefficients[k] = (k ? coefficients[k - 1] : 0) - nodes[j] * coefficients[k];
-        value *= skipped < SIDE - 1 ? nodes[skipped] - nodes[j] : 1;
+/* One of a line's points, in the order of core/winograd_points.h. */
+typedef struct point {
+    double value, slope;
+    double row[SIDE]; /* of the input transform */
+} point;
+
+static point point_of(int i) {
+    bool is_paired = i > 0 && i < SIDE - 1;
+    int pair = is_paired ? (i - 1) / 2 : -1;
+    double squares[CVL_MAX_WINOGRAD_PAIRS + 1];
+    cvl_winograd_product(SIDE, pair, squares);
+    point p = {.value = is_paired ? cvl_winograd_point(SIDE, pair) * (i % 2 ? 1 : -1) : 0,
+               .slope = is_paired ? cvl_winograd_slope(SIDE, pair)
+                        : i == 0  ? squares[0]
+                                  : 1};
+    for (int k = 0; k < SIDE; k++) {
+        if (is_paired) /* x (x + p) times the other pairs */
+            p.row[k] = k == 0 ? 0 : squares[(k - 1) / 2] * (k % 2 ? p.value : 1);
+        else
+            p.row[k] = k % 2 == (i > 0) ? squares[k / 2] : 0;
     }
-    return value;
+    return p;
 }
 
-/* Toom-Cook, transposed: the weights and the outputs meet powers of the nodes, and the input Lagrange's basis. */
 static void fill_matrix(operand which, int taps, double matrix[SIDE][SIDE]) {
     int length = which == WEIGHTS ? taps : SIDE + 1 - taps;
     for (int i = 0; i < SIDE; i++) {
-        double basis[SIDE], scale = 1 / node_polynomial(i, basis), power = 1;
+        const point p = point_of(i);
+        double power = 1;
         for (int k = 0; k < SIDE; k++) {
             double entry = i < SIDE - 1 ? (k < length) * power : k == length - 1;
             if (which == OUTPUT)
                 matrix[k][i] = entry;
             else
-                matrix[i][k] = which == INPUT ? basis[k] : entry * scale;
-            power *= i < SIDE - 1 ? nodes[i] : 1;
+                matrix[i][k] = which == INPUT ? p.row[k] : entry / p.slope;
+            power *= p.value;
         }
     }
 }
@@ -58,8 +65,16 @@ static int64_t tile_count(const cvl_problem *p) {
     return p->batch * p->axis[0].out * tiles_along(&p->axis[1]) * tiles_along(&p->axis[2]);
 }
 
+/* The guard's model is for the CPU's sums, and cuBLAS may add all of its terms in one sequence. */
+static double magnification(const cvl_problem *p) {
+    double tile =
+        cvl_winograd_magnification(SIDE, (int)p->axis[1].taps) * cvl_winograd_magnification(SIDE, (int)p->axis[2].taps);
+    int64_t terms = cvl_max(depth_of(p), CVL_TILE_SUM_TERMS);
+    return cvl_winograd_error(tile, terms, terms) / cvl_winograd_error(1, CVL_TILE_SUM_TERMS, CVL_TILE_SUM_TERMS);
+}
+
 typedef struct layout {
-    size_t inputs, outputs, scratch, bytes;
+    size_t inputs, outputs, surveys, scratch, bytes;
 } layout;
 
 static layout lay_out(const cvl_problem *p, int64_t tiles) {
@@ -67,6 +82,7 @@ static layout lay_out(const cvl_problem *p, int64_t tiles) {
     size_t tile = POINTS * cvl_element_bytes(p->type);
     at.inputs = cvl_reserve(&at.bytes, (double)(p->groups * depth_of(p) * tiles), tile);
     at.outputs = cvl_reserve(&at.bytes, (double)(cvl_out_channels(p) * tiles), tile);
+    at.surveys = cvl_reserve(&at.bytes, (double)(p->groups * tiles), CVL_GPU_WINOGRAD_SURVEY * sizeof(unsigned));
     at.scratch = cvl_reserve(&at.bytes, CVL_GPU_BLAS_SCRATCH_BYTES, 1);
     return at;
 }
@@ -85,47 +101,59 @@ static const char *candidates(const cvl_problem *p, const cvl_constraints *const
     }
     if (p->type == CONVOLO_F32 && depth_of(p) > MOST_SINGLE_DEPTH)
         return "the sum is too long for single precision";
-    const char *refusal = cvl_gpu_blas_refusal(p, constraints, depth_of(p));
+    cvl_gpu_shortlist shortlist = cvl_gpu_start_shortlist(&cvl_gpu_winograd_cublas, p, constraints);
+    const char *refusal = cvl_gpu_blas_refusal(&shortlist, depth_of(p));
     if (refusal)
         return refusal;
-    cvl_gpu_shortlist shortlist = cvl_gpu_start_shortlist(&cvl_gpu_winograd_cublas, p, constraints);
-    size_t each = (size_t)(p->groups * depth_of(p) + cvl_out_channels(p)) * POINTS * cvl_element_bytes(p->type);
-    size_t fixed = packed_bytes(p) + CVL_GPU_BLAS_SCRATCH_BYTES,
-           room = shortlist.budget > fixed ? shortlist.budget - fixed : 0;
+    size_t unit = lay_out(p, CVL_GPU_PITCH_UNIT).scratch;
     for (int i = 0; i < CVL_COUNT(round_bytes); i++) {
-        /* cuBLAS has faster kernels for rows of whole vectors. */
-        int64_t most = (int64_t)((room < round_bytes[i] ? room : round_bytes[i]) / each) / 4 * 4;
-        cvl_gpu_consider(&shortlist,
-                         (cvl_parameters){{(int32_t)cvl_round_up(cvl_gpu_even_part(tile_count(p), most), 4)}});
+        int64_t tiles = cvl_gpu_blas_round(&shortlist, tile_count(p), unit, packed_bytes(p), round_bytes[i]);
+        cvl_gpu_consider(&shortlist, (cvl_parameters){{(int32_t)tiles}});
     }
     return cvl_gpu_offer_shortlist(&shortlist, CVL_COUNT(round_bytes), list, "its tiles exceed the workspace limit");
 }
 
+/* Never in TF32, whose error the tiles would magnify. */
+static cvl_gpu_product product_of(const cvl_problem *p, int64_t tiles) {
+    return (cvl_gpu_product){.count = POINTS * p->groups, .rows = p->group_out, .columns = tiles, .depth = depth_of(p)};
+}
+
 static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estimate *cost) {
-    int64_t tiles = parameters[TILES], inputs = p->groups * depth_of(p);
-    layout at = lay_out(p, tiles);
-    double products = POINTS * (double)cvl_round_up(tiles, 32) * (double)(inputs * cvl_round_up(p->group_out, 32));
-    double transform_instructions = 470 + 2 * POINTS * SIDE * cvl_gpu_precision_cost(p->type);
+    int64_t tiles = parameters[TILES];
+    const layout at = lay_out(p, tiles);
+    const cvl_gpu_product product = product_of(p, tiles);
+    double products = 2 * POINTS * SIDE * cvl_gpu_precision_cost(p->type);
     cost->workspace_bytes = at.bytes;
     cost->packed_bytes = packed_bytes(p);
-    cvl_gpu_add_kernel(cost, cvl_gpu_flat_grid(inputs * tiles), transform_instructions, 1.5 * (double)at.outputs);
-    cvl_gpu_add_library_call(cost, products * cvl_gpu_arithmetic_cost(p->type),
-                             (double)(at.bytes + cost->packed_bytes));
-    cvl_gpu_add_kernel(cost, cvl_gpu_flat_grid(cvl_out_channels(p) * tiles), transform_instructions,
-                       1.5 * (double)(at.scratch - at.outputs));
+    cvl_gpu_add_kernel(cost, cvl_gpu_flat_grid(1), 0, 0); /* the clearing */
+    cvl_gpu_add_kernel(cost, cvl_gpu_flat_grid(p->groups * depth_of(p) * tiles), 800 + products,
+                       1.5 * (double)at.outputs);
+    cvl_gpu_add_product(cost, p->type, &product);
+    cvl_gpu_add_kernel(cost, cvl_gpu_flat_grid(cvl_out_channels(p) * tiles), 350 + products,
+                       1.5 * (double)(at.surveys - at.outputs));
     cvl_gpu_repeat_work(cost, cvl_ceil_div(tile_count(p), tiles));
 }
 
-static convolo_status transform(const cvl_gpu_job *job, operand which, const void *planes, int64_t first,
-                                int64_t threads) {
+/* Channels by tiles, for each point and group. They lie as suits the caller's array. */
+static cvl_gpu_matrix planes_of(const cvl_gpu_job *job, size_t region, convolo_array array, int64_t channels) {
+    bool by_tile = cvl_gpu_channels_last(job->problem, array);
+    int64_t tiles = job->parameters[TILES];
+    return (cvl_gpu_matrix){cvl_gpu_region(job, region), by_tile ? channels : tiles, channels * tiles, by_tile};
+}
+
+static convolo_status transform(const cvl_gpu_job *job, operand which, cvl_gpu_matrix planes, unsigned *surveys,
+                                int64_t first) {
     static cvl_gpu_kernel kernels[] = {
         {.name = "cvl_winograd_input"}, {.name = "cvl_winograd_weights"}, {.name = "cvl_winograd_output"}};
     const cvl_problem *p = job->problem;
     cvl_gpu_winograd a = {.problem = job->arguments,
-                          .planes = (void *)planes,
+                          .planes = (void *)planes.data,
                           .first = (int)first,
                           .total = (int)tile_count(p),
-                          .count = cvl_gpu_divide_by(job->parameters[TILES])};
+                          .by_tile = planes.transposed,
+                          .count = cvl_gpu_divide_by(job->parameters[TILES]),
+                          .channels = cvl_gpu_divide_by(which == OUTPUT ? p->group_out : depth_of(p))};
+    a.surveys = surveys;
     for (int d = 0; d < 2; d++) {
         const cvl_axis *axis = &p->axis[d + 1];
         a.outputs[d] = (int)tile_outputs(axis);
@@ -135,29 +163,31 @@ static convolo_status transform(const cvl_gpu_job *job, operand which, const voi
         for (int i = 0; i < POINTS; i++)
             a.single_matrix[d][i / SIDE][i % SIDE] = (float)a.double_matrix[d][i / SIDE][i % SIDE];
     }
-    return cvl_gpu_launch(&kernels[which], p->type, cvl_gpu_flat_grid(threads), &a, job->stream);
+    return cvl_gpu_launch(&kernels[which], p->type, cvl_gpu_flat_grid(p->groups * planes.batch_stride), &a,
+                          job->stream);
 }
 
-static convolo_status pack(const cvl_gpu_job *job) {
-    return transform(job, WEIGHTS, job->packed, 0, cvl_out_channels(job->problem) * depth_of(job->problem));
+static cvl_gpu_matrix weights_of(const cvl_gpu_job *job) {
+    return (cvl_gpu_matrix){job->packed, depth_of(job->problem), job->problem->group_out * depth_of(job->problem)};
 }
+
+static convolo_status pack(const cvl_gpu_job *job) { return transform(job, WEIGHTS, weights_of(job), NULL, 0); }
 
 static convolo_status run(const cvl_gpu_job *job) {
     const cvl_problem *p = job->problem;
     int64_t tiles = job->parameters[TILES];
-    layout at = lay_out(p, tiles);
-    cvl_gpu_product product = {.count = POINTS * p->groups,
-                               .rows = p->group_out,
-                               .columns = tiles,
-                               .depth = depth_of(p),
-                               .a = job->packed,
-                               .b = cvl_at(job->workspace, (int64_t)at.inputs),
-                               .c = cvl_at(job->workspace, (int64_t)at.outputs),
-                               .scratch = cvl_at(job->workspace, (int64_t)at.scratch)};
+    const layout at = lay_out(p, tiles);
+    unsigned *surveys = cvl_gpu_region(job, at.surveys);
+    cvl_gpu_product product = product_of(p, tiles);
+    product.a = weights_of(job);
+    product.b = planes_of(job, at.inputs, CONVOLO_ARRAY_X, depth_of(p));
+    product.c = planes_of(job, at.outputs, CONVOLO_ARRAY_Y, p->group_out);
+    product.scratch = cvl_gpu_region(job, at.scratch);
     for (int64_t first = 0; first < tile_count(p); first += tiles) {
-        CVL_TRY(transform(job, INPUT, product.b, first, p->groups * depth_of(p) * tiles));
+        CVL_TRY(cvl_gpu_clear(surveys, at.scratch - at.surveys, job->stream));
+        CVL_TRY(transform(job, INPUT, product.b, surveys, first));
         CVL_TRY(cvl_gpu_multiply(job, &product));
-        CVL_TRY(transform(job, OUTPUT, product.c, first, cvl_out_channels(p) * tiles));
+        CVL_TRY(transform(job, OUTPUT, product.c, surveys, first));
     }
     return CONVOLO_OK;
 }
@@ -169,6 +199,7 @@ const cvl_gpu_algorithm cvl_gpu_winograd_cublas = {
                .candidates = candidates,
                CVL_GPU_WRAPPER},
     .uses_plain_weights = true,
+    .magnification = magnification,
     .estimate = estimate,
     .create = cvl_gpu_blas_create,
     .more_scratch = cvl_gpu_blas_more_scratch,

@@ -1,7 +1,10 @@
 /* Implicit GEMM: rows are output channels, columns are pixels, and the terms of the sum run over taps, then channels.
-   A block makes ROWS x COLUMNS sums, and a thread M x N of them, in pieces of one vector. Each loading thread walks
-   a contiguous range of terms for one pixel, so it applies the border map only when its tap changes. */
-#include "gpu/kernels/problem.cuh"
+   A block makes ROWS x COLUMNS sums, and a thread M x N of them. Each loading thread follows one pixel, so it applies
+   the border map only when its tap changes. With the channels first, neighbouring threads load neighbouring pixels,
+   and a stage is [term][pixel]. With them LAST, they load neighbouring vectors of one pixel's channels, and it is
+   [vector of terms][pixel][term]. */
+#include "gpu/kernels/finish.cuh"
+#include "gpu/kernels/gather.cuh"
 
 namespace {
 
@@ -16,20 +19,40 @@ template <typename T> DEVICE void pack_gemm(const Gemm &a) {
         return;
     int rest = (int)global_thread(), row = rest % a.rows;
     rest /= a.rows;
-    int slot = rest % step_terms<T>, share = step_terms<T> / a.loaders;
+    int slot = rest % step_terms<T>, share = step_terms<T> / a.ranges;
     rest /= step_terms<T>;
     int step = rest % a.steps;
     rest /= a.steps;
-    int term = ((take(rest, a.splits) * a.loaders + slot / share) * a.steps + step) * share + slot % share;
+    int term = ((take(rest, a.splits) * a.ranges + slot / share) * a.steps + step) * share + slot % share;
     int out = take(rest, a.row_tiles) * a.rows + row, in = take(term, a.channels);
     bool wanted = out < p.group_out.value && term < p.taps;
     static_cast<T *>(a.weights)[global_thread()] =
         wanted ? read_weight<T>(p, rest * p.group_out.value + out, in, take_tap(term, p)) : T{};
 }
 
-/* One pixel's samples, term after term. */
-template <typename T> struct Cursor {
-    const T *x, *from;
+/* Up to a stage's share of one position's channels, `pitch` apart in shared memory. */
+template <typename T>
+OUTLINED void convert_channels(const Problem &p, T *to, int pitch, int64_t from, int count, bool present) {
+    NO_UNROLL
+    for (int c = 0; c < count; c += per_vector<T>) {
+        Packet<T, 1> samples[per_vector<T>][1];
+        UNROLL
+        for (int i = 0; i < per_vector<T>; i++)
+            gather(p, from + (c + i) * p.x_channel_stride, {Sample{0, present && c + i < count}}, samples[i]);
+        UNROLL
+        for (int i = 0; i < per_vector<T>; i++)
+            if (c + i < count)
+                store_aligned(to + (c + i) * pitch, samples[i][0].at[0]);
+    }
+}
+
+template <typename T> OUTLINED void convert_vector(const Problem &p, T *to, int64_t from, bool present) {
+    store_vector(to, gather_channels<T>(p, from, {0, present}, per_vector<T>));
+}
+
+/* One pixel's samples, term after term. Terms past the last are zeros, whatever the border holds. */
+template <typename T, bool CONVERTS> struct Cursor {
+    int64_t base, from;
     Place start;
     int tap, channel;
     bool present;
@@ -38,30 +61,57 @@ template <typename T> struct Cursor {
         int rest = tap;
         Sample sample = locate(p, start + dilated(p, take_tap(rest, p)));
         present = sample.present && tap < p.taps;
-        from = x + channel * p.x_channel_stride + sample.offset;
+        from = base + channel * p.x_channel_stride + sample.offset;
     }
 
     DEVICE void wrap(const Problem &p) {
-        if (channel == p.group_in) {
-            channel = 0;
-            tap++;
-            seek(p);
+        if (channel < p.group_in)
+            return;
+        do
+            channel -= p.group_in, tap++;
+        while (channel >= p.group_in);
+        seek(p);
+    }
+
+    DEVICE bool converts(const Problem &p) const { return CONVERTS && !p.copies && tap < p.taps; }
+
+    template <int COUNT, int PITCH> DEVICE void stage_adjacent(const Problem &p, T *to) {
+        const T *x = static_cast<const T *>(p.x) + from;
+        if (converts(p)) {
+            convert_channels(p, to, PITCH, from, COUNT, present);
+        } else {
+            UNROLL
+            for (int i = 0; i < COUNT; i++, x += p.x_channel_stride)
+                copy_sample(to + i * PITCH, x, present);
+        }
+        from += COUNT * p.x_channel_stride;
+        channel += COUNT;
+    }
+
+    template <int COUNT, int PITCH> DEVICE void stage_samples(const Problem &p, T *to) {
+        wrap(p);
+        if (channel + COUNT <= p.group_in)
+            return stage_adjacent<COUNT, PITCH>(p, to);
+        NO_UNROLL
+        for (int i = 0; i < COUNT; i++) {
+            wrap(p);
+            stage_adjacent<1, PITCH>(p, to + i * PITCH);
         }
     }
 
-    template <int COUNT, int PITCH> DEVICE void stage(const Problem &p, T *to) {
-        wrap(p);
-        if (channel + COUNT <= p.group_in) {
-            UNROLL
-            for (int i = 0; i < COUNT; i++, from += p.x_channel_stride)
-                stage_element(to + i * PITCH, from, present);
-            channel += COUNT;
-            return;
-        }
+    /* The channels are adjacent, and whole vectors. It takes the first vector of every SKIP channels. */
+    template <int COUNT, int PITCH, int SKIP> DEVICE void stage_vectors(const Problem &p, T *to) {
         NO_UNROLL
-        for (int i = 0; i < COUNT; i++, from += p.x_channel_stride, channel++) {
+        for (int i = 0; i < COUNT; i++, to += PITCH, from += SKIP, channel += SKIP) {
             wrap(p);
-            stage_element(to + i * PITCH, from, present);
+            const T *x = static_cast<const T *>(p.x) + from;
+            if (converts(p)) {
+                convert_vector(p, to, from, present);
+            } else if (!copy_vector(to, x, present)) {
+                UNROLL
+                for (int e = 0; e < per_vector<T>; e++)
+                    copy_sample(to + e, x + e, present);
+            }
         }
     }
 };
@@ -71,7 +121,7 @@ template <int LENGTH, typename T, int COUNT> DEVICE void load_fragment(T (&to)[C
     constexpr int V = per_vector<T>;
     UNROLL
     for (int i = 0; i < COUNT; i += V) {
-        Vector<T> vector = *reinterpret_cast<const Vector<T> *>(from + i * (LENGTH / COUNT));
+        Vector<T> vector = load_vector(from + i * (LENGTH / COUNT));
         UNROLL
         for (int j = 0; j < V; j++)
             to[i + j] = vector.at[j];
@@ -94,52 +144,117 @@ DEVICE void add_step(T (&sums)[M][N], const T *w, const T *x) {
     }
 }
 
-/* Writes one pixel's sums for every loaders-th row in [first, end) of the group; `line` holds them from `first` on. */
-template <int COLUMNS, int LOADERS, typename T>
-DEVICE void write_rows(const Gemm &a, const T *line, int group, int split, int pixel, int first, int end) {
-    const Problem &p = a.sums.problem;
-    int channel = group * p.group_out.value + first, item = pixel;
-    if (a.splits.value > 1) {
-        T *sums = static_cast<T *>(a.sums.sums) + ((int64_t)split * out_channels(p) + channel) * a.sums.count.value;
-        for (int r = (int)threadIdx.x / COLUMNS; r < end - first; r += LOADERS)
-            store_aligned(sums + (int64_t)r * a.sums.count.value + pixel, load_aligned(line + r * COLUMNS));
-        return;
+/* Here a thread's pixels are spread evenly one by one, and each load gives one of them a vector of terms. */
+template <int ROWS, int COLUMNS, typename T, int M, int N>
+DEVICE void add_step_of_vectors(T (&sums)[M][N], const T *w, const T *x) {
+    constexpr int V = per_vector<T>;
+    UNROLL
+    for (int k = 0; k < step_terms<T>; k += V) {
+        T left[V][M];
+        UNROLL
+        for (int e = 0; e < V; e++)
+            load_fragment<ROWS>(left[e], w + (k + e) * ROWS);
+        UNROLL
+        for (int j = 0; j < N; j++) {
+            Vector<T> right = load_vector(x + k * COLUMNS + j * (COLUMNS / N) * V);
+            UNROLL
+            for (int i = 0; i < V * M; i++)
+                sums[i % M][j] = multiply_add(left[i / M][i % M], right.at[i / M], sums[i % M][j]);
+        }
     }
-    int offset = output_offset(p, take_output(item, p));
-    T *y = output_channel<T>(p, item, channel) + offset;
-    for (int r = (int)threadIdx.x / COLUMNS; r < end - first; r += LOADERS)
-        finish(p, y + r * p.y_channel_stride, load_aligned(line + r * COLUMNS), read_bias<T>(p, channel + r));
 }
 
-/* A block's share of the product, and one thread's pixel. */
+/* A block's share of the product: its first row in the group, and its first pixel. */
 struct Share {
-    int row_tile, pixel, split, group;
+    int row, pixel, split, group;
 };
 
-template <int COLUMNS> DEVICE Share share_of(const Gemm &a, int block) {
-    int row_tile = take(block, a.row_tiles), pixel = take(block, a.column_tiles) * COLUMNS + (int)threadIdx.x % COLUMNS;
+template <int ROWS, int COLUMNS> DEVICE Share share_of(const Gemm &a, int block) {
+    int row = take(block, a.row_tiles) * ROWS, pixel = take(block, a.column_tiles) * COLUMNS;
     int split = take(block, a.splits);
-    return {row_tile, pixel, split, block};
+    return {row, pixel, split, block};
 }
 
-template <typename T, int ROWS, int COLUMNS, int M, int N> DEVICE void gemm(const Gemm &a) {
+/* Finishes, or stores, a band of sums that lies in shared memory as y does: by channel, or with padding by pixel. */
+template <typename T, int BAND, int COLUMNS, int THREADS> DEVICE void write_band(const cvl_gpu_sums &a, Share at) {
+    constexpr int V = per_vector<T>;
+    const Problem &p = a.problem;
+    int thread = (int)threadIdx.x, first_channel = at.group * p.group_out.value + at.row;
+    int rows = min(BAND, p.group_out.value - at.row), pixels = min(COLUMNS, a.count - at.pixel);
+    const T *band = shared_memory<T>();
+    T *stored = static_cast<T *>(a.sums) + (a.splits > 1 ? at.split * a.split_stride + at.group * a.group_stride : 0);
+    if (int row = thread % (BAND / V) * V; a.by_pixel && row < rows) {
+        Channels<T> channels(p, first_channel + row, rows - row);
+        NO_UNROLL
+        for (int pixel = thread / (BAND / V); pixel < pixels; pixel += THREADS / (BAND / V)) {
+            Vector<T> sums = load_vector(band + pixel * (BAND + V) + row);
+            if (a.splits > 1)
+                store_vector(stored + (at.pixel + pixel) * a.pitch + at.row + row, sums);
+            else
+                channels.finish(p, at.pixel + pixel, sums);
+        }
+    }
+    if (int pixel = thread % (COLUMNS / V) * V; !a.by_pixel && pixel < pixels) {
+        Pixels<T> line(p, at.pixel + pixel, pixels - pixel);
+        NO_UNROLL
+        for (int row = thread / (COLUMNS / V); row < rows; row += THREADS / (COLUMNS / V)) {
+            Vector<T> sums = load_vector(band + row * COLUMNS + pixel);
+            if (a.splits > 1)
+                store_vector(stored + (at.row + row) * a.pitch + at.pixel + pixel, sums);
+            else
+                line.finish(p, first_channel + row, sums);
+        }
+    }
+}
+
+/* Puts a thread's first vector of rows into the band. */
+template <int BAND, int COLUMNS, bool LAST, typename T, int M, int N>
+DEVICE void fill_band(const T (&sums)[M][N], bool by_pixel) {
+    constexpr int V = per_vector<T>;
+    int row = (int)threadIdx.x / (COLUMNS / N) * V, lane = (int)threadIdx.x % (COLUMNS / N);
+    auto column = [&](int j) { return LAST ? lane + j * (COLUMNS / N) : (lane + j / V * (COLUMNS / N)) * V + j % V; };
+    T *band = shared_memory<T>();
+    if (by_pixel) {
+        UNROLL
+        for (int j = 0; j < N; j++) {
+            Vector<T> vector;
+            UNROLL
+            for (int r = 0; r < V; r++)
+                vector.at[r] = sums[r][j];
+            store_vector(band + column(j) * (BAND + V) + row, vector);
+        }
+        return;
+    }
+    constexpr int W = LAST ? 1 : V;
+    UNROLL
+    for (int i = 0; i < V * N; i += W) {
+        Packet<T, W> packet;
+        UNROLL
+        for (int e = 0; e < W; e++)
+            packet.at[e] = sums[i / N][i % N + e];
+        *reinterpret_cast<Packet<T, W> *>(band + (row + i / N) * COLUMNS + column(i % N)) = packet;
+    }
+}
+
+/* Only the tiles of 64 columns have the registers to convert samples. */
+template <typename T, int ROWS, int COLUMNS, int M, int N, bool LAST = false> DEVICE void gemm(const Gemm &a) {
     constexpr int V = per_vector<T>, K = step_terms<T>, threads = ROWS / M * (COLUMNS / N), loaders = threads / COLUMNS;
     constexpr int share = K / loaders, stage_size = K * (ROWS + COLUMNS), band = ROWS / M * V;
-    static_assert(band * COLUMNS <= stages * stage_size, "a band of sums must fit in the stages' memory");
+    static_assert((band + V) * COLUMNS <= stages * stage_size, "a band of sums must fit in the stages' memory");
     const Problem &p = a.sums.problem;
-    int thread = (int)threadIdx.x;
-    auto [row_tile, pixel, split, group] = share_of<COLUMNS>(a, (int)blockIdx.x);
-    int row = thread / (COLUMNS / N) * V, column = thread % (COLUMNS / N) * V;
+    int thread = (int)threadIdx.x, row = thread / (COLUMNS / N) * V, column = thread % (COLUMNS / N) * V;
+    int pixel = LAST ? thread / loaders : thread % COLUMNS, loader = LAST ? thread % loaders : thread / COLUMNS;
+    Share at = share_of<ROWS, COLUMNS>(a, (int)blockIdx.x);
 
-    Cursor<T> cursor;
-    int item = min(pixel, a.sums.count.value - 1);
+    Cursor<T, COLUMNS == 64> cursor;
+    int item = at.pixel + min(pixel, a.sums.count - 1 - at.pixel);
     cursor.start = window_start(p, take_output(item, p));
-    cursor.x = input_channel<T>(p, item, group * p.group_in);
-    cursor.tap = (split * loaders + thread / COLUMNS) * a.steps * share;
+    cursor.base = input_channel(p, item, at.group * p.group_in);
+    cursor.tap = at.split * a.steps * K + loader * (LAST ? V : a.steps * share);
     cursor.channel = take(cursor.tap, a.channels);
     cursor.seek(p);
     const T *w = static_cast<const T *>(a.weights) + thread * V +
-                 ((group * a.row_tiles.value + row_tile) * a.splits.value + split) * a.steps * K * ROWS;
+                 ((at.group * a.row_tiles.value * ROWS + at.row) * a.splits.value + at.split * ROWS) * a.steps * K;
 
     T *shared = shared_memory<T>(), sums[M][N] = {};
     int filling = 0;
@@ -151,39 +266,36 @@ template <typename T, int ROWS, int COLUMNS, int M, int N> DEVICE void gemm(cons
             UNROLL
             for (int i = 0; i < K * ROWS; i += threads * V)
                 if (K * ROWS % (threads * V) == 0 || i + thread * V < K * ROWS)
-                    copy_async<16>(shared + filling + i + thread * V, w + i, true);
+                    copy_async<sizeof(Vector<T>)>(shared + filling + i + thread * V, w + i, true);
             w += K * ROWS;
-            cursor.template stage<share, COLUMNS>(p, shared + filling + K * ROWS + thread / COLUMNS * share * COLUMNS +
-                                                         thread % COLUMNS);
+            T *samples = shared + filling + K * ROWS;
+            if constexpr (LAST)
+                cursor.template stage_vectors<share / V, loaders * COLUMNS * V, loaders * V>(
+                    p, samples + (loader * COLUMNS + pixel) * V);
+            else
+                cursor.template stage_samples<share, COLUMNS>(p, samples + loader * share * COLUMNS + pixel);
         }
         commit_copies();
         filling = filling == (stages - 1) * stage_size ? 0 : filling + stage_size;
-        if (step >= 0)
+        if (step < 0)
+            continue;
+        if constexpr (LAST)
+            add_step_of_vectors<ROWS, COLUMNS>(sums, shared + filling + row, shared + filling + K * ROWS + column);
+        else
             add_step<ROWS, COLUMNS>(sums, shared + filling + row, shared + filling + K * ROWS + column);
     }
 
     /* Found again, behind a 0 that the compiler cannot see: held through the loop, it spills on sm_120. */
-    Share own = share_of<COLUMNS>(a, (int)blockIdx.x + min(filling, 0));
-    /* Band by band through shared memory, so that neighbouring threads write neighbouring pixels. */
-    UNROLL
-    for (int i = 0; i < M; i += V) {
+    at = share_of<ROWS, COLUMNS>(a, (int)blockIdx.x + min(filling, 0));
+    NO_UNROLL
+    for (int i = 0; i < M; i += V, at.row += band) {
         __syncthreads();
+        fill_band<band, COLUMNS, LAST>(sums, a.sums.by_pixel);
+        __syncthreads();
+        write_band<T, band, COLUMNS, threads>(a.sums, at);
         UNROLL
-        for (int r = 0; r < V; r++) {
-            UNROLL
-            for (int j = 0; j < N; j += V) {
-                Vector<T> vector;
-                UNROLL
-                for (int e = 0; e < V; e++)
-                    vector.at[e] = sums[i + r][j + e];
-                *reinterpret_cast<Vector<T> *>(shared + (row + r) * COLUMNS + column + j * (COLUMNS / N)) = vector;
-            }
-        }
-        __syncthreads();
-        int first = own.row_tile * ROWS + i / V * band;
-        if (own.pixel < a.sums.count.value && first < p.group_out.value)
-            write_rows<COLUMNS, loaders>(a, shared + thread % COLUMNS, own.group, own.split, own.pixel, first,
-                                         min(first + band, p.group_out.value));
+        for (int k = 0; k < M * N; k++)
+            sums[k / N][k % N] = k / N + V < M ? sums[(k / N + V) % M][k % N] : T{};
     }
 }
 
@@ -198,3 +310,6 @@ CVL_KERNEL(cvl_gemm_32x64_f32, Gemm, 128, 4, gemm<float, 32, 64, 4, 4>)
 CVL_KERNEL(cvl_gemm_32x64_f64, Gemm, 128, 3, gemm<double, 32, 64, 4, 4>)
 CVL_KERNEL(cvl_gemm_32x64_c64, Gemm, 128, 3, gemm<c64, 32, 64, 4, 4>)
 CVL_KERNEL(cvl_gemm_32x64_c128, Gemm, 128, 2, gemm<c128, 32, 64, 4, 4>)
+CVL_KERNEL(cvl_gemm_last_128x64_f32, Gemm, 128, 3, gemm<float, 128, 64, 8, 8, true>)
+CVL_KERNEL(cvl_gemm_last_64x64_f32, Gemm, 128, 4, gemm<float, 64, 64, 8, 4, true>)
+CVL_KERNEL(cvl_gemm_last_32x64_f32, Gemm, 128, 4, gemm<float, 32, 64, 4, 4, true>)

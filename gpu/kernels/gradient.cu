@@ -1,92 +1,116 @@
-/* The weight gradient. A block's threads share a range of pixels, and each sums OUTS output channels by a few columns;
-   a tree adds up the threads, and a second kernel the ranges. The order is fixed, so the bits are too. */
-#include "gpu/kernels/problem.cuh"
+/* The weight gradient's direct sums, and the end of every algorithm's. A tree adds up a block's threads, and a second
+   kernel the blocks. The order is fixed, so the bits are too. */
+#include "gpu/kernels/gather.cuh"
 
 namespace {
 
 using Gradient = cvl_gpu_gradient;
 
-constexpr int width = CVL_GPU_GRADIENT_COLUMNS;
+constexpr int run = CVL_GPU_RUN;
 
-/* Leaves sum i of the whole block at lines[i * threads]. */
-template <typename T, int COUNT> DEVICE void add_across_block(T *lines, const T (&sums)[COUNT]) {
-    int thread = (int)threadIdx.x, threads = (int)blockDim.x;
-    UNROLL
-    for (int i = 0; i < COUNT; i++)
-        lines[i * threads + thread] = sums[i];
-    for (int half = threads / 2; half > 0; half /= 2) {
-        __syncthreads();
-        for (int i = 0; i < COUNT && thread < half; i++)
-            lines[i * threads + thread] = lines[i * threads + thread] + lines[i * threads + thread + half];
-    }
-    __syncthreads();
+/* How many of first, first + step, ... are below the end, up to a run's. */
+DEVICE int count_of(int first, int step, int end) {
+    return first >= end ? 0 : step == 1 ? min(run, end - first) : min(run, (end - first + step - 1) / step);
 }
 
-template <typename T, int OUTS> DEVICE void sum_gradient(const Gradient &a) {
+/* Output r and tap k of a run meet sample r + k of its window. The last sum is the bias's. */
+template <typename T>
+DEVICE void add_run(const Gradient &a, T (&sums)[run + 1], int item, int out, int in, Place tap, int taps) {
     const Problem &p = a.problem;
-    int split = (int)blockIdx.x, column = take(split, a.column_blocks) * width;
-    int out = take(split, a.out_blocks) * OUTS, group = take(split, a.groups),
-        outs = min(OUTS, p.group_out.value - out);
-    out += group * p.group_out.value;
-    Place taps[width];
-    int channels[width];
+    Place output;
+    output.y = take(item, p.axis[1].out);
+    output.x = take(item, a.phases);
+    output.x += take(item, a.runs) * run * a.period;
+    output.z = take(item, p.axis[0].out);
+    int outputs = count_of(output.x, a.period, p.axis[2].out.value);
+    if (outputs == 0)
+        return;
+    Sample where[run], at[2 * run - 1];
+    Packet<T, 1> dy[run], x[2 * run - 1];
     UNROLL
-    for (int j = 0; j < width; j++) {
-        channels[j] = column + j;
-        taps[j] = dilated(p, take_tap(channels[j], p));
-    }
-    T sums[OUTS * width] = {};
-    int begin = split * a.split_pixels, count = min(a.split_pixels, p.batch * p.outputs.value - begin);
-    for (int pixel = (int)threadIdx.x; pixel < count; pixel += (int)blockDim.x) {
-        int item = begin + pixel;
-        Place output = take_output(item, p), start = window_start(p, output);
-        const T *dy = output_channel<T>(p, item, out) + output_offset(p, output);
-        T x[width];
+    for (int r = 0; r < run; r++)
+        where[r] = {advance(output_offset(p, output), r, advance(0, a.period, p.axis[2].y_stride)), r < outputs};
+    load_packets(static_cast<const T *>(p.y) + output_channel(p, item, out), where, dy);
+    if (taps > 0) {
+        Place start = window_start(p, output) + tap;
+        locate_in_row(p, locate_row(p, start.z, start.y), start.x, advance(0, a.period, p.axis[2].stride),
+                      outputs + taps - 1, at);
+        load_packets(static_cast<const T *>(p.x) + input_channel(p, item, in), at, x);
         UNROLL
-        for (int j = 0; j < width; j++)
-            x[j] = channels[j] < p.group_in
-                       ? conjugate(read_sample(input_channel<T>(p, item, group * p.group_in + channels[j]),
-                                               locate(p, start + taps[j])))
-                       : convert<T>(1.0F);
-        UNROLL
-        for (int o = 0; o < OUTS; o++) {
-            T value = o < outs ? dy[o * p.y_channel_stride] : T{};
+        for (int k = 0; k < run; k++) {
+            if (k >= taps)
+                break;
             UNROLL
-            for (int j = 0; j < width; j++)
-                sums[o * width + j] = multiply_add(value, x[j], sums[o * width + j]);
+            for (int r = 0; r < run; r++)
+                if (r < outputs)
+                    sums[k] = multiply_add(dy[r].at[0], conjugate(x[r + k].at[0]), sums[k]);
         }
     }
-    T *lines = shared_memory<T>();
-    add_across_block(lines, sums);
-    int o = (int)threadIdx.x / width;
-    column += (int)threadIdx.x % width;
-    if (o < outs && column < a.columns)
-        static_cast<T *>(a.sums)[((int64_t)split * out_channels(p) + out + o) * a.columns + column] =
-            lines[threadIdx.x * blockDim.x];
+    UNROLL
+    for (int r = 0; r < run; r++)
+        sums[run] = sums[run] + dy[r].at[0];
 }
 
-template <typename T> DEVICE void finish_gradient(const Gradient &a) {
+template <typename T> DEVICE void sum_gradient(const Gradient &a) {
     const Problem &p = a.problem;
-    int64_t size = (int64_t)out_channels(p) * a.columns;
-    if (global_thread() >= size)
+    int lanes = 1 << a.lane_bits, thread = (int)threadIdx.x;
+    int split = (int)blockIdx.x, chunk = take(split, a.chunks), row = take(split, a.tap_rows);
+    int in = take(split, a.pair_blocks) * lanes + (thread & (lanes - 1));
+    bool exists = in < a.pairs, sums_bias = chunk == 0 && row == 0;
+    int out = take(in, a.channels), rest = row * p.axis[2].taps.value;
+    Place tap = take_tap(rest, p);
+    tap.x = take(chunk, a.tap_phases);
+    tap.x += chunk * run * a.tap_period;
+    int taps = a.sums ? count_of(tap.x, a.tap_period, p.axis[2].taps.value) : 0;
+
+    T sums[run + 1] = {};
+    int begin = split * a.split_runs, count = exists ? min(a.split_runs, a.all_runs - begin) : 0;
+    NO_UNROLL
+    for (int i = thread >> a.lane_bits; i < count; i += (int)blockDim.x >> a.lane_bits)
+        add_run(a, sums, begin + i, out, first_input(p, out) + in, dilated(p, tap), taps);
+
+    int64_t result = (int64_t)split * a.channels.value + out;
+    bool writes = exists && thread < lanes;
+    UNROLL
+    for (int k = 0; k < run; k++) {
+        if (k >= taps)
+            break;
+        T sum = add_across_block(sums[k], lanes);
+        if (writes)
+            static_cast<T *>(
+                a.sums)[(result * p.group_in + in) * p.taps + row * p.axis[2].taps.value + tap.x + k * a.tap_period] =
+                sum;
+    }
+    if (!sums_bias)
         return;
-    Wide<T> total = {};
-    for (int split = 0; split < a.splits; split++)
-        total = total + convert<Wide<T>>(static_cast<const T *>(a.sums)[split * size + global_thread()]);
-    T sum = convert<T>(total);
-    int out = (int)(global_thread() / a.columns), in = (int)(global_thread() % a.columns);
-    Place tap = take_tap(in, p);
-    if (in < p.group_in)
-        finish(p, static_cast<T *>(a.dw) + weight_offset(p, out, in, tap), p.conjugate ? conjugate(sum) : sum, T{});
-    else if (a.dbias)
-        finish(p, static_cast<T *>(a.dbias) + out, sum, T{});
+    T sum = add_across_block(sums[run], lanes);
+    if (writes && in == 0)
+        static_cast<T *>(a.bias_sums)[result] = sum;
 }
 
-template <typename T> DEVICE void sum_gradient_1(const Gradient &a) { sum_gradient<T, 1>(a); }
-template <typename T> DEVICE void sum_gradient_8(const Gradient &a) { sum_gradient<T, 8>(a); }
+template <typename T> DEVICE void finish_gradient(const cvl_gpu_gradient_sums &a) {
+    const Problem &p = a.problem;
+    int lanes = 1 << a.lane_bits, weights = out_channels(p) * a.terms.value;
+    int64_t result = (int64_t)blockIdx.x * lanes + ((int)threadIdx.x & (lanes - 1));
+    bool is_bias = result >= weights, exists = !is_bias || (a.dbias && result - weights < out_channels(p));
+    int out = exists ? (int)(result - is_bias * weights) : 0, term = is_bias ? 0 : take(out, a.terms);
+    int64_t pitch = is_bias ? 1 : a.pitch;
+    const T *from = static_cast<const T *>(is_bias ? a.bias_sums : a.sums) + out * pitch + term;
+    int splits = !exists ? 0 : is_bias ? a.bias_splits : a.splits;
+    Wide<T> total = {};
+    for (int split = (int)threadIdx.x >> a.lane_bits; split < splits; split += (int)blockDim.x >> a.lane_bits)
+        total = total + convert<Wide<T>>(load_aligned(from + (int64_t)split * out_channels(p) * pitch));
+    T sum = convert<T>(add_across_block(total, lanes));
+    if (!exists || (int)threadIdx.x >= lanes)
+        return;
+    int in = a.by_pixel ? take(term, a.group_in) : 0;
+    Place tap = take_tap(term, p);
+    T *to = is_bias ? static_cast<T *>(a.dbias) + out : static_cast<T *>(a.dw) + weight_offset(p, out, in + term, tap);
+    sum = scalar<T>(p, CVL_GPU_ALPHA) * (p.conjugate && !is_bias ? conjugate(sum) : sum);
+    *to = p.reads_output ? multiply_add(scalar<T>(p, CVL_GPU_BETA), *to, sum) : sum;
+}
 
 } // namespace
 
-CVL_KERNELS(cvl_gradient_1, Gradient, CVL_GPU_THREADS, sum_gradient_1)
-CVL_KERNELS(cvl_gradient_8, Gradient, CVL_GPU_THREADS, sum_gradient_8)
-CVL_KERNELS(cvl_finish_gradient, Gradient, CVL_GPU_THREADS, finish_gradient)
+CVL_KERNELS_FOR(2, cvl_sum_gradient, Gradient, CVL_GPU_THREADS, sum_gradient)
+CVL_KERNELS(cvl_finish_gradient, cvl_gpu_gradient_sums, CVL_GPU_THREADS, finish_gradient)

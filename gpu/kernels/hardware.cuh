@@ -10,6 +10,7 @@
     }
 
 #define DEVICE __device__ __forceinline__
+#define OUTLINED static __device__ __noinline__ /* for rare paths: one copy serves a whole kernel */
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
@@ -30,6 +31,47 @@ DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"
 /* Waits until at most PENDING of this thread's groups are unfinished. */
 template <int PENDING> DEVICE void wait_for_copies() {
     asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+}
+
+/* The largest of the block's values. All of its threads must call this, and they must be whole warps. */
+DEVICE unsigned largest_in_block(unsigned value) {
+    __shared__ unsigned of_warps[32];
+    value = __reduce_max_sync(~0U, value);
+    __syncthreads();
+    if (threadIdx.x % 32 == 0)
+        of_warps[threadIdx.x / 32] = value;
+    __syncthreads();
+    return __reduce_max_sync(~0U, threadIdx.x % 32 < blockDim.x / 32 ? of_warps[threadIdx.x % 32] : 0);
+}
+
+/* An atomic maximum in global memory. A warp that agrees on the word sends one request. */
+DEVICE void raise_word(unsigned *word, unsigned value) {
+    unsigned active = __activemask();
+    int agrees;
+    __match_all_sync(active, (unsigned long long)word, &agrees);
+    if (agrees)
+        value = __reduce_max_sync(active, value);
+    if (!agrees || threadIdx.x % 32 == __ffs((int)active) - 1)
+        atomicMax(word, value);
+}
+
+/* 16-bit floats, rounded to nearest even. */
+DEVICE float from_f16(uint16_t bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+DEVICE uint16_t to_f16(float value) {
+    uint16_t bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+DEVICE uint16_t to_bf16(float value) {
+    uint16_t bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
 }
 
 #endif

@@ -1,64 +1,105 @@
-/* Kernels with one thread for each element: the plain sum, im2col, the epilogue on stored sums, and copies. */
-#include "gpu/kernels/problem.cuh"
+/* Kernels that any algorithm may need: the plain weights and sum, the end of skipping NaN, and copies. */
+#include "core/round_off.h"
+#include "gpu/kernels/finish.cuh"
+#include "gpu/kernels/guard.cuh"
 
 namespace {
 
-/* Weights all below this lose their digits to underflow inside a transform. */
-template <typename R> constexpr R smallest_weight = sizeof(R) == sizeof(float) ? (R)0x1p-90 : (R)0x1p-950;
+/* Of an output channel's weights, in units of a power of two near the largest, so that no square leaves the range. */
+struct Sizes {
+    double total, sum, norm, merged_norm;
+};
 
-/* A block for each output channel writes its plain weights and its gain. */
-template <typename T> DEVICE void pack_plain(const Problem &p) {
+template <typename T> DEVICE Sizes weigh(const Problem &p, const T *weights, double unit) {
+    Sizes own = {};
+    auto scaled = [&](int i) { return convert<c128>(weights[i]) * (1 / unit); };
+    for (int i = (int)threadIdx.x; i < p.group_in * p.taps; i += (int)blockDim.x) {
+        c128 weight = scaled(i);
+        own.total += weight.re;
+        own.sum += fabs(weight.re) + fabs(weight.im);
+        own.norm += weight.re * weight.re + weight.im * weight.im;
+    }
+    for (int tap = (int)threadIdx.x; tap < p.taps && p.group_in > 1; tap += (int)blockDim.x) {
+        double merged = 0;
+        for (int c = 0; c < p.group_in; c++)
+            merged += scaled(c * p.taps + tap).re;
+        own.merged_norm += merged * merged;
+    }
+    c128 sums = add_across_block(c128{own.total, own.sum}, 1);
+    c128 squares = add_across_block(c128{own.norm, own.merged_norm}, 1);
+    return {sums.re, sums.im, sqrt(squares.re), sqrt(squares.im)};
+}
+
+/* A transform gets zeros right, and keeps a weight that is not finite to its own channel. */
+template <typename R> DEVICE Facts<R> facts_of(Sizes w, double unit, double magnification, bool lifts) {
+    constexpr double most_points = 0x1p29, tolerance = is_float<R> ? 1e-5 : 1e-13;
+    constexpr double window_tolerance = is_float<R> ? 1e-4 : 1e-12;
+    const cvl_range_limits limits = cvl_range_limits_of(!is_float<R>);
+    bool is_usual = w.sum > 0 && isfinite(w.sum);
+    double gain = is_usual ? w.sum * unit : 1, share = fourier_share<R>, floor = 0;
+    /* Half of what the promise allows is left for lifting. */
+    if (is_usual && magnification > 0)
+        share = 2 * limits.round_off * cvl_transform_error(magnification, w.sum, w.norm, w.merged_norm) /
+                (w.sum * window_tolerance);
+    if (is_usual && lifts)
+        floor =
+            unit * fmin(share * window_tolerance * w.sum / 2, CVL_HARMLESS_FLOOR_IN_TOLERANCES * tolerance * w.norm);
+    bool in_range = gain >= limits.smallest_sum * most_points && gain <= limits.largest;
+    return {(R)(w.total * unit),
+            (R)(w.sum * unit),
+            (R)share,
+            (R)floor,
+            (R)(limits.smallest_result / fmin(gain, 1.)),
+            (R)(in_range ? limits.largest / most_points / fmax(gain, 1.) : 0)};
+}
+
+/* A block for each output channel writes its plain weights and their facts. */
+template <typename T> DEVICE void pack_plain(const cvl_gpu_plain_weights &a) {
+    using R = Real<T>;
+    const Problem &p = a.problem;
     int out = (int)blockIdx.x, count = p.group_in * p.taps;
-    Real<T> largest = 0;
+    T *weights = static_cast<T *>(p.plain) + out * count;
+    Scan scan;
     for (int i = (int)threadIdx.x; i < count; i += (int)blockDim.x) {
         int in = i;
         Place tap = take_tap(in, p);
-        T weight = read_weight<T>(p, out, in, tap);
-        static_cast<T *>(p.plain)[out * count + i] = weight;
-        largest = fmax(largest, magnitude(weight));
+        scan.see(weights[i] = read_weight<T>(p, out, in, tap));
     }
-    bool any = __syncthreads_or(largest > 0), large = __syncthreads_or(largest >= smallest_weight<Real<T>>);
+    bool has_negative = __syncthreads_or(scan.has_negative);
+    double unit = power_below<R>(min(largest_in_block(scan.top), infinite_level<R> - 1));
+    Sizes sizes = weigh(p, weights, unit);
     if (threadIdx.x == 0)
-        p.gain[out] = any && !large ? NAN : 1;
+        static_cast<Facts<R> *>(p.facts)[out] =
+            facts_of<R>(sizes, unit, a.magnification, !is_complex<T> && !has_negative);
 }
 
 template <typename T> DEVICE void direct_plain(const Problem &p) {
-    if (global_thread() >= (int64_t)p.batch * out_channels(p) * p.outputs.value)
+    if (global_thread() >= (int64_t)all_pixels(p) * out_channels(p))
         return;
     int rest = (int)global_thread();
     Place output = take_output(rest, p);
     int item = rest / out_channels(p), channel = rest % out_channels(p);
-    finish(p, output_channel<T>(p, item, channel) + output_offset(p, output), plain_sum<T>(p, item, channel, output),
-           read_bias<T>(p, channel));
+    finish_one(p, item, channel, output, plain_sum<T>(p, item, channel, output));
 }
 
-/* Writes [channel][tap][pixel] in place of the sums; a thread serves all taps of one channel and pixel. */
-template <typename T> DEVICE void im2col(const cvl_gpu_sums &a) {
-    const Problem &p = a.problem;
-    if (global_thread() >= (int64_t)in_channels(p) * a.count.value)
-        return;
-    int channel = (int)global_thread(), pixel = take(channel, a.count), item = a.first + pixel;
-    Place start = window_start(p, take_output(item, p));
-    const T *x = input_channel<T>(p, item, channel);
-    T *column = static_cast<T *>(a.sums) + (int64_t)channel * p.taps * a.count.value + pixel;
-    for (int k = 0; k < p.taps; k++) {
-        int rest = k;
-        store_aligned(column + (int64_t)k * a.count.value,
-                      read_sample(x, locate(p, start + dilated(p, take_tap(rest, p)))));
-    }
-}
+/* A transform's round-off follows the whole kernel, so it swamps a window of which less than this is valid. */
+constexpr float weak_share = 1.0F / 16;
 
-template <typename T> DEVICE void finish_sums(const cvl_gpu_sums &a) {
+template <typename R> DEVICE void finish_missing(const cvl_gpu_missing &a) {
     const Problem &p = a.problem;
-    int64_t size = (int64_t)out_channels(p) * a.count.value;
-    if (global_thread() >= size)
+    if (global_thread() >= (int64_t)a.pixels.value * a.channels.value)
         return;
-    T sum = {};
-    for (int split = 0; split < a.splits; split++)
-        sum = sum + load_aligned(static_cast<const T *>(a.sums) + split * size + global_thread());
-    int channel = (int)global_thread(), item = a.first + take(channel, a.count);
+    int rest = (int)global_thread(), inner = take(rest, a.by_pixel ? a.channels : a.pixels);
+    int channel = a.by_pixel ? inner : rest, item = a.by_pixel ? rest : inner;
     Place output = take_output(item, p);
-    finish(p, output_channel<T>(p, item, channel) + output_offset(p, output), sum, read_bias<T>(p, channel));
+    int64_t offset = output_at(a.validity, item, channel, output);
+    const Facts<R> &facts = static_cast<const Facts<R> *>(p.facts)[channel];
+    R sum = static_cast<const R *>(a.sums)[offset], kept = static_cast<const R *>(a.validity.y)[offset];
+    if (a.spreads_round_off && fabs(kept) < facts.sum * weak_share) {
+        sum = plain_sum<R>(p, item, channel, output);
+        kept = plain_sum<R>(a.validity, item, channel, output);
+    }
+    finish_one(p, item, channel, output, sum / kept * facts.total);
 }
 
 template <typename R> DEVICE void strided_copy(const cvl_gpu_strided_copy &a) {
@@ -76,8 +117,7 @@ template <typename R> DEVICE void strided_copy(const cvl_gpu_strided_copy &a) {
 
 } // namespace
 
-CVL_KERNELS(cvl_pack_plain, Problem, CVL_GPU_THREADS, pack_plain)
+CVL_KERNELS(cvl_pack_plain, cvl_gpu_plain_weights, CVL_GPU_THREADS, pack_plain)
 CVL_KERNELS(cvl_direct_plain, Problem, CVL_GPU_THREADS, direct_plain)
-CVL_KERNELS(cvl_im2col, cvl_gpu_sums, CVL_GPU_THREADS, im2col)
-CVL_KERNELS(cvl_finish_sums, cvl_gpu_sums, CVL_GPU_THREADS, finish_sums)
+CVL_REAL_KERNELS(cvl_finish_missing, cvl_gpu_missing, CVL_GPU_THREADS, finish_missing)
 CVL_REAL_KERNELS(cvl_strided_copy, cvl_gpu_strided_copy, CVL_GPU_THREADS, strided_copy)

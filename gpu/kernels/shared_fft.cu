@@ -2,39 +2,12 @@
    bits of the points' flat index, from the top. Where the tile fits, one kernel gathers it, transforms, multiplies,
    transforms back and crops. A longer one takes three: the top bits with the gather, the low bits with the product,
    and the top bits again with the crop. The innermost butterflies and the product never leave registers. */
+#include "gpu/kernels/bands.cuh"
 #include "gpu/kernels/butterflies.cuh"
-#include "gpu/kernels/tiles.cuh"
 
 namespace {
 
-using SharedFft = cvl_gpu_shared_fft;
-
 constexpr int most_threads = 512;
-
-/* The largest radix fills 128 bytes: one row of banks. A gap after each row keeps its threads on different banks. */
-template <typename R> constexpr int row_bits = sizeof(R) == sizeof(float) ? 4 : 3;
-template <typename R> DEVICE int padded(int point) { return point + (point >> row_bits<R>); }
-
-/* What this block holds. */
-template <typename R> struct Piece {
-    Complex<R> *shared, *buffer; /* `buffer` is the whole tile's */
-    int points, base, channel, load;
-
-    DEVICE Piece(const SharedFft &a) : shared(shared_memory<Complex<R>>()), points(a.tiling.points >> a.fixed_bits) {
-        channel = (int)blockIdx.x >> a.fixed_bits;
-        base = ((int)blockIdx.x - (channel << a.fixed_bits)) << a.low_bits;
-        buffer = static_cast<Complex<R> *>(a.buffer) + (a.buffer ? (int64_t)channel * a.tiling.points : 0);
-        load = a.first + take(channel, a.loads);
-    }
-
-    DEVICE Complex<R> *at(int i) const { return shared + padded<R>(i); }
-
-    /* Point i's index in the tile. */
-    DEVICE int in_tile(const SharedFft &a, int i) const {
-        int low = i & ((1 << a.low_bits) - 1);
-        return ((i - low) << a.fixed_bits) + base + low;
-    }
-};
 
 template <int BITS, bool INVERSE, typename R>
 DEVICE void run_pass(const SharedFft &a, const Piece<R> &piece, cvl_gpu_pass pass) {
@@ -120,25 +93,27 @@ template <typename T> DEVICE void gather_kernel(const SharedFft &a, const Piece<
         store_aligned(piece.at(i), kernel_point<T>(a.problem, a.tiling, piece.channel, 0, piece.in_tile(a, i)));
 }
 
-/* The tile's lengths are powers of two. */
-DEVICE Place place_of(const Tiling &t, int point) {
-    int row = point >> t.size[2].shift;
-    return {row >> t.size[1].shift, row & (t.size[1].value - 1), point & (t.size[2].value - 1)};
-}
-
-template <typename T> DEVICE void gather_input(const SharedFft &a, const Piece<Real<T>> &piece) {
+/* Gives what the whole block has seen. */
+template <typename T> DEVICE Scan gather_input(const SharedFft &a, const Piece<Real<T>> &piece) {
+    constexpr int V = per_vector<T>;
     Source<T> source(a.problem, a.tiling, piece.load, first_input(a.problem, piece.channel));
-#pragma unroll 2
-    for (int i = (int)threadIdx.x; i < piece.points; i += (int)blockDim.x) {
-        Place at = place_of(a.tiling, piece.in_tile(a, i));
+    Scan scan;
+    auto put = [&](int i, const Lines<T> &lines) {
         UNROLL
-        for (int half = 0; half < tiles_in_load<T>; half++) {
-            Sample sample = source.sample(a.problem, half, at);
-            stage_element(reinterpret_cast<T *>(piece.at(i)) + half, source.x[half] + sample.offset, sample.present);
-        }
+        for (int e = 0; e < V; e++)
+            store_aligned(piece.at(i) + e, lines.point(e));
+        lines.show(scan);
+    };
+    if (source.is_plain) {
+#pragma unroll 2
+        for (int i = (int)threadIdx.x * V; i < piece.points; i += (int)blockDim.x * V)
+            put(i, source.read_plainly(a.problem, place_of(a.tiling, piece.in_tile(a, i))));
+    } else {
+        NO_UNROLL
+        for (int i = (int)threadIdx.x * V; i < piece.points; i += (int)blockDim.x * V)
+            put(i, source.read(a.problem, place_of(a.tiling, piece.in_tile(a, i))));
     }
-    commit_copies();
-    wait_for_copies<0>();
+    return {largest_in_block(scan.top), __syncthreads_or(scan.has_negative) != 0};
 }
 
 template <typename R> DEVICE void read_buffer(const SharedFft &a, const Piece<R> &piece) {
@@ -162,25 +137,54 @@ template <typename T> DEVICE void pack_whole(const SharedFft &a) {
     run_inner_pass<true>(a, piece);
 }
 
-template <typename T> DEVICE void convolve_whole(const SharedFft &a) {
-    Piece<Real<T>> piece(a);
-    gather_input<T>(a, piece);
-    convolve_piece(a, piece);
-    Sink<T> sink(a.problem, a.tiling, piece.load, piece.channel);
+template <typename T> DEVICE void crop_whole(const SharedFft &a, const Piece<Real<T>> &piece, Scan scan) {
+    const Problem &p = a.problem;
+    Sink<T> sink(p, a.tiling, piece.load, piece.channel, {scan.top, scan.has_negative, false});
     NO_UNROLL
-    for (int i = (int)threadIdx.x; i < a.tiling.outputs; i += (int)blockDim.x) {
-        Place at = place_in(a.tiling.step, i);
-        sink.write(a.problem, at, load_aligned(piece.at(point_of_output(a.problem, a.tiling, at))));
+    for (int i = (int)threadIdx.x; i < a.tiling.output_lines; i += (int)blockDim.x) {
+        Place at = line_in<T>(a.tiling.step_lines, a.tiling.step[1], i);
+        int point = point_of_output(p, a.tiling, at);
+        sink.write(p, a.tiling, at, [&](int e) { return load_aligned(piece.at(point + e * p.axis[2].stride)); });
     }
+}
+
+/* A load that the guard does not pass is convolved once for each band of magnitude. */
+template <typename T> DEVICE void convolve_whole(const SharedFft &a) {
+    const Problem &p = a.problem;
+    Piece<Real<T>> piece(a);
+    Scan scan = gather_input<T>(a, piece);
+    unsigned needed = Verdict<Real<T>>(p, piece.channel, scan.top, scan.has_negative).needed;
+    bool passes = needed != unreachable_level;
+    NO_UNROLL
+    for (int i = (int)threadIdx.x; passes && needed && i < tiles_in_load<T> * a.tiling.cell_count; i += (int)blockDim.x)
+        passes = cell_reaches<T>(p, a.tiling, piece.load, quotient(piece.channel, p.group_out), i, needed);
+    passes = !__syncthreads_or(!passes);
+    Bands<T> bands;
+    if (!passes)
+        sort_into_bands(a, bands);
+    while (passes || gather_band(a, bands)) {
+        convolve_piece(a, piece);
+        if (passes)
+            return crop_whole<T>(a, piece, scan);
+        finish_band(a, bands);
+    }
+}
+
+DEVICE cvl_gpu_survey &survey_of(const SharedFft &a, int load, int channel) {
+    return a.surveys[(load - a.first) * a.problem.groups + quotient(channel, a.problem.group_out)];
 }
 
 /* While packing, the buffer is the spectra. */
 template <typename T> DEVICE void forward_top(const SharedFft &a) {
     Piece<Real<T>> piece(a);
-    if (a.buffer == a.spectra)
+    if (a.buffer == a.spectra) {
         gather_kernel<T>(a, piece);
-    else
-        gather_input<T>(a, piece);
+    } else {
+        Scan scan = gather_input<T>(a, piece);
+        cvl_gpu_survey &survey = survey_of(a, piece.load, piece.channel);
+        if (threadIdx.x == 0)
+            scan.report(&survey.top, &survey.has_negative);
+    }
     run_passes<false>(a, piece);
     write_buffer(a, piece);
 }
@@ -205,12 +209,12 @@ template <typename T> DEVICE void inverse_top(const SharedFft &a) {
     Piece<Real<T>> piece(a);
     read_buffer(a, piece);
     run_passes<true>(a, piece);
-    Sink<T> sink(a.problem, t, piece.load, piece.channel);
+    Sink<T> sink(a.problem, t, piece.load, piece.channel, survey_of(a, piece.load, piece.channel));
     NO_UNROLL
-    for (int i = (int)threadIdx.x; i < piece.points; i += (int)blockDim.x) {
+    for (int i = (int)threadIdx.x * per_vector<T>; i < piece.points; i += (int)blockDim.x * per_vector<T>) {
         Place at = place_of(t, piece.in_tile(a, i));
         if (at.z < t.step[0].value && at.y < t.step[1].value && at.x < t.step[2].value)
-            sink.write(a.problem, at, load_aligned(piece.at(i)));
+            sink.write(a.problem, t, at, [&](int e) { return load_aligned(piece.at(i) + e); });
     }
 }
 

@@ -1,12 +1,19 @@
 /* The three transforms of Winograd's method on 6x6 tiles. A thread holds one tile of one channel. A dilated axis is
-   served phase by phase: a tile's points and outputs lie `dilation` apart. */
-#include "gpu/kernels/problem.cuh"
+   served phase by phase: a tile's points and outputs lie `dilation` apart. Neighbouring threads hold
+   neighbouring tiles, or with the channels last neighbouring channels. */
+#include "gpu/kernels/finish.cuh"
+#include "gpu/kernels/guard.cuh"
 
 namespace {
 
 using Winograd = cvl_gpu_winograd;
 
 constexpr int side = CVL_GPU_WINOGRAD_POINTS;
+
+/* The guard's words for a tile, each the largest over a group's channels. On each axis, the windows of outputs 0 and 1
+   all hold points 1 and 2, and those of outputs 2 and 3 points 3 and 4; so four cells of 2x2 points stand for them. */
+enum { TOP, HAS_NEGATIVE, FIRST_CELL };
+static_assert(FIRST_CELL + 4 == CVL_GPU_WINOGRAD_SURVEY, "the host reserves their memory");
 
 template <typename R> DEVICE void transform_line(const Winograd &a, int axis, R *line, int step) {
     R result[side] = {};
@@ -62,27 +69,57 @@ template <typename R> DEVICE void transform_weights(const Winograd &a) {
     store_planes(a, tile, plane);
 }
 
+/* A thread's place in a plane. */
+struct Share {
+    int group, channel, tile;
+    unsigned *survey;
+};
+
+DEVICE Share find_share(const Winograd &a) {
+    int group = (int)global_thread(), inner = take(group, a.by_tile ? a.channels : a.count);
+    int outer = take(group, a.by_tile ? a.count : a.channels), tile = a.by_tile ? outer : inner;
+    return {group, a.by_tile ? inner : outer, tile, a.surveys + group * a.count.value + tile};
+}
+
+template <typename R> DEVICE void survey_tile(const R (&tile)[side * side], unsigned *survey, int words_apart) {
+    Scan scan;
+    UNROLL
+    for (int i = 0; i < side * side; i++)
+        scan.see(tile[i]);
+    scan.report(survey + TOP * words_apart, survey + HAS_NEGATIVE * words_apart);
+    UNROLL
+    for (int cell = 0; cell < 4; cell++) {
+        const R *first = tile + (1 + cell / 2 * 2) * side + 1 + cell % 2 * 2;
+        raise_word(survey + (FIRST_CELL + cell) * words_apart,
+                   max(max(level(first[0]), level(first[1])), max(level(first[side]), level(first[side + 1]))));
+    }
+}
+
 template <typename R> DEVICE void transform_input(const Winograd &a) {
     const Problem &p = a.problem;
-    int64_t plane = (int64_t)in_channels(p) * p.axis[0].taps.value * a.count.value;
+    int64_t plane = (int64_t)p.groups * a.channels.value * a.count.value;
     if (global_thread() >= plane)
         return;
-    int channel = (int)global_thread(), item = min(a.first + take(channel, a.count), a.total - 1);
-    int depth = take(channel, p.axis[0].taps);
+    Share share = find_share(a);
+    int item = min(a.first + share.tile, a.total - 1), depth = take(share.channel, p.axis[0].taps);
     Place start = window_start(p, take_tile(item, a));
-    int z = fold(p.axis[0], start.z + depth * p.axis[0].dilation), rows[side], columns[side];
-    UNROLL
-    for (int i = 0; i < side; i++) {
-        rows[i] = fold(p.axis[1], start.y + i * p.axis[1].dilation);
-        columns[i] = fold(p.axis[2], start.x + i * p.axis[2].dilation);
-    }
-    const R *x = input_channel<R>(p, item, channel) + max(z, 0) * p.axis[0].x_stride;
+    int64_t base = input_channel(p, item, share.group * p.group_in + share.channel);
+    Sample columns[side];
+    locate_in_row(p, {0, true}, start.x, p.axis[2].dilation, side, columns);
     R tile[side * side];
     UNROLL
-    for (int i = 0; i < side * side; i++) {
-        int row = rows[i / side], column = columns[i % side];
-        tile[i] = (z | row | column) >= 0 ? x[row * p.axis[1].x_stride + column * p.axis[2].x_stride] : 0;
+    for (int i = 0; i < side; i++) {
+        Sample row = locate_row(p, start.z + depth * p.axis[0].dilation, start.y + i * p.axis[1].dilation), at[side];
+        Packet<R, 1> samples[side];
+        UNROLL
+        for (int j = 0; j < side; j++)
+            at[j] = {advance(row.offset, columns[j].offset, 1), row.present && columns[j].present};
+        gather(p, base, at, samples);
+        UNROLL
+        for (int j = 0; j < side; j++)
+            tile[i * side + j] = samples[j].at[0];
     }
+    survey_tile(tile, share.survey, p.groups * a.count.value);
     transform(a, tile);
     store_planes(a, tile, plane);
 }
@@ -93,39 +130,43 @@ template <typename R> DEVICE void transform_output(const Winograd &a) {
     int64_t plane = (int64_t)out_channels(p) * a.count.value;
     if (global_thread() >= plane)
         return;
-    int channel = (int)global_thread(), item = a.first + take(channel, a.count);
+    Share share = find_share(a);
+    int item = a.first + share.tile, channel = share.group * p.group_out.value + share.channel;
     if (item >= a.total)
         return;
     R tile[side * side];
+    unsigned survey[CVL_GPU_WINOGRAD_SURVEY];
     UNROLL
     for (int i = 0; i < side * side; i++)
         tile[i] = static_cast<const R *>(a.planes)[i * plane + global_thread()];
+    UNROLL
+    for (int i = 0; i < CVL_GPU_WINOGRAD_SURVEY; i++)
+        survey[i] = share.survey[i * p.groups * a.count.value];
     transform(a, tile);
 
     Place first = take_tile(item, a);
-    R *y = output_channel<R>(p, item, channel), bias = read_bias<R>(p, channel), gain = p.gain[channel];
-    unsigned spoilt = 0;
+    Verdict<R> verdict(p, channel, survey[TOP], survey[HAS_NEGATIVE]);
+    Affine<R> affine(p, channel);
+    int step = p.axis[2].dilation, left = p.axis[2].out.value - first.x;
+    int count = left > 0 ? min(a.outputs[1], quotient(left + step - 1, a.dilation[1])) : 0;
     UNROLL
-    for (int i = 0; i < most * most; i++) {
-        Place output = first + dilated(p, {0, i / most, i % most});
-        if (i / most >= a.outputs[0] || i % most >= a.outputs[1] || !is_output(p, output))
-            continue;
-        R sum = tile[i / most * side + i % most] * gain;
-        if (is_finite(sum))
-            finish(p, y + output_offset(p, output), sum, bias);
-        else
-            spoilt |= 1U << i;
-    }
-    NO_UNROLL
-    for (int i = 0; spoilt; i++, spoilt >>= 1) {
-        Place output = first + dilated(p, {0, i / most, i % most});
-        if (spoilt & 1)
-            finish(p, y + output_offset(p, output), plain_sum<R>(p, item, channel, output), bias);
+    for (int i = 0; i < most; i++, first.y += p.axis[1].dilation) {
+        if (count == 0 || i >= a.outputs[0] || first.y >= p.axis[1].out.value)
+            break;
+        Packet<R, most> sums;
+        UNROLL
+        for (int j = 0; j < most; j++)
+            sums.at[j] = tile[i * side + j];
+        verdict.lift(sums);
+        const unsigned *cells = survey + FIRST_CELL + i / 2 * 2;
+        if (cells[0] < verdict.needed || (count > 2 && cells[1] < verdict.needed))
+            sums = confirm(p, item, channel, first, step, count, verdict.needed, sums);
+        finish_line(p, output_at(p, item, channel, first), advance(0, step, p.axis[2].y_stride), count, affine(sums));
     }
 }
 
 } // namespace
 
 CVL_REAL_KERNELS(cvl_winograd_weights, Winograd, CVL_GPU_THREADS, transform_weights)
-CVL_REAL_KERNELS(cvl_winograd_input, Winograd, CVL_GPU_THREADS, transform_input)
-CVL_REAL_KERNELS(cvl_winograd_output, Winograd, CVL_GPU_THREADS, transform_output)
+CVL_REAL_KERNELS_FOR(3, cvl_winograd_input, Winograd, CVL_GPU_THREADS, transform_input)
+CVL_REAL_KERNELS_FOR(2, cvl_winograd_output, Winograd, CVL_GPU_THREADS, transform_output)

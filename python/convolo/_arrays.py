@@ -115,6 +115,7 @@ class Space(ABC):
     """One kind of array."""
 
     on_gpu = True
+    allocates = True
 
     @abstractmethod
     def adopt(self, name: str, array: Any) -> Any:
@@ -126,7 +127,7 @@ class Space(ABC):
 
     def reads(self, dtype: np.dtype[Any], sums: np.dtype[Any]) -> bool:
         """Whether the library reads this type in place, beside those sums."""
-        return dtype == sums
+        return storage_of(dtype, sums) is not None
 
     def export(self, result: Any) -> Any:
         """A new result, as the caller gets it."""
@@ -169,6 +170,12 @@ class Space(ABC):
         if self.is_direct(array, dtype) and same_layout(self.layout(array), layout):
             return array
         copy = self.empty(layout, dtype)
+        self.copy(copy, array)
+        return copy
+
+    def duplicate(self, array: Any) -> Any:
+        shape = tuple(array.shape)
+        copy = self.empty(Layout(shape, dense_strides(shape)), self.dtype(array))
         self.copy(copy, array)
         return copy
 
@@ -246,9 +253,6 @@ class Host(Space):
 
     def adopt_stored(self, name: str, array: Any) -> NDArray[Any]:
         return _bfloat16_bits(array) if _is_bfloat16(array) else self.adopt(name, array)
-
-    def reads(self, dtype: np.dtype[Any], sums: np.dtype[Any]) -> bool:
-        return storage_of(dtype, sums) is not None
 
     def export(self, result: NDArray[Any]) -> Any:
         if result.dtype != BFLOAT16:
@@ -330,7 +334,10 @@ class TorchGpu(Space):
 
     def dtype(self, array: Any) -> np.dtype[Any]:
         name = str(array.dtype).removeprefix("torch.")
-        return np.dtype({"bfloat16": "float16", "complex32": "complex64"}.get(name, name))
+        return BFLOAT16 if name == "bfloat16" else np.dtype("complex64" if name == "complex32" else name)
+
+    def _torch_dtype(self, dtype: np.dtype[Any]) -> Any:
+        return getattr(self._torch, "bfloat16" if dtype == BFLOAT16 else dtype.name)
 
     def layout(self, array: Any) -> Layout:
         return Layout(tuple(array.shape), array.stride())
@@ -339,13 +346,13 @@ class TorchGpu(Space):
         return int(array.data_ptr())
 
     def is_direct(self, array: Any, dtype: np.dtype[Any]) -> bool:
-        return array.dtype == getattr(self._torch, dtype.name) and not (array.is_conj() or array.is_neg())
+        return array.dtype == self._torch_dtype(dtype) and not (array.is_conj() or array.is_neg())
 
     def is_writable(self, array: Any) -> bool:
         return True
 
     def empty(self, layout: Layout, dtype: np.dtype[Any]) -> Any:
-        return self._torch.empty_strided(*layout, dtype=getattr(self._torch, dtype.name), device=self._device)
+        return self._torch.empty_strided(*layout, dtype=self._torch_dtype(dtype), device=self._device)
 
     def copy(self, target: Any, source: Any) -> None:
         target.copy_(source)
@@ -381,6 +388,8 @@ class _CudaArray:
 
 class CudaInterface(Space):
     """Arrays of any CUDA library. Nothing here can allocate or copy them, so they must fit as they are."""
+
+    allocates = False
 
     def __init__(self, x: Any, stream: Any) -> None:
         own = getattr(x, "__cuda_array_interface__", {}).get("stream") or 0

@@ -69,19 +69,15 @@ class Operands:
             raise ValueError(f"residual has shape {tuple(self.residual.shape)}; the result has {self.y_shape}")
         self.w = space.direct(w, self.dtype)
         self.bias, self.scale = (per_channel(space, *each, self.y_shape[1], self.dtype) for each in vectors.items())
-        self.x_dtype = self._type_to_read(self.x) if self._may_read_in_place() else self.dtype
+        self.x_dtype = self._type_to_read(self.x) if operation <= TRANSPOSED else self.dtype
         self.residual_dtype = self.dtype if residual is None else self._type_to_read(self.residual)
 
     def _type_to_read(self, array: Any) -> np.dtype[Any]:
         dtype = in_native_order(self.space.dtype(array))
         return dtype if self.space.reads(dtype, self.dtype) else self.dtype
 
-    def _may_read_in_place(self) -> bool:
-        """The GPU and the gradients take the computing type alone."""
-        return self.operation <= TRANSPOSED and not self.options.asks_for_gpu()
-
     def check_output(self, out: Any) -> Any:
-        if not self._names_out_dtype and not self.space.on_gpu:
+        if not self._names_out_dtype:
             self.out_dtype = in_native_order(out.dtype)
             check_storable("out", self.out_dtype, self.dtype)
         self.space.check_output(out, self.y_shape, self.out_dtype)
@@ -190,7 +186,7 @@ def conv(x: Any, w: Any, bias: Any = None, *, out: Any = None, stream: Any = Non
     value outside in mode "zeros". `nan="interpolate"` leaves NaN out; `exact=True` sums whole numbers exactly.
 
     Planning: `algorithm`, `effort`, `threads`, `device`, `direct_only`, `workspace_limit`, `time_limit`, `tuning`.
-    `stream` is the CUDA stream for arrays on the GPU.
+    `stream` is the CUDA stream for arrays on the GPU, and `tf32=True` lets a GPU multiply in TF32.
     """
     return _run(FORWARD, x, w, bias, out, stream, keywords)
 

@@ -108,10 +108,10 @@ class _Recipe(NamedTuple):
             _native.set_scale(handle, space.address(self.scale), None)
         return handle
 
-    def widened(self) -> _Recipe:
+    def widened(self, space: Space) -> _Recipe:
         """For an x of the sums' type, with its own copies of the arrays."""
         request = self.request._replace(stored=(self.request.dtype, *self.request.stored[1:]))
-        return _Recipe(request, *(None if array is None else np.array(array) for array in self[1:]))
+        return _Recipe(request, *(None if array is None else space.duplicate(array) for array in self[1:]))
 
 
 class Function:
@@ -146,9 +146,9 @@ class Function:
             call.w = space.staged(call.w, _plannable(space, call.w, call.dtype), call.dtype)
             space.synchronize()
             recipe = call.plan_with(lambda: self._plan(call, out))
+            if call.x_dtype != call.dtype and space.allocates:
+                self._recipe = recipe.widened(space)
         self._residual = keywords.get("residual")
-        if call.x_dtype != call.dtype:
-            self._recipe = recipe.widened()
 
     def _plan(self, call: Operands, out: Any) -> _Recipe:
         x_layout = _plannable(call.space, call.x, call.x_dtype)
@@ -242,10 +242,13 @@ class Function:
 
     def _convert_and_run(self, space: Space, x: Any, out: Any, residual: Any) -> Any:
         x, handle, port = space.adopt_stored("x", x), self._handle, self._x
-        if self._recipe and not _fits(space.dtype(x), port.dtype):
+        if self._recipe and space.allocates and not _fits(space.dtype(x), port.dtype):
             port = port._replace(dtype=self._dtype)
             _check_type(space, "x", x, port.dtype)
-            handle = self._wide = self._wide or self._recipe.make(space)
+            if self._wide is None:
+                space.synchronize()
+                self._wide = self._recipe.make(space)
+            handle = self._wide
         x, residual = port.staged(space, "x", x), self._staged_residual(space, residual)
         if out is None:
             if self._reads_output:
@@ -288,9 +291,9 @@ class Function:
             if scale is not None:
                 _native.set_scale(self._handle, space.address(scale), context(space.stream()))
             _native.set_weights(self._handle, space.address(w), address_of(space, bias), context(space.stream()))
-        if self._recipe:
-            scale = self._recipe.scale if scale is None else scale
-            self._recipe, self._wide = _Recipe(self._recipe.request, w, bias, scale).widened(), None
+            if self._recipe:
+                recipe = _Recipe(self._recipe.request, w, bias, self._recipe.scale if scale is None else scale)
+                self._recipe, self._wide = recipe.widened(space) if space.allocates else None, None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the problem, the weights and the tuning choice, atomically."""

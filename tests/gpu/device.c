@@ -57,5 +57,6 @@ convolo_problem *test_layer_problem(const test_layer *layer) {
     assert_ok(convolo_problem_set_dilation(problem, 1, &layer->dilation));
     assert_ok(convolo_problem_set_mode(problem, rank, modes));
     assert_ok(convolo_problem_set_padding(problem, 1, (convolo_padding[]){CONVOLO_PAD_SAME}));
+    assert_ok(convolo_problem_set_layout(problem, layer->layout));
     return problem;
 }

@@ -31,6 +31,7 @@ void test_twin_collect(test_twin *twin, void *stream);
 typedef struct test_layer {
     convolo_type type;
     int64_t batch, in, out, groups, size[3], taps[3], stride, dilation;
+    convolo_layout layout;
 } test_layer;
 
 convolo_problem *test_layer_problem(const test_layer *layer);

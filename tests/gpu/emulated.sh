@@ -16,7 +16,8 @@ if [ $# -gt 0 ]; then
     "$@"
     exit
 fi
-for name in algorithms providers resident failures host_process; do
+for name in algorithms meaning providers resident failures host_process; do
     "tests/gpu/test_$name"
 done
-CUDA_VISIBLE_DEVICES=1 tests/gpu/test_algorithms 'every*' # the card with 99 KB of shared memory
+[ ! -x tests/gpu/check_candidates ] || tests/gpu/check_candidates "$(dirname "$0")/../../bench/workloads.tsv" 0 1 tiny_fir
+CUDA_VISIBLE_DEVICES=1 tests/gpu/test_algorithms 'large*' # the card with 99 KB of shared memory

@@ -1,4 +1,5 @@
 /* Every GPU algorithm on host arrays: the CPU's random problems, and shapes that reach each kernel's far corners. */
+#include "gpu/backend.h"
 #include "gpu/driver.h"
 #include "tests/gpu/device.h"
 #include "tests/support/check.h"
@@ -35,12 +36,17 @@ TEST(weight_gradients_match_the_reference) {
 }
 
 TEST(every_tile_variant_matches_the_reference) {
-    const bool roomy = cvl_gpu_this_card()->shared_bytes >= 136 * 1024; /* for a tile of 2^14 points */
     const struct {
         const char *algorithm;
         test_layer layer;
     } cases[] = {
         {"gemm", {CONVOLO_F32, 2, 16, 130, 1, {9, 11}, {3, 3}, 1, 1}},
+        {"gemm", {CONVOLO_F32, 2, 20, 130, 1, {5, 7}, {3, 3}, 1, 1, CONVOLO_CHANNELS_LAST}},
+        {"implicit", {CONVOLO_F32, 1, 3, 70, 1, {23, 21}, {3, 3}, 2, 1, CONVOLO_CHANNELS_LAST}},
+        {"channels", {CONVOLO_F32, 2, 12, 12, 12, {5, 43}, {2, 19}, 2, 1, CONVOLO_CHANNELS_LAST}},
+        {"tiled", {CONVOLO_F32, 1, 3, 2, 1, {150, 200}, {3, 2}, 1, 1}},
+        {"tiled", {CONVOLO_F64, 1, 1, 1, 1, {6000}, {11}, 1, 1}},
+        {"fft", {CONVOLO_F32, 1, 1, 1, 1, {45000}, {9}, 1, 1}},
         {"implicit", {CONVOLO_C128, 1, 10, 68, 2, {150}, {4}, 2, 1}},
         {"tiled", {CONVOLO_F32, 1, 23, 10, 1, {17, 40}, {3, 2}, 1, 1}},
         {"tiled", {CONVOLO_F32, 1, 2, 2, 2, {9000}, {43}, 4, 1}},
@@ -48,7 +54,6 @@ TEST(every_tile_variant_matches_the_reference) {
         {"winograd", {CONVOLO_F32, 1, 8, 6, 2, {19, 22}, {3, 3}, 1, 3}},
         {"winograd", {CONVOLO_F64, 2, 3, 4, 1, {4, 9, 11}, {3, 5, 4}, 1, 1}},
         {"winograd", {CONVOLO_F32, 1, 1024, 2, 1, {6, 6}, {5, 5}, 1, 1}},
-        {"shared", {CONVOLO_F32, 1, 1, 1, 1, {1500}, {roomy ? 3000 : 1500}, 1, 3}},
         {"shared", {CONVOLO_F64, 1, 1, 2, 1, {70, 90}, {9, 12}, 1, 1}},
         {"shared", {CONVOLO_C64, 1, 1, 1, 1, {7, 20, 32}, {3, 4, 5}, 1, 1}},
         {"four_step", {CONVOLO_F32, 3, 1, 2, 1, {9000}, {70}, 1, 40}},
@@ -60,6 +65,20 @@ TEST(every_tile_variant_matches_the_reference) {
         convolo_problem *problem = test_layer_problem(&cases[i].layer);
         test_checks checks = checks_of(0, false);
         checks.algorithm = cases[i].algorithm;
+        assert_true(test_check_stated(problem, &checks, &random) > 0);
+        convolo_problem_destroy(problem);
+    }
+}
+
+TEST(large_tiles_fit_the_cards_shared_memory) {
+    const bool roomy = cvl_gpu_this_card()->shared_bytes >= 136 * 1024; /* for a tile of 2^14 points */
+    const test_layer layers[] = {{CONVOLO_F32, 1, 1, 1, 1, {1500}, {roomy ? 3000 : 1500}, 1, 3},
+                                 {CONVOLO_C128, 1, 1, 1, 1, {60, 70}, {3, 3}, 1, 29}};
+    test_random random = test_seed(301);
+    for (int i = 0; i < CVL_COUNT(layers); i++) {
+        convolo_problem *problem = test_layer_problem(&layers[i]);
+        test_checks checks = checks_of(0, false);
+        checks.algorithm = i ? "tiled" : "shared";
         assert_true(test_check_stated(problem, &checks, &random) > 0);
         convolo_problem_destroy(problem);
     }
@@ -82,6 +101,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(layers_match_the_reference),
         cmocka_unit_test(weight_gradients_match_the_reference),
         cmocka_unit_test(every_tile_variant_matches_the_reference),
+        cmocka_unit_test(large_tiles_fit_the_cards_shared_memory),
         cmocka_unit_test(those_problems_reached_every_algorithm),
     };
     test_require_gpu();

@@ -4,6 +4,7 @@
 #include "api/tuning.h"
 #include "core/description.h"
 #include "core/library.h"
+#include "gpu/backend.h"
 #include "gpu/cost.h"
 #include "tests/gpu/device.h"
 #include "tests/support/test.h"

@@ -101,7 +101,30 @@ static void check_operation(convolo_operation operation, int count, int most_alg
 TEST(every_algorithm_serves_strided_arrays_on_the_gpu) { check_operation(CONVOLO_FORWARD, 24, 16); }
 TEST(transposed_convolutions_match_the_cpu) { check_operation(CONVOLO_TRANSPOSED, 16, 1); }
 TEST(input_gradients_match_the_cpu) { check_operation(CONVOLO_INPUT_GRADIENT, 16, 1); }
-TEST(weight_gradients_match_the_cpu) { check_operation(CONVOLO_WEIGHT_GRADIENT, 16, 1); }
+TEST(weight_gradients_match_the_cpu) { check_operation(CONVOLO_WEIGHT_GRADIENT, 16, 4); }
+
+TEST(a_workspace_limit_cuts_the_work_into_rounds) {
+    static const struct {
+        convolo_operation operation;
+        const char *algorithm;
+        test_layer layer;
+    } cases[] = {{CONVOLO_FORWARD, "gpu_gemm_cublas", {CONVOLO_F32, 3, 6, 10, 2, {25, 31}, {3, 3}, 1, 1}},
+                 {CONVOLO_FORWARD, "gpu_gemm_cublas", {CONVOLO_F64, 1, 8, 24, 2, {45, 31}, {1, 1}, 1, 1}},
+                 {CONVOLO_FORWARD, "gpu_winograd_cublas", {CONVOLO_F32, 3, 6, 10, 2, {25, 31}, {3, 3}, 1, 1}},
+                 {CONVOLO_FORWARD, "gpu_fft_cufft", {CONVOLO_F32, 3, 2, 3, 1, {5000}, {31}, 1, 1}},
+                 {CONVOLO_FORWARD, "gpu_fft_four_step", {CONVOLO_F32, 9, 1, 1, 1, {5000}, {31}, 1, 1}},
+                 {CONVOLO_WEIGHT_GRADIENT, "gpu_gemm_gradient", {CONVOLO_F32, 3, 6, 10, 2, {25, 31}, {3, 3}, 1, 1}},
+                 {CONVOLO_WEIGHT_GRADIENT, "gpu_fft_gradient", {CONVOLO_F32, 3, 2, 3, 1, {5000}, {31}, 1, 1}}};
+    for (int i = 0; i < 2 * CVL_COUNT(cases); i++) {
+        convolo_problem *problem = test_layer_problem(&cases[i / 2].layer);
+        problem->operation = cases[i / 2].operation;
+        problem->layout = (convolo_layout)(i % 2);
+        convolo_options options = {sizeof options, .memory = CONVOLO_MEMORY_GPU, .workspace_limit = 128 << 10,
+                                   .algorithm = cases[i / 2].algorithm};
+        check_plan(problem, &options, (uint64_t)i);
+        convolo_problem_destroy(problem);
+    }
+}
 
 static const test_layer small_layer = {CONVOLO_F32, 1, 2, 2, 2, {12, 14}, {3, 3}, 1, 1};
 
@@ -226,6 +249,7 @@ int main(void) {
         cmocka_unit_test(transposed_convolutions_match_the_cpu),
         cmocka_unit_test(input_gradients_match_the_cpu),
         cmocka_unit_test(weight_gradients_match_the_cpu),
+        cmocka_unit_test(a_workspace_limit_cuts_the_work_into_rounds),
         cmocka_unit_test(no_candidate_fails_the_tuners_checks),
         cmocka_unit_test(host_arrays_stay_on_the_cpu_unless_the_gpu_is_asked_for),
         cmocka_unit_test(a_host_pointer_is_refused_before_any_kernel_meets_it),

@@ -20,7 +20,14 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch ha
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
 def device(request):
     torch.manual_seed(0)
-    return request.param
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield request.param
+
+
+def test_tf32_follows_pytorchs_switch():
+    for allowed in False, True:
+        with torch.backends.cudnn.flags(allow_tf32=allowed):
+            assert convolo.torch._kernels.allows_tf32() is allowed
 
 
 def close(got, want, note=""):

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from .. import _native
 from .._cache import on_clearing
+from .._geometry import TF32
 from .._library import fail
 from .._native import CACHED_PLANS, FORWARD, INPUT_GRADIENT, TRANSPOSED, WEIGHT_GRADIENT, Layout, Request, Sizes, plans
 from .._options import context
@@ -47,11 +48,19 @@ def _request(
     return make_request(operation, x, w, y.strides, *settings_of(form, threads, on_gpu), *types)
 
 
+def allows_tf32() -> bool:
+    """PyTorch's own switch for convolutions on CUDA. From 2.9 on, the old name may refuse to answer."""
+    newer = getattr(torch.backends.cudnn, "conv", None)
+    return bool(torch.backends.cudnn.allow_tf32 if newer is None else newer.fp32_precision == "tf32")
+
+
 def _run_plan(run: Any, operation: int, x: Tensor, w: Tensor, y: Tensor, form: Form, *arguments: Tensor | None) -> None:
     """x, w and y are the forward convolution's, in whichever role."""
     layouts = layout_of(x), layout_of(w), layout_of(y)
     request = _request(operation, *layouts, form, torch.get_num_threads(), x.is_cuda, x.dtype, y.dtype)
     if x.is_cuda:
+        if allows_tf32():
+            request = request._replace(geometry=request.geometry._replace(flags=request.geometry.flags | TF32))
         with torch.cuda.device(x.device):
             run(plans[request], *map(address_of, arguments), context(torch.cuda.current_stream().cuda_stream))
         return
@@ -61,11 +70,9 @@ def _run_plan(run: Any, operation: int, x: Tensor, w: Tensor, y: Tensor, form: F
     _workspace.give_back(workspace)
 
 
-def _usable_type(dtype: torch.dtype, sums: torch.dtype, form: Form, on_gpu: bool) -> torch.dtype:
-    """The CPU's algorithms read and write half precision in place."""
-    if dtype is sums or on_gpu or SUMS[dtype] is not sums or settings_of(form)[1].asks_for_gpu():
-        return sums
-    return dtype
+def _usable_type(dtype: torch.dtype, sums: torch.dtype) -> torch.dtype:
+    """The library reads and writes half precision in place."""
+    return dtype if SUMS[dtype] is sums else sums
 
 
 def _as_type(tensor: Tensor, dtype: torch.dtype) -> Tensor:
@@ -95,7 +102,7 @@ class _Call:
         self.strides = dense_strides(self.shape, gives_channels_last(x, w))
         self.dtype = result_type(x, w, bias, self.shape[1], dtype)
         self.sums, self.operation, self.form = SUMS[self.dtype], TRANSPOSED if transposed else FORWARD, form
-        self.types = tuple(_usable_type(each, self.sums, form, x.is_cuda) for each in (x.dtype, self.dtype))
+        self.types = tuple(_usable_type(each, self.sums) for each in (x.dtype, self.dtype))
         self.is_in_place = x.is_cpu and self.types == (x.dtype, self.dtype)
         is_dense = bias is None or (bias.dtype is self.sums and bias.is_contiguous())
         self.reads_weights_in_place = w.dtype is self.sums and is_dense
@@ -171,8 +178,8 @@ def _streamed(dy: Tensor, dtype: torch.dtype) -> Tensor:
 def input_gradient(dy: Tensor, w: Tensor, shape: Sizes, channels_last: bool, dtype: torch.dtype, form: Form) -> Tensor:
     result_type(dy, w, None, 0, dtype)
     sums = SUMS[dtype]
-    dx = new_dense(dy, tuple(shape), channels_last, _usable_type(dtype, sums, form, dy.is_cuda))
-    dy, w = _streamed(dy, _usable_type(dy.dtype, sums, form, dy.is_cuda)), _as_type(w, sums)
+    dx = new_dense(dy, tuple(shape), channels_last, _usable_type(dtype, sums))
+    dy, w = _streamed(dy, _usable_type(dy.dtype, sums)), _as_type(w, sums)
     _run_plan(_native.run_input_gradient, INPUT_GRADIENT, dx, w, dy, form, dy, w, dx)
     return _as_type(dx, dtype)
 

@@ -17,6 +17,7 @@ namespace emulator {
 
 std::recursive_mutex lock;
 long resources;
+Watcher watcher;
 
 struct Allocation {
     size_t bytes;
@@ -50,14 +51,15 @@ using Instant = std::chrono::steady_clock::time_point;
 
 struct Card {
     const char *name;
-    int shared_bytes, double_slowness;
+    int shared_bytes, double_slowness, multiprocessors;
     bool started;
     std::map<CUkernel, int> enlarged;
 };
 
-static constexpr int default_shared_bytes = 48 * 1024;
-static Card all_cards[] = {{"emulator (not a GPU)", 163 * 1024, 2, false, {}},
-                           {"small emulator (not a GPU)", 99 * 1024, 64, false, {}}};
+static constexpr int static_shared_bytes = 128; /* of largest_in_block, which counts against the limits */
+static constexpr int default_shared_bytes = 48 * 1024 - static_shared_bytes;
+static Card all_cards[] = {{"emulator (not a GPU)", 163 * 1024, 2, 8, false, {}},
+                           {"small emulator (not a GPU)", 99 * 1024, 64, 8, false, {}}};
 static Card *cards = all_cards; /* a card's address is its context */
 static std::chrono::milliseconds start_up;
 static std::set<CUstream> capturing;
@@ -101,6 +103,13 @@ void emulator_slow_start(long milliseconds) {
 void emulator_work_area_factor(long factor) { work_area_factor = factor; }
 size_t emulator_blas_workspace_bytes() { return blas_workspace_bytes; }
 
+/* For counting instructions. The first card takes an H100's size, so that plans are the same as there. */
+void emulator_only_watch(Watcher wanted) {
+    watcher = wanted;
+    cards->shared_bytes = 227 * 1024;
+    cards->multiprocessors = 132;
+}
+
 CUresult cuInit(unsigned) {
     const char *visible = std::getenv("CUDA_VISIBLE_DEVICES");
     cards = all_cards + (visible && std::string(visible) == "1");
@@ -139,6 +148,8 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     if (attribute == CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)
         return give(value, cards[device].double_slowness);
+    if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+        return give(value, cards[device].multiprocessors);
     return give(value,
                 attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN ? cards[device].shared_bytes : 8);
 }
@@ -206,6 +217,13 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream)
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemsetD8Async(CUdeviceptr memory, unsigned char value, size_t bytes, CUstream) {
+    ENTER;
+    EXPECT(on_device((void *)memory, bytes));
+    std::memset((void *)memory, value, bytes);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute, CUdeviceptr memory) {
     return on_device((void *)memory) ? give((unsigned *)value, CU_MEMORYTYPE_DEVICE) : CUDA_ERROR_INVALID_VALUE;
 }
@@ -248,13 +266,14 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *, CUjit_option *, voi
 }
 
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
-    give(kernel, dlsym(library, name));
+    static std::set<std::string> names;
+    give(kernel, watcher ? names.insert(name).first->c_str() : (const char *)dlsym(library, name));
     return *kernel ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuKernelSetAttribute(CUfunction_attribute, int bytes, CUkernel kernel, CUdevice device) {
     ENTER;
-    if (bytes > cards[device].shared_bytes)
+    if (bytes + static_shared_bytes > cards[device].shared_bytes)
         return CUDA_ERROR_INVALID_VALUE;
     cards[device].enlarged[kernel] = bytes;
     return CUDA_SUCCESS;
@@ -264,7 +283,10 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned, unsigned, 
                         unsigned bytes, CUstream, void **arguments, void **) {
     ENTER;
     EXPECT((int)bytes <= std::max(card().enlarged[(CUkernel)kernel], default_shared_bytes));
-    run_grid((Kernel)kernel, arguments[0], blocks, threads, bytes);
+    if (watcher)
+        watcher((const char *)kernel, blocks, threads, arguments[0]);
+    else
+        run_grid((Kernel)kernel, arguments[0], blocks, threads, bytes);
     return CUDA_SUCCESS;
 }
 

@@ -30,6 +30,10 @@ extern long resources;
 extern long work_area_factor;
 extern size_t blas_workspace_bytes;
 
+/* Not NULL: it is told of each launch, and neither kernels nor libraries compute anything. */
+using Watcher = void (*)(const char *kernel, unsigned blocks, unsigned threads, const void *arguments);
+extern Watcher watcher;
+
 void run_grid(Kernel body, const void *its_arguments, unsigned blocks, unsigned threads, size_t shared_bytes);
 
 } // namespace emulator

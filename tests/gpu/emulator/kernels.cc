@@ -1,8 +1,9 @@
 /* The kernels' own source, compiled for the host. */
 #include "tests/gpu/emulator/shim.h"
 
+#include "core/round_off.h"
+#include "gpu/kernels/bands.cuh"
 #include "gpu/kernels/butterflies.cuh"
-#include "gpu/kernels/tiles.cuh"
 
 namespace channels_file {
 #include "gpu/kernels/channels.cu"
@@ -15,6 +16,9 @@ namespace gemm_file {
 }
 namespace gradient_file {
 #include "gpu/kernels/gradient.cu"
+}
+namespace matrices_file {
+#include "gpu/kernels/matrices.cu"
 }
 namespace plain_file {
 #include "gpu/kernels/plain.cu"

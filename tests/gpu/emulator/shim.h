@@ -2,9 +2,7 @@
 #ifndef CVL_TESTS_GPU_EMULATOR_SHIM_H
 #define CVL_TESTS_GPU_EMULATOR_SHIM_H
 
-#include <algorithm>
-#include <cmath>
-#include <cstdint>
+#include "tests/gpu/emulator/floats.h"
 
 namespace emulator {
 struct Index {
@@ -14,20 +12,21 @@ struct Index {
 #pragma GCC visibility push(hidden)
 extern Index thread_index, block_index, block_size;
 extern void *shared;
-bool barrier(bool vote);
+/* Gives the largest of the block's votes. */
+unsigned barrier(unsigned vote);
 void start_copy(void *to, const void *from, int bytes);
 void commit_copies();
 void wait_for_copies(int pending);
 void check_block_size(unsigned most);
+void check_whole_warps();
 #pragma GCC visibility pop
 } // namespace emulator
 
 #define threadIdx emulator::thread_index
 #define blockIdx emulator::block_index
 #define blockDim emulator::block_size
-#define __device__
-#define __noinline__
 #define DEVICE inline
+#define OUTLINED static __attribute__((noinline, unused))
 #define UNROLL
 #define NO_UNROLL
 
@@ -38,14 +37,16 @@ void check_block_size(unsigned most);
     }
 
 using emulator::commit_copies;
-using std::fabs;
-using std::fmax;
-using std::isfinite;
-using std::max;
-using std::min;
 
-inline void __syncthreads() { emulator::barrier(false); }
-inline bool __syncthreads_or(bool vote) { return emulator::barrier(vote); }
+inline void __syncthreads() { emulator::barrier(0); }
+inline int __syncthreads_or(bool vote) { return (int)emulator::barrier(vote); }
+inline void raise_word(unsigned *word, unsigned value) { *word = max(*word, value); }
+
+inline unsigned largest_in_block(unsigned value) {
+    emulator::check_whole_warps();
+    return emulator::barrier(value);
+}
+
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned)((uint64_t)a * b >> 32); }
 
 template <typename R> void sincospi(R half_turns, R *sine, R *cosine) {

@@ -38,7 +38,7 @@ Fiber fibers[most_threads];
 Place scheduler;
 Kernel kernel;
 const void *arguments;
-bool votes, verdict;
+unsigned votes, verdict;
 
 /* The built-in jumps make no system call, as swapcontext does, and sanitizers do not intercept them. */
 __attribute__((noinline, no_sanitize("address", "undefined"))) void jump(Place to) { __builtin_longjmp(to, 1); }
@@ -79,7 +79,7 @@ void run_block(unsigned threads) {
         fibers[i].finished = false;
     for (unsigned finished = 0; finished < threads;) {
         verdict = votes;
-        votes = false;
+        votes = 0;
         for (unsigned i = 0; i < threads; i++) {
             thread_index.x = block_index.x % 2 ? threads - 1 - i : i;
             Fiber &fiber = fibers[thread_index.x];
@@ -92,8 +92,8 @@ void run_block(unsigned threads) {
 
 } // namespace
 
-bool barrier(bool vote) {
-    votes |= vote;
+unsigned barrier(unsigned vote) {
+    votes = max(votes, vote);
     transfer(fibers[thread_index.x].place, scheduler);
     return verdict;
 }
@@ -116,6 +116,7 @@ void wait_for_copies(int pending) {
 }
 
 void check_block_size(unsigned most) { EXPECT(block_size.x <= most); }
+void check_whole_warps() { EXPECT(block_size.x % 32 == 0); }
 
 void run_grid(Kernel body, const void *its_arguments, unsigned blocks, unsigned threads, size_t shared_bytes) {
     EXPECT(blocks > 0 && threads > 0 && threads <= most_threads);
