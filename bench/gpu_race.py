@@ -1,7 +1,9 @@
-"""Races convolo against cuDNN and torch.fft on arrays that are already on the GPU, with TF32 off.
+"""Races convolo against cuDNN and torch.fft on arrays that are already on the GPU: forward, and then backward.
 
-Every contender is replayed from a CUDA graph, so the times are the GPU's and not Python's. The peers get their best
-layout and transform length, a cached spectrum, and zero padding whatever the row's mode.
+Every contender is replayed from a CUDA graph, so the times, in microseconds, are the GPU's and not Python's. Each row
+runs in both layouts. convolo has the default effort, and forward also a short measuring. Ratios are at equal precision,
+with TF32 off; the last columns have it on for both sides. The peers get their best transform length, a cached spectrum,
+and zero padding whatever the row's mode.
 """
 
 from __future__ import annotations
@@ -10,7 +12,9 @@ import itertools
 import math
 import statistics
 import sys
+import time
 from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,11 +24,15 @@ from workloads import Row
 
 import convolo
 
-TARGETS = {"signal": 2.0, "image": 2.0, "depthwise": 2.0, "padded": 1.0, "wide": 1.0, "cnn": 0.7}
+TARGETS = {"signal": 2.0, "image": 2.0, "depthwise": 2.0, "padded": 1.0, "wide": 1.0, "cnn": 0.8}
+BACKWARD_TARGET = 3.0  # at most, over the forward time
 NUMPY_MODES = {"zeros": "constant", "replicate": "edge", "circular": "wrap"}
 MULTIPLY_ADDS_PER_SECOND = 6e13  # more than any card does without its tensor cores
 LARGEST_SPECTRUM = 1 << 27  # elements; beyond it, reading the kernel's spectrum alone loses the race
-CALLS_IN_GRAPH = 10
+CALLS_IN_GRAPH = 5
+MEASURING_SECONDS = 0.1
+TF32_TOLERANCE = 2e-3
+DEVICE = "cuda"
 
 Call = Callable[[], object]
 
@@ -49,7 +57,7 @@ def extended(row: Row, x: Tensor, mode: str) -> Tensor:
     for axis, widths in enumerate(pads(row), 2):
         index = np.pad(np.arange(1, x.shape[axis] + 1), widths, NUMPY_MODES.get(mode, mode))  # type: ignore[call-overload]
         with_zero = torch.cat([torch.zeros_like(x.narrow(axis, 0, 1)), x], axis)
-        x = with_zero.index_select(axis, torch.from_numpy(index).cuda())
+        x = with_zero.index_select(axis, torch.from_numpy(index).to(DEVICE))
     return x
 
 
@@ -100,14 +108,14 @@ def fft_calls(row: Row, x: Tensor, w: Tensor) -> Iterator[Call]:
             yield fft_call(row, x, w, list(lengths), crop)
 
 
-def cudnn_calls(row: Row, x: Tensor, w: Tensor) -> Iterator[Call]:
-    symmetric = all(before == after for before, after in pads(row))
-    padding = [before if symmetric else 0 for before, _ in pads(row)]
-    x = x if symmetric else extended(row, x, "zeros")
-    yield library_call(row, x, w, padding)
-    if row.cin > 1 and len(row.size) > 1:
-        last = torch.channels_last if len(row.size) == 2 else torch.channels_last_3d
-        yield library_call(row, x.contiguous(memory_format=last), w.contiguous(memory_format=last), padding)
+def padded_for_cudnn(row: Row, x: Tensor) -> tuple[Tensor, list[int]]:
+    if all(before == after for before, after in pads(row)):
+        return x, [before for before, _ in pads(row)]
+    return laid_out(extended(row, x, "zeros"), x.stride(1) == 1), [0] * len(row.size)
+
+
+def laid_out(tensor: Tensor, channels_last: bool) -> Tensor:
+    return tensor.movedim(1, -1).contiguous().movedim(-1, 1) if channels_last else tensor.contiguous()
 
 
 def reference(row: Row, x: Tensor, w: Tensor) -> Tensor:
@@ -126,9 +134,11 @@ def microseconds(call: Call) -> float:
         call()
     graph = torch.cuda.CUDAGraph()
     graph.capture_begin()
-    for _ in range(CALLS_IN_GRAPH):
-        call()
-    graph.capture_end()
+    try:
+        for _ in range(CALLS_IN_GRAPH):
+            call()
+    finally:  # or the stream would be lost to all later cases
+        graph.capture_end()
     marks = [torch.cuda.Event(enable_timing=True) for _ in range(8)]
     for mark in marks:
         graph.replay()
@@ -138,48 +148,171 @@ def microseconds(call: Call) -> float:
     return statistics.median(times) * 1000 / CALLS_IN_GRAPH
 
 
-def race(row: Row, effort: str) -> tuple[float, bool]:
-    """Prints the row. Returns the faster peer's time over convolo's, and whether convolo's result was right."""
-    dtype = getattr(torch, row.dtype)
-    x = torch.randn(row.batch, row.cin, *row.size, dtype=dtype, device="cuda")
-    w = torch.randn(row.cout, row.cin // row.groups, *row.kernel, dtype=dtype, device="cuda")
-    geometry = {"stride": row.stride, "dilation": row.dilation, "groups": row.groups, "padding": pads(row)}
-    function = convolo.Function(x, w, mode=row.mode, effort=effort, **geometry)  # type: ignore[arg-type]
-    y = torch.as_tensor(function(x))
-    ours = microseconds(lambda: function(x, out=y))
-    expected = reference(row, x.normal_(), w)
-    function(x, out=y.fill_(math.nan))
-    error = float((y - expected).norm() / expected.norm())
+def cudnn_microseconds(call: Call, tf32: bool) -> float:
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=tf32):
+        return microseconds(call)
 
+
+def error_of(got: Tensor, expected: Tensor) -> float:
+    return float((got - expected).norm() / expected.norm())
+
+
+class Case:
+    """One row in one layout."""
+
+    def __init__(self, row: Row, channels_last: bool) -> None:
+        self.row, self.name = row, f"{row.name} | {'last' if channels_last else 'first'}"
+        shapes = (row.batch, row.cin, *row.size), (row.cout, row.cin // row.groups, *row.kernel)
+        self.x, self.w = (
+            laid_out(torch.randn(shape, dtype=getattr(torch, row.dtype), device=DEVICE), channels_last)
+            for shape in shapes
+        )
+        self.keywords: dict[str, Any] = {"stride": row.stride, "dilation": row.dilation, "groups": row.groups}
+        self.keywords |= {"padding": pads(row), "mode": row.mode}
+        self.tolerance = 1e-13 if row.dtype in ("float64", "complex128") else 1e-5
+        self.has_tf32 = row.dtype == "float32" and row.cout > row.groups
+
+    def is_hopeless_for_cudnn(self, y: Tensor, rival: float) -> bool:
+        """With one input channel it sums directly, which takes seconds for the longest kernels and cannot win there."""
+        return (
+            self.row.cin == self.row.groups and y.numel() * self.w[0].numel() / MULTIPLY_ADDS_PER_SECOND * 1e6 > rival
+        )
+
+
+class Result(NamedTuple):
+    ours: float
+    peer: float
+    excess: float  # the worst error over its tolerance
+
+
+def show(case: Case, algorithm: str, times: list[float], result: Result) -> Result:
+    cells = " | ".join("-" if math.isinf(each) else f"{each:.1f}" for each in times)
+    ratio = "-" if math.isinf(result.peer) else f"{result.peer / result.ours:.2f}"
+    verdict = f"{result.excess:.2f}" if result.excess <= 1 else f"WRONG: {result.excess:.2g}"
+    print(f"| {case.name} | {algorithm} | {ratio} | {verdict} | {cells} |", flush=True)
+    return result
+
+
+def worst(excesses: list[float]) -> float:
+    return max(math.inf if math.isnan(each) else each for each in excesses)
+
+
+def race_forward(case: Case) -> Result:
+    row, x, w = case.row, case.x, case.w
+    expected, excesses, names = reference(row, x, w), [], []
+
+    def ours(tolerance: float, **options: Any) -> float:
+        function = convolo.Function(x, w, **case.keywords, **options)
+        y = torch.as_tensor(function(x))
+        taken = microseconds(lambda: function(x, out=y))
+        function(x, out=y.fill_(math.nan))
+        excesses.append(error_of(y, expected) / tolerance)
+        names.append(function.algorithm.removeprefix("gpu_"))
+        return taken
+
+    default, measured = ours(case.tolerance), ours(case.tolerance, effort="measure", time_limit=MEASURING_SECONDS)
     fft = min(map(microseconds, fft_calls(row, x, w)), default=math.inf)
-    # With one input channel cuDNN sums directly, which takes seconds for the longest kernels and cannot win there.
-    hopeless = row.cin == row.groups and y.numel() * w[0].numel() / MULTIPLY_ADDS_PER_SECOND * 1e6 > fft
-    cudnn = math.inf if hopeless else min(map(microseconds, cudnn_calls(row, x, w)))
-    ratio, right = min(cudnn, fft) / ours, error <= (1e-13 if row.dtype in ("float64", "complex128") else 1e-5)
-    peers = " | ".join("-" if math.isinf(time) else f"{time:.1f}" for time in (cudnn, fft))
-    verdict = f"{error:.0e}" if right else f"WRONG: {error:.0e}"
-    print(f"| {row.name} | {function.algorithm} | {ours:.1f} | {peers} | {ratio:.2f} | {verdict} |", flush=True)
-    return ratio, right
+    padded, padding = padded_for_cudnn(row, x)
+    call = library_call(row, padded, w, padding)
+    cudnn = math.inf if case.is_hopeless_for_cudnn(expected, fft) else cudnn_microseconds(call, False)
+    tf32 = [ours(TF32_TOLERANCE, tf32=True), cudnn_microseconds(call, True)] if case.has_tf32 else [math.inf] * 2
+    result = Result(default, min(cudnn, fft), worst(excesses))
+    return show(case, ", ".join(names), [default, measured, cudnn, fft, *tf32], result)
+
+
+def race_backward(case: Case, forward: Result) -> Result:
+    row, x, w = case.row, case.x, case.w
+    leaves = [each.detach().to(torch.promote_types(each.dtype, torch.float64)).requires_grad_() for each in (x, w)]
+    y = reference(row, *leaves)
+    dy = laid_out(torch.randn(y.shape, dtype=x.dtype, device=DEVICE), x.stride(1) == 1)
+    with torch.backends.cudnn.flags(enabled=False):
+        expected = torch.autograd.grad(y, leaves, dy.to(y.dtype))
+    excesses: list[float] = []
+
+    def ours(tolerance: float, tf32: bool) -> float:
+        gradients = convolo.conv_backward(dy, x, w, tf32=tf32, **case.keywords)
+        excesses.extend(error_of(got, wanted) / tolerance for got, wanted in zip(gradients, expected, strict=False))
+        return microseconds(lambda: convolo.conv_backward(dy, x, w, tf32=tf32, **case.keywords))
+
+    padded, padding = padded_for_cudnn(row, x)
+    geometry = row.stride, padding, row.dilation, False, [0] * len(row.size), row.groups
+
+    def call() -> object:
+        return torch.ops.aten.convolution_backward(dy, padded, w, [row.cout], *geometry, [True] * 3)
+
+    default = ours(case.tolerance, False)
+    skipped = x.is_complex() or case.is_hopeless_for_cudnn(dy, forward.peer)
+    cudnn = math.inf if skipped else cudnn_microseconds(call, False)
+    tf32 = [ours(TF32_TOLERANCE, True), cudnn_microseconds(call, True)] if case.has_tf32 else [math.inf] * 2
+    return show(case, f"{default / forward.ours:.1f}", [default, cudnn, *tf32], Result(default, cudnn, worst(excesses)))
+
+
+Results = dict[tuple[Row, bool], Result]
+
+
+def race_all(
+    title: str, cases: list[tuple[Row, bool]], race: Callable[[tuple[Row, bool]], Result], deadline: float
+) -> tuple[Results, bool]:
+    """Gives the results, and whether all that started were right. A case that fails does not stop the rest."""
+    print(f"\n| {title} |\n" + "|---" * (title.count("|") + 1) + "|")
+    results, failed = {}, False
+    for done, (row, channels_last) in enumerate(cases):
+        if time.monotonic() > deadline:
+            print(f"Out of time, with {len(cases) - done} cases left.")
+            break
+        try:
+            results[row, channels_last] = race((row, channels_last))
+        except (RuntimeError, ValueError, MemoryError) as error:
+            print(f"| {row.name} | {'last' if channels_last else 'first'} | FAILED: {error} |", flush=True)
+            failed = True
+    return results, not failed and all(result.excess <= 1 for result in results.values())
+
+
+def summarize(forward: Results, backward: Results) -> None:
+    """Each side has its faster layout."""
+    print(f"\n| class | rows | mean ratio | lowest | target | backward over forward, at most {BACKWARD_TARGET} |")
+    print("|---" * 6 + "|")
+    for kind in dict.fromkeys(row.kind for row, _ in forward):
+        rows = {
+            row: [each for (other, _), each in forward.items() if other == row]
+            for row, _ in forward
+            if row.kind == kind
+        }
+        ratios = [min(each.peer for each in both) / min(each.ours for each in both) for both in rows.values()]
+        shares = [result.ours / forward[case].ours for case, result in backward.items() if case[0].kind == kind]
+        share = f"{statistics.geometric_mean(shares):.1f}" if shares else "-"
+        mean = statistics.geometric_mean(ratios)
+        print(f"| {kind} | {len(rows)} | {mean:.2f} | {min(ratios):.2f} | {TARGETS.get(kind, '-')} | {share} |")
 
 
 def main() -> int:
     parser = workloads.parser(__doc__)
-    parser.add_argument("--effort", default="exhaustive", choices=("estimate", "measure", "exhaustive"))
-    arguments = parser.parse_args()
+    parser.add_argument("--within", type=float, default=math.inf, help="seconds, of which backward has the last 40%%")
+    arguments, start = parser.parse_args(), time.monotonic()
     if not torch.cuda.is_available():
         raise SystemExit("this benchmark needs a GPU, and a PyTorch that was built for CUDA")
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = False
     rows = [row for row in workloads.select(workloads.read(arguments.table), arguments.only) if row.kind != "tiny"]
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}\n")
-    print("| row | algorithm | convolo (us) | cuDNN (us) | torch.fft (us) | ratio | error |\n" + "|---" * 7 + "|")
+    # The classes take turns, so that a run that ends early has seen them all.
+    rows = sorted(rows, key=lambda row: [other for other in rows if other.kind == row.kind].index(row))
+    cases = [(row, last) for row in rows for last in (False, True)[: 1 + (row.cin > 1)]]
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
+    title = "row | channels | {} | ratio | error over its bound | convolo | {} | convolo TF32 | cuDNN TF32"
     with torch.cuda.stream(torch.cuda.Stream()):  # the default stream cannot be captured
-        results = {row: race(row, arguments.effort) for row in rows}
-    print("\n| class | geometric mean | lowest | target |\n" + "|---" * 4 + "|")
-    for kind in dict.fromkeys(row.kind for row in rows):
-        ratios = [ratio for row, (ratio, _) in results.items() if row.kind == kind]
-        print(f"| {kind} | {statistics.geometric_mean(ratios):.2f} | {min(ratios):.2f} | {TARGETS.get(kind, '-')} |")
-    return 0 if all(right for _, right in results.values()) else 1
+        forward, forward_right = race_all(
+            title.format("algorithms", "measured | cuDNN | torch.fft"),
+            cases,
+            lambda case: race_forward(Case(*case)),
+            start + 0.6 * arguments.within,
+        )
+        backward, backward_right = race_all(
+            title.format("backward over forward", "cuDNN"),
+            list(forward),
+            lambda case: race_backward(Case(*case), forward[case]),
+            start + arguments.within,
+        )
+    summarize(forward, backward)
+    return 0 if forward_right and backward_right else 1
 
 
 if __name__ == "__main__":
