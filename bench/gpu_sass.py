@@ -268,6 +268,11 @@ class Thread:
                 self.put(o[0], value != 0)
         elif name == "PLOP3":
             self.put(o[0], look_up(self.word(o[5]), *map(self.truth, o[2:5])) & 1)
+        elif name == "R2P":
+            source, _, byte = o[1].partition(".B")
+            for i in range(7):
+                if self.word(o[2]) >> i & 1:
+                    self.put(f"P{i}", self.word(source) >> (8 * int(byte or 0) + i) & 1)
         elif name == "CS2R":
             self.put(o[0], 0, 0)
         elif name in ("B2R", "FCHK", "MATCH"):  # no thread votes, no division is hard, and no warp agrees

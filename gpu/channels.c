@@ -42,7 +42,7 @@ static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estima
     int64_t each = parameters[VECTORS] ? cvl_gpu_vector(p) : 1;
     int64_t chunks = cvl_min(last->stride, last->taps) * cvl_ceil_div(last->taps, last->stride * CVL_GPU_RUN);
     double each_tap = 8 + (double)each * CVL_GPU_RUN * cvl_gpu_arithmetic_cost(p->type);
-    double each_row = 50 + (160 + 15 * (double)each) * (double)chunks + (double)last->taps * each_tap;
+    double each_row = 70 + (140 + 5 * (double)each) * (double)chunks + (double)last->taps * each_tap;
     cvl_gpu_add_kernel(cost, grid_of(threads_of(p, each)),
                        250 + 50 * (double)each + (double)(p->axis[0].taps * p->axis[1].taps) * each_row,
                        cvl_gpu_array_bytes(p));

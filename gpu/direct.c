@@ -124,10 +124,11 @@ static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estima
     double chunks = taps / (double)run_length * (double)cvl_ceil_div(run_length, 8);
     /* A load from shared memory takes four issue slots' time, but runs beside the arithmetic. */
     double loads = chunks * (parameters[ROWS] + 6) + taps * (1 + parameters[OUTPUTS] / 4.0);
-    double copied =
-        copied_rows(p, &at) ? interior_share(at.across_tiles) * (is_signal(p) ? 1 : interior_share(at.down_tiles)) : 0;
-    double located = (cvl_gpu_has_plain_rows(p) ? 25 : 70) + 70 / (double)at.stage_channels;
-    double staging = (double)at.vectors / at.grid.threads * (8 * copied + located * (1 - copied));
+    const cvl_axis *last = &p->axis[2];
+    bool has_whole_vectors = !is_signal(p) && last->mode == CONVOLO_MODE_ZEROS && last->n % cvl_gpu_vector(p) == 0;
+    double copied = !copied_rows(p, &at) ? 0 : has_whole_vectors ? 1 : interior_share(at.across_tiles);
+    double located = (cvl_gpu_has_plain_rows(p) ? 45 : 80) + 90 / (double)at.stage_channels;
+    double staging = (double)at.vectors / at.grid.threads * (15 * copied + located * (1 - copied));
     double each_plane = taps * sums * cvl_gpu_arithmetic_cost(p->type) + 2 * loads + staging + 30 * (double)at.runs;
     cvl_gpu_add_kernel(cost, at.grid, 250 + planes * each_plane + 10 * sums + 60 * parameters[OUTPUTS],
                        cvl_gpu_row_traffic(p));

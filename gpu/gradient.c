@@ -7,7 +7,7 @@
 enum { SPLITS };
 
 #define MOST_THREAD_RUNS (CVL_GPU_LONGEST_SUM / 8 / CVL_GPU_RUN)
-#define FEWEST_THREAD_RUNS 4 /* to pay for adding up the block */
+#define FEWEST_THREAD_RUNS 6 /* to pay for adding up the block */
 #define BLOCKS_TO_FILL 4     /* a multiprocessor */
 #define WARP_BITS 5
 #define BLOCK_BITS 8
@@ -91,7 +91,7 @@ static cvl_gpu_problem walked_arguments(const cvl_gpu_job *job) {
 
 static void add_sums(cvl_estimate *cost, const cvl_problem *p, const layout *at, double taps, double bytes) {
     double runs = (double)cvl_ceil_div((int64_t)at->a.split_runs << at->a.lane_bits, at->grid.threads);
-    double each_run = 150 + (taps > 0) * 150 + taps * CVL_GPU_RUN * cvl_gpu_arithmetic_cost(p->type);
+    double each_run = 150 + (taps > 0) * 170 + taps * CVL_GPU_RUN * cvl_gpu_arithmetic_cost(p->type);
     cvl_gpu_add_kernel(cost, at->grid, 150 + runs * each_run + (taps + 1) * 100, bytes);
 }
 

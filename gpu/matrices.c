@@ -15,6 +15,7 @@ cvl_gpu_columns cvl_gpu_lay_out_columns(const cvl_problem *p, int64_t slices, in
         .lines = cvl_gpu_divide_by(cvl_ceil_div(by_pixel ? p->group_in : slices * pixels, cvl_gpu_vector(p))),
         .slice = cvl_gpu_divide_by(pixels),
         .groups = cvl_gpu_divide_by(p->groups),
+        .group_in = cvl_gpu_divide_by(p->group_in),
         .pitch = by_pixel ? padded(terms) : pixels};
     c.group_stride = c.pitch * (by_pixel ? pixels : terms);
     c.slice_stride = p->groups * c.group_stride;
@@ -30,19 +31,20 @@ cvl_gpu_matrix cvl_gpu_columns_matrix(const cvl_gpu_columns *c) {
     return (cvl_gpu_matrix){c->columns, c->pitch, c->group_stride, c->by_pixel};
 }
 
-static cvl_gpu_grid columns_grid(const cvl_gpu_columns *c, int64_t group_in) {
-    return cvl_gpu_flat_grid((c->by_pixel ? c->count : group_in) * c->groups.value * c->lines.value);
+static cvl_gpu_grid columns_grid(const cvl_gpu_columns *c) {
+    return cvl_gpu_flat_grid((c->by_pixel ? c->count : c->group_in.value) * c->groups.value * c->lines.value);
 }
 
 void cvl_gpu_add_columns(cvl_estimate *estimate, const cvl_problem *p, const cvl_gpu_columns *c) {
     double bytes = (double)cvl_gpu_columns_bytes(p, c), taps = (double)cvl_taps(p);
-    cvl_gpu_add_kernel(estimate, columns_grid(c, p->group_in), c->by_pixel ? 100 + 100 * taps : 250 + 120 * taps,
+    cvl_gpu_add_kernel(estimate, columns_grid(c),
+                       150 + (c->by_pixel || p->axis[2].out % cvl_gpu_vector(p) == 0 ? 105 : 190) * taps,
                        bytes + bytes / taps);
 }
 
 convolo_status cvl_gpu_make_columns(const cvl_gpu_job *job, const cvl_gpu_columns *c) {
     static cvl_gpu_kernel kernel = {.name = "cvl_im2col"};
-    return cvl_gpu_launch(&kernel, job->problem->type, columns_grid(c, c->problem.group_in), c, job->stream);
+    return cvl_gpu_launch(&kernel, job->problem->type, columns_grid(c), c, job->stream);
 }
 
 cvl_gpu_sums cvl_gpu_lay_out_sums(const cvl_problem *p, int64_t splits, int64_t pixels, bool stacked) {

@@ -98,6 +98,7 @@ typedef struct cvl_gpu_columns {
     convolo_storage format; /* native, or x's 16-bit float */
     int first, count, by_pixel, conjugates;
     cvl_gpu_divisor lines, slice, groups; /* vectors of all the pixels, or of a group's channels; pixels of a slice */
+    cvl_gpu_divisor group_in;
     int64_t slice_stride, group_stride, pitch;
 } cvl_gpu_columns;
 

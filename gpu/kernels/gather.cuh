@@ -32,17 +32,23 @@ DEVICE Sample locate_row(const Problem &p, int z, int y) {
 template <int N> DEVICE void locate_in_row(const Problem &p, Sample row, int x, int step, int count, Sample (&at)[N]) {
     const cvl_gpu_axis &axis = p.axis[2];
     int first = advance(row.offset, x, axis.x_stride), stride = advance(0, step, axis.x_stride);
-    bool folds = axis.mode != CONVOLO_MODE_ZEROS && !(x >= 0 && x + (int64_t)(count - 1) * step < axis.n);
-    count = row.present ? count : 0;
-    if (!folds) {
+    unsigned present = row.present ? (1U << count) - 1 : 0; /* one word, since flags that cross a branch cost more */
+    UNROLL
+    for (int i = 0; i < N; i++)
+        at[i].offset = advance(first, i, stride);
+    if (axis.mode == CONVOLO_MODE_ZEROS && step == 1) {
+        present &= ~0U << min(max(-x, 0), N) & ~(~0U << min(max(axis.n - x, 0), N));
+    } else if (x < 0 || x + (int64_t)(count - 1) * step >= axis.n) {
         UNROLL
-        for (int i = 0; i < N; i++)
-            at[i] = {advance(first, i, stride), i < count && within(advance(x, i, step), axis.n)};
-        return;
+        for (int i = 0; i < N; i++) {
+            int index = present >> i & 1 ? fold(axis, x + i * step) : 0;
+            at[i].offset = advance(row.offset, index, axis.x_stride);
+            present &= index < 0 ? ~(1U << i) : ~0U;
+        }
     }
     UNROLL
     for (int i = 0; i < N; i++)
-        at[i] = {advance(row.offset, i < count ? fold(axis, x + i * step) : 0, axis.x_stride), i < count};
+        at[i].present = present >> i & 1;
 }
 
 DEVICE Sample locate(const Problem &p, Place at) {

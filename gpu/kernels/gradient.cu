@@ -42,7 +42,7 @@ DEVICE void add_run(const Gradient &a, T (&sums)[run + 1], int item, int out, in
                 break;
             UNROLL
             for (int r = 0; r < run; r++)
-                if (r < outputs)
+                if (r < outputs) /* or an Inf beside the window would make a NaN */
                     sums[k] = multiply_add(dy[r].at[0], conjugate(x[r + k].at[0]), sums[k]);
         }
     }

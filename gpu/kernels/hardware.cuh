@@ -19,6 +19,14 @@ template <typename T> DEVICE T *shared_memory() {
     return reinterpret_cast<T *>(bytes);
 }
 
+/* Hides how a pointer to global memory came about. An offset from it then takes one instruction, not the whole sum's.
+ */
+template <typename T> DEVICE const T *as_base(const T *pointer) {
+    asm("" : "+l"(pointer));
+    __builtin_assume(__isGlobal(pointer));
+    return pointer;
+}
+
 /* Starts a copy from global to shared memory. If not `wanted`, it writes zeros and reads nothing. */
 template <int BYTES> DEVICE void copy_async(void *to, const void *from, bool wanted) {
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"((unsigned)__cvta_generic_to_shared(to)),

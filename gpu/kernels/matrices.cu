@@ -14,13 +14,32 @@ template <typename T> DEVICE void store_column(const Columns &a, int64_t offset,
     store_floats(a.columns, a.format, offset, 1, count, line);
 }
 
-/* A thread serves all taps of one channel and a vector of pixels. */
-template <typename T> DEVICE void columns_by_channel(const Columns &a) {
+/* The pixels lie in one row. */
+template <typename T> DEVICE void columns_of_line(const Columns &a, int64_t base, Place start, int64_t to) {
+    const Problem &p = a.problem;
+    NO_UNROLL
+    for (int k = 0; k < p.taps; k += p.axis[2].taps.value) {
+        int rest = k;
+        Place at = start + dilated(p, take_tap(rest, p));
+        Sample row = locate_row(p, at.z, at.y), where[per_vector<T>];
+        NO_UNROLL
+        for (int x = 0; x < p.axis[2].taps.value; x++, at.x += p.axis[2].dilation, to += a.pitch) {
+            Packet<T, 1> samples[per_vector<T>];
+            locate_in_row(p, row, at.x, p.axis[2].stride, per_vector<T>, where);
+            gather(p, base, where, samples);
+            Vector<T> line;
+            UNROLL
+            for (int e = 0; e < per_vector<T>; e++)
+                line.at[e] = samples[e].at[0];
+            store_column(a, to, per_vector<T>, line, per_vector<T>);
+        }
+    }
+}
+
+/* Each pixel has a row of its own, and only the first `real` exist. */
+template <typename T> DEVICE void columns_of_pixels(const Columns &a, int channel, int pixel, int real, int64_t to) {
     constexpr int V = per_vector<T>;
     const Problem &p = a.problem;
-    if (global_thread() >= (int64_t)in_channels(p) * a.lines.value)
-        return;
-    int channel = (int)global_thread(), pixel = take(channel, a.lines) * V, real = all_pixels(p) - a.first - pixel;
     Place start[V];
     int64_t base[V];
     UNROLL
@@ -34,9 +53,6 @@ template <typename T> DEVICE void columns_by_channel(const Columns &a) {
     UNROLL
     for (int e = 1; e < V; e++)
         one_base &= base[e] == base[0];
-    int slice = pixel, group = channel / p.group_in;
-    int64_t to = take(slice, a.slice);
-    to += slice * a.slice_stride + group * a.group_stride + (int64_t)(channel - group * p.group_in) * p.taps * a.pitch;
     NO_UNROLL
     for (int k = 0; k < p.taps; k += p.axis[2].taps.value) {
         int rest = k;
@@ -63,6 +79,22 @@ template <typename T> DEVICE void columns_by_channel(const Columns &a) {
             store_column(a, to, V, line, real);
         }
     }
+}
+
+/* A thread serves all taps of one channel and a vector of pixels. */
+template <typename T> DEVICE void columns_by_channel(const Columns &a) {
+    constexpr int V = per_vector<T>;
+    const Problem &p = a.problem;
+    if (global_thread() >= (int64_t)in_channels(p) * a.lines.value)
+        return;
+    int channel = (int)global_thread(), pixel = take(channel, a.lines) * V, real = all_pixels(p) - a.first - pixel;
+    int slice = pixel, group = channel, in = take(group, a.group_in), item = a.first + pixel;
+    int64_t to = take(slice, a.slice);
+    to += slice * a.slice_stride + group * a.group_stride + (int64_t)in * p.taps * a.pitch;
+    if (real <= 0 || p.axis[2].out.value % V != 0)
+        return columns_of_pixels<T>(a, channel, pixel, real, to);
+    Place start = window_start(p, take_output(item, p));
+    columns_of_line<T>(a, input_channel(p, item, channel), start, to);
 }
 
 /* A thread serves all taps of one pixel and a vector of channels. */

@@ -91,6 +91,7 @@ template <typename R> OUTLINED void store_number(void *array, int64_t i, convolo
 /* N packets, all in flight before the first is used. Those of more than one element must be aligned. */
 template <typename S, int W, int N>
 DEVICE void load_packets(const S *base, const Sample (&at)[N], Packet<S, W> (&to)[N]) {
+    base = as_base(base);
     UNROLL
     for (int i = 0; i < N; i++) {
         to[i] = {};

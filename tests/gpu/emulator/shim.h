@@ -56,6 +56,7 @@ template <typename R> void sincospi(R half_turns, R *sine, R *cosine) {
 inline void sincospif(float half_turns, float *sine, float *cosine) { sincospi(half_turns, sine, cosine); }
 
 template <typename T> T *shared_memory() { return static_cast<T *>(emulator::shared); }
+template <typename T> const T *as_base(const T *pointer) { return pointer; }
 template <int BYTES> void copy_async(void *to, const void *from, bool wanted) {
     emulator::start_copy(to, wanted ? from : nullptr, BYTES);
 }
