@@ -24,7 +24,7 @@ const char *cvl_gpu_blas_refusal(const cvl_gpu_shortlist *shortlist, int64_t dep
    They stay within `most_bytes`, and within what the budget leaves beside the scratch memory and `fixed_bytes`. */
 int64_t cvl_gpu_blas_round(const cvl_gpu_shortlist *shortlist, int64_t total, size_t unit_bytes, size_t fixed_bytes,
                            size_t most_bytes);
-void cvl_gpu_add_product(cvl_estimate *estimate, convolo_type type, const cvl_gpu_product *product);
+void cvl_gpu_add_product(cvl_estimate *estimate, convolo_type type, const cvl_gpu_product *m);
 /* An algorithm's `create`: the state is the current context's handle, which all its plans share for good. */
 convolo_status cvl_gpu_blas_create(const cvl_problem *problem, const int32_t *parameters, void **state);
 size_t cvl_gpu_blas_more_scratch(const void *state, size_t room);

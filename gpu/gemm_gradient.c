@@ -3,6 +3,8 @@
 #include "gpu/blas.h"
 #include "gpu/gradient.h"
 
+#include <assert.h>
+
 enum { PIXELS, SLICES };
 
 #define LONGEST_SLICE 4096
@@ -54,6 +56,7 @@ static void consider_round(cvl_gpu_shortlist *shortlist, int64_t pixels) {
     for (int64_t fills = 0; fills <= 4; fills += 2) {
         int64_t wanted = cvl_min(fills * cvl_gpu_this_card()->multiprocessors / tiles, pixels / SHORTEST_SLICE);
         int64_t slices = cvl_max(wanted, cvl_ceil_div(pixels, LONGEST_SLICE));
+        assert(slices > 0);
         int64_t each = cvl_round_up(cvl_ceil_div(pixels, slices), CVL_GPU_PITCH_UNIT);
         cvl_parameters parameters = {{(int32_t)each, (int32_t)cvl_ceil_div(pixels, each)}};
         if (!cvl_gpu_sum_too_long(p, rounds_of(p, parameters.value)))

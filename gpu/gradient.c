@@ -4,6 +4,8 @@
 
 #include "gpu/shortlist.h"
 
+#include <assert.h>
+
 enum { SPLITS };
 
 #define MOST_THREAD_RUNS (CVL_GPU_LONGEST_SUM / 8 / CVL_GPU_RUN)
@@ -35,6 +37,7 @@ static layout lay_out(const cvl_problem *problem, bool only_bias, int64_t splits
     int64_t common = cvl_gcd(along->stride, along->dilation),
             pairs = cvl_out_channels(p) * (only_bias ? 1 : p->group_in);
     int64_t period = along->dilation / common, tap_period = along->stride / common;
+    assert(period > 0 && tap_period > 0 && splits > 0);
     int64_t phases = cvl_min(period, along->out), runs = cvl_ceil_div(along->out, period * CVL_GPU_RUN);
     int64_t tap_phases = only_bias ? 1 : cvl_min(tap_period, along->taps);
     int64_t chunks = only_bias ? 1 : tap_phases * cvl_ceil_div(along->taps, tap_period * CVL_GPU_RUN);

@@ -23,26 +23,26 @@ cvl_gpu_rounds cvl_gpu_lay_out_rounds(const cvl_problem *problem, const int32_t 
 const char *cvl_gpu_offer_rounds(cvl_gpu_shortlist *shortlist, const cvl_transform_provider *provider, int most,
                                  cvl_candidates *list);
 /* One round's kernel over the tiles of x or of y, which takes that many instructions for each vector. */
-void cvl_gpu_add_tiles(cvl_estimate *estimate, const cvl_problem *problem, const cvl_gpu_rounds *rounds, int side,
+void cvl_gpu_add_tiles(cvl_estimate *cost, const cvl_problem *problem, const cvl_gpu_rounds *at, int side,
                        double instructions);
-void cvl_gpu_add_transforms(cvl_estimate *estimate, const cvl_gpu_rounds *rounds, int plan);
+void cvl_gpu_add_transforms(cvl_estimate *cost, const cvl_gpu_rounds *at, int plan);
 
 /* A convolution transforms y's tiles backward, and a weight gradient w's. */
 convolo_status cvl_gpu_create_plans(const cvl_transform_provider *provider, const cvl_problem *problem,
-                                    const cvl_gpu_rounds *rounds, void **state);
+                                    const cvl_gpu_rounds *at, void **state);
 size_t cvl_gpu_plans_more_scratch(const void *state, size_t room);
 void cvl_gpu_destroy_plans(void *state);
 
 /* For the first round. */
-cvl_gpu_spectral cvl_gpu_start_rounds(const cvl_gpu_job *job, const cvl_gpu_rounds *rounds);
+cvl_gpu_spectral cvl_gpu_start_rounds(const cvl_gpu_job *job, const cvl_gpu_rounds *at);
 /* Runs a kernel over the round's tiles of x or of y, and then or before that their transforms. */
 convolo_status cvl_gpu_launch_tiles(const cvl_gpu_job *job, cvl_gpu_kernel *kernel, cvl_gpu_spectral arguments,
                                     int side);
-convolo_status cvl_gpu_transform_tiles(const cvl_gpu_job *job, const cvl_gpu_rounds *rounds, int side);
+convolo_status cvl_gpu_transform_tiles(const cvl_gpu_job *job, const cvl_gpu_rounds *at, int side);
 /* Gathers the round's tiles of x, and transforms them. */
-convolo_status cvl_gpu_transform_input(const cvl_gpu_job *job, const cvl_gpu_rounds *rounds,
+convolo_status cvl_gpu_transform_input(const cvl_gpu_job *job, const cvl_gpu_rounds *at,
                                        const cvl_gpu_spectral *arguments);
 /* Transforms the tile of each pair of channels. */
-convolo_status cvl_gpu_transform_spectra(const cvl_gpu_job *job, const cvl_gpu_rounds *rounds, void *spectra);
+convolo_status cvl_gpu_transform_spectra(const cvl_gpu_job *job, const cvl_gpu_rounds *at, void *spectra);
 
 #endif

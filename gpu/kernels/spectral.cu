@@ -262,7 +262,7 @@ template <typename T> DEVICE void crop_gradient(const Spectral &a) {
 } // namespace
 
 CVL_KERNELS(cvl_gather_kernels, Spectral, CVL_GPU_THREADS, gather_kernels)
-CVL_KERNELS_FOR(4, cvl_gather_tiles, Spectral, CVL_GPU_THREADS, gather_tiles)
+CVL_KERNELS_FOR(3, cvl_gather_tiles, Spectral, CVL_GPU_THREADS, gather_tiles)
 CVL_REAL_KERNELS(cvl_scale_spectra, Spectral, CVL_GPU_THREADS, scale_spectra)
 CVL_REAL_KERNELS(cvl_multiply_spectra, Spectral, CVL_GPU_THREADS, multiply_spectra)
 CVL_KERNELS(cvl_crop_tiles, Spectral, CVL_GPU_THREADS, crop_tiles)

@@ -46,7 +46,7 @@ TEST(every_tile_variant_matches_the_reference) {
         {"channels", {CONVOLO_F32, 2, 12, 12, 12, {5, 43}, {2, 19}, 2, 1, CONVOLO_CHANNELS_LAST}},
         {"tiled", {CONVOLO_F32, 1, 3, 2, 1, {150, 200}, {3, 2}, 1, 1}},
         {"tiled", {CONVOLO_F64, 1, 1, 1, 1, {6000}, {11}, 1, 1}},
-        {"fft", {CONVOLO_F32, 1, 1, 1, 1, {45000}, {9}, 1, 1}},
+        {"shared", {CONVOLO_F32, 1, 1, 1, 1, {12000}, {9}, 1, 1}},
         {"implicit", {CONVOLO_C128, 1, 10, 68, 2, {150}, {4}, 2, 1}},
         {"tiled", {CONVOLO_F32, 1, 23, 10, 1, {17, 40}, {3, 2}, 1, 1}},
         {"tiled", {CONVOLO_F32, 1, 2, 2, 2, {9000}, {43}, 4, 1}},

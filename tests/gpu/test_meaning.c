@@ -125,6 +125,21 @@ TEST(storage_that_is_converted_by_vectors_matches_the_reference) {
     }
 }
 
+TEST(every_activation_matches_the_reference) {
+    test_random random = test_seed(621);
+    for (int i = 0; i < 2 * CONVOLO_ACTIVATION_TANH; i++) {
+        convolo_problem *problem =
+            test_layer_problem(&(test_layer){(convolo_type)(i % 2), 1, 1, 1, 1, {300}, {3}, 1, 1});
+        convolo_activation activation = (convolo_activation)(1 + i / 2);
+        assert_ok(convolo_problem_set_alpha(problem, 8, 0));
+        assert_ok(
+            convolo_problem_set_activation(problem, activation, activation == CONVOLO_ACTIVATION_LEAKY_RELU ? 0.1 : 0));
+        assert_true(
+            test_check_stored(problem, TEST_SIGNED_WEIGHTS, (convolo_options){.algorithm = "gpu_direct"}, &random) > 0);
+        convolo_problem_destroy(problem);
+    }
+}
+
 enum { CHANNELS = 16, PIXELS = 36 };
 
 /* Runs a dense layer through cuBLAS on data that every format holds. Gives its error beside the CPU's result. */
@@ -200,6 +215,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(storage_borders_missing_values_and_epilogues_match_the_reference),
         cmocka_unit_test(storage_and_epilogues_match_it_when_transposed),
         cmocka_unit_test(storage_that_is_converted_by_vectors_matches_the_reference),
+        cmocka_unit_test(every_activation_matches_the_reference),
         cmocka_unit_test(products_lose_bits_only_where_the_problem_allows),
         cmocka_unit_test(products_of_half_precision_arrays_reach_the_tensor_cores),
     };

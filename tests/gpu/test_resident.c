@@ -126,6 +126,18 @@ TEST(a_workspace_limit_cuts_the_work_into_rounds) {
     }
 }
 
+TEST(vectors_of_channels_need_not_be_aligned) {
+    for (int64_t groups = 1; groups <= 8; groups += 7) {
+        convolo_problem *problem = test_layer_problem(
+            &(test_layer){CONVOLO_F32, 2, 8, 8, groups, {30, 41}, {3, 3}, 1, 1, CONVOLO_CHANNELS_LAST});
+        const char *algorithm = groups > 1 ? "gpu_direct_channels" : "gpu_gemm_implicit";
+        check_plan(problem,
+                   &(convolo_options){sizeof(convolo_options), .memory = CONVOLO_MEMORY_GPU, .algorithm = algorithm},
+                   0);
+        convolo_problem_destroy(problem);
+    }
+}
+
 static const test_layer small_layer = {CONVOLO_F32, 1, 2, 2, 2, {12, 14}, {3, 3}, 1, 1};
 
 TEST(no_candidate_fails_the_tuners_checks) {
@@ -250,6 +262,7 @@ int main(void) {
         cmocka_unit_test(input_gradients_match_the_cpu),
         cmocka_unit_test(weight_gradients_match_the_cpu),
         cmocka_unit_test(a_workspace_limit_cuts_the_work_into_rounds),
+        cmocka_unit_test(vectors_of_channels_need_not_be_aligned),
         cmocka_unit_test(no_candidate_fails_the_tuners_checks),
         cmocka_unit_test(host_arrays_stay_on_the_cpu_unless_the_gpu_is_asked_for),
         cmocka_unit_test(a_host_pointer_is_refused_before_any_kernel_meets_it),
