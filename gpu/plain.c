@@ -13,7 +13,7 @@ static const char *candidates(const cvl_problem *problem, const cvl_constraints 
 static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estimate *cost) {
     (void)parameters;
     const cvl_axis *last = &p->axis[2];
-    double batches = (double)(cvl_taps(p) / last->taps * cvl_ceil_div(last->taps, 4));
+    double batches = (double)(p->axis[0].taps * p->axis[1].taps * cvl_ceil_div(last->taps, 4));
     double wide_sum = cvl_gpu_arithmetic_cost(CONVOLO_F64) * (cvl_is_complex(p->type) ? 4 : 2); /* in every type */
     double each_batch = 80 + (70 + 4 * cvl_gpu_arithmetic_cost(p->type) + wide_sum) * (double)p->group_in;
     cvl_gpu_add_kernel(cost, grid_of(p), 300 + batches * each_batch, cvl_gpu_array_bytes(p));

@@ -3,6 +3,8 @@
 
 #include "gpu/cost.h"
 
+#include <assert.h>
+
 #define ALIGNING_COSTS_ONE_TILE_IN 16 /* at most */
 #define FEWEST_JUDGED_TAPS 8          /* that meet x; fewer are too often all small by chance */
 
@@ -36,6 +38,7 @@ static int64_t aligned_step(const cvl_problem *p, int64_t length, int64_t step, 
 
 static cvl_gpu_cells cells_of(const cvl_problem *p, const cvl_axis *a, int64_t step) {
     int64_t common = cvl_gcd(a->stride, a->dilation), period = a->dilation / common, tap_period = a->stride / common;
+    assert(period > 0 && tap_period > 0);
     int64_t members = 1 + (a->taps - 1) / (2 * tap_period), phases = cvl_min(period, step), first = 0, end = a->out;
     if (a->mode == CONVOLO_MODE_ZEROS && !cvl_gpu_edits_samples(p)) {
         int64_t taps = cvl_clamp(a->taps / 2, 1, FEWEST_JUDGED_TAPS);

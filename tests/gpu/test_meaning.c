@@ -194,8 +194,10 @@ TEST(products_lose_bits_only_where_the_problem_allows) {
 
 TEST(products_of_half_precision_arrays_reach_the_tensor_cores) {
     long (*tensor_products)(void) = test_driver_function("emulator_tensor_products");
-    if (!tensor_products)
+    if (!tensor_products) {
         skip();
+        return;
+    }
     test_random random = test_seed(640);
     for (convolo_storage format = CONVOLO_STORAGE_F16; format <= CONVOLO_STORAGE_BF16; format++) {
         convolo_problem *problem = test_layer_problem(&(test_layer){CONVOLO_F32, 1, 5, 6, 1, {6, 7}, {3, 3}, 1, 1});
