@@ -1,4 +1,4 @@
-/* Hands the back ends to the tuner. */
+/* Has the tuner choose for convolutions. */
 #ifndef CVL_API_CHOOSE_H
 #define CVL_API_CHOOSE_H
 
@@ -15,9 +15,6 @@ typedef struct cvl_hint {
    hint, which may be NULL, is followed if it is one of the problem's candidates here. */
 convolo_status cvl_choose(const cvl_problem *problem, const convolo_options *options,
                           const cvl_constraints *constraints, const cvl_hint *hint, cvl_instance **instance);
-
-/* The seconds that measuring may take under these options. */
-double cvl_time_limit(const convolo_options *options);
 
 /* The index-th algorithm with a candidate that fits; NULL past the last. */
 convolo_status cvl_applicable_algorithm(const cvl_problem *problem, const convolo_options *options,

@@ -1,5 +1,5 @@
 /* The public functions on transforms. */
-#include "api/fft_choose.h"
+#include "api/fft_kind.h"
 #include "api/fft_layout.h"
 #include "api/options.h"
 #include "api/tuning.h"
@@ -14,24 +14,9 @@ struct convolo_fft {
     bool empty;
     cvl_fft_runner runner;
     cvl_workspace_pool pool;
-    cvl_fft_comparison comparison;
+    cvl_decision *decision;
     size_t table_bytes;
 };
-
-static convolo_status choose(convolo_fft *fft, convolo_options options) {
-    cvl_fft_request request = {&fft->transform, &options, cvl_constraints_of(&options, false)};
-    request.constraints.direct_only = false;
-    if (cvl_would_time_absent_threads(&options)) {
-        convolo_effort effort = options.effort;
-        options.effort = CONVOLO_STORED_ONLY;
-        if (effort == CONVOLO_MEASURE && cvl_fft_choose(&request, &fft->comparison, &fft->runner) == CONVOLO_OK)
-            return CONVOLO_OK;
-        fft->comparison.count = 0;
-        options.effort = effort;
-        options.threads = request.constraints.threads = 1;
-    }
-    return cvl_fft_choose(&request, &fft->comparison, &fft->runner);
-}
 
 static convolo_status plan(convolo_fft *fft, const convolo_options *given) {
     CVL_USE_FLOAT_MODE(CVL_DEFAULT_FLOAT_MODE);
@@ -40,7 +25,7 @@ static convolo_status plan(convolo_fft *fft, const convolo_options *given) {
     if (fft->empty) /* there is nothing to choose */
         options = (convolo_options){.struct_size = sizeof options, .threads = 1};
     int64_t before = cvl_tally_bytes(0);
-    CVL_TRY(choose(fft, options));
+    CVL_TRY(cvl_fft_choose(&fft->transform, &options, &fft->runner, &fft->decision));
     fft->table_bytes = (size_t)cvl_max(cvl_tally_bytes(0) - before, 0);
     fft->runner.team.on_trial = false;
     fft->runner.team.by_default = cvl_names_no_threads(given);
@@ -82,6 +67,7 @@ void convolo_fft_destroy(convolo_fft *fft) {
         return;
     cvl_workspace_pool_clear(&fft->pool);
     cvl_fft_runner_destroy(&fft->runner);
+    cvl_free(fft->decision);
     cvl_free(fft);
 }
 
@@ -127,12 +113,12 @@ convolo_status convolo_fft_run_split(const convolo_fft *fft, const void *in_real
     return run(fft, true, (const void *[4]){in_real, out_real, in_imaginary, out_imaginary}, context);
 }
 
-const char *convolo_fft_algorithm(const convolo_fft *fft) { return fft ? fft->runner.method->name : NULL; }
+const char *convolo_fft_algorithm(const convolo_fft *fft) { return fft ? fft->runner.method->algorithm.name : NULL; }
 
 int convolo_fft_threads(const convolo_fft *fft) { return fft ? fft->runner.team.threads : 0; }
 
 size_t convolo_fft_workspace_bytes(const convolo_fft *fft) {
-    return fft ? fft->comparison.entries[0].shown.workspace_bytes : 0;
+    return fft ? convolo_fft_candidate(fft, 0)->workspace_bytes : 0;
 }
 
 size_t convolo_fft_held_bytes(const convolo_fft *fft) {
@@ -140,5 +126,5 @@ size_t convolo_fft_held_bytes(const convolo_fft *fft) {
 }
 
 const convolo_candidate *convolo_fft_candidate(const convolo_fft *fft, int index) {
-    return fft && index >= 0 && index < fft->comparison.count ? &fft->comparison.entries[index].shown : NULL;
+    return fft ? cvl_decision_candidate(fft->decision, index) : NULL;
 }

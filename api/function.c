@@ -149,7 +149,7 @@ static convolo_status share(convolo_function *f, const convolo_function *source,
 
 static bool is_near_in_size(const convolo_function *function, const convolo_problem *problem) {
     const convolo_array result = problem->operation == CONVOLO_INPUT_GRADIENT ? CONVOLO_ARRAY_X : CONVOLO_ARRAY_Y;
-    const double own = (double)cvl_view_elements(&function->program.arrays[CVL_OUTPUT].view);
+    const double own = (double)cvl_view_elements(&function->program.arrays[CVL_RESULT].view);
     cvl_view view;
     return cvl_description_view(problem, result, &view) == CONVOLO_OK &&
            (double)cvl_view_elements(&view) <= own * NEAR_SIZES && own <= (double)cvl_view_elements(&view) * NEAR_SIZES;

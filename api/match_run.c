@@ -41,7 +41,7 @@ static const void *correlate(const job *j, char *own, cvl_match_sum sum) {
                                              worker->has_packed[sum] ? CVL_RUN : CVL_PACK | CVL_RUN, arrays,
                                              (void *[CVL_MEMORIES]){own + m->worker.packed[sum]}, &context);
     worker->has_packed[sum] = true;
-    return arrays[CVL_OUTPUT];
+    return arrays[CVL_RESULT];
 }
 
 /* What can be taken from every sample of this range without rounding. */

@@ -56,11 +56,6 @@ bool cvl_names_no_threads(const convolo_options *given) {
     return !given || given->struct_size < offsetof(convolo_options, threads) + sizeof given->threads || !given->threads;
 }
 
-bool cvl_would_time_absent_threads(const convolo_options *o) {
-    bool measures = o->effort == CONVOLO_MEASURE || o->effort == CONVOLO_EXHAUSTIVE;
-    return measures && o->threads > 1 && !o->executor && !cvl_openmp_works();
-}
-
 cvl_constraints cvl_constraints_of(const convolo_options *o, bool weights_reused) {
     return (cvl_constraints){.threads = o->threads,
                              .device = o->device,

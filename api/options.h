@@ -11,8 +11,6 @@ convolo_status cvl_read_sized(const char *name, const void *given, void *full, s
 convolo_status cvl_read_options(const convolo_options *given, convolo_options *options);
 /* Of the caller's own options, once they have passed that check. */
 bool cvl_names_no_threads(const convolo_options *given);
-/* A forked child uses the choices stored for its parent's threads, but measures, and stores, for one thread alone. */
-bool cvl_would_time_absent_threads(const convolo_options *options);
 
 cvl_constraints cvl_constraints_of(const convolo_options *options, bool weights_reused);
 

@@ -6,7 +6,7 @@
 #include "core/memory.h"
 #include "core/status.h"
 #include "cpu/filter/separable.h"
-#include "tune/cost.h"
+#include "tune/convolution.h"
 #include "tune/field.h"
 
 #include <math.h>
@@ -97,15 +97,15 @@ typedef struct contender {
     double seconds; /* to beat */
 } contender;
 
-static convolo_status try_member(const cvl_request *request, const cvl_member *member, cvl_packing *packing,
-                                 contender *best) {
+static convolo_status try_candidate(const cvl_request *request, const cvl_candidate *candidate, cvl_packing *packing,
+                                    contender *best) {
     cvl_instance *instance;
-    convolo_status status = cvl_instance_create(&instance, request->problem, request->constraints, &member->choice);
+    convolo_status status = cvl_instance_create(&instance, request->problem, request->constraints, &candidate->choice);
     if (status == CONVOLO_OK && packing->has_separable_path)
         status = cvl_add_separable_path(&instance, true);
     if (status == CONVOLO_OK && cvl_packed_layout(instance) == packing->layout) {
         cvl_instance_destroy(best->instance);
-        *best = (contender){instance, packing, member->run_seconds};
+        *best = (contender){instance, packing, candidate->run_seconds};
     } else {
         cvl_instance_destroy(instance);
     }
@@ -118,23 +118,24 @@ static convolo_status try_packing(cvl_request request, cvl_packing *packing, con
     request.packed_as = &packing->choice;
     convolo_status status = cvl_field_create(&field, &request, false);
     for (int i; status == CONVOLO_OK && (i = cvl_field_favourite(&field, CVL_USE_FUNCTION)) >= 0;) {
-        if (field.members[i].run_seconds >= best->seconds)
+        if (field.candidates[i].run_seconds >= best->seconds)
             break;
-        status = try_member(&request, &field.members[i], packing, best);
-        field.members[i].unfit[CVL_USE_FUNCTION] = true;
+        status = try_candidate(&request, &field.candidates[i], packing, best);
+        field.candidates[i].unfit[CVL_USE_FUNCTION] = true;
     }
-    cvl_free(field.members);
+    cvl_free(field.candidates);
     return status == CONVOLO_OUT_OF_MEMORY ? status : CONVOLO_OK;
 }
 
 /* The time up to which sharing is better than packing for the favourite. */
-static double tolerable_seconds(const cvl_instance *favourite) {
+static double tolerable_seconds(const cvl_instance *favourite, const convolo_options *options) {
     const size_t bytes = favourite->estimate.packed_bytes;
-    cvl_cost_model model;
+    const cvl_request request =
+        cvl_request_of(&cvl_convolutions, &favourite->problem, options, &favourite->constraints);
+    cvl_field field;
     double seconds, pack_seconds;
-    cvl_cost_model_create(&model, &favourite->problem);
-    cvl_cost_model_select(&model, favourite->choice.algorithm);
-    cvl_predict(&model, &favourite->choice, &favourite->estimate, &seconds, &pack_seconds);
+    cvl_field_start(&field, &request);
+    cvl_predict(&field.model, &favourite->choice, &favourite->estimate, &seconds, &pack_seconds);
     return bytes <= FREE_BYTES ? 0 : seconds * (CLEARLY_FASTER + (double)bytes / DEAR_BYTES);
 }
 
@@ -142,14 +143,14 @@ convolo_status cvl_prefer_sharing(const cvl_sharing *sharing, const cvl_step *st
                                   cvl_instance **instance, cvl_packing **packing) {
     const cvl_instance *favourite = *instance;
     *packing = cvl_packings_find(sharing->packings, step, favourite);
-    contender best = {.seconds = sharing->may_pack ? tolerable_seconds(favourite) : INFINITY};
+    contender best = {.seconds = sharing->may_pack ? tolerable_seconds(favourite, options) : INFINITY};
     if (*packing || best.seconds == 0)
         return CONVOLO_OK;
     /* A named algorithm binds only the steps that it serves. */
     convolo_options binding = *options;
     if (binding.algorithm && !strstr(favourite->choice.algorithm->name, binding.algorithm))
         binding.algorithm = NULL;
-    const cvl_request request = {&step->problem, &favourite->constraints, &binding, cvl_backends};
+    const cvl_request request = cvl_request_of(&cvl_convolutions, &step->problem, &binding, &favourite->constraints);
     const uint64_t weights = weights_of(step);
     convolo_status status = CONVOLO_OK;
     for (cvl_packing *each = sharing->packings->first; each && status == CONVOLO_OK; each = each->next)

@@ -11,6 +11,7 @@
 #include "core/status.h"
 #include "core/view.h"
 #include "cpu/filter/separable.h"
+#include "tune/convolution.h"
 
 #include <string.h>
 
@@ -76,7 +77,7 @@ static convolo_status choose_for_step(const cvl_program *program, int index, con
         constraints.direct_only = true;
         options.device = constraints.device = cvl_backend_of(constraints.memory)->device;
     }
-    options.time_limit = cvl_time_limit(&options) * time_share(&program->lowering, index);
+    options.time_limit = cvl_time_limit(&cvl_convolutions, &options) * time_share(&program->lowering, index);
     bool principal = index == program->lowering.principal;
     bool insists =
         options.algorithm && !cvl_is_separable(&step->problem) && strcmp(options.algorithm, CVL_SEPARABLE_NAME) == 0;

@@ -39,10 +39,10 @@ static convolo_status check_scale_and_residual(const cvl_program *program, const
             return cvl_invalid("the context has a %s, but the problem's flags lack %s", array->name,
                                i == CVL_SCALE ? "CONVOLO_SCALED" : "CONVOLO_ADD_RESIDUAL");
         CVL_TRY(check_pointer(array, arrays[i], stated));
-        bool is_output = i == CVL_RESIDUAL && arrays[i] == arrays[CVL_OUTPUT] &&
-                         array->element_bytes == program->arrays[CVL_OUTPUT].element_bytes;
+        bool is_output = i == CVL_RESIDUAL && arrays[i] == arrays[CVL_RESULT] &&
+                         array->element_bytes == program->arrays[CVL_RESULT].element_bytes;
         if (!is_output)
-            CVL_TRY(check_apart(program, arrays, CVL_OUTPUT, i));
+            CVL_TRY(check_apart(program, arrays, CVL_RESULT, i));
     }
     return CONVOLO_OK;
 }
@@ -56,9 +56,9 @@ static convolo_status check_arrays(const cvl_program *program, unsigned phases, 
     for (int i = 0; i <= CVL_BIAS; i++) {
         bool needed = i != CVL_BIAS && (phases & (i == CVL_WEIGHTS ? CVL_PACK : CVL_RUN));
         CVL_TRY(check_pointer(&program->arrays[i], arrays[i], needed));
-        if (i != CVL_OUTPUT)
-            CVL_TRY(check_apart(program, arrays, CVL_OUTPUT, i));
-        if (i < CVL_OUTPUT && program->operation == CONVOLO_WEIGHT_GRADIENT)
+        if (i != CVL_RESULT)
+            CVL_TRY(check_apart(program, arrays, CVL_RESULT, i));
+        if (i < CVL_RESULT && program->operation == CONVOLO_WEIGHT_GRADIENT)
             CVL_TRY(check_apart(program, arrays, CVL_BIAS, i));
     }
     return CONVOLO_OK;

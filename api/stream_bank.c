@@ -1,13 +1,10 @@
 /* Decides how many engines serve a stream, and makes them. */
 #include "api/stream_bank.h"
 
-#include "api/stream_choose.h"
+#include "api/stream_kind.h"
 #include "core/status.h"
 
 #include <string.h>
-
-/* Nanoseconds that an engine spends on each chunk, for each input and output that it copies. */
-#define COPY_COST 12.
 
 static convolo_status add_engine(cvl_bank *bank, const convolo_stream_config *config, const void *h,
                                  const convolo_options *options) {
@@ -43,8 +40,7 @@ static bool turns_are_faster(const convolo_stream_config *c, const convolo_optio
     convolo_stream_config longest = config_of_phase(*c, 0);
     convolo_options share = options_of_phase(c, *options);
     cvl_stream_shape whole = cvl_stream_shape_of(c), phase = cvl_stream_shape_of(&longest);
-    double copies = COPY_COST * (double)(phase.inputs + phase.outputs) * (double)phase.step / (double)c->block;
-    return cvl_stream_predict(&phase, &share) + copies < cvl_stream_predict(&whole, options);
+    return (double)count_turns(c) * cvl_stream_rough_ns(&phase, &share) < cvl_stream_rough_ns(&whole, options);
 }
 
 static convolo_status add_turn(cvl_bank *bank, const convolo_stream_config *c, const void *h,

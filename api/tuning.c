@@ -1,12 +1,14 @@
 /* The public functions on tunings, and the process's own. */
 #include "api/tuning.h"
 
-#include "api/fft_choose.h"
-#include "api/stream_choose.h"
+#include "api/backends.h"
+#include "api/fft_kind.h"
+#include "api/stream_kind.h"
 #include "core/memory.h"
 #include "core/status.h"
 #include "core/system.h"
 #include "cpu/transform/fftw.h"
+#include "tune/convolution.h"
 #include "tune/file.h"
 #include "tune/key.h"
 #include "tune/text.h"
@@ -18,6 +20,8 @@
 #ifndef CVL_SITE_TUNING /* The build puts it under sysconfdir. */
 #define CVL_SITE_TUNING "/etc/convolo/tuning.json"
 #endif
+
+const cvl_backend *const cvl_backends[CVL_BACKENDS] = {&cvl_cpu_backend, &cvl_gpu_backend};
 
 const char *convolo_tuning_default_path(void) {
     static _Thread_local char path[PATH_MAX];
@@ -62,16 +66,10 @@ void cvl_begin_learning(const convolo_options *options, double seconds) {
     cvl_fftw_cancel_learning_by(options->cancelled, options->cancelled_data);
 }
 
-/* Candidates race on FFTW's estimated plans, which are quick to make. Only the winner's are worth measuring. */
-convolo_status cvl_create_learning(cvl_instance **instance, const cvl_request *request, const cvl_choice *choice,
-                                   convolo_tuning *tuning, double seconds) {
-    cvl_begin_learning(request->options, seconds);
-    convolo_status status = cvl_instance_create(instance, request->problem, request->constraints, choice);
+convolo_status cvl_end_learning(convolo_tuning *tuning, convolo_status status) {
     char *wisdom = cvl_fftw_end_learning();
-    if (status == CONVOLO_OK && wisdom && (status = cvl_tuning_keep_wisdom(tuning, wisdom)) != CONVOLO_OK) {
-        cvl_instance_destroy(*instance);
-        *instance = NULL;
-    }
+    if (status == CONVOLO_OK && wisdom)
+        status = cvl_tuning_keep_wisdom(tuning, wisdom);
     cvl_free(wisdom);
     return status;
 }
@@ -107,14 +105,13 @@ convolo_status convolo_tuning_export(convolo_tuning *tuning, void (*write)(void 
 
 /* Kinds of problem that only a later version knows are left alone. */
 static bool is_current(const cvl_key *key, const cvl_winner *winner) {
-    if (cvl_key_is_of_kind(key, "fft"))
-        return cvl_fft_winner_is_current(winner);
-    if (cvl_key_is_of_kind(key, "stream"))
-        return cvl_stream_winner_is_current(winner);
-    if (!cvl_is_convolution_key(key))
-        return true;
-    const cvl_algorithm *algorithm = cvl_find_algorithm(cvl_backends, winner->algorithm, NULL);
-    return algorithm && algorithm->revision == winner->revision;
+    static const cvl_kind *const kinds[] = {&cvl_convolutions, &cvl_transforms, &cvl_streams};
+    for (int i = 0; i < CVL_COUNT(kinds); i++)
+        if (cvl_key_is_of_kind(key, kinds[i])) {
+            const cvl_algorithm *algorithm = cvl_find_algorithm(kinds[i], cvl_backends, winner->algorithm, NULL);
+            return algorithm && algorithm->revision == winner->revision;
+        }
+    return true;
 }
 
 static unsigned flags_of(const cvl_item *item) {

@@ -7,13 +7,14 @@
 #include "core/memory.h"
 #include "core/phases.h"
 #include "core/status.h"
+#include "tune/convolution.h"
 #include "tune/decide.h"
 #include "tune/text.h"
 
 #include <math.h>
 
-#define ADDING_SECONDS 1.5e-9 /* for an output that a step adds to, which estimates leave out */
-#define SCATTERED_WEIGHT_SECONDS 3e-9
+#define ADDING_PICKS 3. /* for an output that a step adds to, which estimates leave out */
+#define SCATTERED_WEIGHT_PICKS 6.
 /* Many small steps are the least well predicted, so a split must promise this gain. */
 #define SPLITTING_MARGIN 1.15
 #define MOST_ALGORITHMS 64
@@ -30,16 +31,15 @@ typedef struct prediction {
 
 static convolo_status predict(const cvl_problem *problem, const convolo_options *options,
                               const cvl_constraints *constraints, prediction *best) {
-    const cvl_request request = {problem, constraints, options, cvl_backends};
+    const cvl_request request = cvl_request_of(&cvl_convolutions, problem, options, constraints);
     cvl_field field;
     convolo_status status = cvl_field_create(&field, &request, false);
     *best = (prediction){NULL, INFINITY};
     if (status != CONVOLO_OK)
         return status == CONVOLO_OUT_OF_MEMORY ? status : CONVOLO_OK;
-    const cvl_member *member = &field.members[cvl_field_favourite(&field, cvl_use_of(&request))];
-    *best = (prediction){member->choice.algorithm,
-                         member->run_seconds + (constraints->weights_reused ? 0 : member->pack_seconds)};
-    cvl_free(field.members);
+    const cvl_candidate *favourite = &field.candidates[cvl_field_favourite(&field, cvl_use_of(&request))];
+    *best = (prediction){favourite->choice.algorithm, cvl_predicted_seconds(favourite, cvl_use_of(&request))};
+    cvl_free(field.candidates);
     return CONVOLO_OK;
 }
 
@@ -77,22 +77,14 @@ static convolo_status choose_upsampling(const cvl_problem *problem, const convol
     return CONVOLO_OK;
 }
 
-static convolo_status find_stored(const cvl_request *request) {
-    cvl_findings findings;
-    const cvl_policy policy = {.tuning = cvl_tuning_or_default(request->options->tuning)};
-    convolo_status status = cvl_decide(request, &policy, &findings);
-    cvl_findings_release(&findings);
-    return status;
-}
-
 /* A step that has only some taps of channels-first weights moves them singly, and reads the others' cache lines too.
    Algorithms do not count that, since their choice hardly depends on it. */
-static double scattered_weights_seconds(const cvl_problem *p) {
+static double scattered_weights(const cvl_problem *p) {
     const cvl_view w = cvl_problem_view(p, CONVOLO_ARRAY_W);
     double weights = 1;
     for (int d = 0; d < cvl_view_dims(&w); d++)
         weights *= w.n[d] > 1 && cvl_abs(w.stride[d]) <= 1 ? 0 : (double)w.n[d];
-    return weights * SCATTERED_WEIGHT_SECONDS;
+    return weights;
 }
 
 /* Infinite if a step cannot be served under the options. Their algorithm binds only the principal one. */
@@ -105,10 +97,12 @@ static convolo_status predict_step(const cvl_lowering *l, int index, convolo_opt
     CVL_TRY(predict(&step->problem, &options, constraints, &best));
     *seconds = step->kind == CVL_STEP_REGROUPS && constraints->weights_reused ? 0 : best.seconds;
     const cvl_problem *p = &step->problem;
+    double picks = 0;
     if ((l->used & CVL_SPLITS) && p->operation == CONVOLO_FORWARD && cvl_reads_output(&p->epilogue))
-        *seconds += (double)p->batch * (double)cvl_out_channels(p) * (double)cvl_outputs(p) * ADDING_SECONDS;
+        picks += (double)p->batch * (double)cvl_out_channels(p) * (double)cvl_outputs(p) * ADDING_PICKS;
     if (step->kind == CVL_STEP_SUMS && !constraints->weights_reused)
-        *seconds += scattered_weights_seconds(p);
+        picks += scattered_weights(p) * SCATTERED_WEIGHT_PICKS;
+    *seconds += 1e-9 * picks * cvl_built_in_rates()->of[CVL_RATE_PICK];
     return CONVOLO_OK;
 }
 
@@ -135,8 +129,8 @@ static convolo_status predict_steps(const request *r, const cvl_lowering *l, dou
     *seconds = INFINITY;
     if (r->options->effort == CONVOLO_STORED_ONLY && principal->kind == CVL_STEP_SUMS && !principal->idle &&
         constraints.workspace_limit == SIZE_MAX) {
-        convolo_status status =
-            find_stored(&(cvl_request){&principal->problem, &constraints, r->options, cvl_backends});
+        const cvl_request stored = cvl_request_of(&cvl_convolutions, &principal->problem, r->options, &constraints);
+        convolo_status status = cvl_decide(&stored, &(cvl_policy){0});
         if (status != CONVOLO_OK)
             return status == CONVOLO_OUT_OF_MEMORY ? status : CONVOLO_OK;
     }

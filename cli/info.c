@@ -20,6 +20,7 @@ static void describe_machine(void) {
     else
         printf(FIELD "%s\n", "GPU", convolo_last_error());
     printf(FIELD "%s\n", "tuning file", tuning ? tuning : "none");
+    printf(FIELD "%s\n", "rates", convolo_tuning_rates(NULL, NULL, NULL));
     printf(FIELD "%s\n", "file formats", formats_in_build);
     for (int i = 0; convolo_algorithm_name(i); i++)
         printf(FIELD "%s\n", i == 0 ? "algorithms" : "", convolo_algorithm_name(i));

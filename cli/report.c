@@ -38,6 +38,7 @@ convolo_status cli_outcome_create(cli_outcome *outcome, const workload *row, uns
     const convolo_decision *decision = NULL;
     for (int d = 0; (decision = convolo_report_decision(outcome->report, d)); d++) {
         const convolo_candidate *chosen = convolo_report_candidate(outcome->report, d, 0);
+        outcome->disturbed |= chosen->disturbed;
         outcome->seconds += best_known_seconds(chosen);
         if (source != CONVOLO_SOURCE_MEASURED && decision->source != CONVOLO_SOURCE_ESTIMATED)
             source = decision->source;

@@ -17,6 +17,7 @@ typedef struct cli_outcome {
     const char *status;              /* "measured", "stored", "estimated" or "failed" */
     const convolo_candidate *chosen; /* of the longest decision; NULL if there is none */
     int longest;
+    bool disturbed;         /* some decision was measured on busy cores */
     double seconds, gflops; /* predicted, where nothing was measured */
 } cli_outcome;
 

@@ -3,6 +3,7 @@
 #include "cli/problems.h"
 #include "cli/report.h"
 #include "cli/tune_fft.h"
+#include "cli/tune_rates.h"
 #include "cli/tuning_file.h"
 
 #include <stdlib.h>
@@ -38,6 +39,16 @@ static convolo_status tune_for_plans(const workload *row, bool *measured) {
     return status;
 }
 
+static convolo_status plan_row(const job *j, const workload *row, cli_outcome *outcome) {
+    convolo_status status = cli_outcome_create(outcome, row, j->report_flags);
+    for (int tries = 1; status == CONVOLO_OK && j->saves && outcome->disturbed && tries < CLI_TRIES_WHEN_BUSY;
+         tries++) {
+        convolo_report_destroy(outcome->report);
+        status = cli_outcome_create(outcome, row, CONVOLO_REPORT_FRESH);
+    }
+    return status;
+}
+
 /* A row that fails does not stop the others, but a file that cannot be saved does. */
 static bool run_rows(const job *j, cli_outcomes *outcomes) {
     const workloads *table = &j->problems.table;
@@ -47,7 +58,7 @@ static bool run_rows(const job *j, cli_outcomes *outcomes) {
         const workload *row = &table->rows[i];
         cli_outcome *outcome = &outcomes->rows[outcomes->count];
         show_progress(i, table->count, row->name);
-        convolo_status status = cli_outcome_create(outcome, row, j->report_flags);
+        convolo_status status = plan_row(j, row, outcome);
         bool measured = strcmp(outcome->status, cli_source_names[CONVOLO_SOURCE_MEASURED]) == 0;
         if (status == CONVOLO_OK && j->saves)
             status = tune_for_plans(row, &measured);
@@ -55,6 +66,8 @@ static bool run_rows(const job *j, cli_outcomes *outcomes) {
         outcomes->count += status != CONVOLO_CANCELLED || outcome->report;
         if (status != CONVOLO_OK && status != CONVOLO_CANCELLED)
             all_good = cli_fail("%s: %s", row->name, convolo_last_error());
+        else if (outcome->disturbed && j->saves)
+            cli_say("%s: " CLI_WAS_BUSY, row->name);
         if (measured && j->saves && !cli_tuning_save(&j->problems.planning))
             return false;
         if (!j->json && outcomes->count > i)
@@ -119,22 +132,33 @@ static int run_job(job *j, const char *table_path) {
     }
 
 /* Only an abbreviation gets here, when the other flags have been read as a convolution's. */
-static bool refuse_short_fft(const cli_flag *flag, const char *text) {
+static bool refuse_abbreviation(const cli_flag *flag, const char *text) {
     (void)text;
     return cli_fail("--%s must be written in full", flag->name);
 }
 
+static bool asks_for(const char *flag, int argc, char **argv) {
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+        if (strcmp(argv[i], flag) == 0)
+            return true;
+    return false;
+}
+
 int cli_tune(int argc, char **argv) {
-    if (cli_asks_for_fft(argc, argv))
+    if (asks_for("--fft", argc, argv))
         return cli_tune_fft(argc, argv);
+    if (asks_for("--calibrate", argc, argv))
+        return cli_tune_rates(argc, argv);
     job j = {0};
     bool force = false, no_save = false, verbose = false;
-    const cli_flag flags[] = {OUTPUT_FLAGS(j),
-                              {"force", NULL, "measure what is stored too", cli_switch, &force},
-                              {"no-save", NULL, "leave the tuning file as it is", cli_switch, &no_save},
-                              {"verbose", NULL, "show each algorithm's time for a table too", cli_switch, &verbose},
-                              {"fft", NULL, "tune a transform instead; see --fft --help", refuse_short_fft},
-                              {0}};
+    const cli_flag flags[] = {
+        OUTPUT_FLAGS(j),
+        {"force", NULL, "measure what is stored too", cli_switch, &force},
+        {"no-save", NULL, "leave the tuning file as it is", cli_switch, &no_save},
+        {"verbose", NULL, "show each algorithm's time for a table too", cli_switch, &verbose},
+        {"fft", NULL, "tune a transform instead; see --fft --help", refuse_abbreviation},
+        {"calibrate", NULL, "measure the machine's rates instead; see --calibrate --help", refuse_abbreviation},
+        {0}};
     const char *path = cli_problems_parse(&j.problems, argc, argv,
                                           "Measures the problems of a table, one problem, or a built-in set, and "
                                           "stores the winners.",

@@ -84,13 +84,6 @@ static bool parse(job *j, int argc, char **argv) {
     return true;
 }
 
-bool cli_asks_for_fft(int argc, char **argv) {
-    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
-        if (strcmp(argv[i], "--fft") == 0)
-            return true;
-    return false;
-}
-
 /* ---- Output ---- */
 
 static void print_iodims(const char *label, const iodims *list) {
@@ -103,7 +96,7 @@ static void print_text(const job *j, const convolo_fft *fft) {
     printf("%s %s%s", kind_names[j->kind], cli_type_names[j->type], j->in_place ? " in place" : "");
     print_iodims(" ", &j->dims);
     print_iodims(" batch ", &j->batch);
-    printf("\n    %-16s %7s %9s %9s %8s\n", "algorithm", "threads", "time", "workspace", "error");
+    printf("\n    %-16s %7s %9s %9s %9s %8s\n", "algorithm", "threads", "time", "predicted", "workspace", "error");
     const convolo_candidate *c = NULL;
     for (int i = 0; (c = convolo_fft_candidate(fft, i)); i++) {
         char error[16] = "-";
@@ -113,8 +106,9 @@ static void print_text(const job *j, const convolo_fft *fft) {
         if (c->verdict == CONVOLO_VERDICT_DECLINED)
             printf("declined: %s\n", c->reason);
         else
-            printf("%7d %9s %9s %8s%s%s\n", c->threads, c->seconds > 0 ? cli_format_seconds(c->seconds).text : "-",
-                   cli_format_bytes(c->workspace_bytes).text, error, c->reason[0] ? "  " : "", c->reason);
+            printf("%7d %9s %9s %9s %8s%s%s\n", c->threads, c->seconds > 0 ? cli_format_seconds(c->seconds).text : "-",
+                   cli_format_seconds(c->predicted_seconds).text, cli_format_bytes(c->workspace_bytes).text, error,
+                   c->reason[0] ? "  " : "", c->reason);
     }
 }
 
@@ -130,12 +124,13 @@ static bool print_json(const job *j, const convolo_fft *fft) {
     json_t *candidates = json_array();
     const convolo_candidate *c = NULL;
     for (int i = 0; (c = convolo_fft_candidate(fft, i)); i++)
-        json_array_append_new(candidates,
-                              json_pack("{s:s, s:s, s:s, s:i, s:o?, s:o?, s:I}", "algorithm", c->algorithm, "verdict",
-                                        cli_verdict_names[c->verdict], "reason", c->reason, "threads", c->threads,
-                                        "seconds", c->seconds > 0 ? json_real(c->seconds) : NULL, "error",
-                                        c->error >= 0 ? json_real(c->error) : NULL, "workspace_bytes",
-                                        (json_int_t)c->workspace_bytes));
+        json_array_append_new(candidates, json_pack("{s:s, s:s, s:s, s:i, s:o?, s:o?, s:o?, s:I}", "algorithm",
+                                                    c->algorithm, "verdict", cli_verdict_names[c->verdict], "reason",
+                                                    c->reason, "threads", c->threads, "seconds",
+                                                    c->seconds > 0 ? json_real(c->seconds) : NULL, "predicted_seconds",
+                                                    c->predicted_seconds > 0 ? json_real(c->predicted_seconds) : NULL,
+                                                    "error", c->error >= 0 ? json_real(c->error) : NULL,
+                                                    "workspace_bytes", (json_int_t)c->workspace_bytes));
     return cli_print_json(json_pack("{s:s, s:s, s:b, s:o, s:o, s:s, s:o}", "kind", kind_names[j->kind], "type",
                                     cli_type_names[j->type], "in_place", j->in_place, "dims", iodims_json(&j->dims),
                                     "batch", iodims_json(&j->batch), "algorithm", convolo_fft_algorithm(fft),
@@ -144,26 +139,40 @@ static bool print_json(const job *j, const convolo_fft *fft) {
 
 /* ---- The command ---- */
 
-static bool compare(job *j) {
+/* An empty tuning gets everything measured, and saving merges it into the file. */
+static bool plan(job *j, bool measures, convolo_fft **fft) {
     convolo_options *options = &j->planning.options;
-    bool measures = options->effort == CONVOLO_MEASURE || options->effort == CONVOLO_EXHAUSTIVE;
-    if (!cli_tuning_open(&j->planning, options->effort == CONVOLO_STORED_ONLY))
-        return false;
-    if (measures) { /* The file is sound. An empty tuning gets everything measured, and saving merges it. */
+    if (measures) {
         cli_tuning_close(&j->planning);
         if (!cli_check(convolo_tuning_create(&options->tuning)))
             return false;
     }
-    cli_cancel_on_interrupt(options);
-    convolo_fft *fft = NULL;
     unsigned flags = (j->in_place ? CONVOLO_FFT_IN_PLACE : 0) | (j->split ? CONVOLO_FFT_SPLIT : 0) |
                      (j->destroy_input ? CONVOLO_FFT_DESTROY_INPUT : 0) | (j->orthogonal ? CONVOLO_FFT_ORTHOGONAL : 0);
-    if (!cli_check(convolo_fft_create(&fft, j->kind, j->type, j->dims.rank, j->dims.dim, j->batch.rank, j->batch.dim,
-                                      flags, options)))
+    return cli_check(convolo_fft_create(fft, j->kind, j->type, j->dims.rank, j->dims.dim, j->batch.rank, j->batch.dim,
+                                        flags, options));
+}
+
+static bool compare(job *j) {
+    convolo_options *options = &j->planning.options;
+    const bool measures = options->effort == CONVOLO_MEASURE || options->effort == CONVOLO_EXHAUSTIVE;
+    const bool saves = measures && !j->no_save;
+    if (!cli_tuning_open(&j->planning, options->effort == CONVOLO_STORED_ONLY))
         return false;
+    cli_cancel_on_interrupt(options);
+    convolo_fft *fft = NULL;
+    bool disturbed = true;
+    for (int tries = 0; disturbed && tries < (saves ? CLI_TRIES_WHEN_BUSY : 1); tries++) {
+        convolo_fft_destroy(fft);
+        if (!plan(j, measures, &fft))
+            return false;
+        disturbed = convolo_fft_candidate(fft, 0)->disturbed;
+    }
     bool printed = j->json ? print_json(j, fft) : (print_text(j, fft), true);
     convolo_fft_destroy(fft);
-    return printed && (!measures || j->no_save || cli_tuning_save(&j->planning));
+    if (disturbed && saves)
+        cli_say(CLI_WAS_BUSY);
+    return printed && (!saves || cli_tuning_save(&j->planning));
 }
 
 int cli_tune_fft(int argc, char **argv) {

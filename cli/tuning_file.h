@@ -5,6 +5,8 @@
 #include "cli/flags.h"
 
 #define CLI_INTERRUPTED 130
+#define CLI_TRIES_WHEN_BUSY 3
+#define CLI_WAS_BUSY "other work took the cores, so the thread count is predicted; tune again when they are idle"
 
 /* Sets options.tuning to hold just the file of --tuning; without that flag, the library's own tuning serves. Fails for
    a damaged file, and for a missing one that `must_exist`. */

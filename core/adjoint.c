@@ -154,11 +154,11 @@ static convolo_status add_phase(const adjoint *ad, const cvl_range box[CVL_AXES]
 static convolo_status add_box(const adjoint *ad, const cvl_range box[CVL_AXES], const cvl_view *to, cvl_place output,
                               const cvl_epilogue *epilogue) {
     const cvl_problem *p = ad->forward;
-    cvl_step step = {CVL_STEP_SUMS, ad->channels, {CVL_INPUT, 0}, ad->weights, output, output.operand == CVL_OUTPUT,
+    cvl_step step = {CVL_STEP_SUMS, ad->channels, {CVL_SOURCE, 0}, ad->weights, output, output.operand == CVL_RESULT,
                      false};
     step.problem.y_batch_stride = to->stride[0];
     step.problem.y_channel_stride = to->stride[1];
-    step.problem.y_storage = output.operand == CVL_OUTPUT ? p->x_storage : CONVOLO_STORAGE_NATIVE;
+    step.problem.y_storage = output.operand == CVL_RESULT ? p->x_storage : CONVOLO_STORAGE_NATIVE;
     step.problem.epilogue = *epilogue;
     if (ad->upsamples)
         return add_upsampling(ad, box, to, step);
@@ -299,7 +299,7 @@ static bool is_worth_extending(const cvl_problem *p) {
 static convolo_status add_extension(const adjoint *ad, const cvl_view *dx, const cvl_epilogue *epilogue) {
     const cvl_axis *a = ad->forward->axis;
     cvl_step fill = cvl_fill_step(ad->forward->type, dx, ad->dx, epilogue);
-    fill.takes_bias = ad->dx.operand == CVL_OUTPUT;
+    fill.takes_bias = ad->dx.operand == CVL_RESULT;
     ad->lowering->used |= CVL_EXTENDS;
     CVL_TRY(cvl_add_step(ad->lowering, &fill));
     return add_strip(ad, (const cvl_range[]){extension_of(&a[0]), extension_of(&a[1]), extension_of(&a[2])});
@@ -372,7 +372,7 @@ static convolo_status add_sums_through_scratch(adjoint ad) {
     ad.dx = (cvl_place){CVL_SCRATCH, ad.strip_offset};
     ad.lowering->scratch_elements = ad.strip_offset += cvl_view_elements(&dx);
     CVL_TRY(add_sums(&ad, &in_scratch.epilogue));
-    cvl_step finish = cvl_move_step(p->type, &dx, (cvl_place){CVL_OUTPUT, 0}, &compact, ad.dx, &p->epilogue);
+    cvl_step finish = cvl_move_step(p->type, &dx, (cvl_place){CVL_RESULT, 0}, &compact, ad.dx, &p->epilogue);
     finish.problem.y_storage = p->x_storage;
     finish.takes_bias = true;
     return cvl_add_step(ad.lowering, &finish);
@@ -398,7 +398,7 @@ convolo_status cvl_lower_input_gradient(const cvl_problem *p, int64_t weight_off
                                .w_in_stride = p->w_out_stride,
                                .x_storage = p->y_storage,
                                .allows_tf32 = p->allows_tf32},
-                  .dx = {CVL_OUTPUT, 0},
+                  .dx = {CVL_RESULT, 0},
                   .weights = {CVL_WEIGHTS, weight_offset},
                   .tap_stride = {a[0].w_stride, a[1].w_stride, a[2].w_stride}};
     lowering->used |= ad.upsamples ? CVL_UPSAMPLES : 0;

@@ -73,7 +73,7 @@ cvl_estimate cvl_estimate_choice(const cvl_problem *problem, const cvl_constrain
 
 bool cvl_estimate_fits(const cvl_estimate *estimate, const cvl_constraints *constraints) {
     size_t bytes = estimate->workspace_bytes + estimate->packed_bytes + CVL_ALIGNMENT;
-    return bytes < CVL_TOO_MANY_BYTES && bytes <= constraints->workspace_limit;
+    return bytes < CVL_TOO_MANY_BYTES && (bytes <= constraints->workspace_limit || bytes == CVL_ALIGNMENT);
 }
 
 uint64_t cvl_digest(const void *bytes, size_t size) {

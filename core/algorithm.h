@@ -2,12 +2,12 @@
 #ifndef CVL_CORE_ALGORITHM_H
 #define CVL_CORE_ALGORITHM_H
 
-#include "core/parallel.h"
+#include "core/call.h"
 #include "core/problem.h"
+#include "core/work.h"
 
 #define CVL_MAX_PARAMETERS 8
 #define CVL_MAX_CANDIDATES 64 /* of one algorithm; further offers are dropped */
-#define CVL_COST_TERMS 6
 
 typedef struct cvl_algorithm cvl_algorithm;
 typedef struct cvl_backend cvl_backend;
@@ -45,12 +45,8 @@ typedef struct cvl_choice {
 } cvl_choice;
 
 typedef struct cvl_estimate {
-    /* One run's work by kinds of the algorithm's choosing (arithmetic, transforms, gathers, traffic beyond the cache),
-       each in rough nanoseconds on one thread. The cost model fits a factor to each, so a term need only be
-       proportional to its time. */
-    double work[CVL_COST_TERMS];
-    double pack_work;       /* likewise, for packing the weights */
-    double adapter_work;    /* nanoseconds around an adapted algorithm, to which its factors do not apply */
+    cvl_work run, pack;     /* on all threads together. The tuner fits a factor to each kind, for each algorithm. */
+    cvl_work adapter;       /* around an adapted algorithm, whose factors do not apply to it */
     int64_t tasks;          /* how many pieces the threads can share */
     size_t workspace_bytes; /* exact, for all of the choice's threads */
     size_t guard_bytes;     /* the part of that which clean data never touches */
@@ -58,10 +54,13 @@ typedef struct cvl_estimate {
 } cvl_estimate;
 
 static inline double cvl_estimated_ns(const cvl_estimate *estimate) {
-    double total = estimate->adapter_work;
-    for (int term = 0; term < CVL_COST_TERMS; term++)
-        total += estimate->work[term];
-    return total;
+    return cvl_rough_ns(&estimate->run) +
+           (estimate->adapter.of[CVL_CALL_STEPS] > 0 ? cvl_rough_ns(&estimate->adapter) : 0);
+}
+
+/* With the packing, where each call has to pack. */
+static inline double cvl_estimated_call_ns(const cvl_estimate *estimate, const cvl_constraints *constraints) {
+    return cvl_estimated_ns(estimate) + (constraints->weights_reused ? 0 : cvl_rough_ns(&estimate->pack));
 }
 
 /* A choice, made ready for one problem. Threads share it, so only `create` may change it. */
@@ -74,28 +73,13 @@ typedef struct cvl_instance {
     void *state;               /* that code's own */
 } cvl_instance;
 
-/* The arrays are in the memory that the constraints name, and may have any alignment that their elements allow.
-   `packed` and `workspace` are in the back end's memory, aligned to CVL_ALIGNMENT, and hold rubbish at first. */
-typedef struct cvl_call {
-    const void *x;
-    const void *w;    /* valid while packing only: `run` finds all that it needs in `packed` */
-    const void *bias; /* dense, or NULL */
-    void *y;
-    const void *scale, *residual; /* where the epilogue has them, and not while packing */
-    const void *dy;               /* a weight gradient reads x and dy, and writes dw and, unless it is NULL, dbias */
-    void *dw, *dbias;
-    void *packed;    /* `run` only reads it */
-    void *workspace; /* `pack` may use it too */
-    void *gpu_stream;
-    cvl_team team; /* has the choice's thread count */
-} cvl_call;
-
 /* What most algorithms share with their tasks. */
 typedef struct cvl_job {
     const cvl_instance *instance;
     const cvl_call *call;
 } cvl_job;
 
+/* Those of transforms and streams have only the members before `candidates`, which are all that the tuner reads. */
 struct cvl_algorithm {
     const char *name; /* stable: tuning files hold it. It contains its family: direct, gemm, fft or winograd. */
     int revision;     /* raised when stored parameters no longer mean the same */

@@ -127,7 +127,7 @@ convolo_status cvl_add_activation(cvl_lowering *l, convolo_type type, const cvl_
 static convolo_status lower_whole(const cvl_problem *p, int64_t weight_offset, cvl_lowering *l) {
     if (p->operation == CONVOLO_INPUT_GRADIENT)
         return cvl_lower_input_gradient(p, weight_offset, l);
-    cvl_step step = {CVL_STEP_SUMS, *p, {CVL_INPUT, 0}, {CVL_WEIGHTS, 0}, {CVL_OUTPUT, 0}, .takes_bias = true};
+    cvl_step step = {CVL_STEP_SUMS, *p, {CVL_SOURCE, 0}, {CVL_WEIGHTS, 0}, {CVL_RESULT, 0}, .takes_bias = true};
     (p->operation == CONVOLO_FORWARD ? &step.weights : &step.output)->offset = weight_offset;
     return l->way & CVL_BY_PHASES ? cvl_lower_to_phases(&step, l) : cvl_add_sums(l, &step);
 }
@@ -147,7 +147,7 @@ static convolo_status lower_empty_batch(const cvl_problem *p, int64_t weight_off
     if (p->operation != CONVOLO_WEIGHT_GRADIENT)
         return CONVOLO_OK;
     cvl_view dw = cvl_problem_view(p, CONVOLO_ARRAY_W), dbias = {{1, 1, 1, 1, cvl_out_channels(p)}, {0, 0, 0, 0, 1}};
-    cvl_step step = cvl_fill_step(p->type, &dw, (cvl_place){CVL_OUTPUT, weight_offset}, &p->epilogue);
+    cvl_step step = cvl_fill_step(p->type, &dw, (cvl_place){CVL_RESULT, weight_offset}, &p->epilogue);
     CVL_TRY(cvl_add_step(l, &step));
     step = cvl_fill_step(p->type, &dbias, (cvl_place){CVL_BIAS, 0}, &p->epilogue);
     return cvl_add_step(l, &step);

@@ -9,9 +9,9 @@
 #define CVL_MAX_STEPS 65536
 
 typedef enum cvl_operand {
-    CVL_INPUT,   /* x; an input gradient's dy */
+    CVL_SOURCE,  /* x; an input gradient's dy */
     CVL_WEIGHTS, /* w; a weight gradient's dy */
-    CVL_OUTPUT,
+    CVL_RESULT,
     CVL_BIAS, /* or its gradient */
     CVL_SCALE,
     CVL_RESIDUAL, /* a step that adds it finds it at its output's offset */

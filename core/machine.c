@@ -74,7 +74,7 @@ static size_t cache_bytes(int level, size_t usual) {
 }
 
 /* Virtual machines often give several generations one brand, so the name includes the model's number. */
-static void name_processor(char *name, size_t size) {
+static void identify_processor(char *name, size_t size) {
 #ifdef __x86_64__
     unsigned brand[13] = {0}, signature = 0, unused;
     for (size_t i = 0; i < 3; i++)
@@ -87,6 +87,10 @@ static void name_processor(char *name, size_t size) {
     unsigned family = (signature >> 8 & 15) + (signature >> 20 & 255);
     unsigned model = (signature >> 4 & 15) | (signature >> 12 & 240);
     (void)snprintf(name, size, "%.*s (%u/%u)", length, text, family, model);
+    if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512f"))
+        machine.family = family == 0x19 ? CVL_FAMILY_ZEN_4 : family == 0x1a ? CVL_FAMILY_ZEN_5 : CVL_FAMILY_OTHER;
+    else if (strstr(text, "Xeon") || strstr(text, "XEON"))
+        machine.family = CVL_FAMILY_XEON;
 #else
     char model[48];
     cvl_processor_model(model, sizeof model);
@@ -101,7 +105,7 @@ static void describe(void) {
     machine.l1_bytes = cache_bytes(1, 32 << 10);
     machine.l2_bytes = cache_bytes(2, 1 << 20);
     machine.l3_bytes = (size_t)cvl_min((int64_t)cache_bytes(3, 16 << 20), REACHABLE_CACHE_BYTES);
-    name_processor(machine.name, sizeof machine.name);
+    identify_processor(machine.name, sizeof machine.name);
     atomic_store(&described, true);
 }
 

@@ -28,6 +28,11 @@ double cvl_now(void) { return seconds_on(CLOCK_MONOTONIC); }
 
 double cvl_thread_seconds(void) { return seconds_on(CLOCK_THREAD_CPUTIME_ID); }
 
+long cvl_preemptions(void) {
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_nivcsw : 0;
+}
+
 static int online_cores(void) { return (int)cvl_max(sysconf(_SC_NPROCESSORS_ONLN), 1); }
 
 static bool is_limited(int resource) {

@@ -9,6 +9,8 @@
 double cvl_now(void);
 /* Seconds for which the calling thread has had a core. A system call, unlike cvl_now. */
 double cvl_thread_seconds(void);
+/* How often the process's threads have had to give up their cores to others. Also a system call. */
+long cvl_preemptions(void);
 
 /* As getenv, but NULL in a program that runs with raised privileges. */
 const char *cvl_trusted_variable(const char *name);

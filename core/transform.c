@@ -224,3 +224,9 @@ void cvl_scale_output(const cvl_transform *transform, const cvl_transform_call *
     if (out.split)
         scale_reals(transform, rank, dims, cvl_at(call->out, call->imaginary[CVL_OUTPUT]));
 }
+
+double cvl_transform_bytes(const cvl_transform *transform) {
+    const double parts = transform->kind <= CONVOLO_FFT_BACKWARD ? 2 : 1, arrays = transform->in_place ? 1 : 2;
+    return arrays * parts * (double)cvl_real_bytes(transform->type) * (double)cvl_transform_points(transform) *
+           (double)cvl_transform_count(transform);
+}

@@ -4,6 +4,7 @@
 
 #include "core/parallel.h"
 #include "core/problem.h"
+#include "core/work.h"
 
 /* As in FFTW's guru interface: not normalised; strides count each array's own elements, real or complex; for R2C and
    C2R the last of `dim` has the real array's length, and the complex array has n / 2 + 1 there. */
@@ -59,6 +60,9 @@ static inline bool cvl_transform_is_real(const cvl_transform *transform) {
 int64_t cvl_transform_points(const cvl_transform *transform);
 int64_t cvl_transform_count(const cvl_transform *transform);
 
+/* Of the input and the output together, or of one of them in place. */
+double cvl_transform_bytes(const cvl_transform *transform);
+
 /* `count` transforms of these lengths over dense arrays in C order, the batch outermost: out of place, aligned, and
    free to destroy the input. There is always one batch dimension. */
 cvl_transform cvl_dense_transform(convolo_fft_kind kind, convolo_type type, int rank, const int64_t *n, int64_t count);
@@ -106,6 +110,8 @@ typedef struct cvl_transform_provider {
     const char *(*unavailable)(void);
     /* Why it cannot be trusted with this layout (a constant string), or NULL. Quick, and needs no device. */
     const char *(*decline)(const cvl_transform *transform);
+    /* Adds the work of one that it does not decline, and returns how many pieces those threads can share. */
+    int64_t (*count)(const cvl_transform *transform, int threads, cvl_work *work);
     /* Only for a transform that it does not decline. A NULL team means one thread. Leaves nothing after a failure. */
     convolo_status (*plan)(const cvl_transform *transform, const cvl_team *team, void **plan);
     size_t (*workspace_bytes)(const void *plan);

@@ -1,5 +1,5 @@
-library_sources += cpu/backend.c cpu/backend.h cpu/blas.c cpu/blas.h cpu/boxes.h cpu/cut.h cpu/fill.c cpu/im2col.c \
-    cpu/plain.c cpu/plain.h
+library_sources += cpu/backend.c cpu/backend.h cpu/blas.c cpu/blas.h cpu/boxes.h cpu/counts.c cpu/counts.h cpu/cut.h cpu/fill.c cpu/im2col.c \
+    cpu/plain.c cpu/plain.h cpu/rates.c cpu/rates.h
 
 include cpu/adapter/Makefile.am
 include cpu/columns/Makefile.am

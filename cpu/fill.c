@@ -2,7 +2,7 @@
 #include "core/memory.h"
 #include "cpu/backend.h"
 #include "cpu/boxes.h"
-#include "cpu/dense/dense.h"
+#include "cpu/counts.h"
 
 /* The sums of a tile's first row, which serve all its rows. */
 #define ZERO_BYTES 8192
@@ -46,7 +46,10 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     const double bytes = elements * (double)cvl_element_bytes(p->type);
     const double runs = elements / (double)(f.by_pixels ? f.channels : f.boxes.size[2]);
     e->tasks = f.tasks;
-    e->work[0] = bytes * (0.01 + cvl_byte_time(bytes)) + runs + (double)f.tasks * CVL_DENSE_CALL_TIME;
+    e->run.of[CVL_COPIES] = bytes / cvl_this_machine()->vector_bytes;
+    e->run.of[CVL_LOOP_STEPS] = 4 * runs;
+    e->run.of[CVL_CALL_STEPS] = (double)f.tasks * CVL_GATHER_STEPS;
+    cvl_add_traffic(&e->run, CVL_STREAMED_BYTES, bytes, bytes);
 }
 
 static convolo_status pack(const cvl_instance *instance, const cvl_call *call) {

@@ -7,6 +7,7 @@
 #include "cpu/backend.h"
 #include "cpu/blas.h"
 #include "cpu/boxes.h"
+#include "cpu/counts.h"
 #include "cpu/plain.h"
 
 #ifdef CVL_HAVE_OPENBLAS
@@ -59,6 +60,9 @@ static const char *candidates(const cvl_problem *p, const cvl_constraints *const
     return cvl_blas_objection(constraints->threads);
 }
 
+/* A share of loading OpenBLAS, which a small lead would never repay. */
+#define LOADING_STEPS 30000
+
 static void estimate(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
                      cvl_estimate *e) {
     (void)constraints;
@@ -67,14 +71,22 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     double outputs = (double)p->batch * (double)cvl_outputs(p), size = (double)cvl_element_bytes(p->type);
     double windows = outputs * (double)parts * (double)depth_of(p);
     e->tasks = boxes.count * parts;
-    e->work[0] = 0.4 * cvl_multiply_adds(p) / (double)cvl_lanes(p->type);
-    e->work[1] = 0.1 * windows * size;
-    e->work[2] = 0.05 * (double)boxes.count * (double)cvl_weight_count(p) * size;
-    e->work[3] = 0.1 * outputs * (double)cvl_out_channels(p) * size;
-    e->work[4] = (double)e->tasks * (200 + 30 * (double)(cvl_taps(p) * boxes.size[0] * boxes.size[1]));
-    e->work[5] = channels_last(p) || (p->axis[2].x_stride == 1 && p->axis[2].stride == 1) ? 0 : windows;
-    e->pack_work = (channels_last(p) ? 1 : 0.3) * (double)cvl_weight_count(p);
+    const bool in_runs = channels_last(p) || (p->axis[2].x_stride == 1 && p->axis[2].stride == 1);
+    const double reals = 1 + cvl_is_complex(p->type), results = outputs * (double)cvl_out_channels(p);
     e->packed_bytes = cvl_plain_weight_bytes(p);
+    e->run.of[CVL_MULTIPLY_ADDS] = 1.5 * cvl_multiply_adds(p) / (double)cvl_lanes(p->type);
+    cvl_count_moved_reals(&e->run, p->type, windows * reals, cvl_real_move(in_runs, false));
+    /* OpenBLAS packs both factors for itself, and the epilogue is a pass of its own. */
+    e->run.of[CVL_SHUFFLES] = (windows + (double)boxes.count * (double)cvl_weight_count(p) + 2 * results) * size /
+                              cvl_this_machine()->vector_bytes;
+    e->run.of[CVL_LOOP_STEPS] = (double)e->tasks * 100 * (double)(cvl_taps(p) * boxes.size[0] * boxes.size[1]);
+    e->run.of[CVL_CALL_STEPS] = (double)e->tasks * 700;
+    e->adapter.of[CVL_CALL_STEPS] = LOADING_STEPS;
+    cvl_count_weights(&e->run, p, (double)e->packed_bytes, p->groups, (double)boxes.count, 0);
+    cvl_count_arrays(e, p, CVL_ARRAYS_AWAITED);
+    cvl_add_traffic(&e->run, CVL_STREAMED_BYTES, 3 * (windows + results) * size,
+                    (double)worker_bytes(p, boxes.positions, channels));
+    e->pack.of[CVL_PICKS] = (channels_last(p) ? 3 : 1) * (double)cvl_weight_count(p);
     e->workspace_bytes = cvl_bytes(choice->threads, worker_bytes(p, boxes.positions, channels));
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 #include "core/view.h"
+#include "cpu/counts.h"
 #include "kernels/plain.h"
 
 #include <assert.h>
@@ -169,11 +170,13 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     double windows = (double)e->tasks * (double)(p->group_in * a[0].taps * a[1].taps * phases);
     double length = (double)cvl_min(a[2].out, stretch_length(p));
     double idle_lanes = (double)cvl_round_up(a[2].out, 4 * lanes) / (double)a[2].out;
-    e->work[0] = 0.6 * cvl_multiply_adds(p) * idle_lanes / (double)lanes;
-    e->work[1] = 60 * (windows + (double)e->tasks);
-    e->work[2] = windows * length * (a[2].x_stride == 1 && a[2].stride == 1 ? 0.1 : 1);
-    e->work[3] = (double)e->tasks * length * (a[2].y_stride == 1 ? 0.2 : 2);
-    e->pack_work = 0.3 * (double)cvl_weight_count(p);
+    e->run.of[CVL_LOADS] = 1.5 * cvl_multiply_adds(p) * idle_lanes / (double)lanes;
+    e->run.of[CVL_CALL_STEPS] = 300 * (windows + (double)e->tasks);
+    cvl_count_moved_reals(&e->run, p->type, windows * length,
+                          cvl_real_move(a[2].x_stride == 1 && a[2].stride == 1, false));
+    cvl_count_moved_reals(&e->run, p->type, 2 * (double)e->tasks * length, cvl_real_move(a[2].y_stride == 1, false));
+    cvl_count_arrays(e, p, CVL_ARRAYS_AWAITED);
+    e->pack.of[CVL_PICKS] = (double)cvl_weight_count(p);
     e->packed_bytes = cvl_plain_weight_bytes(p);
 }
 

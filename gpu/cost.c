@@ -1,8 +1,6 @@
 /* The constants are modelled on an H100. They only rank candidates, and the tuner's measurements overrule them. */
 #include "gpu/cost.h"
 
-enum { ISSUE, TRAFFIC, LAUNCHES, LIBRARY, TRANSFERS };
-
 #define LAUNCH_NS 2000.0
 #define LIBRARY_CALL_NS 4000.0
 #define ISSUE_NS 0.175                     /* for one warp's instruction on a full multiprocessor */
@@ -22,28 +20,37 @@ void cvl_gpu_add_kernel(cvl_estimate *estimate, cvl_gpu_grid grid, double instru
     if (grid.shared_bytes)
         resident = cvl_clamp(card->shared_bytes / (int64_t)grid.shared_bytes, 1, resident);
     double slowdown = 1 + WARPS_TO_HIDE_WAITS / (double)(resident * warps);
-    estimate->work[ISSUE] += (double)blocks * ((double)warps * instructions * ISSUE_NS * slowdown + BLOCK_NS);
-    estimate->work[TRAFFIC] += bytes / BYTES_PER_NS;
-    estimate->work[LAUNCHES] += LAUNCH_NS;
+    estimate->run.of[CVL_DEVICE_NS] += (double)blocks * ((double)warps * instructions * ISSUE_NS * slowdown + BLOCK_NS);
+    estimate->run.of[CVL_DEVICE_NS] += bytes / BYTES_PER_NS;
+    estimate->run.of[CVL_DEVICE_NS] += LAUNCH_NS;
 }
 
 void cvl_gpu_add_library_call(cvl_estimate *estimate, double multiply_adds, double bytes) {
-    estimate->work[LIBRARY] += multiply_adds / (LIBRARY_MULTIPLY_ADDS_PER_NS * cvl_gpu_this_card()->multiprocessors);
-    estimate->work[TRAFFIC] += bytes / BYTES_PER_NS;
-    estimate->work[LAUNCHES] += LIBRARY_CALL_NS;
+    estimate->run.of[CVL_DEVICE_NS] +=
+        multiply_adds / (LIBRARY_MULTIPLY_ADDS_PER_NS * cvl_gpu_this_card()->multiprocessors);
+    estimate->run.of[CVL_DEVICE_NS] += bytes / BYTES_PER_NS;
+    estimate->run.of[CVL_DEVICE_NS] += LIBRARY_CALL_NS;
 }
 
 void cvl_gpu_add_transfers(cvl_estimate *estimate, double bytes) {
-    estimate->work[TRANSFERS] += TRANSFER_NS + bytes / TRANSFER_BYTES_PER_NS;
+    estimate->run.of[CVL_DEVICE_NS] += TRANSFER_NS + bytes / TRANSFER_BYTES_PER_NS;
 }
 
 void cvl_gpu_add_packing(cvl_estimate *estimate, int launches, double bytes) {
-    estimate->pack_work += launches * LAUNCH_NS + 4 * bytes / BYTES_PER_NS;
+    estimate->pack.of[CVL_DEVICE_NS] += launches * LAUNCH_NS + 4 * bytes / BYTES_PER_NS;
 }
 
-void cvl_gpu_repeat_work(cvl_estimate *estimate, int64_t rounds) {
-    for (int i = 0; i < CVL_COST_TERMS; i++)
-        estimate->work[i] *= (double)rounds;
+void cvl_gpu_repeat_work(cvl_estimate *estimate, int64_t rounds) { estimate->run.of[CVL_DEVICE_NS] *= (double)rounds; }
+
+int64_t cvl_gpu_count_transform(const cvl_transform *transform, int threads, cvl_work *work) {
+    (void)threads;
+    work->of[CVL_DEVICE_NS] += LIBRARY_CALL_NS + transform->rank * cvl_transform_bytes(transform) / BYTES_PER_NS;
+    return 1;
+}
+
+int64_t cvl_gpu_count_transform_with_transfers(const cvl_transform *transform, int threads, cvl_work *work) {
+    work->of[CVL_DEVICE_NS] += TRANSFER_NS + cvl_transform_bytes(transform) / TRANSFER_BYTES_PER_NS;
+    return cvl_gpu_count_transform(transform, threads, work);
 }
 
 double cvl_gpu_precision_cost(convolo_type type) {

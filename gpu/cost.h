@@ -3,6 +3,7 @@
 #define CVL_GPU_COST_H
 
 #include "core/algorithm.h"
+#include "core/transform.h"
 #include "gpu/driver.h"
 
 /* A launch whose threads each issue that many instructions, and which moves that many bytes in all. */
@@ -13,6 +14,10 @@ void cvl_gpu_add_library_call(cvl_estimate *estimate, double multiply_adds, doub
 void cvl_gpu_add_transfers(cvl_estimate *estimate, double bytes);
 void cvl_gpu_add_packing(cvl_estimate *estimate, int launches, double bytes);
 void cvl_gpu_repeat_work(cvl_estimate *estimate, int64_t rounds);
+
+/* The `count` of providers of transforms, on the GPU's arrays and on the host's. */
+int64_t cvl_gpu_count_transform(const cvl_transform *transform, int threads, cvl_work *work);
+int64_t cvl_gpu_count_transform_with_transfers(const cvl_transform *transform, int threads, cvl_work *work);
 
 /* Issue slots that one real operation in the type's precision takes on this card, and one multiply-add of the type. */
 double cvl_gpu_precision_cost(convolo_type type);

@@ -1,6 +1,7 @@
 /* Native cuFFT as a transform provider. An array that cuFFT cannot address, or would destroy, goes through a dense
    copy in the workspace. */
 #include "core/memory.h"
+#include "gpu/cost.h"
 #include "gpu/driver.h"
 #include "gpu/library.h"
 #include "gpu/transform.h"
@@ -223,6 +224,7 @@ const cvl_transform_provider cvl_cufft_provider = {
     .memory = CONVOLO_MEMORY_GPU,
     .unavailable = unavailable,
     .decline = decline,
+    .count = cvl_gpu_count_transform,
     .plan = create,
     .workspace_bytes = workspace_bytes,
     .execute = execute,

@@ -2,6 +2,7 @@
    its own table. It checks no layout, copies gaps along with the data, and reports no failure; this file makes up
    for all three. */
 #include "core/memory.h"
+#include "gpu/cost.h"
 #include "gpu/driver.h"
 #include "gpu/library.h"
 #include "gpu/transform.h"
@@ -188,6 +189,7 @@ const cvl_transform_provider cvl_cufftw_provider = {
     .memory = CONVOLO_MEMORY_HOST,
     .unavailable = unavailable,
     .decline = decline,
+    .count = cvl_gpu_count_transform_with_transfers,
     .plan = create_for_host,
     .workspace_bytes = workspace_bytes,
     .execute = execute,

@@ -48,8 +48,7 @@ static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estima
     cvl_estimate back = {0};
     cvl_gpu_add_transforms(&back, &at, CVL_GPU_OF_W);
     cvl_gpu_repeat_work(&back, cvl_out_channels(p) * p->group_in / at.count[CVL_GPU_OF_W]);
-    for (int i = 0; i < CVL_COST_TERMS; i++)
-        cost->work[i] += back.work[i];
+    cvl_add_work(&cost->run, &back.run, 1);
     cvl_gpu_add_kernel(cost, cvl_gpu_flat_grid(cvl_weight_count(p)), 80, (double)at.spectra_bytes);
     cvl_gpu_add_gradient_finish(cost, p, 1);
     cost->workspace_bytes = at.bytes;

@@ -46,7 +46,7 @@ static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estima
     cvl_gpu_add_transforms(cost, &at, CVL_GPU_OF_Y);
     cvl_gpu_add_tiles(cost, p, &at, CVL_GPU_OF_Y, 150);
     cvl_gpu_repeat_work(cost, cvl_ceil_div(at.tiling.loads, loads));
-    cost->pack_work = 2000 * (double)(cvl_out_channels(p) * p->group_in) / (double)at.count[CVL_GPU_OF_W];
+    cost->pack.of[CVL_DEVICE_NS] = 2000 * (double)(cvl_out_channels(p) * p->group_in) / (double)at.count[CVL_GPU_OF_W];
 }
 
 /* Runs a kernel over the points of `a.count` loads of `channels` tiles. */

@@ -582,6 +582,16 @@ CONVOLO_API convolo_status convolo_tuning_list(convolo_tuning *tuning,
                                                void (*visit)(void *data, const convolo_tuning_entry *entry),
                                                void *data);
 
+/* Measures this machine's rates, from which choices without a stored entry are predicted, and keeps them in the tuning.
+   It takes under ten seconds. Of the options, which may be NULL, it reads the threads, the executor, the time limit and
+   `cancelled`. */
+CONVOLO_API convolo_status convolo_tuning_calibrate(convolo_tuning *tuning, const convolo_options *options);
+/* Says where the rates in use come from, and why any stored ones were ignored, in text that lasts until this thread's
+   next call. Unless `visit` is NULL, it is called for each rate, and after a calibration for each algorithm's
+   slowness. docs/tuning.md gives their units. */
+CONVOLO_API const char *convolo_tuning_rates(convolo_tuning *tuning,
+                                             void (*visit)(void *data, const char *name, double value), void *data);
+
 /* ---- Reports: how a choice was made ------------------------------------------------------------------------- */
 
 typedef enum convolo_verdict {
@@ -608,6 +618,7 @@ typedef struct convolo_candidate {
     double error; /* relative L2, at sampled outputs; negative if not checked */
     size_t workspace_bytes, packed_bytes;
     const double *features; /* the cost model's inputs, for fitting it; their meaning may change between versions */
+    int disturbed;          /* it was chosen on busy cores, with its threads' gain only predicted */
 } convolo_candidate;
 
 typedef enum convolo_source {

@@ -1,5 +1,5 @@
 kernel_sources += kernels/butterflies.h kernels/dispatch.h kernels/plain.c kernels/plain.h kernels/preconditions.h \
-    kernels/vector.h kernels/vector_128.h kernels/vector_avx2.h kernels/vector_avx512.h
+    kernels/rates.c kernels/rates.h kernels/vector.h kernels/vector_128.h kernels/vector_avx2.h kernels/vector_avx512.h
 kernel_sources += kernels/io/epilogue.h kernels/io/moves.h kernels/io/planes.c kernels/io/planes.h kernels/io/rows.c \
     kernels/io/rows.h kernels/io/magnitude.h kernels/io/scan.c kernels/io/scan.h kernels/io/tile.c kernels/io/tile.h
 kernel_sources += kernels/io/activations.h kernels/io/convert.c kernels/io/convert.h kernels/io/stored.c \

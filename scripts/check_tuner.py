@@ -1,77 +1,82 @@
 #!/usr/bin/env python3
-"""Holds the built library's tuner to its targets, and fails if it misses one. Run nothing else meanwhile.
+"""Holds the default choice to its targets on generated problems, and fails on a miss. Run nothing else meanwhile.
 
-estimate: its choice averages within 15% of the measured best, is never twice as slow, and takes under a millisecond.
-measure:  its choice averages within 5% of the exhaustive search's, and takes about two seconds at most.
+A long search times every plausible candidate. Its best and the default choice are then timed again, taking turns, since
+the best of many timings is partly luck.
 """
 
 from __future__ import annotations
 
 import argparse
 import itertools
+import os
 import statistics
-from dataclasses import dataclass
-from pathlib import Path
+from collections import defaultdict
 
-from tuner_trials import Json, candidates, explain, generate
+from tuner_trials import Json, call_seconds, generate, time_candidates
 
-
-@dataclass
-class Target:
-    judge: str  # the effort whose timings rank the candidates
-    mean_ratio: float
-    worst_ratio: float
-    choosing_seconds: float
+# The choice's time over the best: on average, and at worst.
+TARGETS = {"built in": (1.06, 1.4), "calibrated": (1.04, 1.25)}
+NEAR, NEAR_SHARE = 1.5, 0.9  # of predicted times to measured ones
+CHOOSING_SECONDS = 1e-3
 
 
-TARGETS = {"estimate": Target("measure", 1.15, 2, 1e-3), "measure": Target("exhaustive", 1.05, float("inf"), 2.2)}
+def finalists(row: Json) -> Json:
+    chosen = min(row["candidates"], key=lambda c: c["predicted_seconds"])
+    best = min(row["candidates"], key=lambda c: call_seconds(row, c))
+    return {**row, "candidates": [chosen] if best is chosen else [chosen, best]}
 
 
-def identity(candidate: Json) -> str:
-    return f"{candidate['algorithm']} {candidate['parameters']} threads={candidate['threads']}"
+def regret(row: Json) -> float:
+    return max(call_seconds(row, row["candidates"][0]) / call_seconds(row, row["candidates"][-1]), 1)
 
 
-def compare(row: Json, judged: Json) -> tuple[float, float]:
-    """The choice's time over the best, both from the judge's one search; and the seconds spent on choosing."""
-    choice, ranking = candidates(row)[0], candidates(judged)
-    timed = {identity(c): c["seconds"] for c in ranking}
-    # The judge's own choice need not hold the best sample.
-    best = min((c for c in ranking if c["seconds"] and c["verdict"] != "failed"), key=lambda c: c["seconds"])
-    seconds = timed.get(identity(choice)) or choice["seconds"] or float("inf")
-    ratio, choosing = max(seconds / best["seconds"], 1), row["decisions"][0]["choosing_seconds"]
-    verdict = f"{choice['algorithm']}, and the best is {best['algorithm']}" if ratio > 1 else choice["algorithm"]
-    print(f"{row['name']:<22} {ratio:5.2f}x  chosen in {1e3 * choosing:7.2f} ms  {verdict}", flush=True)
-    return ratio, choosing
+def is_near(row: Json) -> bool:
+    chosen = row["candidates"][0]
+    return bool(1 / NEAR < chosen["predicted_seconds"] / call_seconds(row, chosen) < NEAR)
+
+
+def describe(candidate: Json) -> str:
+    return f"{candidate['algorithm']} {[p for p in candidate['parameters'] if p]} on {candidate['threads']}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("effort", choices=TARGETS)
-    parser.add_argument("--program", default="build/convolo", help="the convolo program (default: %(default)s)")
-    parser.add_argument("--table", type=Path, help="a workloads table, instead of generated problems")
-    parser.add_argument("--rows", help="only the table's rows with these names or classes")
-    parser.add_argument("--threads", help="for the table's rows")
-    parser.add_argument("--tables", type=int, default=4, help="of 18 generated problems each (default: %(default)s)")
+    parser.add_argument("--program", default="build/tests/time_candidates", help="default: %(default)s")
+    parser.add_argument("--tuning", help="a file with calibrated rates, in place of the built-in ones")
+    parser.add_argument("--problems", type=int, default=300, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=1000, help="not the fit's (default: %(default)s)")
-    parser.add_argument("--judge-seconds", help="the time limit of each search that ranks the candidates")
+    parser.add_argument("--seconds-each", type=float, default=0.1, help="of each search (default: %(default)s)")
     options = parser.parse_args()
 
-    target = TARGETS[options.effort]
-    tables = [options.table.read_text()] if options.table else itertools.islice(generate(options.seed), options.tables)
-    flags = [f"--{name}={getattr(options, name)}" for name in ("rows", "threads") if getattr(options, name)]
-    limit = [f"--time-limit={options.judge_seconds}"] if options.judge_seconds else []
-    results = []
-    for table in tables:
-        rows = explain(options.program, table, f"--effort={options.effort}", *flags)
-        judged = explain(options.program, table, f"--effort={target.judge}", *flags, *limit)
-        results += [compare(*pair) for pair in zip(rows, judged, strict=True)]
+    tuning = options.tuning or os.devnull
+    problems = itertools.islice(generate(options.seed), options.problems)
+    searched = time_candidates(options.program, problems, options.seconds_each, CONVOLO_TUNING=tuning)
+    finals = [finalists(row) for row in searched]
+    contested = [row for row in finals if len(row["candidates"]) > 1]
+    rows = [row for row in finals if len(row["candidates"]) == 1]
+    rows += time_candidates(options.program, contested, options.seconds_each / 2, CONVOLO_TUNING=tuning)
 
-    ratios, times = zip(*results, strict=True)
-    mean, worst, slowest = statistics.fmean(ratios), max(ratios), max(times)
-    print(f"{len(ratios)} problems: {mean:.3f} times the best on average, {worst:.2f} at worst")
-    print(f"choosing took {1e3 * statistics.median(times):.2f} ms at the median, {1e3 * slowest:.2f} ms at most")
-    if mean > target.mean_ratio or worst >= target.worst_ratio or slowest > target.choosing_seconds:
-        raise SystemExit(f"{options.effort} misses its targets")
+    for row in sorted(rows, key=regret)[-8:]:
+        print(f"{row['name']:<28} {regret(row):5.2f}  {' against '.join(map(describe, row['candidates']))}")
+    by_class = defaultdict(list)
+    for row in rows:
+        by_class[row["name"].rsplit("_", 2)[0]].append(regret(row))
+    print(", ".join(f"{name} {statistics.fmean(ratios):.2f}" for name, ratios in sorted(by_class.items())))
+
+    most_mean, most_worst = TARGETS["calibrated" if options.tuning else "built in"]
+    mean, worst = statistics.fmean(map(regret, rows)), max(map(regret, rows))
+    beyond, near = sum(regret(row) > most_worst for row in rows), statistics.fmean(map(is_near, rows))
+    choosing = sorted(row["listing_seconds"] for row in rows)
+    print(
+        f"{len(rows)} problems: {mean:.3f} times the best on average, {worst:.2f} at worst, {beyond} over {most_worst}"
+    )
+    print(f"{near:.0%} were predicted within {NEAR} times")
+    print(
+        f"choosing took {1e3 * statistics.median(choosing):.2f} ms at the median, {1e3 * choosing[-1]:.2f} ms at most"
+    )
+    if mean > most_mean or beyond or near < NEAR_SHARE or choosing[-1] > CHOOSING_SECONDS:
+        raise SystemExit("the default choice misses its targets")
 
 
 if __name__ == "__main__":

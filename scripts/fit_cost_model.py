@@ -1,21 +1,16 @@
 #!/usr/bin/env python3
-"""Fits the tuner's cost model to this machine, and writes tune/cost_table.inc. Needs NumPy and SciPy.
+"""Fits each algorithm's factors to measured times, and writes tune/cost_table.inc. Needs NumPy.
 
-It times the candidates of generated problems, and fits each algorithm's factors to the logarithms of its times. Run
-nothing else meanwhile. Then rebuild, and judge the result with check_tuner.py.
-
-Times are scaled to the present table's, for each instruction set apart. So one fit can pool several of them, under
-CONVOLO_ISA and with --data, and the algorithms that are taken at their word keep their place.
+The factors have no units: they say how an algorithm's time compares with its counted work at the machine's rates. So
+one fit pools any number of machines and instruction sets. Each adds its timings to a file of its own with --seconds,
+under its calibrated rates; a file's features must then be refreshed on that machine whenever the counts change.
 """
 
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
-import os
-import re
-import subprocess
-import sys
 import time
 from collections import defaultdict
 from dataclasses import dataclass
@@ -23,26 +18,29 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import least_squares
-from tuner_trials import Json, generate
+from tuner_trials import Json, call_seconds, generate, time_candidates
 
 Array = NDArray[np.float64]
 
-# These mirror tune/cost.h and tune/cost.c.
-TERMS = 6
-PACK_WORK, SHARE, REVISION, TRAITS = range(TERMS, TERMS + 4)
-LARGEST_CORRECTION = 1.5
-USUAL_CALL_NANOSECONDS = 100
+# These mirror core/work.h and tune/cost.c.
+TRAFFIC_KINDS, KINDS = 5, 16
+BYPASSED = 4
+PACKING, ADAPTER, SHARING, BUSIEST_SHARE, REVISION, TRAITS = range(KINDS, KINDS + 6)
+LARGEST_CORRECTION = 0.8
+
+# A vector of unknowns: the logarithms of the factors of work, of overlapped traffic, of the adapter, of sharing and
+# of a call; the serial share; the slopes.
+ADAPTING, SHARE, CALL, SERIAL, SLOPES = range(KINDS + TRAFFIC_KINDS, KINDS + TRAFFIC_KINDS + 5)
+UNFITTED = np.log([0.3, 0.7, 0.5, 0.3, 0.5, *[1] * (KINDS - TRAFFIC_KINDS), 0.7, 0.5, 0.5, 0.7, 0.5, 1, 3, 300])
 USUAL_SERIAL_SHARE = 0.05
-WAKING_NANOSECONDS = (4000, 200)
 
-# A vector of unknowns: the logarithms of the work factors and of the call's cost, the serial share, the correction.
-CALL, SERIAL, OFFSET, SLOPES = range(TERMS, TERMS + 4)
-
-FEWEST_PROBLEMS = 8  # an algorithm timed on fewer keeps its present row
-NOISE = 0.15  # of a logarithm; larger residuals count as outliers
-FACTOR_STIFFNESS = 0.25  # how hard work factors are pulled to their present values, or to 1
-SLOPE_STIFFNESS = 0.6  # likewise for slopes: higher generalises better from few problems
+FEWEST_PROBLEMS = 8  # an algorithm timed on fewer is taken at its word
+NOISE = 0.2  # of a logarithm; larger residuals count as outliers
+FACTOR_STIFFNESS = 0.3  # how hard factors are pulled to their unfitted values
+SLOPE_STIFFNESS = 1.8  # likewise for slopes: higher carries better to other machines, and fits this one less well
+LEVEL_WEIGHT = 0.3  # of an error that all of a problem's candidates share, which changes no choice
+CAUTION = 2  # of a time that was longer than predicted, so that erratic candidates must promise more
+ROUNDS, DAMPING = 20, 0.05
 
 
 @dataclass
@@ -50,179 +48,172 @@ class Samples:
     """One algorithm's candidates."""
 
     features: Array
+    step_ns: Array
     nanoseconds: Array
+    pack_nanoseconds: Array
     weight: Array
-    pack_factor: float
+    problem: NDArray[np.int64]
 
 
-def predict(unknowns: Array, features: Array) -> Array:
-    """Nanoseconds, as cvl_predict has them before the cost of waking threads."""
-    correction = unknowns[OFFSET] + features[:, TRAITS:] @ unknowns[SLOPES:]
-    work = features[:, :TERMS] @ np.exp(unknowns[:TERMS])
-    work *= np.exp(np.clip(correction, -LARGEST_CORRECTION, LARGEST_CORRECTION))
-    share = unknowns[SERIAL] + (1 - unknowns[SERIAL]) * features[:, SHARE]
-    return np.asarray(np.exp(unknowns[CALL]) + work * share)
+Model = dict[str, tuple[Samples, Array]]
 
 
-def unfitted(feature_count: int) -> Array:
-    unknowns = np.zeros(SLOPES + feature_count - TRAITS)
-    unknowns[CALL], unknowns[SERIAL] = np.log(USUAL_CALL_NANOSECONDS), USUAL_SERIAL_SHARE
-    return unknowns
+def evaluate(unknowns: Array, features: Array, step_ns: Array | float) -> tuple[Array, Array]:
+    """Nanoseconds, as cvl_predict has them before the cost of waking threads, and their logarithms' derivatives."""
+    factors = np.exp(unknowns[:ADAPTING])
+    terms = np.hstack([features[:, :KINDS], features[:, :TRAFFIC_KINDS]]) * factors
+    awaited, busy, fetched = np.hsplit(terms, [TRAFFIC_KINDS, KINDS])
+    overlap = np.hypot(busy.sum(1), fetched.sum(1))[:, None] + 1e-9
+    exponent = features[:, TRAITS:] @ unknowns[SLOPES:, None]
+    correction = np.exp(np.clip(exponent, -LARGEST_CORRECTION, LARGEST_CORRECTION))
+    own = (overlap + awaited.sum(1)[:, None]) * correction
+    adapter = np.exp(unknowns[ADAPTING]) * features[:, [ADAPTER]]
+    share = unknowns[SERIAL] + (1 - unknowns[SERIAL]) * features[:, [BUSIEST_SHARE]]
+    call = np.exp(unknowns[CALL]) * np.broadcast_to(step_ns, len(features))[:, None]
+    sharing = np.exp(unknowns[SHARE]) * features[:, [SHARING]]
+    total = call + sharing + (own + adapter) * share
+    pulls = np.hstack([awaited, *(part * part.sum(1)[:, None] / overlap for part in (busy, fetched))])
+    slopes = features[:, TRAITS:] * own * (np.abs(exponent) < LARGEST_CORRECTION)
+    serial = (own + adapter) * (1 - features[:, [BUSIEST_SHARE]])
+    return total[:, 0], np.hstack(
+        [pulls * correction * share, adapter * share, sharing, call, serial, slopes * share]
+    ) / total
 
 
-@dataclass
-class TableRow:
-    text: str
-    unknowns: Array
+def predict(unknowns: Array, features: Array, step_ns: Array | float) -> Array:
+    return evaluate(unknowns, features, step_ns)[0]
 
 
-def read_table(path: Path) -> dict[str, TableRow]:
-    rows = {}
-    for found in re.finditer(r'^\{"(\w+)", \d+,(.*?)\}\},\n', path.read_text(), re.DOTALL | re.MULTILINE):
-        call, _, serial, *rest = map(float, re.findall(r"-?\d+\.\d+", found[2]))
-        rows[found[1]] = TableRow(found[0], np.array([*np.log(rest[:TERMS]), np.log(call), serial, *rest[TERMS:]]))
-    return rows
+def improve(samples: Samples, levels: Array, unknowns: Array | None) -> Array:
+    """One damped step of Gauss and Newton, in which outliers weigh less."""
+    prior = np.concatenate([UNFITTED, [USUAL_SERIAL_SHARE], np.zeros(samples.features.shape[1] - TRAITS)])
+    unknowns = prior if unknowns is None else unknowns
+    stiffness = np.full_like(prior, SLOPE_STIFFNESS)
+    stiffness[:CALL], stiffness[CALL], stiffness[SERIAL] = FACTOR_STIFFNESS, 0.1, 3
+    stiffness[[BYPASSED, KINDS + BYPASSED]] = 5  # Its rate alone must be able to rule it out.
+    predicted, slopes = evaluate(unknowns, samples.features, samples.step_ns)
+    error = np.log(samples.nanoseconds / predicted) - levels[samples.problem]
+    weighted = slopes.T * samples.weight**2 / np.sqrt(1 + (error / NOISE) ** 2) * np.where(error > 0, CAUTION, 1)
+    pull = weighted @ error + stiffness**2 * (prior - unknowns)
+    unknowns = unknowns + np.clip(np.linalg.solve(weighted @ slopes + np.diag(stiffness**2 + DAMPING), pull), -0.5, 0.5)
+    unknowns[SERIAL] = np.clip(unknowns[SERIAL], 0, 2 * USUAL_SERIAL_SHARE)  # Few cores say little about many.
+    return np.asarray(unknowns)
 
 
-def fit_algorithm(samples: Samples, present: TableRow | None) -> Array:
-    start = present.unknowns if present else unfitted(samples.features.shape[1])
-    stiffness = np.full_like(start, SLOPE_STIFFNESS)
-    stiffness[:TERMS], stiffness[CALL], stiffness[OFFSET] = FACTOR_STIFFNESS, 0.1, 0.1
+def gather(rows: list[Json]) -> dict[str, Samples]:
+    """Contenders count most."""
+    found = defaultdict(list)
+    for number, row in enumerate(rows):
+        best = min(call_seconds(row, c) for c in row["candidates"])
+        for c in row["candidates"]:
+            siblings = sum(other["priced_as"] == c["priced_as"] for other in row["candidates"])
+            weight = (call_seconds(row, c) / best) ** -0.8 * siblings**-0.25
+            found[c["priced_as"]].append(
+                (c["features"], row["step_ns"], 1e9 * c["seconds"], 1e9 * c["pack_seconds"], weight, number)
+            )
+    gathered = {name: Samples(*map(np.array, zip(*listed, strict=True))) for name, listed in found.items()}
+    return {name: s for name, s in gathered.items() if len(set(s.problem)) >= FEWEST_PROBLEMS}
 
-    def residuals(unknowns: Array) -> Array:
-        error = np.log(predict(unknowns, samples.features) / samples.nanoseconds)
-        softened = error * np.sqrt(2 / (np.sqrt(1 + (error / NOISE) ** 2) + 1))
-        return np.concatenate([samples.weight * softened, stiffness * (unknowns - start)])
 
-    low, high = np.full_like(start, -10), np.full_like(start, 10)
-    low[SERIAL], high[SERIAL] = 0, USUAL_SERIAL_SHARE * 3  # Few cores say little about many.
-    return np.asarray(least_squares(residuals, np.clip(start, low, high), bounds=(low, high), max_nfev=40, ftol=1e-4).x)
+def fit(rows: list[Json]) -> Model:
+    """Fits the algorithms and the problems' levels in turn. A level also holds any slow spell of the machine."""
+    gathered, levels = gather(rows), np.zeros(len(rows))
+    model: Model = {}
+    for _ in range(ROUNDS):
+        model = {n: (s, improve(s, levels, model[n][1] if model else None)) for n, s in gathered.items()}
+        error, weight = np.zeros(len(rows)), np.full(len(rows), 1e-9)
+        for s, unknowns in model.values():
+            off = np.log(s.nanoseconds / predict(unknowns, s.features, s.step_ns))
+            np.add.at(error, s.problem, s.weight**2 * off)
+            np.add.at(weight, s.problem, s.weight**2)
+        levels = (1 - LEVEL_WEIGHT**2) * error / weight
+        levels -= np.median(levels)
+    return model
 
 
-def gather(found: list[tuple[Json, float, int]], kept: float) -> Samples:
-    """From (candidate, its problem's best time, its algorithm's candidates there). Contenders count most."""
-    seconds = np.array([c["seconds"] for c, _, _ in found])
-    ratio = seconds / np.array([best for _, best, _ in found])
-    seconds = seconds ** (1 - kept) * np.array([c["predicted_seconds"] for c, _, _ in found]) ** kept
-    siblings = np.array([count for _, _, count in found])
-    packs = [
-        1e9 * c["pack_seconds"] / c["features"][PACK_WORK]
-        for c, _, _ in found
-        if c["pack_seconds"] and c["features"][PACK_WORK] > 1000
-    ]
-    return Samples(
-        features=np.array([c["features"] for c, _, _ in found]),
-        nanoseconds=1e9 * seconds,
-        weight=np.maximum(ratio, 1) ** -0.7 * siblings**-0.25,
-        pack_factor=float(np.median(packs)) if packs else 1.0,
+def pack_factor(samples: Samples) -> float:
+    telling = samples.features[:, PACKING] > 500
+    return (
+        float(np.median(samples.pack_nanoseconds[telling] / samples.features[telling, PACKING])) if any(telling) else 1
     )
 
 
-def ranking(row: Json) -> list[Json]:
-    return sorted(row["candidates"], key=lambda c: c["seconds"])
+def predict_rows(rows: list[Json], model: Model) -> list[Json]:
+    """Copies, with the model's predictions in place of the library's."""
+    packs = {name: pack_factor(samples) for name, (samples, _) in model.items()}
+
+    def predicted(row: Json, c: Json) -> Json:
+        if c["priced_as"] not in model:
+            return c
+        run = predict(model[c["priced_as"]][1], np.array([c["features"]]), row["step_ns"])[0]
+        packing = packs[c["priced_as"]] * c["features"][PACKING] * row.get("plan", False)
+        return {**c, "predicted_seconds": 1e-9 * (run + packing) + c["waking_seconds"]}
+
+    return [{**row, "candidates": [predicted(row, c) for c in row["candidates"]]} for row in rows]
 
 
-def fit(rows: list[Json], options: argparse.Namespace) -> dict[str, tuple[Samples, Array]]:
-    found = defaultdict(list)
-    problems = defaultdict(set)
-    for row in rows:
-        known = ranking(row)
-        for c in known:
-            siblings = sum(other["algorithm"] == c["algorithm"] for other in known)
-            found[c["algorithm"]].append((c, known[0]["seconds"], siblings))
-            problems[c["algorithm"]].add(id(row))
-    kept = {name: row for name, row in read_table(options.output).items() if name not in options.afresh}
-    names = [name for name in [*kept, *options.afresh] if len(problems[name]) >= FEWEST_PROBLEMS]
-    samples = {name: gather(found[name], options.keep * (name in kept)) for name in names}
-    return {name: (s, fit_algorithm(s, kept.get(name))) for name, s in samples.items()}
-
-
-def regret(row: Json, model: dict[str, tuple[Samples, Array]]) -> float:
-    """The time of the model's pick among the timed candidates, over the best."""
-
-    def predicted(c: Json) -> float:
-        if c["algorithm"] not in model:
-            return float(1e9 * c["predicted_seconds"])
-        unknowns = model[c["algorithm"]][1]
-        waking = WAKING_NANOSECONDS[0] + WAKING_NANOSECONDS[1] * c["threads"] if c["threads"] > 1 else 0
-        return float(predict(unknowns, np.array([c["features"]]))[0] + waking)
-
-    return float(min(row["candidates"], key=predicted)["seconds"] / ranking(row)[0]["seconds"])
-
-
-def cross_validate(rows: list[Json], options: argparse.Namespace, folds: int = 3) -> None:
-    results = {"present table": [regret(row, {}) for row in rows], "fitted, held out": []}
-    for fold in range(folds):
-        model = fit([row for i, row in enumerate(rows) if i % folds != fold], options)
-        results["fitted, held out"] += [regret(row, model) for row in rows[fold::folds]]
-    for title, ratios in results.items():
-        print(f"{title}: {np.mean(ratios):.3f} times the best on average, {max(ratios):.2f} at worst")
+def judge(title: str, rows: list[Json]) -> None:
+    picks = [min(row["candidates"], key=lambda c: c["predicted_seconds"]) for row in rows]
+    chosen = np.array([call_seconds(row, pick) for row, pick in zip(rows, picks, strict=True)])
+    regret = chosen / [min(call_seconds(row, c) for c in row["candidates"]) for row in rows]
+    near = np.abs(np.log(chosen / [pick["predicted_seconds"] for pick in picks])) < np.log(1.5)
+    print(
+        f"{title}: {regret.mean():.3f} times the best on average, {np.quantile(regret, 0.99):.2f} for 99%, "
+        f"{regret.max():.2f} at worst; {near.mean():.0%} predicted within 1.5 times"
+    )
 
 
 def table_row(name: str, samples: Samples, unknowns: Array) -> str:
     def numbers(values: Array) -> str:
-        return ", ".join(f"{value:.4f}F" for value in values)
+        lines = (values[i : i + 13] for i in range(0, len(values), 13))
+        return ",\n   ".join(", ".join(f"{value:.3f}F" for value in line) for line in lines)
 
-    head = numbers(np.array([np.exp(unknowns[CALL]), samples.pack_factor, unknowns[SERIAL]]))
-    slopes = ",\n  ".join(numbers(unknowns[i : i + 12]) for i in range(SLOPES, len(unknowns), 12))
-    return (
-        f'{{"{name}", {samples.features[0, REVISION]:.0f}, {head},\n'
-        f" {{{numbers(np.exp(unknowns[:TERMS]))}}}, {unknowns[OFFSET]:.4f}F,\n {{{slopes}}}}},\n"
+    head = numbers(
+        np.array([np.exp(unknowns[CALL]), pack_factor(samples), *np.exp(unknowns[ADAPTING:CALL]), unknowns[SERIAL]])
     )
+    lists = (np.exp(unknowns[:KINDS]), np.exp(unknowns[KINDS:ADAPTING]), unknowns[SLOPES:])
+    body = ",\n  ".join(f"{{{numbers(values)}}}" for values in lists)
+    return f'{{"{name}", {samples.features[0, REVISION]:.0f}, {{{head},\n  {body}}}}},\n'
 
 
-def scale_to_present_table(rows: list[Json]) -> None:
-    winners = [ranking(row)[0] for row in rows]
-    scale = float(np.median([c["predicted_seconds"] / c["seconds"] for c in winners] or [1]))
-    for c in (c for row in rows for c in row["candidates"]):
-        c.update({key: scale * c[key] for key in ("seconds", "pack_seconds")})
+def read(path: Path) -> list[Json]:
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
-def measure(options: argparse.Namespace) -> list[Json]:
-    rows: list[Json] = []
-    # OpenBLAS's idle threads would otherwise spin through much of the next problem.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+def measure(options: argparse.Namespace, path: Path) -> None:
+    rows = time_candidates(options.program, read(path), 0)
+    problems = itertools.islice(generate(options.seed), len(rows), None)
     deadline = time.monotonic() + options.seconds
-    command = [options.program, str(options.seconds_each)]
-    for table in generate(options.seed):
-        if time.monotonic() >= deadline:
-            break
-        lines = subprocess.run(command, input=table, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
-        rows += [row for row in map(json.loads, lines) if row["candidates"]]
-        if sys.stderr.isatty():
-            print(f"{len(rows)} problems", end="\r", file=sys.stderr)
-    scale_to_present_table(rows)
-    return rows
+    while time.monotonic() < deadline:
+        rows += time_candidates(options.program, itertools.islice(problems, 30), options.seconds_each)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--program", default="build/tests/time_candidates", help="default: %(default)s")
-    parser.add_argument("--seconds", type=float, default=240, help="for measuring, in all (default: %(default)s)")
-    parser.add_argument("--seconds-each", type=float, default=0.1, help="for one problem (default: %(default)s)")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, nargs="+", help="files of timings")
+    parser.add_argument("--seconds", type=float, help="only refresh the first file, and add timings for this long")
+    parser.add_argument("--seconds-each", type=float, default=0.06, help="for one problem (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=1, help="of the generated problems (default: %(default)s)")
-    parser.add_argument("--data", type=Path, help="add the measurements to this file, and fit all that it holds")
-    parser.add_argument(
-        "--keep", type=float, default=0, help="the weight, from 0 to 1, of what the present table knows"
-    )
-    parser.add_argument("--afresh", nargs="*", default=[], help="algorithms that are new, or have changed")
+    parser.add_argument("--program", default="build/tests/time_candidates", help="default: %(default)s")
+    parser.add_argument("--judge", type=Path, nargs="+", help="write no table, but judge the fit on these files")
     parser.add_argument("--output", type=Path, default=Path(__file__).parents[1] / "tune" / "cost_table.inc")
     options = parser.parse_args()
+    if options.seconds is not None:
+        measure(options, options.data[0])
+        return
 
-    rows = measure(options)
-    if options.data:
-        with options.data.open("a") as data:
-            data.writelines(json.dumps(row) + "\n" for row in rows)
-        rows = [json.loads(line) for line in options.data.read_text().splitlines()]
-    model = fit(rows, options)
+    rows = [row for path in options.data for row in read(path)]
+    model = fit(rows)
     if not model:
-        raise SystemExit(f"{len(rows)} problems are too few to fit: give more --seconds")
-    cross_validate(rows, options)
-    texts = {name: row.text for name, row in read_table(options.output).items()}
-    texts |= {name: table_row(name, *fitted) for name, fitted in model.items()}
-    heading = "/* Written by scripts/fit_cost_model.py. See tune/cost.h. */\n"
-    options.output.write_text(heading + "".join(texts[name] for name in sorted(texts)))
-    print(f"Fitted {len(model)} algorithms to {len(rows)} problems, in {options.output}")
+        raise SystemExit(f"{len(rows)} problems are too few to fit")
+    judge("the fit's own problems", predict_rows(rows, model))
+    for path in options.judge or []:
+        judge(str(path), predict_rows(read(path), model))
+    if not options.judge:
+        heading = "/* Written by scripts/fit_cost_model.py. See tune/cost.c. */\n"
+        options.output.write_text(heading + "".join(table_row(name, *model[name]) for name in sorted(model)))
+        print(f"Fitted {len(model)} algorithms to {len(rows)} problems, in {options.output}")
 
 
 if __name__ == "__main__":

@@ -173,14 +173,13 @@ static void check_every_method(const cvl_transform *t, test_random *random) {
     double complex *expected = expected_output(t, in.origin, in.imaginary);
     for (int m = 0; m < CPU_METHODS; m++) {
         convolo_options options = {sizeof options, .threads = (int)test_between(random, 1, 3),
-                                   .algorithm = cvl_fft_methods[m].name};
+                                   .algorithm = cvl_fft_methods[m].algorithm.name};
         cvl_transform normal = *t;
         cvl_transform_normalize(&normal);
-        cvl_fft_request request = {&normal, &options, {.workspace_limit = SIZE_MAX}};
         cvl_fft_runner runner;
-        if (cvl_fft_objection(&request, &cvl_fft_methods[m]))
+        if (cvl_fft_objection(&normal, &options, &cvl_fft_methods[m]))
             continue;
-        assert_ok(cvl_fft_runner_create(&runner, &request, &cvl_fft_methods[m], options.threads));
+        assert_ok(cvl_fft_runner_create(&runner, &normal, &options, &cvl_fft_methods[m], options.threads));
         test_array workspace = test_buffer_create(runner.workspace_bytes);
         cvl_transform_call call = {in.origin, out.origin, workspace.data, .imaginary = {in.imaginary, out.imaginary}};
         assert_ok(cvl_fft_runner_run(&runner, &call));

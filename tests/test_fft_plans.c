@@ -74,7 +74,7 @@ TEST(measuring_times_or_declines_every_method_and_stores_the_fastest) {
         assert_true(find(fft, *name)->error >= 0 && find(fft, *name)->error < 1e-6);
     }
     assert_int_equal(find(fft, "lanes_in_rows")->verdict, CONVOLO_VERDICT_DECLINED);
-    assert_non_null(strstr(find(fft, "cufft")->reason, "arrays on the GPU"));
+    assert_int_equal(find(fft, "cufft")->verdict, CONVOLO_VERDICT_DECLINED);
     assert_runs(fft, columns, column_batch, NULL);
 
     options.effort = CONVOLO_STORED_ONLY;

@@ -7,6 +7,7 @@
 #include "tests/support/check.h"
 #include "tests/support/random_problem.h"
 #include "tests/support/test.h"
+#include "tune/convolution.h"
 #include "tune/field.h"
 
 #include <math.h>
@@ -271,7 +272,8 @@ TEST(any_sound_stored_tiling_is_taken_and_no_other) {
     test_random random = test_seed(60);
     for (int i = 0; i < CVL_COUNT(cases); i++) {
         const cvl_choice choice = {&cvl_cpu_backend, cases[i].algorithm, cases[i].parameters, 1};
-        assert_int_equal(cvl_is_offered(&problem, &constraints, &choice), cases[i].sound);
+        assert_int_equal(cvl_is_offered(&(cvl_request){&cvl_convolutions, &problem, &constraints}, &choice),
+                         cases[i].sound);
     }
     const convolo_problem small = layer(CONVOLO_F32, 2, 12, 3, 5, 4);
     const cvl_problem same_taps = resolved(&small);

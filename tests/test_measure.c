@@ -6,6 +6,7 @@
 #include "cpu/backend.h"
 #include "cpu/plain.h"
 #include "tests/support/test.h"
+#include "tune/convolution.h"
 #include "tune/decide.h"
 #include "tune/text.h"
 
@@ -64,7 +65,7 @@ static const cvl_backend gpu = {CONVOLO_DEVICE_GPU, CONVOLO_MEMORY_GPU,   query_
 
 static void boast(const cvl_problem *p, const cvl_constraints *c, const cvl_choice *choice, cvl_estimate *e) {
     cvl_direct_plain.estimate(p, c, choice, e);
-    memset(e->work, 0, sizeof e->work);
+    e->run = (cvl_work){0};
 }
 
 static convolo_status ignore_the_mode(const cvl_instance *instance, const cvl_call *call) {
@@ -97,7 +98,7 @@ static struct {
     cvl_constraints constraints;
     convolo_options options;
     convolo_tuning *tuning;
-    cvl_findings findings;
+    cvl_findings findings; /* a copy of the last */
 } t;
 
 static void state_filter(int64_t length, int64_t taps) {
@@ -110,24 +111,44 @@ static void state_filter(int64_t length, int64_t taps) {
     convolo_problem_destroy(stated);
 }
 
+static void *copy_of(const void *items, int count, size_t size) {
+    return items ? memcpy(cvl_allocate((size_t)count * size), items, (size_t)count * size) : NULL;
+}
+
+static void forget_findings(void) {
+    cvl_free(t.findings.field.candidates);
+    cvl_free(t.findings.timings);
+    t.findings = (cvl_findings){0};
+}
+
+static convolo_status keep_findings(void *data, const cvl_request *request, const cvl_findings *findings) {
+    (void)data, (void)request;
+    t.findings = *findings;
+    t.findings.field.candidates = copy_of(findings->field.candidates, findings->field.count, sizeof(cvl_candidate));
+    t.findings.timings = copy_of(findings->timings, findings->field.count, sizeof(cvl_timing));
+    return CONVOLO_OK;
+}
+
 static convolo_status decide(convolo_effort effort) {
-    cvl_findings_release(&t.findings);
+    forget_findings();
     t.options.effort = effort;
-    cvl_request request = {&t.problem, &t.constraints, &t.options, (const cvl_backend *const[]){&cpu, &gpu}};
-    convolo_status status = cvl_decide(&request, &(cvl_policy){.tuning = t.tuning, .seconds = 0.02}, &t.findings);
+    t.options.time_limit = 0.02;
+    const cvl_request request = {
+        &cvl_convolutions, &t.problem, &t.constraints, &t.options, (const cvl_backend *const[]){&cpu, &gpu}, t.tuning};
+    convolo_status status = cvl_decide(&request, &(cvl_policy){.report = keep_findings});
     assert_int_equal(mock.held, 0);
     return status;
 }
 
 static const cvl_choice *chosen(convolo_effort effort) {
     assert_ok(decide(effort));
-    return &t.findings.field.members[t.findings.chosen].choice;
+    return &t.findings.field.candidates[t.findings.chosen].choice;
 }
 
 static const char *reason_of(const cvl_algorithm *algorithm) {
     for (int i = 0; i < t.findings.field.count; i++)
-        if (t.findings.field.members[i].choice.algorithm == algorithm)
-            return t.findings.measurement.entrants[i].reason;
+        if (t.findings.field.candidates[i].choice.algorithm == algorithm)
+            return t.findings.timings[i].reason;
     fail_with("%s was no candidate", algorithm->name);
 }
 
@@ -147,7 +168,7 @@ static int set_up(void **state) {
 
 static int tear_down(void **state) {
     (void)state;
-    cvl_findings_release(&t.findings);
+    forget_findings();
     convolo_tuning_destroy(t.tuning);
     return 0;
 }
@@ -189,6 +210,45 @@ TEST(a_filter_keeps_its_choices_with_a_clamp_and_without) {
         t.problem.epilogue.low = lows[i];
         assert_ptr_equal(chosen(CONVOLO_STORED_ONLY)->algorithm, winners[i]);
     }
+}
+
+/* Claims twice its work. */
+static void be_modest(const cvl_problem *p, const cvl_constraints *c, const cvl_choice *choice, cvl_estimate *e) {
+    cvl_direct_plain.estimate(p, c, choice, e);
+    const cvl_work work = e->run;
+    cvl_add_work(&e->run, &work, 1);
+}
+
+static convolo_status dawdle(const cvl_instance *instance, const cvl_call *call) {
+    for (int i = 0; i < 5; i++)
+        CVL_TRY(cvl_direct_plain.run(instance, call));
+    return CONVOLO_OK;
+}
+
+TEST(shapes_that_differ_in_batch_or_length_start_from_a_measured_winner) {
+    cvl_algorithm modest = variant("direct_modest", NULL), slow = variant("direct_slow", NULL);
+    modest.estimate = be_modest;
+    slow.run = dawdle;
+    mock.cpu_list = (const cvl_algorithm *const[]){&slow, &modest, NULL};
+    assert_ptr_equal(chosen(CONVOLO_ESTIMATE)->algorithm, &slow);
+    assert_ptr_equal(chosen(CONVOLO_MEASURE)->algorithm, &modest);
+
+    state_filter(31000, 3);
+    assert_ptr_equal(chosen(CONVOLO_ESTIMATE)->algorithm, &modest);
+    assert_int_equal(t.findings.source, CONVOLO_SOURCE_ESTIMATED);
+    assert_fails(decide(CONVOLO_STORED_ONLY), CONVOLO_NOT_FOUND, "nothing is stored");
+    state_filter(20000, 3);
+    t.problem.batch = 2;
+    t.problem.x_batch_stride = t.problem.y_batch_stride = 20000;
+    assert_ptr_equal(chosen(CONVOLO_ESTIMATE)->algorithm, &modest);
+
+    state_filter(20000, 5); /* no neighbour */
+    assert_ptr_equal(chosen(CONVOLO_ESTIMATE)->algorithm, &slow);
+    state_filter(200000000, 3); /* too far away to trust */
+    assert_ptr_equal(chosen(CONVOLO_ESTIMATE)->algorithm, &slow);
+    state_filter(31000, 3);
+    t.problem.axis[CVL_AXES - 1].x_stride = 2;
+    assert_ptr_equal(chosen(CONVOLO_ESTIMATE)->algorithm, &slow);
 }
 
 TEST(a_name_means_one_algorithm_or_else_all_that_contain_it) {
@@ -252,7 +312,7 @@ TEST(vast_negative_and_broadcast_strides_are_measured_in_little_memory) {
     assert_ok(decide(CONVOLO_MEASURE));
     assert_in_range(mock.peak, 1, 8 << 20);
     for (int i = 0; i < t.findings.field.count; i++)
-        assert_true(t.findings.measurement.errors[i] < 1e-5);
+        assert_true(t.findings.field.candidates[i].error < 1e-5);
 }
 
 TEST(microsecond_calls_are_offered_one_thread_and_long_ones_more) {
@@ -261,7 +321,7 @@ TEST(microsecond_calls_are_offered_one_thread_and_long_ones_more) {
     state_filter(256, 9);
     assert_ok(decide(CONVOLO_ESTIMATE));
     for (int i = 0; i < t.findings.field.count; i++)
-        assert_in_range(t.findings.field.members[i].choice.threads, 0, 1);
+        assert_in_range(t.findings.field.candidates[i].choice.threads, 0, 1);
     state_filter(10000000, 9);
     assert_int_equal(chosen(CONVOLO_ESTIMATE)->threads, 8);
 }
@@ -300,6 +360,8 @@ int main(void) {
         cmocka_unit_test_setup_teardown(wrong_idle_and_failing_candidates_lose_with_reasons, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_filter_keeps_its_choices_with_a_clamp_and_without, set_up, tear_down),
         cmocka_unit_test_setup_teardown(no_epilogue_hides_a_wrong_result, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(shapes_that_differ_in_batch_or_length_start_from_a_measured_winner, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_name_means_one_algorithm_or_else_all_that_contain_it, set_up, tear_down),
         cmocka_unit_test_setup_teardown(estimating_for_host_arrays_never_asks_for_the_gpu, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_stored_gpu_choice_needs_the_same_gpu, set_up, tear_down),

@@ -1,4 +1,4 @@
-/* The search, on entrants that only advance a fake clock. */
+/* The search, on candidates that only advance a fake clock. */
 #include "core/status.h"
 #include "tests/support/arrays.h"
 #include "tests/support/test.h"
@@ -11,7 +11,7 @@
 
 typedef struct world {
     cvl_contest contest;
-    cvl_entrant entrants[MOST];
+    cvl_timing timings[MOST];
     double run[MOST], preparation[MOST];
     bool wrong[MOST], is_open[MOST];
     int runs[MOST], winners[CVL_USES];
@@ -25,14 +25,14 @@ typedef struct world {
 static double read_clock(void *data) { return ((world *)data)->clock; }
 static int is_cancelled(void *data) { return ((world *)data)->clock > ((world *)data)->cancel_at; }
 
-static convolo_status open_entrant(void *data, int i) {
+static convolo_status open_candidate(void *data, int i) {
     world *w = data;
     assert_false(w->is_open[i]);
     w->is_open[i] = true;
     return CONVOLO_OK;
 }
 
-static void close_entrant(void *data, int i) {
+static void close_candidate(void *data, int i) {
     world *w = data;
     assert_true(w->is_open[i]);
     w->is_open[i] = false;
@@ -63,14 +63,14 @@ static convolo_status check(void *data, int i) {
 static world *new_world(void) {
     static world w;
     w = (world){.cancel_at = INFINITY};
-    w.contest = (cvl_contest){.entrants = w.entrants,
+    w.contest = (cvl_contest){.timings = w.timings,
                               .seconds = 2,
                               .data = &w,
-                              .open = open_entrant,
+                              .open = open_candidate,
                               .prepare = prepare,
                               .run = run,
                               .check = check,
-                              .close = close_entrant,
+                              .close = close_candidate,
                               .now = read_clock,
                               .cancelled = is_cancelled,
                               .cancelled_data = &w};
@@ -78,7 +78,7 @@ static world *new_world(void) {
 }
 
 static void enter(world *w, int family, double predicted, double real) {
-    w->entrants[w->contest.count] = (cvl_entrant){.family = family, .predicted = predicted};
+    w->timings[w->contest.count] = (cvl_timing){.family = family, .predicted = predicted};
     w->run[w->contest.count++] = real;
 }
 
@@ -91,7 +91,7 @@ static convolo_status search(world *w) {
 
 static int winner(world *w) {
     assert_ok(search(w));
-    assert_int_equal(w->entrants[w->winners[w->contest.use]].verdict, CONVOLO_VERDICT_CHOSEN);
+    assert_int_equal(w->timings[w->winners[w->contest.use]].verdict, CONVOLO_VERDICT_CHOSEN);
     return w->winners[w->contest.use];
 }
 
@@ -113,8 +113,8 @@ TEST(the_hopeless_are_never_run_and_clear_losers_only_briefly) {
     assert_int_equal(winner(w), 1);
     assert_in_range(w->runs[2], 1, 2);
     assert_int_equal(w->runs[3], 0);
-    assert_string_equal(w->entrants[3].reason, "predicted to be too slow");
-    assert_string_equal(w->entrants[2].reason, "400% slower");
+    assert_string_equal(w->timings[3].reason, "predicted to be too slow");
+    assert_string_equal(w->timings[2].reason, "400% slower");
 }
 
 TEST(close_rivals_take_turns) {
@@ -155,10 +155,10 @@ TEST(one_lucky_sample_does_not_beat_a_steady_lead) {
     w->spell_end = INFINITY;
     w->spell_factor = 1.5;
     assert_int_equal(winner(w), 1);
-    assert_string_equal(w->entrants[0].reason, "slower in most rounds");
+    assert_string_equal(w->timings[0].reason, "slower in most rounds");
 }
 
-TEST(a_stall_on_the_first_entrant_condemns_neither_it_nor_its_family) {
+TEST(a_stall_on_the_first_candidate_condemns_neither_it_nor_its_family) {
     world *w = new_world();
     enter(w, 0, 1e-4, 1e-4);
     enter(w, 0, 1.2e-4, 1.2e-4);
@@ -174,8 +174,8 @@ TEST(a_wrong_result_never_wins) {
     enter(w, 1, 5, 5);
     w->wrong[0] = true;
     assert_int_equal(winner(w), 1);
-    assert_int_equal(w->entrants[0].verdict, CONVOLO_VERDICT_FAILED);
-    assert_string_equal(w->entrants[0].reason, "it is wrong");
+    assert_int_equal(w->timings[0].verdict, CONVOLO_VERDICT_FAILED);
+    assert_string_equal(w->timings[0].reason, "it is wrong");
 
     w = new_world();
     enter(w, 0, 1e-4, 1e-4);
@@ -187,7 +187,7 @@ TEST(one_search_finds_a_winner_for_each_use) {
     world *w = new_world();
     enter(w, 0, 1e-3, 1e-3);
     enter(w, 1, 3e-3, 3e-3);
-    w->preparation[0] = w->entrants[0].predicted_preparation = 0.01;
+    w->preparation[0] = w->timings[0].predicted_preparation = 0.01;
     assert_int_equal(winner(w), 0);
     assert_int_equal(w->winners[CVL_USE_PLAN], 1);
 }
@@ -196,7 +196,7 @@ TEST(a_handicap_keeps_a_narrow_lead_from_winning) {
     world *w = new_world();
     enter(w, 0, 5e-6, 5e-6);
     enter(w, 0, 3e-6, 3e-6);
-    w->entrants[1].handicap = 4e-6;
+    w->timings[1].handicap = 4e-6;
     assert_int_equal(winner(w), 0);
 }
 
@@ -251,7 +251,7 @@ int main(void) {
         cmocka_unit_test(a_slow_spell_at_any_moment_does_not_change_the_winner),
         cmocka_unit_test(a_quiet_moment_that_only_a_rival_met_does_not_put_the_best_out),
         cmocka_unit_test(one_lucky_sample_does_not_beat_a_steady_lead),
-        cmocka_unit_test(a_stall_on_the_first_entrant_condemns_neither_it_nor_its_family),
+        cmocka_unit_test(a_stall_on_the_first_candidate_condemns_neither_it_nor_its_family),
         cmocka_unit_test(a_wrong_result_never_wins),
         cmocka_unit_test(one_search_finds_a_winner_for_each_use),
         cmocka_unit_test(a_handicap_keeps_a_narrow_lead_from_winning),

@@ -39,6 +39,18 @@ TEST(the_users_cache_is_the_default_and_only_tune_writes_it) {
     shell_expect(0, "home/.cache/convolo/tuning.json", "XDG_CACHE_HOME= HOME=$PWD/home " TUNE SMALL);
 }
 
+TEST(calibrated_rates_are_stored_and_info_says_which_are_in_use) {
+    shell_expect(0, "built in, for", "CONVOLO_TUNING=k.json convolo info");
+    shell_expect(0, "multiply_add", TUNE "--calibrate --tuning k.json --no-save");
+    shell_ok("test ! -e k.json && " TUNE SMALL "--tuning k.json >out.txt");
+    shell_expect(0, "The rates are in k.json", TUNE "--calibrate --tuning k.json");
+    shell_expect(0, "calibrated", "CONVOLO_TUNING=k.json convolo info");
+    shell_ok("sed -i 's/\"memory\": [0-9]*/\"memory\": -5/' k.json");
+    shell_expect(0, "\"memory\" is absurd", "CONVOLO_TUNING=k.json convolo info");
+    shell_expect(0, "1 of 1", "convolo tuning check " SMALL "--tuning k.json");
+    shell_expect(2, "--size", TUNE "--calibrate " SMALL);
+}
+
 TEST(a_recorded_problem_is_a_hit_once_tuned) {
     const char *program = "convolo explain --size 12x9 --kernel 3 --cin 3 --layout channels_last --padding 0:2,same "
                           "--mode reflect,zeros --threads 1 --workspace-limit 100K --algorithm direct";
@@ -106,6 +118,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tuning_covers_a_table_and_skips_it_the_next_time),
         cmocka_unit_test(the_users_cache_is_the_default_and_only_tune_writes_it),
+        cmocka_unit_test(calibrated_rates_are_stored_and_info_says_which_are_in_use),
         cmocka_unit_test(a_recorded_problem_is_a_hit_once_tuned),
         cmocka_unit_test(a_bad_cell_or_file_stops_the_command_before_any_tuning),
         cmocka_unit_test(a_row_that_fails_does_not_stop_the_others),

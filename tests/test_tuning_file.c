@@ -209,7 +209,7 @@ TEST(pruning_knows_stale_transforms_and_streams) {
         cvl_winner winner = {.revision = entries[i].revision, .threads = 1, .nanoseconds = 1};
         cvl_append(winner.algorithm, sizeof winner.algorithm, "%s", entries[i].algorithm);
         assert_ok(cvl_tuning_keep(tuning, &(cvl_key){entries[i].problem, "threads=1", cvl_machine_key()},
-                                  &(cvl_result){{winner, winner}, CONVOLO_MEASURE}));
+                                  &(cvl_result){.winner = {winner, winner}, .effort = CONVOLO_MEASURE}));
     }
     assert_ok(convolo_tuning_save(tuning, "kinds.json"));
     convolo_tuning_destroy(tuning);

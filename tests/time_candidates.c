@@ -1,171 +1,193 @@
-/* Usage: time_candidates SECONDS < TABLE
-   Times the plausible candidates of each row for about so long, and prints a line of JSON for each row. This is what
-   scripts/fit_cost_model.py fits. The tuner's own search would not do: it times losers once, and cold, so that on a
-   busy machine they seem far slower than they are. Here all take turns, and each is judged against its own round. */
-#include "api/backends.h"
+/* Usage: time_candidates SECONDS < PROBLEMS
+   For the tuner's scripts. Each line of the input is a JSON object with a "table" of one row, a "transform" or a
+   "stream". It is printed again with "candidates": the plausible ones, or else those that it had, with the model's
+   features and predictions, and after taking turns for about SECONDS, unless that is 0, with their times. */
+#include "api/fft_kind.h"
+#include "api/fft_layout.h"
 #include "api/options.h"
+#include "api/stream_kind.h"
+#include "api/tuning.h"
+#include "api/ways.h"
 #include "core/description.h"
 #include "core/memory.h"
 #include "formats/workloads.h"
-#include "tune/cost.h"
-#include "tune/field.h"
-#include "tune/trial.h"
+#include "tune/convolution.h"
+#include "tune/turns.h"
 
 #include <jansson.h>
-#include <math.h>
 #include <stdlib.h>
 
-enum { FEWEST_ROUNDS = 3, MOST_ROUNDS = 31, MOST_RUNNERS = 32, MOST_OF_FAMILY = 14, FIRST_OF_FAMILY = 2 };
-/* Predicted times over the favourite's: an algorithm's first few get the benefit of the doubt. */
-#define PLAUSIBLE 1.7
-#define DOUBTFUL 3.5
-#define VISIT_SECONDS 1e-4
-#define MOST_BYTES 1e8
+static const cvl_plausibility plausible = {2, 10, 2.6, 1.6};
+static double seconds_each;
 
-typedef struct runner {
-    const cvl_member *member;
-    cvl_instance *instance;
-    cvl_call call;
-    double pack_seconds, log_seconds[MOST_ROUNDS];
-} runner;
-
-static void require(convolo_status status) {
-    if (status != CONVOLO_OK) {
-        (void)fprintf(stderr, "time_candidates: %s\n", convolo_last_error());
+static void require(bool condition, const char *message) {
+    if (!condition) {
+        (void)fprintf(stderr, "time_candidates: %s\n", message);
         exit(1);
     }
 }
 
-static int by_prediction(const void *a, const void *b) {
-    double left = ((const cvl_member *)a)->run_seconds, right = ((const cvl_member *)b)->run_seconds;
-    return (left > right) - (left < right);
+static void must(convolo_status status) { require(status == CONVOLO_OK, convolo_last_error()); }
+static int64_t integer(const json_t *object, const char *name) {
+    return json_integer_value(json_object_get(object, name));
 }
 
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+/* ---- Candidates ---- */
+
+static json_t *name_candidate(const cvl_choice *choice) {
+    json_t *parameters = json_array();
+    for (int i = 0; i < CVL_MAX_PARAMETERS; i++)
+        json_array_append_new(parameters, json_integer(choice->parameters.value[i]));
+    return json_pack("{s:s, s:o, s:i}", "algorithm", choice->algorithm->name, "parameters", parameters, "threads",
+                     choice->threads);
 }
 
-static double median(double *values, int count) {
-    qsort(values, (size_t)count, sizeof *values, by_value);
-    return values[(count - 1) / 2];
+static json_t *list_plausible(const cvl_request *request) {
+    cvl_field field;
+    cvl_turn turns[CVL_MOST_TURNS];
+    json_t *listed = json_array();
+    if (cvl_field_create(&field, request, false) != CONVOLO_OK)
+        return listed;
+    const int count = cvl_pick_turns(&field, cvl_use_of(request), plausible, turns);
+    for (int i = 0; i < count; i++)
+        json_array_append_new(listed, name_candidate(&field.candidates[turns[i].candidate].choice));
+    cvl_free(field.candidates);
+    return listed;
 }
 
-static int pick_runners(cvl_field *field, runner *runners) {
-    int count = 0;
-    qsort(field->members, (size_t)field->count, sizeof *field->members, by_prediction);
-    for (const cvl_member *m = field->members; m < field->members + field->count && count < MOST_RUNNERS; m++) {
-        if (m->declined || (double)(m->estimate.packed_bytes + m->estimate.workspace_bytes) > MOST_BYTES)
-            continue;
-        int siblings = 0;
-        for (int i = 0; i < count; i++)
-            siblings += runners[i].member->family == m->family;
-        double limit = siblings < FIRST_OF_FAMILY ? DOUBTFUL : siblings < MOST_OF_FAMILY ? PLAUSIBLE : 0;
-        if (count == 0 || m->run_seconds < limit * runners[0].member->run_seconds)
-            runners[count++] = (runner){m};
-    }
-    return count;
+static bool read_choice(const cvl_request *request, const json_t *named, cvl_choice *choice) {
+    *choice = (cvl_choice){.threads = (int)integer(named, "threads")};
+    choice->algorithm = cvl_find_algorithm(request->kind, request->backends,
+                                           json_string_value(json_object_get(named, "algorithm")), &choice->backend);
+    for (size_t i = 0; i < CVL_MAX_PARAMETERS; i++)
+        choice->parameters.value[i] =
+            (int32_t)json_integer_value(json_array_get(json_object_get(named, "parameters"), i));
+    return choice->algorithm && !cvl_choice_objection(request, choice);
 }
 
-/* The first run only warms the caches. */
-static double best_seconds(convolo_status (*step)(const cvl_instance *, const cvl_call *), const runner *r) {
-    double best = INFINITY, start = cvl_now();
-    for (int runs = 0; runs < 2 || cvl_now() - start < VISIT_SECONDS; runs++) {
-        double before = cvl_now();
-        require(step(r->instance, &r->call));
-        best = fmin(best, cvl_now() - before);
-    }
-    return best;
-}
-
-static void prepare(runner *r, const cvl_trial *trial, const cvl_constraints *constraints, void *workspace) {
-    require(cvl_instance_create(&r->instance, &trial->problem, constraints, &r->member->choice));
-    r->call = trial->call;
-    r->call.packed = cvl_allocate(r->instance->estimate.packed_bytes + 1);
-    r->call.workspace = workspace;
-    r->call.team = (cvl_team){r->member->choice.threads, .on_trial = true};
-    require(r->call.packed && workspace ? CONVOLO_OK : CONVOLO_OUT_OF_MEMORY);
-    if (r->instance->code->pack)
-        r->pack_seconds = best_seconds(r->instance->code->pack, r);
-}
-
-/* Leaves each time as if its round had been as quick as the quickest, and returns the rounds. */
-static int take_turns(runner *runners, int count, double seconds) {
-    double start = cvl_now(), level[MOST_ROUNDS], quickest = INFINITY;
-    int rounds = 0;
-    for (; rounds < MOST_ROUNDS && (rounds < FEWEST_ROUNDS || cvl_now() - start < seconds); rounds++) {
-        double change[MOST_RUNNERS];
-        for (int i = 0; i < count; i++) {
-            runners[i].log_seconds[rounds] = log(best_seconds(runners[i].instance->code->run, &runners[i]));
-            change[i] = runners[i].log_seconds[rounds] - runners[i].log_seconds[0];
-        }
-        level[rounds] = median(change, count);
-        quickest = fmin(quickest, level[rounds]);
-    }
-    for (int i = 0; i < count * rounds; i++)
-        runners[i / rounds].log_seconds[i % rounds] -= level[i % rounds] - quickest;
-    return rounds;
-}
-
-static json_t *describe(runner *r, const cvl_problem *problem, int rounds) {
-    const cvl_member *m = r->member;
-    cvl_cost_model model;
+static void describe(json_t *named, const cvl_field *field, const cvl_turn *turn, cvl_use use) {
+    const cvl_candidate *c = &field->candidates[turn->candidate];
+    const cvl_algorithm *priced = c->choice.algorithm->priced_as ? c->choice.algorithm->priced_as : c->choice.algorithm;
     double features[CVL_FEATURES];
-    cvl_cost_model_create(&model, problem);
-    cvl_cost_features(&model, &m->choice, &m->estimate, features);
-    json_t *listed = json_array(), *parameters = json_array();
+    cvl_cost_features(&field->model, &c->choice, &c->estimate, features);
+    json_t *listed = json_array();
     for (int i = 0; i < CVL_FEATURES; i++)
         json_array_append_new(listed, json_real(features[i]));
-    for (int i = 0; i < CVL_MAX_PARAMETERS && m->choice.algorithm->parameter_names[i]; i++)
-        json_array_append_new(parameters, json_integer(m->choice.parameters.value[i]));
-    return json_pack("{s:s, s:o, s:i, s:f, s:f, s:f, s:o}", "algorithm", m->choice.algorithm->name, "parameters",
-                     parameters, "threads", m->choice.threads, "seconds", exp(median(r->log_seconds, rounds)),
-                     "pack_seconds", r->pack_seconds, "predicted_seconds", m->run_seconds, "features", listed);
+    json_object_update_new(named, json_pack("{s:s, s:f, s:f, s:o}", "priced_as", priced->name, "predicted_seconds",
+                                            cvl_predicted_seconds(c, use), "waking_seconds",
+                                            cvl_waking_seconds(&c->choice), "features", listed));
+    if (seconds_each > 0)
+        json_object_update_new(named,
+                               json_pack("{s:f, s:f}", "seconds", turn->seconds, "pack_seconds", turn->pack_seconds));
 }
 
-static void time_row(const workload *row, double seconds) {
-    static const cvl_backend *const backends[CVL_BACKENDS] = {&cvl_cpu_backend, &cvl_gpu_backend};
-    convolo_options options;
-    cvl_problem problem;
+static void study(json_t *row, const cvl_request *request) {
+    const double start = cvl_now();
+    json_t *given = json_object_get(row, "candidates");
+    json_t *listed = given ? json_incref(given) : list_plausible(request), *kept = json_array();
+    if (!given)
+        json_object_set_new(row, "listing_seconds", json_real(cvl_now() - start));
     cvl_field field;
-    cvl_trial *trial;
-    require(cvl_read_options(&row->options, &options));
-    require(cvl_resolve(row->problem, &problem, &(int64_t){0}));
-    const cvl_constraints constraints = cvl_constraints_of(&options, true);
-    require(cvl_field_create(&field, &(cvl_request){&problem, &constraints, &options, backends}, false));
-    require(cvl_trial_create(&trial, &problem, &cvl_cpu_backend));
-
-    static runner runners[MOST_RUNNERS];
-    const int count = pick_runners(&field, runners);
-    int64_t workspace_bytes = 1;
-    for (int i = 0; i < count; i++)
-        workspace_bytes = cvl_max(workspace_bytes, (int64_t)runners[i].member->estimate.workspace_bytes);
-    void *workspace = cvl_allocate((size_t)workspace_bytes);
-    for (int i = 0; i < count; i++)
-        prepare(&runners[i], trial, &constraints, workspace);
-    const int rounds = count ? take_turns(runners, count, seconds) : 0;
-    json_t *candidates = json_array();
-    for (int i = 0; i < count; i++) {
-        json_array_append_new(candidates, describe(&runners[i], &problem, rounds));
-        cvl_free(runners[i].call.packed);
-        cvl_instance_destroy(runners[i].instance);
+    cvl_turn turns[CVL_MOST_TURNS];
+    cvl_field_start(&field, request);
+    for (size_t i = 0; i < json_array_size(listed) && field.count < CVL_MOST_TURNS; i++) {
+        cvl_choice choice;
+        if (!read_choice(request, json_array_get(listed, i), &choice))
+            continue;
+        turns[field.count] = (cvl_turn){field.count};
+        must(cvl_field_add(&field, request, &choice));
+        json_array_append(kept, json_array_get(listed, i));
     }
-    json_t *line = json_pack("{s:s, s:o}", "name", row->name, "candidates", candidates);
-    (void)json_dumpf(line, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6));
-    (void)putchar('\n');
-    json_decref(line);
-    cvl_free(workspace);
-    cvl_free(field.members);
-    cvl_trial_destroy(trial);
+    if (seconds_each > 0 && field.count > 0)
+        must(cvl_take_turns(request, &field, seconds_each, turns, field.count));
+    for (int i = 0; i < field.count; i++)
+        describe(json_array_get(kept, (size_t)i), &field, &turns[i], cvl_use_of(request));
+    json_object_set_new(row, "candidates", kept);
+    json_object_set_new(row, "step_ns", json_real(field.model.calibration.rates.of[CVL_RATE_STEP]));
+    json_decref(listed);
+    cvl_free(field.candidates);
+}
+
+/* ---- Problems ---- */
+
+/* Of a problem with several steps, the principal one. The row keeps its way, which a new model might not choose. */
+static void study_table(json_t *row, const convolo_options *options, const cvl_constraints *constraints) {
+    workloads table;
+    cvl_problem problem;
+    cvl_lowering lowering;
+    int64_t offset;
+    require(workloads_parse(&table, "a row", json_string_value(json_object_get(row, "table")), NULL), format_error());
+    must(cvl_resolve(table.rows->problem, &problem, &offset));
+    must(json_object_get(row, "way") ? cvl_lower(&problem, offset, (unsigned)integer(row, "way"), &lowering)
+                                     : cvl_choose_lowering(&problem, offset, options, constraints, NULL, &lowering));
+    json_object_set_new(row, "way", json_integer(lowering.way));
+    const cvl_request request =
+        cvl_request_of(&cvl_convolutions, &lowering.steps[lowering.principal].problem, options, constraints);
+    study(row, &request);
+    cvl_lowering_free(&lowering);
+    workloads_free(&table);
+}
+
+static int read_iodims(const json_t *list, convolo_iodim *dims) {
+    for (size_t d = 0; d < json_array_size(list); d++) {
+        const json_t *dim = json_array_get(list, d);
+        dims[d] =
+            (convolo_iodim){json_integer_value(json_array_get(dim, 0)), json_integer_value(json_array_get(dim, 1)),
+                            json_integer_value(json_array_get(dim, 2))};
+    }
+    return (int)json_array_size(list);
+}
+
+static void study_transform(json_t *row, const convolo_options *options, const cvl_constraints *constraints) {
+    const json_t *t = json_object_get(row, "transform");
+    convolo_iodim dims[CONVOLO_FFT_MAX_RANK], batch[CONVOLO_FFT_MAX_RANK];
+    const convolo_fft_config config = {sizeof config,
+                                       (convolo_fft_kind)integer(t, "kind"),
+                                       (convolo_type)integer(t, "type"),
+                                       read_iodims(json_object_get(t, "dims"), dims),
+                                       read_iodims(json_object_get(t, "batch"), batch),
+                                       dims,
+                                       batch,
+                                       .flags = (unsigned)integer(t, "flags")};
+    cvl_transform transform;
+    must(cvl_read_transform(&transform, &(bool){false}, &config));
+    const cvl_request request = cvl_request_of(&cvl_transforms, &transform, options, constraints);
+    study(row, &request);
+}
+
+static void study_stream(json_t *row, const convolo_options *options, const cvl_constraints *constraints) {
+    const json_t *s = json_object_get(row, "stream");
+    const int64_t channels = integer(s, "channels");
+    const convolo_stream_config config = {sizeof config,
+                                          .type = (convolo_type)integer(s, "type"),
+                                          .taps = integer(s, "taps"),
+                                          .in_channels = channels,
+                                          .out_channels = channels,
+                                          .groups = channels,
+                                          .decimation = integer(s, "decimation"),
+                                          .block = integer(s, "block")};
+    void *h = cvl_allocate_zeroed((size_t)(channels * config.taps) * cvl_element_bytes(config.type));
+    require(h, "out of memory");
+    const cvl_stream_problem problem = {cvl_stream_shape_of(&config), h};
+    const cvl_request request = cvl_request_of(&cvl_streams, &problem, options, constraints);
+    study(row, &request);
+    cvl_free(h);
 }
 
 int main(int argc, char **argv) {
-    workloads table;
-    if (argc != 2 || !workloads_read(&table, "-", NULL)) {
-        (void)fprintf(stderr, "%s\n", argc != 2 ? "Usage: time_candidates SECONDS < TABLE" : format_error());
-        return 2;
+    require(argc == 2, "usage: time_candidates SECONDS < PROBLEMS");
+    seconds_each = strtod(argv[1], NULL);
+    for (json_t *row; (row = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL)); json_decref(row)) {
+        convolo_options options;
+        must(cvl_read_options(
+            &(convolo_options){sizeof options, .threads = (int)integer(row, "threads"), .device = CONVOLO_DEVICE_CPU},
+            &options));
+        const cvl_constraints constraints = cvl_constraints_of(&options, !json_is_true(json_object_get(row, "plan")));
+        (json_object_get(row, "table")    ? study_table
+         : json_object_get(row, "stream") ? study_stream
+                                          : study_transform)(row, &options, &constraints);
+        (void)json_dumpf(row, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6));
+        (void)putchar('\n');
     }
-    for (int i = 0; i < table.count; i++)
-        time_row(&table.rows[i], strtod(argv[1], NULL));
-    workloads_free(&table);
     return 0;
 }

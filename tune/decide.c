@@ -1,145 +1,209 @@
 /* The order of the tuner's resorts. */
 #include "tune/decide.h"
 
+#include "core/disturbance.h"
 #include "core/memory.h"
 #include "core/status.h"
-#include "tune/cost.h"
 #include "tune/key.h"
+#include "tune/measure.h"
+#include "tune/recall.h"
 #include "tune/text.h"
 
 #include <math.h>
-#include <string.h>
 
-convolo_status cvl_validate_winner(const cvl_request *request, const cvl_winner *winner, cvl_choice *choice) {
-    *choice = (cvl_choice){.parameters = winner->parameters, .threads = winner->threads};
-    choice->algorithm = cvl_find_algorithm(request->backends, winner->algorithm, &choice->backend);
-    if (!choice->algorithm)
-        return cvl_fail(CONVOLO_NOT_FOUND, "the stored algorithm \"%s\" is unknown to this build", winner->algorithm);
-    if (choice->algorithm->revision != winner->revision)
-        return cvl_fail(CONVOLO_NOT_FOUND, "the stored choice is for revision %d of %s, which is now at %d",
-                        winner->revision, winner->algorithm, choice->algorithm->revision);
-    const char *objection = cvl_choice_objection(request, choice);
-    if (objection)
-        return cvl_fail(CONVOLO_NOT_FOUND, "the stored choice of %s cannot be used: %s", winner->algorithm, objection);
-    if (winner->device[0]) {
-        char device[CVL_MODEL_BYTES];
-        cvl_device_name(choice->backend, device);
-        if (strcmp(device, winner->device) != 0)
-            return cvl_fail(CONVOLO_NOT_FOUND, "the stored choice is for another GPU (%s)", winner->device);
-    }
-    return CONVOLO_OK;
+#define SEARCHING_SHARE 0.9 /* of the time limit; the rest is for making the winner */
+/* A search whose threads lose their cores more often than this, in seconds, did not have the machine to itself. */
+#define CALM_SECONDS 0.01
+#define ODD_SLOWNESS 1.7 /* lower checks the cores after more searches, which takes a few milliseconds */
+
+typedef struct decision {
+    const cvl_request *request;
+    const cvl_policy *policy;
+    cvl_findings findings;
+} decision;
+
+static cvl_candidate *chosen(const decision *d) { return &d->findings.field.candidates[d->findings.chosen]; }
+
+static convolo_status adopt(const decision *d, cvl_trial *trial) {
+    return d->policy->adopt ? d->policy->adopt(d->policy->data, d->request, chosen(d), trial) : CONVOLO_OK;
 }
 
-/* The entry for the request, but with these of alpha and the clamp. */
-static convolo_status find_winner(const cvl_request *request, const cvl_policy *policy, unsigned parts,
-                                  cvl_winner *winner, cvl_choice *choice) {
-    cvl_problem problem = *request->problem;
-    cvl_request variant = *request;
-    problem.epilogue.alpha[0] = parts & CVL_SCALES_SUM ? 2 : 1;
-    problem.epilogue.alpha[1] = 0;
-    problem.epilogue.low = parts & CVL_CLAMPS ? 0 : -INFINITY;
-    problem.epilogue.high = INFINITY;
-    variant.problem = &problem;
-    cvl_key_text text;
-    cvl_key key = cvl_convolution_key(&variant, &text);
+static convolo_status allocate_timings(cvl_findings *f) {
+    f->timings = f->timings ? f->timings : cvl_allocate_zeroed((size_t)f->field.count * sizeof *f->timings);
+    return f->timings ? CONVOLO_OK : CONVOLO_OUT_OF_MEMORY;
+}
+
+/* ---- From the tuning ---- */
+
+static convolo_status recall(decision *d) {
+    cvl_findings *f = &d->findings;
     cvl_result result;
-    CVL_TRY(cvl_tuning_find(policy->tuning, &key, request->options->effort, &result));
-    *winner = result.winner[cvl_use_of(request)];
-    return cvl_validate_winner(request, winner, choice);
-}
-
-/* Alpha and the clamp only rule some candidates out. So an entry without them serves where its winner still applies,
-   and one with them is better than an estimate. */
-static convolo_status find_any_winner(const cvl_request *request, const cvl_policy *policy, cvl_winner *winner,
-                                      cvl_choice *choice) {
-    static const unsigned variants[] = {0, CVL_CLAMPS, CVL_SCALES_SUM, CVL_CLAMPS | CVL_SCALES_SUM};
-    const unsigned own = cvl_epilogue_parts(&request->problem->epilogue) & (CVL_CLAMPS | CVL_SCALES_SUM);
-    const bool may_measure =
-        request->options->effort == CONVOLO_MEASURE || request->options->effort == CONVOLO_EXHAUSTIVE;
-    convolo_status status = find_winner(request, policy, own, winner, choice);
-    for (int i = 0; i < CVL_COUNT(variants) && status == CONVOLO_NOT_FOUND; i++)
-        if (variants[i] != own && !(may_measure && (variants[i] & ~own)))
-            status = find_winner(request, policy, variants[i], winner, choice);
-    /* The reason for a miss is that of the problem's own key. */
-    return status == CONVOLO_NOT_FOUND ? find_winner(request, policy, own, winner, choice) : status;
-}
-
-static convolo_status recall(const cvl_request *request, const cvl_policy *policy, cvl_findings *findings) {
-    cvl_winner winner;
-    cvl_member member = {0};
-    CVL_TRY(find_any_winner(request, policy, &winner, &member.choice));
-
-    cvl_cost_model model;
-    cvl_cost_model_create(&model, request->problem);
-    cvl_cost_model_select(&model, member.choice.algorithm);
-    member.estimate = cvl_estimate_choice(request->problem, request->constraints, &member.choice);
-    cvl_predict(&model, &member.choice, &member.estimate, &member.run_seconds, &member.pack_seconds);
-    findings->field = (cvl_field){.members = cvl_allocate(sizeof member), .count = 1, .capacity = 1};
-    if (!findings->field.members)
-        return CONVOLO_OUT_OF_MEMORY;
-    findings->field.members[0] = member;
-    findings->source = CONVOLO_SOURCE_STORED;
-    findings->stored_seconds = 1e-9 * (double)winner.nanoseconds;
-    return CONVOLO_OK;
-}
-
-static cvl_winner describe_winner(const cvl_findings *findings, cvl_use use) {
-    const int *winners = findings->measurement.winners;
-    int index = winners[use] >= 0 ? winners[use] : findings->chosen;
-    const cvl_choice *choice = &findings->field.members[index].choice;
-    const cvl_entrant *entrant = &findings->measurement.entrants[index];
-    cvl_winner winner = {
-        .revision = choice->algorithm->revision,
-        .threads = choice->threads,
-        .parameters = choice->parameters,
-        .nanoseconds = llround(1e9 * (entrant->seconds + (use == CVL_USE_PLAN ? entrant->preparation : 0))),
-    };
-    cvl_append(winner.algorithm, sizeof winner.algorithm, "%s", choice->algorithm->name);
-    cvl_device_name(choice->backend, winner.device);
-    return winner;
-}
-
-static convolo_status measure(const cvl_request *request, const cvl_policy *policy, cvl_findings *findings) {
-    findings->source = CONVOLO_SOURCE_MEASURED;
-    CVL_TRY(cvl_field_create(&findings->field, request, true));
-    CVL_TRY(cvl_measure(request, &findings->field, policy->seconds, &findings->measurement));
-    findings->chosen = findings->measurement.winners[cvl_use_of(request)];
-    cvl_result result = {.effort = request->options->effort};
-    for (cvl_use use = 0; use < CVL_USES; use++)
-        result.winner[use] = describe_winner(findings, use);
-    cvl_key_text text;
-    cvl_key key = cvl_convolution_key(request, &text);
-    return cvl_tuning_keep(policy->tuning, &key, &result);
-}
-
-static convolo_status decide(const cvl_request *request, const cvl_policy *policy, cvl_findings *findings) {
-    convolo_effort effort = request->options->effort;
-    if (policy->fresh) {
-        cvl_append(findings->miss, sizeof findings->miss, "stored choices were ignored");
-    } else if (effort == CONVOLO_STORED_ONLY || policy->wants_miss || !cvl_tuning_is_empty(policy->tuning)) {
-        convolo_status status = recall(request, policy, findings);
-        if (status != CONVOLO_NOT_FOUND)
-            return status;
-        cvl_append(findings->miss, sizeof findings->miss, "%s", convolo_last_error());
+    cvl_choice choice;
+    CVL_TRY(cvl_recall(d->request, &result, &choice));
+    const cvl_winner *winner = &result.winner[cvl_use_of(d->request)];
+    cvl_field_start(&f->field, d->request);
+    CVL_TRY(cvl_field_add(&f->field, d->request, &choice));
+    const convolo_status status = adopt(d, NULL);
+    if (status == CONVOLO_OK) {
+        f->source = CONVOLO_SOURCE_STORED;
+        f->stored_seconds = 1e-9 * (double)winner->nanoseconds;
+        f->disturbed = result.disturbed;
+        return CONVOLO_OK;
     }
-    if (effort == CONVOLO_STORED_ONLY)
-        return cvl_fail(CONVOLO_NOT_FOUND, "%s", findings->miss);
-    if (effort != CONVOLO_ESTIMATE)
-        return measure(request, policy, findings);
-    CVL_TRY(cvl_field_create(&findings->field, request, false));
-    findings->chosen = cvl_field_favourite(&findings->field, cvl_use_of(request));
-    return CONVOLO_OK;
+    /* Its GPU may be full, or its library may fail to load. */
+    cvl_free(f->field.candidates);
+    f->field.candidates = NULL;
+    if (status != CONVOLO_UNSUPPORTED && d->request->options->effort == CONVOLO_STORED_ONLY)
+        return status;
+    return cvl_fail(CONVOLO_NOT_FOUND, "the stored choice of %s cannot be used: %s", winner->algorithm,
+                    convolo_last_error());
 }
 
-convolo_status cvl_decide(const cvl_request *request, const cvl_policy *policy, cvl_findings *findings) {
-    *findings = (cvl_findings){.source = CONVOLO_SOURCE_ESTIMATED};
-    double start = cvl_now();
-    convolo_status status = decide(request, policy, findings);
-    findings->seconds = cvl_now() - start;
+/* ---- By the model ---- */
+
+/* Only making a candidate shows whether another's library accepts it. One that fails yields to the next. */
+static convolo_status estimate(decision *d) {
+    cvl_findings *f = &d->findings;
+    const cvl_use use = cvl_use_of(d->request);
+    convolo_status status = CONVOLO_OK;
+    while ((f->chosen = cvl_field_favourite(&f->field, use)) >= 0 && (status = adopt(d, NULL)) != CONVOLO_OK) {
+        if (status != CONVOLO_UNSUPPORTED && chosen(d)->choice.backend->device == CONVOLO_DEVICE_CPU)
+            break;
+        CVL_TRY(allocate_timings(f));
+        f->timings[f->chosen].verdict = CONVOLO_VERDICT_FAILED;
+        cvl_append(f->timings[f->chosen].reason, CVL_REASON_BYTES, "%s", convolo_last_error());
+        chosen(d)->unfit[use] = true;
+    }
     return status;
 }
 
-void cvl_findings_release(cvl_findings *findings) {
-    cvl_free(findings->field.members);
-    cvl_measurement_release(&findings->measurement);
+/* ---- By measuring ---- */
+
+static cvl_winner describe_winner(const cvl_findings *f, int index, cvl_use use) {
+    const cvl_candidate *c = &f->field.candidates[index];
+    const cvl_timing *timing = &f->timings[index];
+    double least = cvl_predicted_seconds(c, use);
+    for (const cvl_candidate *other = f->field.candidates; other < f->field.candidates + f->field.count; other++)
+        if (!other->declined && !other->unfit[use] && other->choice.backend == c->choice.backend)
+            least = fmin(least, cvl_predicted_seconds(other, use));
+    cvl_winner winner = {
+        .revision = c->choice.algorithm->revision,
+        .threads = c->choice.threads,
+        .parameters = c->choice.parameters,
+        .nanoseconds = llround(1e9 * (timing->seconds + (use == CVL_USE_PLAN ? timing->preparation : 0))),
+        .lag_percent = (int)fmin(100 * (cvl_predicted_seconds(c, use) / least - 1), CVL_MOST_LAG_PERCENT),
+    };
+    cvl_append(winner.algorithm, sizeof winner.algorithm, "%s", c->choice.algorithm->name);
+    cvl_device_name(c->choice.backend, winner.device);
+    return winner;
+}
+
+static convolo_status remember(const decision *d, const int winners[CVL_USES]) {
+    const cvl_findings *f = &d->findings;
+    cvl_result result = {.effort = d->request->options->effort, .disturbed = f->disturbed};
+    for (cvl_use use = 0; use < CVL_USES; use++)
+        result.winner[use] = describe_winner(f, winners[use] >= 0 ? winners[use] : f->chosen, use);
+    cvl_key_text text;
+    const cvl_key key = cvl_key_of(d->request, &text);
+    return cvl_tuning_keep(d->request->tuning, &key, &result);
+}
+
+/* Other work slows a team more than it does one thread, whose clock leaves it out. So a search is in doubt where the
+   model expected a team to win, and that lost or was far slower than predicted. Gives its threads, or 0. */
+static int threads_in_doubt(const decision *d, int winner) {
+    const cvl_field *field = &d->findings.field;
+    const cvl_candidate *won = &field->candidates[winner];
+    const cvl_choice *expected = &field->candidates[cvl_field_favourite(field, cvl_use_of(d->request))].choice;
+    const bool is_odd = expected->threads > won->choice.threads ||
+                        d->findings.timings[winner].seconds > ODD_SLOWNESS * won->run_seconds;
+    return cvl_waking_seconds(expected) > 0 && is_odd ? expected->threads : 0;
+}
+
+static double time_left(const cvl_trial *trial, double seconds) {
+    return fmax(trial->deadline - cvl_now(), seconds / 4);
+}
+
+/* A search that was disturbed is made again: without teams if the cores are still busy. */
+static convolo_status search(decision *d, cvl_trial *trial, double seconds, int winners[CVL_USES]) {
+    cvl_findings *f = &d->findings;
+    const double start = cvl_now();
+    const long preemptions = cvl_preemptions();
+    CVL_TRY(cvl_measure(trial, time_left(trial, seconds), f->timings, winners));
+    const cvl_team team = cvl_trial_team(d->request->options, threads_in_doubt(d, winners[cvl_use_of(d->request)]));
+    if (team.threads == 0)
+        return CONVOLO_OK;
+    const bool was_calm = (double)(cvl_preemptions() - preemptions) * CALM_SECONDS <= cvl_now() - start;
+    f->disturbed = cvl_lacks_cores(&team);
+    if (f->disturbed)
+        return cvl_measure_alone(trial, time_left(trial, seconds), f->timings, winners);
+    return was_calm ? CONVOLO_OK : cvl_measure(trial, time_left(trial, seconds), f->timings, winners);
+}
+
+static convolo_status measure(decision *d) {
+    const double seconds = SEARCHING_SHARE * cvl_time_limit(d->request->kind, d->request->options);
+    d->findings.source = CONVOLO_SOURCE_MEASURED;
+    CVL_TRY(allocate_timings(&d->findings));
+    cvl_trial trial;
+    int winners[CVL_USES] = {0};
+    convolo_status status = cvl_trial_begin(&trial, d->request, &d->findings.field, seconds);
+    status = status == CONVOLO_OK ? search(d, &trial, seconds, winners) : status;
+    d->findings.chosen = winners[cvl_use_of(d->request)];
+    status = status == CONVOLO_OK ? remember(d, winners) : status;
+    status = status == CONVOLO_OK ? adopt(d, &trial) : status;
+    cvl_trial_end(&trial);
+    return status;
+}
+
+/* ---- The order ---- */
+
+static convolo_status try_resorts(decision *d) {
+    cvl_findings *f = &d->findings;
+    const convolo_effort effort = d->request->options->effort;
+    const bool consults = !d->policy->fresh && !cvl_tuning_is_empty(d->request->tuning);
+    if (d->policy->fresh) {
+        cvl_append(f->miss, sizeof f->miss, "stored choices were ignored");
+    } else if (consults || effort == CONVOLO_STORED_ONLY || d->policy->wants_miss) {
+        const convolo_status status = recall(d);
+        if (status != CONVOLO_NOT_FOUND)
+            return status;
+        cvl_append(f->miss, sizeof f->miss, "%s", convolo_last_error());
+    }
+    if (effort == CONVOLO_STORED_ONLY)
+        return cvl_fail(CONVOLO_NOT_FOUND, "%s", f->miss);
+    CVL_TRY(cvl_field_create(&f->field, d->request, effort != CONVOLO_ESTIMATE));
+    if (consults)
+        CVL_TRY(cvl_favour_neighbour(d->request, &f->field));
+    return effort == CONVOLO_ESTIMATE ? estimate(d) : measure(d);
+}
+
+static convolo_status decide(const cvl_request *request, const cvl_policy *policy) {
+    decision d = {request, policy, {.source = CONVOLO_SOURCE_ESTIMATED}};
+    const double start = cvl_now();
+    convolo_status status = try_resorts(&d);
+    d.findings.seconds = cvl_now() - start;
+    if (status == CONVOLO_OK && policy->report)
+        status = policy->report(policy->data, request, &d.findings);
+    cvl_free(d.findings.field.candidates);
+    cvl_free(d.findings.timings);
+    return status;
+}
+
+convolo_status cvl_decide(const cvl_request *request, const cvl_policy *policy) {
+    convolo_options options = *request->options;
+    const bool measures = options.effort == CONVOLO_MEASURE || options.effort == CONVOLO_EXHAUSTIVE;
+    if (!measures || request->constraints->threads == 1 || options.executor || cvl_openmp_works())
+        return decide(request, policy);
+    /* A forked child has no threads to time. Unless a choice is stored, it measures and stores for one. */
+    cvl_constraints constraints = *request->constraints;
+    cvl_request changed = *request;
+    changed.options = &options;
+    changed.constraints = &constraints;
+    options.effort = CONVOLO_STORED_ONLY;
+    const convolo_status status =
+        request->options->effort == CONVOLO_MEASURE ? decide(&changed, policy) : CONVOLO_NOT_FOUND;
+    if (status != CONVOLO_NOT_FOUND)
+        return status;
+    options.effort = request->options->effort;
+    options.threads = constraints.threads = 1;
+    return decide(&changed, policy);
 }

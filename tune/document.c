@@ -12,8 +12,6 @@
 
 #define FORMAT "convolo tuning"
 #define VERSION 1
-#define CHECKSUM_BYTES 9
-#define LATEST_TIME ((json_int_t)1 << 60)
 
 static const char *const use_names[CVL_USES] = {"function", "plan"};
 
@@ -22,13 +20,13 @@ static int add_to_checksum(const char *piece, size_t bytes, void *crc) {
     return 0;
 }
 
-static convolo_status compute_checksum(const json_t *entries, const json_t *wisdom, char checksum[CHECKSUM_BYTES]) {
+convolo_status cvl_json_checksum(const json_t *first, const json_t *second, char checksum[CVL_CHECKSUM_BYTES]) {
     uint32_t crc = 0;
     size_t flags = JSON_COMPACT | JSON_SORT_KEYS;
-    if (json_dump_callback(entries, add_to_checksum, &crc, flags) ||
-        json_dump_callback(wisdom, add_to_checksum, &crc, flags))
+    if (json_dump_callback(first, add_to_checksum, &crc, flags) ||
+        json_dump_callback(second, add_to_checksum, &crc, flags))
         return cvl_fail(CONVOLO_OUT_OF_MEMORY, "is too large for the memory");
-    (void)snprintf(checksum, CHECKSUM_BYTES, "%08" PRIx32, crc);
+    (void)snprintf(checksum, CVL_CHECKSUM_BYTES, "%08" PRIx32, crc);
     return CONVOLO_OK;
 }
 
@@ -44,18 +42,19 @@ static json_t *write_winner(const cvl_winner *winner) {
             json_decref(parameters);
             return NULL;
         }
-    return json_pack("{s:s, s:i, s:o, s:i, s:s*, s:I}", "algorithm", winner->algorithm, "revision", winner->revision,
-                     "parameters", parameters, "threads", winner->threads, "gpu",
-                     winner->device[0] ? winner->device : NULL, "nanoseconds", (json_int_t)winner->nanoseconds);
+    return json_pack("{s:s, s:i, s:o, s:i, s:s*, s:I, s:o*}", "algorithm", winner->algorithm, "revision",
+                     winner->revision, "parameters", parameters, "threads", winner->threads, "gpu",
+                     winner->device[0] ? winner->device : NULL, "nanoseconds", (json_int_t)winner->nanoseconds,
+                     "lag_percent", winner->lag_percent ? json_integer(winner->lag_percent) : NULL);
 }
 
 static json_t *write_entry(const cvl_item *item) {
     const cvl_result *result = &item->result;
-    return json_pack("{s:s, s:s, s:s, s:s, s:I, s:o, s:o}", "problem", item->key.problem, "constraints",
+    return json_pack("{s:s, s:s, s:s, s:s, s:I, s:o*, s:o, s:o}", "problem", item->key.problem, "constraints",
                      item->key.constraints, "machine", item->key.machine, "effort",
                      result->effort == CONVOLO_EXHAUSTIVE ? "exhaustive" : "measure", "measured_at_us",
-                     (json_int_t)result->measured_at, use_names[0], write_winner(&result->winner[0]), use_names[1],
-                     write_winner(&result->winner[1]));
+                     (json_int_t)result->measured_at, "disturbed", result->disturbed ? json_true() : NULL, use_names[0],
+                     write_winner(&result->winner[0]), use_names[1], write_winner(&result->winner[1]));
 }
 
 /* Lines of one machine and header go in one group. */
@@ -70,15 +69,18 @@ static int write_wisdom(json_t *wisdom, const cvl_key *key, const cvl_key *previ
 }
 
 json_t *cvl_document_create(const cvl_item *items, int count) {
-    json_t *entries = json_array(), *wisdom = json_array(), *document = NULL;
-    int failed = !entries || !wisdom;
+    json_t *entries = json_array(), *wisdom = json_array(), *rates = json_array(), *document = NULL;
+    int failed = !entries || !wisdom || !rates;
     for (int i = 0; i < count && !failed; i++)
-        failed = items[i].kind == CVL_ITEM_CHOICE ? json_array_append_new(entries, write_entry(&items[i]))
-                                                  : write_wisdom(wisdom, &items[i].key, &items[i ? i - 1 : 0].key);
-    char checksum[CHECKSUM_BYTES];
-    if (!failed && compute_checksum(entries, wisdom, checksum) == CONVOLO_OK)
-        document = json_pack("{s:s, s:i, s:s, s:O, s:O}", "format", FORMAT, "version", VERSION, "checksum", checksum,
-                             "entries", entries, "wisdom", wisdom);
+        failed = items[i].kind == CVL_ITEM_CHOICE   ? json_array_append_new(entries, write_entry(&items[i]))
+                 : items[i].kind == CVL_ITEM_WISDOM ? write_wisdom(wisdom, &items[i].key, &items[i ? i - 1 : 0].key)
+                                                    : json_array_append_new(rates, cvl_write_calibration(&items[i]));
+    char checksum[CVL_CHECKSUM_BYTES];
+    if (!failed && cvl_json_checksum(entries, wisdom, checksum) == CONVOLO_OK)
+        document =
+            json_pack("{s:s, s:i, s:s, s:O, s:O, s:O*}", "format", FORMAT, "version", VERSION, "checksum", checksum,
+                      "entries", entries, "wisdom", wisdom, "rates", json_array_size(rates) ? rates : NULL);
+    json_decref(rates);
     json_decref(entries);
     json_decref(wisdom);
     if (!document)
@@ -118,6 +120,8 @@ static bool read_winner(json_t *json, cvl_winner *winner) {
     for (size_t i = 0; valid && i < json_array_size(parameters); i++)
         valid = read_int32(json_array_get(parameters, i), &winner->parameters.value[i]);
     winner->nanoseconds = nanoseconds;
+    winner->lag_percent =
+        (int)cvl_clamp(json_integer_value(json_object_get(json, "lag_percent")), 0, CVL_MOST_LAG_PERCENT);
     return valid;
 }
 
@@ -131,7 +135,8 @@ static bool read_entry(json_t *json, cvl_item *item) {
     bool exhaustive = strcmp(effort, "exhaustive") == 0;
     item->result.effort = exhaustive ? CONVOLO_EXHAUSTIVE : CONVOLO_MEASURE;
     item->result.measured_at = measured_at;
-    return (exhaustive || strcmp(effort, "measure") == 0) && measured_at >= 0 && measured_at < LATEST_TIME &&
+    item->result.disturbed = json_is_true(json_object_get(json, "disturbed"));
+    return (exhaustive || strcmp(effort, "measure") == 0) && measured_at >= 0 && measured_at < CVL_LATEST_TIME &&
            is_printable(key->problem) && is_printable(key->constraints) && is_printable(key->machine) &&
            read_winner(json_object_get(json, use_names[0]), &item->result.winner[0]) &&
            read_winner(json_object_get(json, use_names[1]), &item->result.winner[1]);
@@ -164,8 +169,8 @@ convolo_status cvl_document_read(json_t *document, convolo_tuning *tuning) {
                         VERSION);
     if (version != VERSION || !stated || !json_is_array(entries) || !json_is_array(wisdom))
         return cvl_fail(CONVOLO_BAD_FILE, "is damaged: it lacks its version, checksum, entries or wisdom");
-    char checksum[CHECKSUM_BYTES];
-    CVL_TRY(compute_checksum(entries, wisdom, checksum));
+    char checksum[CVL_CHECKSUM_BYTES];
+    CVL_TRY(cvl_json_checksum(entries, wisdom, checksum));
     if (strcmp(checksum, stated) != 0)
         return cvl_fail(CONVOLO_BAD_FILE, "is damaged: its contents do not match its checksum");
 
@@ -177,5 +182,5 @@ convolo_status cvl_document_read(json_t *document, convolo_tuning *tuning) {
     }
     for (size_t i = 0; i < json_array_size(wisdom); i++)
         CVL_TRY(read_wisdom(json_array_get(wisdom, i), tuning));
-    return CONVOLO_OK;
+    return cvl_read_calibrations(json_object_get(document, "rates"), tuning);
 }

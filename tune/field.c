@@ -3,7 +3,7 @@
 
 #include "core/memory.h"
 #include "core/status.h"
-#include "tune/cost.h"
+#include "tune/store.h"
 #include "tune/text.h"
 
 #include <math.h>
@@ -11,14 +11,15 @@
 
 /* Work that one thread does in less time than this is never shared: a sleeping pool takes about as long to wake. */
 #define SHORTEST_SHARED_SECONDS 12e-6
+#define FIRST_CAPACITY 64
 
 static const char over_limit[] = "it needs more memory than the workspace limit";
 
-const cvl_algorithm *cvl_find_algorithm(const cvl_backend *const *backends, const char *name,
+const cvl_algorithm *cvl_find_algorithm(const cvl_kind *kind, const cvl_backend *const *backends, const char *name,
                                         const cvl_backend **backend) {
     const cvl_algorithm *algorithm = NULL;
     for (int b = 0; b < CVL_BACKENDS; b++)
-        for (int i = 0; (algorithm = backends[b]->algorithm(i)); i++)
+        for (int i = 0; (algorithm = kind->algorithm(backends[b], i)); i++)
             if (strcmp(algorithm->name, name) == 0) {
                 if (backend)
                     *backend = backends[b];
@@ -34,12 +35,13 @@ static bool is_named(const cvl_request *request, const cvl_algorithm *algorithm)
         return false;
     if (!name || strcmp(algorithm->name, name) == 0)
         return true;
-    return strstr(algorithm->name, name) && !cvl_find_algorithm(request->backends, name, NULL);
+    return strstr(algorithm->name, name) && !cvl_find_algorithm(request->kind, request->backends, name, NULL);
 }
 
 static bool has_named_algorithm(const cvl_request *request, const cvl_backend *backend) {
-    for (int i = 0; backend->algorithm(i); i++)
-        if (is_named(request, backend->algorithm(i)))
+    const cvl_algorithm *algorithm = NULL;
+    for (int i = 0; (algorithm = request->kind->algorithm(backend, i)); i++)
+        if (is_named(request, algorithm))
             return true;
     return false;
 }
@@ -67,10 +69,9 @@ static bool is_listed(const cvl_candidates *list, const cvl_parameters *paramete
     return false;
 }
 
-bool cvl_is_offered(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice) {
+bool cvl_is_offered(const cvl_request *request, const cvl_choice *choice) {
     cvl_candidates list = {.wanted = &choice->parameters};
-    return !cvl_list_candidates(choice->backend, choice->algorithm, problem, constraints, &list) &&
-           is_listed(&list, &choice->parameters);
+    return !request->kind->offer(request, choice, &list) && is_listed(&list, &choice->parameters);
 }
 
 const char *cvl_choice_objection(const cvl_request *request, const cvl_choice *choice) {
@@ -83,63 +84,79 @@ const char *cvl_choice_objection(const cvl_request *request, const cvl_choice *c
     const char *reason = backend_objection(constraints, choice->backend);
     if (reason)
         return reason;
-    if (!cvl_is_offered(request->problem, constraints, choice))
+    if (!cvl_is_offered(request, choice))
         return "it is not among the problem's candidates";
-    cvl_estimate estimate = cvl_estimate_choice(request->problem, constraints, choice);
+    cvl_estimate estimate = request->kind->estimate(request, choice);
     return cvl_estimate_fits(&estimate, constraints) ? NULL : over_limit;
 }
 
 /* ---- Building the field ---- */
 
+void cvl_field_start(cvl_field *field, const cvl_request *request) {
+    *field = (cvl_field){0};
+    cvl_tuning_calibration(request->tuning, &field->model.calibration);
+    request->kind->list_traits(request->problem, field->model.traits);
+}
+
+static convolo_status append(cvl_field *field, const cvl_candidate *candidate) {
+    if (field->count == field->capacity) {
+        int capacity = field->capacity ? 2 * field->capacity : FIRST_CAPACITY;
+        cvl_candidate *candidates = cvl_allocate((size_t)capacity * sizeof *candidates);
+        if (!candidates)
+            return CONVOLO_OUT_OF_MEMORY;
+        if (field->count)
+            memcpy(candidates, field->candidates, (size_t)field->count * sizeof *candidates);
+        cvl_free(field->candidates);
+        field->candidates = candidates;
+        field->capacity = capacity;
+    }
+    field->candidates[field->count++] = *candidate;
+    return CONVOLO_OK;
+}
+
+static void predict(cvl_field *field, const cvl_request *request, cvl_candidate *c) {
+    c->estimate = request->kind->estimate(request, &c->choice);
+    cvl_predict(&field->model, &c->choice, &c->estimate, &c->run_seconds, &c->pack_seconds);
+}
+
+convolo_status cvl_field_add(cvl_field *field, const cvl_request *request, const cvl_choice *choice) {
+    cvl_candidate candidate = {.choice = *choice, .family = field->count, .favour = 1, .error = -1};
+    for (const cvl_candidate *c = field->candidates; c < field->candidates + field->count; c++)
+        candidate.family = c->choice.algorithm == choice->algorithm ? c->family : candidate.family;
+    predict(field, request, &candidate);
+    return append(field, &candidate);
+}
+
 typedef struct builder {
     cvl_field *field;
     const cvl_request *request;
     bool for_measuring;
-    cvl_cost_model model;
-    cvl_member next; /* the one to add, filled in from the outer loops inwards */
+    cvl_candidate next; /* the one to add, filled in from the outer loops inwards */
 } builder;
 
-static convolo_status append(cvl_field *field, const cvl_member *member) {
-    if (field->count == field->capacity) {
-        int capacity = field->capacity ? 2 * field->capacity : 128;
-        cvl_member *members = cvl_allocate((size_t)capacity * sizeof *members);
-        if (!members)
-            return CONVOLO_OUT_OF_MEMORY;
-        if (field->count)
-            memcpy(members, field->members, (size_t)field->count * sizeof *members);
-        cvl_free(field->members);
-        field->members = members;
-        field->capacity = capacity;
-    }
-    field->members[field->count++] = *member;
-    return CONVOLO_OK;
-}
-
 /* Adds b->next on that many threads, if it fits and has work for them. */
-static convolo_status add_on_threads(builder *b, const cvl_constraints *constraints, int threads) {
-    cvl_member *member = &b->next;
-    member->choice.threads = threads;
-    member->estimate = cvl_estimate_choice(b->request->problem, constraints, &member->choice);
-    cvl_predict(&b->model, &member->choice, &member->estimate, &member->run_seconds, &member->pack_seconds);
-    bool idle_threads =
-        threads > 1 && !member->choice.algorithm->fixed_threads && member->estimate.tasks <= threads / 2;
-    if (idle_threads || !cvl_estimate_fits(&member->estimate, constraints))
+static convolo_status add_on_threads(builder *b, const cvl_request *request, int threads) {
+    cvl_candidate *c = &b->next;
+    c->choice.threads = threads;
+    predict(b->field, request, c);
+    bool idle_threads = threads > 1 && !c->choice.algorithm->fixed_threads && c->estimate.tasks <= threads / 2;
+    if (idle_threads || !cvl_estimate_fits(&c->estimate, request->constraints))
         return CONVOLO_OK;
-    return append(b->field, member);
+    return append(b->field, c);
 }
 
 /* One thread, the limit, and between them its half and its eighth. */
-static convolo_status add_thread_counts(builder *b, const cvl_constraints *constraints) {
-    int limit = constraints->threads;
+static convolo_status add_thread_counts(builder *b, const cvl_request *request) {
+    int limit = request->constraints->threads;
     if (b->next.choice.algorithm->fixed_threads)
-        return add_on_threads(b, constraints, limit);
-    CVL_TRY(add_on_threads(b, constraints, 1));
+        return add_on_threads(b, request, limit);
+    CVL_TRY(add_on_threads(b, request, 1));
     if (b->next.choice.backend->device != CONVOLO_DEVICE_CPU || b->next.run_seconds < SHORTEST_SHARED_SECONDS)
         return CONVOLO_OK;
     const int counts[] = {limit / 8, limit / 2, limit};
     for (int i = 0; i < CVL_COUNT(counts); i++)
         if (counts[i] > 1)
-            CVL_TRY(add_on_threads(b, constraints, counts[i]));
+            CVL_TRY(add_on_threads(b, request, counts[i]));
     return CONVOLO_OK;
 }
 
@@ -152,26 +169,26 @@ static void make_pack_as(const cvl_choice *model, cvl_candidates *list) {
 
 /* Adds the algorithm's candidates, or else gives the reason why it has none for the request's own use. */
 static convolo_status add_candidates(builder *b, const char **reason) {
-    const cvl_backend *backend = b->next.choice.backend;
-    const cvl_algorithm *algorithm = b->next.choice.algorithm;
-    cvl_use own = cvl_use_of(b->request), other = own == CVL_USE_PLAN ? CVL_USE_FUNCTION : CVL_USE_PLAN;
-    cvl_constraints own_limits = *b->request->constraints, other_limits = own_limits;
-    other_limits.weights_reused = !own_limits.weights_reused;
+    const cvl_request *request = b->request;
+    const cvl_use own = cvl_use_of(request), other = own == CVL_USE_PLAN ? CVL_USE_FUNCTION : CVL_USE_PLAN;
+    cvl_constraints other_limits = *request->constraints;
+    cvl_request other_request = *request;
+    other_limits.weights_reused = !other_limits.weights_reused;
+    other_request.constraints = &other_limits;
     cvl_candidates own_list = {0}, other_list = {0};
-    *reason = cvl_list_candidates(backend, algorithm, b->request->problem, &own_limits, &own_list);
+    *reason = request->kind->offer(request, &b->next.choice, &own_list);
     if (*reason)
         own_list.count = 0;
-    if (b->request->packed_as)
-        make_pack_as(b->request->packed_as, &own_list);
-    if (b->for_measuring && cvl_list_candidates(backend, algorithm, b->request->problem, &other_limits, &other_list))
+    if (request->packed_as)
+        make_pack_as(request->packed_as, &own_list);
+    if (b->for_measuring && request->kind->offer(&other_request, &b->next.choice, &other_list))
         other_list.count = 0;
 
     int before = b->field->count;
-    cvl_cost_model_select(&b->model, algorithm);
     for (int i = 0; i < own_list.count; i++) {
         b->next.choice.parameters = own_list.parameters[i];
         b->next.unfit[other] = !is_listed(&other_list, &own_list.parameters[i]);
-        CVL_TRY(add_thread_counts(b, &own_limits));
+        CVL_TRY(add_thread_counts(b, request));
     }
     if (!*reason && b->field->count == before)
         *reason = over_limit;
@@ -180,23 +197,27 @@ static convolo_status add_candidates(builder *b, const char **reason) {
     for (int i = 0; i < other_list.count; i++) {
         b->next.choice.parameters = other_list.parameters[i];
         if (!is_listed(&own_list, &other_list.parameters[i]))
-            CVL_TRY(add_thread_counts(b, &other_limits));
+            CVL_TRY(add_thread_counts(b, &other_request));
     }
     return CONVOLO_OK;
 }
 
 static convolo_status add_backend(builder *b, const cvl_backend *backend) {
-    if (!has_named_algorithm(b->request, backend))
+    const cvl_request *request = b->request;
+    if (!has_named_algorithm(request, backend))
         return CONVOLO_OK;
-    const char *objection = is_wanted(b->request, backend, b->for_measuring)
-                                ? backend_objection(b->request->constraints, backend)
+    const char *objection = is_wanted(request, backend, b->for_measuring)
+                                ? backend_objection(request->constraints, backend)
                                 : "with host arrays, only measuring chooses the GPU";
     const cvl_algorithm *algorithm = NULL;
-    for (int i = 0; (algorithm = backend->algorithm(i)); i++) {
-        bool other_operation = algorithm->operation != b->request->problem->operation;
-        if (!is_named(b->request, algorithm) || (other_operation && !b->request->options->algorithm))
+    for (int i = 0; (algorithm = request->kind->algorithm(backend, i)); i++) {
+        const bool concerned = !request->kind->concerns || request->kind->concerns(request->problem, algorithm);
+        if (!is_named(request, algorithm) || (!concerned && !request->options->algorithm))
             continue;
-        cvl_member blank = {.choice = {.backend = backend, .algorithm = algorithm}, .family = b->field->count};
+        cvl_candidate blank = {.choice = {.backend = backend, .algorithm = algorithm},
+                               .family = b->field->count,
+                               .favour = 1,
+                               .error = -1};
         b->next = blank;
         blank.declined = objection;
         if (!objection)
@@ -211,9 +232,9 @@ int cvl_field_favourite(const cvl_field *field, cvl_use use) {
     int favourite = -1;
     double lowest = INFINITY;
     for (int i = 0; i < field->count; i++) {
-        const cvl_member *member = &field->members[i];
-        double seconds = member->run_seconds + (use == CVL_USE_PLAN ? member->pack_seconds : 0);
-        if (!member->declined && !member->unfit[use] && (favourite < 0 || seconds < lowest)) {
+        const cvl_candidate *c = &field->candidates[i];
+        double seconds = cvl_predicted_seconds(c, use) / c->favour;
+        if (!c->declined && !c->unfit[use] && (favourite < 0 || seconds < lowest)) {
             lowest = seconds;
             favourite = i;
         }
@@ -233,21 +254,22 @@ static convolo_status explain_empty_field(const cvl_field *field, const cvl_requ
     char reasons[360] = "";
     for (int pass = 0; pass < 2; pass++) /* The memory limit first: it is the likeliest cause. */
         for (int i = 0; i < field->count; i++) {
-            const cvl_member *member = &field->members[i];
-            if (member->declined && (member->declined == over_limit) == (pass == 0) &&
-                !strstr(reasons, member->declined))
-                cvl_append(reasons, sizeof reasons, "; %s: %s", member->choice.algorithm->name, member->declined);
+            const cvl_candidate *c = &field->candidates[i];
+            if (c->declined && (c->declined == over_limit) == (pass == 0) && !strstr(reasons, c->declined))
+                cvl_append(reasons, sizeof reasons, "; %s: %s", c->choice.algorithm->name, c->declined);
         }
     if (name)
-        return cvl_fail(CONVOLO_UNSUPPORTED, "algorithm \"%s\" does not serve this problem%s", name, reasons);
-    return cvl_fail(CONVOLO_UNSUPPORTED, "no algorithm serves this problem under these options%s", reasons);
+        return cvl_fail(CONVOLO_UNSUPPORTED, "algorithm \"%s\" does not serve this %s%s", name, request->kind->noun,
+                        reasons);
+    return cvl_fail(CONVOLO_UNSUPPORTED, "no algorithm serves this %s under these options%s", request->kind->noun,
+                    reasons);
 }
 
 /* A slow candidate may be long enough to share where the call as a whole takes microseconds. */
 static void keep_short_calls_on_one_thread(cvl_field *field, cvl_use use) {
     double fastest = INFINITY;
     for (int i = 0; i < field->count; i++) {
-        const cvl_member *m = &field->members[i];
+        const cvl_candidate *m = &field->candidates[i];
         if (!m->declined && !m->unfit[use] && m->choice.threads == 1)
             fastest = fmin(fastest, m->run_seconds);
     }
@@ -255,22 +277,21 @@ static void keep_short_calls_on_one_thread(cvl_field *field, cvl_use use) {
         return;
     int kept = 0;
     for (int i = 0; i < field->count; i++)
-        if (field->members[i].choice.threads <= 1 || field->members[i].choice.algorithm->fixed_threads)
-            field->members[kept++] = field->members[i];
+        if (field->candidates[i].choice.threads <= 1 || field->candidates[i].choice.algorithm->fixed_threads)
+            field->candidates[kept++] = field->candidates[i];
     field->count = kept;
 }
 
 convolo_status cvl_field_create(cvl_field *field, const cvl_request *request, bool for_measuring) {
-    *field = (cvl_field){0};
+    cvl_field_start(field, request);
     builder b = {.field = field, .request = request, .for_measuring = for_measuring};
-    cvl_cost_model_create(&b.model, request->problem);
     convolo_status status = CONVOLO_OK;
     for (int i = 0; i < CVL_BACKENDS && status == CONVOLO_OK; i++)
         status = add_backend(&b, request->backends[i]);
     if (status == CONVOLO_OK && cvl_field_favourite(field, cvl_use_of(request)) < 0)
         status = explain_empty_field(field, request);
     if (status != CONVOLO_OK) {
-        cvl_free(field->members);
+        cvl_free(field->candidates);
         *field = (cvl_field){0};
     }
     keep_short_calls_on_one_thread(field, cvl_use_of(request));

@@ -62,12 +62,20 @@ static convolo_status copy_items(convolo_tuning *to, convolo_tuning *from, bool 
     return status;
 }
 
+static convolo_status take_all(convolo_tuning *to, convolo_tuning *read, bool from_site) {
+    char trouble[CVL_TROUBLE_BYTES];
+    cvl_tuning_trouble(read, trouble);
+    if (trouble[0])
+        cvl_tuning_note_trouble(to, trouble + strlen("; "));
+    return copy_items(to, read, from_site);
+}
+
 convolo_status cvl_tuning_read(convolo_tuning *tuning, const char *path, bool from_site) {
     convolo_tuning *read = NULL;
     CVL_TRY(convolo_tuning_create(&read));
     convolo_status status = read_into(read, path);
     if (status == CONVOLO_OK)
-        status = copy_items(tuning, read, from_site);
+        status = take_all(tuning, read, from_site);
     convolo_tuning_destroy(read);
     return status;
 }
@@ -79,7 +87,7 @@ convolo_status cvl_tuning_parse(convolo_tuning *tuning, const char *text, size_t
     CVL_TRY(convolo_tuning_create(&read));
     convolo_status status = parse(text, size, read);
     if (status == CONVOLO_OK)
-        status = copy_items(tuning, read, false);
+        status = take_all(tuning, read, false);
     convolo_tuning_destroy(read);
     return status == CONVOLO_BAD_FILE ? cvl_fail(status, "the tuning's text %s", convolo_last_error()) : status;
 }

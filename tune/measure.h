@@ -1,19 +1,13 @@
-/* Times a field of convolution candidates. */
+/* Searches a field for its fastest candidates. */
 #ifndef CVL_TUNE_MEASURE_H
 #define CVL_TUNE_MEASURE_H
 
-#include "tune/field.h"
+#include "tune/trial.h"
 
-/* Both arrays have an element for each member of the field. */
-typedef struct cvl_measurement {
-    cvl_entrant *entrants;
-    double *errors; /* negative where nothing was checked */
-    int winners[CVL_USES];
-} cvl_measurement;
+/* Fills a timing for each of the field's candidates, with the times of one call. */
+convolo_status cvl_measure(cvl_trial *trial, double seconds, cvl_timing *timings, int winners[CVL_USES]);
 
-/* `seconds` includes making the arrays. Release the measurement after a failure too. */
-convolo_status cvl_measure(const cvl_request *request, const cvl_field *field, double seconds,
-                           cvl_measurement *measurement);
-void cvl_measurement_release(cvl_measurement *measurement);
+/* The same for busy cores: it times candidates on one thread, and takes the model's word for what more would gain. */
+convolo_status cvl_measure_alone(cvl_trial *trial, double seconds, cvl_timing *timings, int winners[CVL_USES]);
 
 #endif

@@ -2,7 +2,6 @@
 #include "tune/report.h"
 
 #include "core/memory.h"
-#include "tune/cost.h"
 #include "tune/key.h"
 #include "tune/text.h"
 
@@ -31,44 +30,46 @@ static void describe_parameters(line *l, const cvl_choice *choice) {
                        algorithm->parameter_names[i], (int)choice->parameters.value[i]);
 }
 
-static void describe_timing(line *l, const cvl_measurement *measurement, int index, cvl_use use) {
-    const cvl_entrant *entrant = &measurement->entrants[index];
-    l->shown.verdict = entrant->verdict;
-    l->shown.samples = entrant->samples;
-    l->shown.seconds = entrant->seconds + (use == CVL_USE_PLAN && entrant->samples ? entrant->preparation : 0);
-    l->shown.pack_seconds = entrant->preparation;
-    l->shown.spread = entrant->spread;
-    l->shown.error = measurement->errors[index];
-    memcpy(l->reason, entrant->reason, sizeof l->reason);
+static void describe_timing(line *l, const cvl_timing *timing, cvl_use use) {
+    l->shown.verdict = timing->verdict;
+    l->shown.samples = timing->samples;
+    if (timing->verdict != CONVOLO_VERDICT_FAILED && timing->samples)
+        l->shown.seconds = timing->seconds + (use == CVL_USE_PLAN ? timing->preparation : 0);
+    l->shown.pack_seconds = timing->preparation;
+    l->shown.spread = timing->spread;
+    memcpy(l->reason, timing->reason, sizeof l->reason);
 }
 
 static void describe(line *l, const cvl_request *request, const cvl_findings *findings, int index) {
-    const cvl_member *member = &findings->field.members[index];
-    cvl_use use = cvl_use_of(request);
+    const cvl_candidate *c = &findings->field.candidates[index];
+    const bool is_chosen = index == findings->chosen;
     l->shown = (convolo_candidate){
-        .algorithm = member->choice.algorithm->name,
-        .verdict = index == findings->chosen ? CONVOLO_VERDICT_CHOSEN : CONVOLO_VERDICT_NOT_TIMED,
-        .threads = member->choice.threads,
+        .algorithm = c->choice.algorithm->name,
+        .verdict = is_chosen ? CONVOLO_VERDICT_CHOSEN : CONVOLO_VERDICT_NOT_TIMED,
+        .threads = c->choice.threads,
         .seconds = findings->stored_seconds,
-        .predicted_seconds = member->run_seconds + (use == CVL_USE_PLAN ? member->pack_seconds : 0),
-        .error = -1,
-        .workspace_bytes = member->estimate.workspace_bytes,
-        .packed_bytes = member->estimate.packed_bytes,
+        .predicted_seconds = cvl_predicted_seconds(c, cvl_use_of(request)),
+        .error = c->error,
+        .workspace_bytes = c->estimate.workspace_bytes,
+        .packed_bytes = c->estimate.packed_bytes,
+        .disturbed = is_chosen && findings->disturbed,
     };
-    if (member->declined) {
+    if (c->declined) {
         l->shown.verdict = CONVOLO_VERDICT_DECLINED;
-        cvl_append(l->reason, sizeof l->reason, "%s", member->declined);
+        cvl_append(l->reason, sizeof l->reason, "%s", c->declined);
         return;
     }
-    cvl_cost_model model;
-    cvl_cost_model_create(&model, request->problem);
-    cvl_cost_features(&model, &member->choice, &member->estimate, l->features);
+    cvl_cost_features(&findings->field.model, &c->choice, &c->estimate, l->features);
     l->shown.feature_count = CVL_FEATURES;
-    describe_parameters(l, &member->choice);
-    if (findings->source == CONVOLO_SOURCE_MEASURED)
-        describe_timing(l, &findings->measurement, index, use);
-    else if (index != findings->chosen)
-        cvl_append(l->reason, sizeof l->reason, "predicted to be slower");
+    describe_parameters(l, &c->choice);
+    const cvl_timing *timing = findings->timings ? &findings->timings[index] : NULL;
+    if (timing && (findings->source == CONVOLO_SOURCE_MEASURED || timing->verdict == CONVOLO_VERDICT_FAILED))
+        describe_timing(l, timing, cvl_use_of(request));
+    else if (!is_chosen)
+        cvl_append(l->reason, sizeof l->reason, "%s",
+                   findings->field.candidates[findings->chosen].favour > c->favour
+                       ? "a neighbouring shape was measured, and its winner is preferred"
+                       : "predicted to be slower");
 }
 
 static int by_merit(const void *left, const void *right) {
@@ -80,13 +81,13 @@ static int by_merit(const void *left, const void *right) {
     return difference != 0 ? (difference > 0) - (difference < 0) : strcmp(a->algorithm, b->algorithm);
 }
 
-convolo_status cvl_report_add(convolo_report *report, const cvl_request *request, const cvl_findings *findings) {
+cvl_decision *cvl_decision_create(const cvl_request *request, const cvl_findings *findings) {
     int count = findings->field.count;
     cvl_decision *d = cvl_allocate_zeroed(sizeof *d + (size_t)count * sizeof *d->lines);
     if (!d)
-        return CONVOLO_OUT_OF_MEMORY;
+        return NULL;
     memcpy(d->miss, findings->miss, sizeof d->miss);
-    d->shown = (convolo_decision){.problem = cvl_convolution_key(request, &d->key).problem,
+    d->shown = (convolo_decision){.problem = cvl_key_of(request, &d->key).problem,
                                   .miss = d->miss,
                                   .source = findings->source,
                                   .candidate_count = count,
@@ -99,11 +100,19 @@ convolo_status cvl_report_add(convolo_report *report, const cvl_request *request
         l->shown.reason = l->reason;
         l->shown.features = l->features;
     }
+    return d;
+}
+
+const convolo_candidate *cvl_decision_candidate(const cvl_decision *d, int index) {
+    return d && index >= 0 && index < d->shown.candidate_count ? &d->lines[index].shown : NULL;
+}
+
+convolo_status cvl_report_add(convolo_report *report, const cvl_request *request, const cvl_findings *findings) {
     cvl_decision **last = &report->first;
     while (*last)
         last = &(*last)->next;
-    *last = d;
-    return CONVOLO_OK;
+    *last = cvl_decision_create(request, findings);
+    return *last ? CONVOLO_OK : CONVOLO_OUT_OF_MEMORY;
 }
 
 void convolo_report_destroy(convolo_report *report) {
@@ -128,6 +137,5 @@ const convolo_decision *convolo_report_decision(const convolo_report *report, in
 }
 
 const convolo_candidate *convolo_report_candidate(const convolo_report *report, int decision, int index) {
-    const cvl_decision *d = find_decision(report, decision);
-    return d && index >= 0 && index < d->shown.candidate_count ? &d->lines[index].shown : NULL;
+    return cvl_decision_candidate(find_decision(report, decision), index);
 }

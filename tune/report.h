@@ -2,8 +2,7 @@
 #ifndef CVL_TUNE_REPORT_H
 #define CVL_TUNE_REPORT_H
 
-#include "tune/measure.h"
-#include "tune/store.h"
+#include "tune/decide.h"
 
 typedef struct cvl_decision cvl_decision;
 
@@ -12,16 +11,10 @@ struct convolo_report {
     cvl_decision *first;
 };
 
-/* All that was learnt on the way to one choice. */
-typedef struct cvl_findings {
-    convolo_source source;
-    char miss[512];
-    cvl_field field; /* a stored choice stands alone in it */
-    int chosen;
-    cvl_measurement measurement; /* if it was measured */
-    double stored_seconds;       /* if it was stored */
-    double seconds;
-} cvl_findings;
+/* For cvl_free; NULL if there is no memory. */
+cvl_decision *cvl_decision_create(const cvl_request *request, const cvl_findings *findings);
+/* The chosen one is first. NULL past the last. */
+const convolo_candidate *cvl_decision_candidate(const cvl_decision *decision, int index);
 
 convolo_status cvl_report_add(convolo_report *report, const cvl_request *request, const cvl_findings *findings);
 

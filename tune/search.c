@@ -1,4 +1,4 @@
-/* The search has two stages. Screening times entrants once each, most promising first, and corrects the predictions
+/* The search has two stages. Screening times candidates once each, most promising first, and corrects the predictions
    as it learns. The finals interleave the survivors in rounds, so that a slow spell of the machine hits all alike. */
 #include "tune/search.h"
 
@@ -18,22 +18,22 @@
 #define SAMPLE_SECONDS 1e-4 /* shorter runs are repeated up to this, far above the clock's own cost */
 #define APPEALS_SHARE 0.8   /* of the budget, screening included */
 #define SLOW_SPELL 1.8      /* what a neighbour on the same core can do to a time */
-#define LONE_ERROR 2.0      /* the most that a single slow member counts against its family */
+#define LONE_ERROR 2.0      /* the most that a single slow candidate counts against its family */
 #define ROUNDS_PER_CUT 5    /* more ranks close rivals more surely, and makes small problems slower to tune */
 #define TELLING_ROUNDS 5    /* shared rounds that can overrule a best sample, */
 #define CLEAR_LEAD 0.02     /* by a median lead of this much */
 #define SHORTEST_SECONDS 1e-9
 #define OTHER_USE_PENALTY 1.2 /* on the standing for the use that the caller did not ask for */
-#define HOPELESS 12.0         /* a cheap entrant hoped to be this much slower than the best is not timed */
+#define HOPELESS 12.0         /* a cheap candidate hoped to be this much slower than the best is not timed */
 
-/* How far below its prediction an entrant may turn out, by the number of its family that have been timed. */
+/* How far below its prediction a candidate may turn out, by the number of its family that have been timed. */
 static const double optimism[] = {4.0, 2.0, 1.7, 1.5, 1.4};
-/* How far behind the best an entrant may be and go on, at each cut of the finals. */
+/* How far behind the best a candidate may be and go on, at each cut of the finals. */
 static const double margins[] = {1.6, 1.35, 1.2, 1.15, 1.1, 1.1, 1.07, 1.07, 1.05, 1.05, 1.05, 1.05};
 
 typedef struct ranked {
     double standing;
-    int entrant;
+    int candidate;
 } ranked;
 
 typedef struct search {
@@ -54,12 +54,16 @@ static convolo_status poll_cancellation(const cvl_contest *contest) {
     return CONVOLO_OK;
 }
 
-static double score(const cvl_entrant *e, cvl_use use, double run, double preparation) {
+static double score(const cvl_timing *e, cvl_use use, double run, double preparation) {
     return e->unfit[use] ? INFINITY : run + e->handicap + (use == CVL_USE_PLAN ? preparation : 0);
 }
 
+double cvl_score(const cvl_timing *timing, cvl_use use) {
+    return score(timing, use, timing->seconds, timing->preparation);
+}
+
 /* These times over the best, for the use in which they compare best. */
-static double standing(const search *s, const cvl_entrant *e, double run, double preparation) {
+static double standing(const search *s, const cvl_timing *e, double run, double preparation) {
     double lowest = INFINITY;
     for (cvl_use use = 0; use < CVL_USES; use++) {
         double ratio = score(e, use, run, preparation) / (s->winners[use] < 0 ? 1e9 : s->best[use]);
@@ -76,8 +80,8 @@ static void find_winners(search *s) {
         s->best[use] = INFINITY;
         s->winners[use] = -1;
         for (int i = 0; i < s->contest->count; i++) {
-            const cvl_entrant *e = &s->contest->entrants[i];
-            double time = score(e, use, e->seconds, e->preparation);
+            const cvl_timing *e = &s->contest->timings[i];
+            double time = cvl_score(e, use);
             if (e->verdict == CONVOLO_VERDICT_SLOWER && time < s->best[use]) {
                 s->best[use] = time;
                 s->winners[use] = i;
@@ -87,13 +91,13 @@ static void find_winners(search *s) {
 }
 
 static void retire(const search *s, int index) {
-    if (s->contest->entrants[index].racing)
+    if (s->contest->timings[index].racing)
         s->contest->close(s->contest->data, index);
-    s->contest->entrants[index].racing = false;
+    s->contest->timings[index].racing = false;
 }
 
 static void disqualify(const search *s, int index) {
-    cvl_entrant *e = &s->contest->entrants[index];
+    cvl_timing *e = &s->contest->timings[index];
     e->verdict = CONVOLO_VERDICT_FAILED;
     (void)snprintf(e->reason, sizeof e->reason, "%s", convolo_last_error());
     retire(s, index);
@@ -104,21 +108,21 @@ static void drop_losers(search *s, double margin, bool after_round) {
     const cvl_contest *contest = s->contest;
     double pace = INFINITY;
     find_winners(s);
-    for (const cvl_entrant *e = contest->entrants; e < contest->entrants + contest->count; e++)
+    for (const cvl_timing *e = contest->timings; e < contest->timings + contest->count; e++)
         if (e->racing)
             pace = fmin(pace, score(e, contest->use, e->latest, e->preparation));
     for (int i = 0; i < contest->count; i++) {
-        const cvl_entrant *e = &contest->entrants[i];
+        const cvl_timing *e = &contest->timings[i];
         bool kept_up = after_round && score(e, contest->use, e->latest, e->preparation) <= margin * pace;
         if (e->racing && !kept_up && standing(s, e, e->seconds, e->preparation) > margin)
             retire(s, i);
     }
 }
 
-/* ---- Timing one entrant ---- */
+/* ---- Timing one candidate ---- */
 
 static convolo_status take_sample(const cvl_contest *contest, int index) {
-    cvl_entrant *e = &contest->entrants[index];
+    cvl_timing *e = &contest->timings[index];
     int repeats = e->samples ? (int)fmin(ceil(SAMPLE_SECONDS / e->seconds), 1000) : 1;
     double seconds = 0;
     CVL_TRY(contest->run(contest->data, index, repeats, &seconds));
@@ -130,7 +134,7 @@ static convolo_status take_sample(const cvl_contest *contest, int index) {
 }
 
 static convolo_status time_preparation(const cvl_contest *contest, int index) {
-    cvl_entrant *e = &contest->entrants[index];
+    cvl_timing *e = &contest->timings[index];
     double seconds = 0;
     if (contest->prepare)
         CVL_TRY(contest->prepare(contest->data, index, &seconds));
@@ -138,25 +142,25 @@ static convolo_status time_preparation(const cvl_contest *contest, int index) {
     return CONVOLO_OK;
 }
 
-/* The first sample of a visit finds another entrant's data in the caches. */
-static int samples_per_visit(const search *s, const cvl_entrant *e) {
+/* The first sample of a visit finds another candidate's data in the caches. */
+static int samples_per_visit(const search *s, const cvl_timing *e) {
     double share = e->seconds / s->contest->seconds;
     return share > LONG_SHARE && e->seconds > LONG_SECONDS ? 1 : share > CHEAP_SHARE / 2 ? 2 : 3;
 }
 
-static double visit_cost(const search *s, const cvl_entrant *e) {
+static double visit_cost(const search *s, const cvl_timing *e) {
     return samples_per_visit(s, e) * fmax(e->seconds, SAMPLE_SECONDS);
 }
 
 static convolo_status take_samples(const search *s, int index) {
-    s->contest->entrants[index].latest = INFINITY;
-    for (int n = samples_per_visit(s, &s->contest->entrants[index]); n > 0; n--)
+    s->contest->timings[index].latest = INFINITY;
+    for (int n = samples_per_visit(s, &s->contest->timings[index]); n > 0; n--)
         CVL_TRY(take_sample(s->contest, index));
     return CONVOLO_OK;
 }
 
 static convolo_status open_first(search *s, int index) {
-    const cvl_entrant *e = &s->contest->entrants[index];
+    const cvl_timing *e = &s->contest->timings[index];
     if (!e->on_device || e->family_tried > 0)
         return s->contest->open(s->contest->data, index);
     double before = now(s->contest);
@@ -167,7 +171,7 @@ static convolo_status open_first(search *s, int index) {
 
 static convolo_status first_visit(search *s, int index) {
     const cvl_contest *contest = s->contest;
-    cvl_entrant *e = &contest->entrants[index];
+    cvl_timing *e = &contest->timings[index];
     e->tried = e->racing = true;
     e->latest = INFINITY;
     CVL_TRY(open_first(s, index));
@@ -188,7 +192,7 @@ static convolo_status first_visit(search *s, int index) {
 }
 
 static convolo_status revisit(const search *s, int index) {
-    const cvl_entrant *e = &s->contest->entrants[index];
+    const cvl_timing *e = &s->contest->timings[index];
     bool may_win_plan = score(e, CVL_USE_PLAN, e->seconds, e->preparation / 2) < s->best[CVL_USE_PLAN];
     if (may_win_plan && (s->contest->use == CVL_USE_PLAN || e->preparation < visit_cost(s, e)))
         CVL_TRY(time_preparation(s->contest, index));
@@ -197,12 +201,12 @@ static convolo_status revisit(const search *s, int index) {
 
 /* ---- Screening ---- */
 
-static double expected_run(const cvl_entrant *e) {
+static double expected_run(const cvl_timing *e) {
     return e->family_tried ? e->predicted * e->family_error : e->predicted;
 }
 
-/* The standing that an entrant might reach if its prediction is as wrong as it may be. */
-static double hope(const search *s, const cvl_entrant *e) {
+/* The standing that a candidate might reach if its prediction is as wrong as it may be. */
+static double hope(const search *s, const cvl_timing *e) {
     double luck = optimism[cvl_min(e->family_tried, CVL_COUNT(optimism) - 1)];
     return standing(s, e, expected_run(e) / luck, e->predicted_preparation / luck);
 }
@@ -211,7 +215,7 @@ static int most_promising_of(const search *s, bool on_device) {
     int pick = -1;
     double lowest = INFINITY;
     for (int i = 0; i < s->contest->count; i++) {
-        const cvl_entrant *e = &s->contest->entrants[i];
+        const cvl_timing *e = &s->contest->timings[i];
         double h = e->tried || e->on_device != on_device ? INFINITY : hope(s, e);
         if (h < lowest) {
             lowest = h;
@@ -226,8 +230,8 @@ static int most_promising(const search *s) {
     return pick >= 0 ? pick : most_promising_of(s, true);
 }
 
-/* Why the entrant is not worth timing, or NULL. */
-static const char *objection(const search *s, const cvl_entrant *e) {
+/* Why the candidate is not worth timing, or NULL. */
+static const char *objection(const search *s, const cvl_timing *e) {
     const cvl_contest *contest = s->contest;
     if (s->winners[contest->use] < 0)
         return NULL;
@@ -245,21 +249,21 @@ static const char *objection(const search *s, const cvl_entrant *e) {
 
 static int by_standing(const void *left, const void *right) {
     const ranked *a = left, *b = right;
-    return a->standing != b->standing ? (a->standing < b->standing ? -1 : 1) : a->entrant - b->entrant;
+    return a->standing != b->standing ? (a->standing < b->standing ? -1 : 1) : a->candidate - b->candidate;
 }
 
-/* A family's error is the lower median of its members', since disturbances only ever add time. */
+/* A family's error is the lower median of its candidates', since disturbances only ever add time. */
 static void learn(const search *s, int family) {
     const cvl_contest *contest = s->contest;
     int count = 0;
     for (int i = 0; i < contest->count; i++) {
-        const cvl_entrant *e = &contest->entrants[i];
+        const cvl_timing *e = &contest->timings[i];
         if (e->family == family && e->verdict == CONVOLO_VERDICT_SLOWER)
             s->order[count++] = (ranked){e->seconds / e->predicted, i};
     }
     qsort(s->order, (size_t)count, sizeof *s->order, by_standing);
     double error = count == 1 ? fmin(s->order[0].standing, LONE_ERROR) : s->order[(count - 1) / 2].standing;
-    for (cvl_entrant *e = contest->entrants; e < contest->entrants + contest->count; e++)
+    for (cvl_timing *e = contest->timings; e < contest->timings + contest->count; e++)
         if (e->family == family) {
             e->family_tried = count;
             e->family_error = error;
@@ -269,7 +273,7 @@ static void learn(const search *s, int family) {
 static convolo_status screen(search *s) {
     for (int index = most_promising(s); index >= 0; index = most_promising(s)) {
         CVL_TRY(poll_cancellation(s->contest));
-        cvl_entrant *e = &s->contest->entrants[index];
+        cvl_timing *e = &s->contest->timings[index];
         const char *reason = objection(s, e);
         if (reason) {
             e->tried = true;
@@ -295,7 +299,7 @@ static convolo_status hear_appeals(search *s) {
     const cvl_contest *contest = s->contest;
     int count = 0;
     for (int i = 0; i < contest->count; i++) {
-        const cvl_entrant *e = &contest->entrants[i];
+        const cvl_timing *e = &contest->timings[i];
         double undisturbed =
             fmin(e->seconds / SLOW_SPELL, e->seconds > SLOW_SPELL * expected_run(e) ? expected_run(e) : INFINITY);
         if (e->verdict == CONVOLO_VERDICT_SLOWER && !e->racing)
@@ -304,13 +308,13 @@ static convolo_status hear_appeals(search *s) {
     qsort(s->order, (size_t)count, sizeof *s->order, by_standing);
     for (const ranked *r = s->order; r < s->order + count && r->standing < margins[2]; r++) {
         CVL_TRY(poll_cancellation(contest));
-        cvl_entrant *e = &contest->entrants[r->entrant];
+        cvl_timing *e = &contest->timings[r->candidate];
         if (elapsed(s) + visit_cost(s, e) + e->preparation > APPEALS_SHARE * contest->seconds)
             continue;
         e->racing = true;
-        if (contest->open(contest->data, r->entrant) != CONVOLO_OK ||
-            time_preparation(contest, r->entrant) != CONVOLO_OK || take_samples(s, r->entrant) != CONVOLO_OK)
-            disqualify(s, r->entrant);
+        if (contest->open(contest->data, r->candidate) != CONVOLO_OK ||
+            time_preparation(contest, r->candidate) != CONVOLO_OK || take_samples(s, r->candidate) != CONVOLO_OK)
+            disqualify(s, r->candidate);
         drop_losers(s, margins[0], false);
     }
     return CONVOLO_OK;
@@ -322,27 +326,27 @@ static convolo_status hear_appeals(search *s) {
 static int line_up(const search *s) {
     int count = 0, kept = 0;
     for (int i = 0; i < s->contest->count; i++) {
-        const cvl_entrant *e = &s->contest->entrants[i];
+        const cvl_timing *e = &s->contest->timings[i];
         if (e->racing)
             s->order[count++] = (ranked){standing(s, e, e->seconds, e->preparation), i};
     }
     qsort(s->order, (size_t)count, sizeof *s->order, by_standing);
     double cost = 0, left = remaining(s);
     for (int i = 0; i < count; i++) {
-        cost += visit_cost(s, &s->contest->entrants[s->order[i].entrant]);
+        cost += visit_cost(s, &s->contest->timings[s->order[i].candidate]);
         if (cost <= (i < 3 ? left : left / 2))
             kept++;
         else
-            retire(s, s->order[i].entrant);
+            retire(s, s->order[i].candidate);
     }
     return kept;
 }
 
 static convolo_status run_round(const search *s, int count) {
     for (int i = 0; i < count && remaining(s) > 0; i++) {
-        int index = s->order[i].entrant;
+        int index = s->order[i].candidate;
         CVL_TRY(poll_cancellation(s->contest));
-        cvl_entrant *e = &s->contest->entrants[index];
+        cvl_timing *e = &s->contest->timings[index];
         if (e->racing && revisit(s, index) != CONVOLO_OK)
             disqualify(s, index);
         if (e->racing && e->rounds < CVL_MAX_ROUNDS)
@@ -374,7 +378,7 @@ static int by_time(const void *left, const void *right) {
 }
 
 /* The median of one's time over the other's in the rounds that both ran; 1 if those are too few to tell. */
-static double pace_against(const cvl_entrant *e, const cvl_entrant *other, cvl_use use) {
+static double pace_against(const cvl_timing *e, const cvl_timing *other, cvl_use use) {
     float ratios[CVL_MAX_ROUNDS];
     int rounds = (int)cvl_min(e->rounds, other->rounds);
     if (rounds < TELLING_ROUNDS)
@@ -388,14 +392,14 @@ static double pace_against(const cvl_entrant *e, const cvl_entrant *other, cvl_u
 
 /* On a busy machine the best sample is partly luck, so its holder yields to a finalist that beat it in most rounds. */
 static void review_winner(search *s, cvl_use use) {
-    const cvl_entrant *entrants = s->contest->entrants, *holder = &entrants[s->winners[use]];
+    const cvl_timing *timings = s->contest->timings, *holder = &timings[s->winners[use]];
     double lowest = 1 - CLEAR_LEAD;
     for (int i = 0; i < s->contest->count; i++) {
-        double pace = entrants[i].verdict == CONVOLO_VERDICT_SLOWER ? pace_against(&entrants[i], holder, use) : 1;
+        double pace = timings[i].verdict == CONVOLO_VERDICT_SLOWER ? pace_against(&timings[i], holder, use) : 1;
         if (pace < lowest) {
             lowest = pace;
             s->winners[use] = i;
-            s->best[use] = score(&entrants[i], use, entrants[i].seconds, entrants[i].preparation);
+            s->best[use] = cvl_score(&timings[i], use);
         }
     }
 }
@@ -408,7 +412,7 @@ static convolo_status conclude(search *s) {
         if (s->winners[use] >= 0)
             review_winner(s, use);
     for (int i = contest->count - 1; i >= 0; i--) {
-        cvl_entrant *e = &contest->entrants[i];
+        cvl_timing *e = &contest->timings[i];
         if (e->verdict == CONVOLO_VERDICT_FAILED)
             failure = e->reason;
         if (e->verdict != CONVOLO_VERDICT_SLOWER)
@@ -416,7 +420,7 @@ static convolo_status conclude(search *s) {
         int kept = (int)cvl_min(e->samples, CVL_MAX_SAMPLES);
         qsort(e->sample, (size_t)kept, sizeof *e->sample, by_time);
         e->spread = fmax(e->sample[(kept - 1) / 2] / e->seconds - 1, 0);
-        double ratio = score(e, contest->use, e->seconds, e->preparation) / s->best[contest->use];
+        double ratio = cvl_score(e, contest->use) / s->best[contest->use];
         if (i == s->winners[contest->use])
             e->verdict = CONVOLO_VERDICT_CHOSEN;
         else if (e->unfit[contest->use])
@@ -437,7 +441,7 @@ convolo_status cvl_search(const cvl_contest *contest, int winners[CVL_USES]) {
     if (!s.order)
         return CONVOLO_OUT_OF_MEMORY;
     for (int i = 0; i < contest->count; i++)
-        contest->entrants[i].verdict = CONVOLO_VERDICT_NOT_TIMED;
+        contest->timings[i].verdict = CONVOLO_VERDICT_NOT_TIMED;
     find_winners(&s);
 
     convolo_status status = screen(&s);

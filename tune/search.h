@@ -19,8 +19,8 @@ typedef enum cvl_use {
 #define CVL_REASON_BYTES 160
 
 /* The caller sets the first group of fields, and zeroes the rest. Times are in seconds. */
-typedef struct cvl_entrant {
-    int family;       /* one family's predictions err alike, so measuring one member corrects them all */
+typedef struct cvl_timing {
+    int family;       /* one family's predictions err alike, so measuring one of them corrects them all */
     double predicted; /* for one run; positive */
     double predicted_preparation;
     double handicap; /* a cost that timing in a loop hides, such as waking threads */
@@ -40,30 +40,33 @@ typedef struct cvl_entrant {
     float sample[CVL_MAX_SAMPLES];
     int rounds;                     /* of the finals that it ran in, from the first */
     float in_round[CVL_MAX_ROUNDS]; /* its `latest` in each */
-} cvl_entrant;
+} cvl_timing;
 
-/* An entrant whose `open`, `prepare`, `run` or `check` fails loses, with convolo_last_error() as the reason. */
+/* A candidate whose `open`, `prepare`, `run` or `check` fails loses, with convolo_last_error() as the reason. */
 typedef struct cvl_contest {
-    cvl_entrant *entrants;
+    cvl_timing *timings;
     int count;
     cvl_use use;     /* the one that gets most of the time, and that the verdicts speak of */
     bool exhaustive; /* times what is predicted to lose too, and is slower to drop what does */
-    double seconds;  /* the budget. Whatever it is, the search goes on until one entrant has been timed. */
+    double seconds;  /* the budget. Whatever it is, the search goes on until one candidate has been timed. */
 
     void *data;
-    convolo_status (*open)(void *data, int entrant);                     /* perhaps again after `close` */
-    convolo_status (*prepare)(void *data, int entrant, double *seconds); /* may be NULL */
+    convolo_status (*open)(void *data, int candidate);                     /* perhaps again after `close` */
+    convolo_status (*prepare)(void *data, int candidate, double *seconds); /* may be NULL */
     /* Gives the time of all the repeats together. */
-    convolo_status (*run)(void *data, int entrant, int repeats, double *seconds);
-    convolo_status (*check)(void *data, int entrant); /* after its first run, a single one; may be NULL */
-    void (*close)(void *data, int entrant);           /* once after each `open`, even one that failed */
-    double (*now)(void *data);                        /* NULL: cvl_now */
+    convolo_status (*run)(void *data, int candidate, int repeats, double *seconds);
+    convolo_status (*check)(void *data, int candidate); /* after its first run, a single one; may be NULL */
+    void (*close)(void *data, int candidate);           /* once after each `open`, even one that failed */
+    double (*now)(void *data);                          /* NULL: cvl_now */
 
     int (*cancelled)(void *data); /* may be NULL */
     void *cancelled_data;
 } cvl_contest;
 
-/* A winner is -1 where no entrant fit for that use ran; for the contest's own use that is a failure. */
+/* What the search ranks a timed candidate by. */
+double cvl_score(const cvl_timing *timing, cvl_use use);
+
+/* A winner is -1 where no candidate fit for that use ran; for the contest's own use that is a failure. */
 convolo_status cvl_search(const cvl_contest *contest, int winners[CVL_USES]);
 
 #endif

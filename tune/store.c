@@ -1,7 +1,6 @@
 /* A tuning is a hash table of items. One lock serves all tunings: it is held briefly, and is easy to keep over fork. */
 #include "tune/store.h"
 
-#include "core/file.h"
 #include "core/machine.h"
 #include "core/memory.h"
 #include "core/status.h"
@@ -18,15 +17,17 @@
 typedef struct node {
     struct node *next;
     cvl_item item;
+    cvl_outline outline;
     char text[]; /* the key's */
 } node;
 
 struct convolo_tuning {
-    node *bucket[BUCKETS]; /* by the problem alone, so that a miss finds its near relatives */
+    node *bucket[BUCKETS]; /* by the problem's outline alone, so that a miss finds its relatives */
     int count;
     size_t text_bytes;
     bool has_new_wisdom;
-    char trouble[400];
+    const cvl_item *calibration; /* this machine's, or NULL */
+    char trouble[CVL_TROUBLE_BYTES];
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -97,13 +98,14 @@ static int compare_items(const void *left, const void *right) {
     return order ? order : strcmp(a->key.problem, b->key.problem);
 }
 
-static node **bucket_of(convolo_tuning *tuning, const cvl_key *key) {
-    return &tuning->bucket[cvl_checksum(0, key->problem, strlen(key->problem)) % BUCKETS];
+static node **bucket_of(convolo_tuning *tuning, const cvl_outline *outline) {
+    return &tuning->bucket[outline->family % BUCKETS];
 }
 
 static cvl_item *find_item(convolo_tuning *tuning, const cvl_item *like) {
-    for (node *n = *bucket_of(tuning, &like->key); n; n = n->next)
-        if (compare_items(&n->item, like) == 0)
+    const cvl_outline outline = cvl_outline_of(like->key.problem);
+    for (node *n = *bucket_of(tuning, &outline); n; n = n->next)
+        if (n->outline.shape == outline.shape && compare_items(&n->item, like) == 0)
             return &n->item;
     return NULL;
 }
@@ -123,7 +125,8 @@ static convolo_status add_locked(convolo_tuning *tuning, const cvl_item *item) {
     node *added = cvl_allocate(sizeof *added + key_bytes(&item->key));
     if (!added)
         return CONVOLO_OUT_OF_MEMORY;
-    node **bucket = bucket_of(tuning, &item->key);
+    added->outline = cvl_outline_of(item->key.problem);
+    node **bucket = bucket_of(tuning, &added->outline);
     added->next = *bucket;
     added->item = *item;
     copy_key(&added->item.key, &item->key, added->text);
@@ -131,6 +134,8 @@ static convolo_status add_locked(convolo_tuning *tuning, const cvl_item *item) {
     tuning->count++;
     tuning->text_bytes += key_bytes(&item->key);
     tuning->has_new_wisdom |= item->kind == CVL_ITEM_WISDOM;
+    if (item->kind == CVL_ITEM_CALIBRATION && strcmp(item->key.machine, cvl_machine_key()) == 0)
+        tuning->calibration = &added->item;
     return CONVOLO_OK;
 }
 
@@ -141,10 +146,9 @@ convolo_status cvl_tuning_add(convolo_tuning *tuning, const cvl_item *item) {
     return status;
 }
 
-convolo_status cvl_tuning_keep(convolo_tuning *tuning, const cvl_key *key, const cvl_result *result) {
+static convolo_status keep(convolo_tuning *tuning, cvl_item item) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    cvl_item item = {.kind = CVL_ITEM_CHOICE, .key = *key, .result = *result};
     item.result.measured_at = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
     lock();
     const cvl_item *old = find_item(tuning, &item);
@@ -155,18 +159,44 @@ convolo_status cvl_tuning_keep(convolo_tuning *tuning, const cvl_key *key, const
     return status;
 }
 
+convolo_status cvl_tuning_keep(convolo_tuning *tuning, const cvl_key *key, const cvl_result *result) {
+    return keep(tuning, (cvl_item){CVL_ITEM_CHOICE, false, *key, *result});
+}
+
+convolo_status cvl_tuning_keep_calibration(convolo_tuning *tuning, const cvl_calibration *calibration) {
+    return keep(tuning,
+                (cvl_item){CVL_ITEM_CALIBRATION, false, {"", "", cvl_machine_key()}, {.calibration = *calibration}});
+}
+
 void cvl_tuning_note_trouble(convolo_tuning *tuning, const char *message) {
     lock();
-    cvl_append(tuning->trouble, sizeof tuning->trouble, "; %s", message);
+    if (!strstr(tuning->trouble, message))
+        cvl_append(tuning->trouble, sizeof tuning->trouble, "; %s", message);
     unlock();
 }
 
 /* ---- Finding ---- */
 
+void cvl_tuning_trouble(convolo_tuning *tuning, char text[CVL_TROUBLE_BYTES]) {
+    lock();
+    memcpy(text, tuning->trouble, CVL_TROUBLE_BYTES);
+    unlock();
+}
+
+bool cvl_tuning_calibration(convolo_tuning *tuning, cvl_calibration *calibration) {
+    lock();
+    const bool stored = tuning->calibration;
+    *calibration = stored ? tuning->calibration->result.calibration : (cvl_calibration){*cvl_built_in_rates()};
+    unlock();
+    return stored;
+}
+
 static convolo_status explain_miss(convolo_tuning *tuning, const cvl_key *key) {
+    const cvl_outline outline = cvl_outline_of(key->problem);
     const cvl_key *near = NULL;
-    for (node *n = *bucket_of(tuning, key); n; n = n->next)
-        if (strcmp(n->item.key.problem, key->problem) == 0 && (!near || strcmp(n->item.key.machine, key->machine) == 0))
+    for (node *n = *bucket_of(tuning, &outline); n; n = n->next)
+        if (n->outline.shape == outline.shape && strcmp(n->item.key.problem, key->problem) == 0 &&
+            (!near || strcmp(n->item.key.machine, key->machine) == 0))
             near = &n->item.key;
     if (!near)
         return cvl_fail(CONVOLO_NOT_FOUND, "nothing is stored for this problem and layout%s", tuning->trouble);
@@ -189,6 +219,38 @@ convolo_status cvl_tuning_find(convolo_tuning *tuning, const cvl_key *key, convo
         *result = item->result;
     unlock();
     return status;
+}
+
+/* Keys break ties, so that the order in which entries came does not matter. */
+static bool is_nearer(const cvl_kinship *a, const node *first, const cvl_kinship *b, const node *second) {
+    const int order = cvl_compare_kinships(a, b);
+    return (order ? order : compare_items(&first->item, &second->item)) < 0;
+}
+
+int cvl_tuning_relatives(convolo_tuning *tuning, const cvl_key *key, cvl_relative relatives[CVL_MOST_RELATIVES]) {
+    const cvl_outline outline = cvl_outline_of(key->problem);
+    const node *found[CVL_MOST_RELATIVES + 1];
+    cvl_kinship kinships[CVL_MOST_RELATIVES + 1];
+    int count = 0;
+    lock();
+    for (const node *n = *bucket_of(tuning, &outline); n; n = n->next) {
+        if (n->outline.family != outline.family || n->item.kind != CVL_ITEM_CHOICE ||
+            strcmp(n->item.key.constraints, key->constraints) != 0 || strcmp(n->item.key.machine, key->machine) != 0)
+            continue;
+        const cvl_kinship kinship = cvl_kinship_of(&outline, &n->outline);
+        int at = count;
+        for (; at > 0 && is_nearer(&kinship, n, &kinships[at - 1], found[at - 1]); at--) {
+            found[at] = found[at - 1];
+            kinships[at] = kinships[at - 1];
+        }
+        found[at] = n;
+        kinships[at] = kinship;
+        count += count < CVL_MOST_RELATIVES;
+    }
+    for (int i = 0; i < count; i++)
+        relatives[i] = (cvl_relative){kinships[i], found[i]->item.result};
+    unlock();
+    return count;
 }
 
 bool cvl_tuning_is_empty(convolo_tuning *tuning) {

@@ -1,35 +1,28 @@
-/* Private arrays of random numbers on which candidates run, and the right result at some of their outputs. */
+/* Times any kind's candidates on its private arrays. */
 #ifndef CVL_TUNE_TRIAL_H
 #define CVL_TUNE_TRIAL_H
 
-#include "core/algorithm.h"
-#include "core/reference.h"
+#include "tune/field.h"
 
-#define CVL_MAX_PROBES 256
-#define CVL_TRIAL_ARRAYS 6 /* by convolo_array, then the bias and the scale */
+struct cvl_trial {
+    const cvl_request *request;
+    cvl_field *field;
+    double deadline; /* on the clock of cvl_now */
+    double calls;    /* how many of the caller's calls one run stands for: 1, unless the kind's `begin` changes it */
+    double patience; /* the seconds left for waiting on threads */
+    void *state;     /* the kind's own */
+};
 
-typedef struct cvl_trial {
-    /* The caller's problem, except that vast gaps in its layout are narrowed, and that its epilogue does the same work
-       with values that neither hide errors nor grow from run to run. */
-    cvl_problem problem;
-    const cvl_backend *owner; /* of the arrays' memory */
-    void *block[CVL_TRIAL_ARRAYS];
-    cvl_call call; /* the arrays alone */
+static inline const cvl_backend *cvl_owner_of_arrays(const cvl_request *request) {
+    return request->backends[request->constraints->memory == CONVOLO_MEMORY_GPU];
+}
 
-    void *written; /* y, or dw */
-    int probes;
-    int64_t probe_offset[CVL_MAX_PROBES];
-    cvl_wide expected[CVL_MAX_PROBES];
-    double norm; /* the sum of squares that errors are relative to */
-} cvl_trial;
+/* End it after a failure too. Ending a zeroed one does nothing. */
+convolo_status cvl_trial_begin(cvl_trial *trial, const cvl_request *request, cvl_field *field, double seconds);
+void cvl_trial_end(cvl_trial *trial);
 
-convolo_status cvl_trial_create(cvl_trial **trial, const cvl_problem *problem, const cvl_backend *owner);
-void cvl_trial_destroy(cvl_trial *trial);
-
-/* Resets the probed outputs, so that no candidate can pass on another's result. */
-convolo_status cvl_trial_reset(const cvl_trial *trial);
-/* The relative L2 error at the probes, after a reset and one run; NaN if one was not written. The rounding to a storage
-   type does not count. */
-convolo_status cvl_trial_error(const cvl_trial *trial, double *error);
+/* For a candidate that is open. The first gives the time of all the repeats together. */
+convolo_status cvl_time_runs(cvl_trial *trial, int candidate, int repeats, double *seconds);
+convolo_status cvl_time_packing(cvl_trial *trial, int candidate, double *seconds);
 
 #endif

@@ -4,13 +4,14 @@
 #include "core/view.h"
 #include "cpu/adapter/worker.h"
 #include "cpu/columns/columns.h"
+#include "cpu/counts.h"
 #include "cpu/plain.h"
 
 #include <math.h>
 
 /* Rough nanoseconds: for a real that is gathered, finished or passed over, and for a run. */
-#define MOVE_NS 0.3
-#define RUN_NS 400
+#define RUN_STEPS 1400
+#define REAL_STEPS 0.5 /* to gather or finish one */
 #define PASS_SHARE 0.4 /* of a move, for a real that stays in place */
 /* A transform in single precision counts a window's valid samples to well within a half, up to this many. */
 #define MOST_COUNTED_TAPS (1 << 20)
@@ -84,12 +85,15 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     double gathers = (double)b->blocks * (double)b->outer_taps, runs = gathers * (b->variants > 1 ? 2 : 1);
     double workers = a.shares_blocks ? choice->threads : 1, sets = (double)set_count(b);
     double rewritten = b->rewrites_weights ? (double)cvl_view_elements(&weights) : 0;
-    for (int i = 0; i < CVL_COST_TERMS; i++)
-        e->work[i] = a.estimate.work[i] * runs;
+    cvl_add_work(&e->run, &a.estimate.run, runs);
     const cvl_view y = cvl_problem_view(p, CONVOLO_ARRAY_Y);
     double moved = b->writes_in_place ? PASS_SHARE * (double)cvl_view_elements(&y) : (double)(b->x_reals + b->y_reals);
-    e->adapter_work = runs * (RUN_NS + MOVE_NS * moved * (double)cvl_real_bytes(p->type) / 4);
-    e->pack_work = sets * (a.estimate.pack_work + 4 * rewritten);
+    e->adapter.of[CVL_CALL_STEPS] = runs * RUN_STEPS;
+    e->adapter.of[CVL_LOOP_STEPS] = runs * REAL_STEPS * moved * (double)cvl_real_bytes(p->type) / 4;
+    cvl_count_epilogue(&e->adapter, p);
+    cvl_add_traffic(&e->adapter, CVL_AWAITED_BYTES, cvl_bytes_of_arrays(p), cvl_bytes_of_arrays(p));
+    cvl_add_work(&e->pack, &a.estimate.pack, sets);
+    e->pack.of[CVL_LOOP_STEPS] += sets * 14 * rewritten;
     e->tasks = a.shares_blocks ? b->blocks : a.estimate.tasks;
     e->workspace_bytes = cvl_bytes(
         fmax(workers * (double)a.worker_bytes, (double)a.buffer_at[0] + rewritten * (double)cvl_element_bytes(p->type)),

@@ -5,6 +5,7 @@
    the weights are read once a strip, and never written to memory. A function keeps the panels. */
 #include "cpu/columns/columns.h"
 #include "cpu/columns/windows.h"
+#include "cpu/counts.h"
 #include "cpu/gradient/product.h"
 #include "cpu/plain.h"
 
@@ -79,20 +80,22 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     const double pixels = (double)p->batch * (double)cvl_outputs(p), blocks = (double)l.windows.cut.blocks;
     const double vectors = (double)p->groups * (double)cvl_ceil_div(p->group_out, lanes);
     const double copied = (double)strips->count * vectors * blocks * (double)terms;
-    const double copying = copied * cvl_move_time(p->w_out_stride == 1, false) / 2;
+    const cvl_move weight_move = cvl_vector_move(p->w_out_stride == 1, false);
     e->tasks = p->groups * strips->count * l.slices;
     e->packed_bytes = l.borrows ? sizeof(void *) : cvl_bytes((double)panel_count(&l), l.panel_bytes);
     e->workspace_bytes = cvl_bytes(choice->threads, l.worker_bytes);
-    e->work[CVL_DENSE_PRODUCTS] =
-        pixels * vectors * blocks * cvl_product_time(p->type, strips->pixels, l.width / lanes, terms);
-    e->work[CVL_DENSE_MOVES] = (double)(p->groups * l.slices) * blocks * cvl_windows_time(p, &l.windows) / 2 +
-                               (l.borrows ? copying : 0) +
-                               pixels * vectors * cvl_move_time(p->y_channel_stride == 1, false);
-    e->work[CVL_DENSE_WEIGHT_TRAFFIC] = cvl_weight_traffic_time(
-        (double)cvl_plain_weight_bytes(p), 1, (double)strips->count, 0, e->work[CVL_DENSE_PRODUCTS] / 2);
-    e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p);
-    e->work[CVL_DENSE_CALLS] = 5 * CVL_DENSE_CALL_TIME * copied / (double)terms * (double)lanes / (double)l.width;
-    e->pack_work = l.borrows ? 0 : copying / (double)strips->count + cvl_packing_traffic_time(p, e->packed_bytes);
+    cvl_count_products(&e->run, p->type, pixels * vectors * blocks, strips->pixels, l.width / lanes, terms);
+    cvl_count_windows(&e->run, p, &l.windows, (double)(p->groups * l.slices) * blocks / 2);
+    cvl_count_moved_vectors(&e->run, p->type, pixels * vectors, cvl_vector_move(p->y_channel_stride == 1, false));
+    cvl_count_weights(&e->run, p, (double)cvl_plain_weight_bytes(p), 1, (double)strips->count, 0);
+    cvl_count_arrays(e, p, CVL_ARRAYS_AWAITED);
+    e->run.of[CVL_CALL_STEPS] += 5 * CVL_GATHER_STEPS * copied / (double)terms * (double)lanes / (double)l.width;
+    if (l.borrows) {
+        cvl_count_moved_vectors(&e->run, p->type, copied / 2, weight_move);
+    } else {
+        cvl_count_moved_vectors(&e->pack, p->type, copied / 2 / (double)strips->count, weight_move);
+        cvl_count_packing(e, p, 0);
+    }
 }
 
 /* Panels are [group][block][output channels]. Each has its rows in the order of the windows' columns. */
@@ -158,7 +161,7 @@ static void add_block(const layer *l, int64_t block, const cvl_strip *strip, int
         if (w)
             copy_panel(l, panel, w, workspace + l->panel_at);
         cvl_prefetch_list fetches = {0};
-        if (w && next < panel_count(l) && cvl_byte_time((double)cvl_plain_weight_bytes(p)) > 0) {
+        if (w && next < panel_count(l) && cvl_has_distant_weights(p)) {
             const cvl_weight_copy copy = panel_at(l, next, w);
             fetches = cvl_list_weights(p, &copy, cvl_at(workspace, (int64_t)l->fetches_at));
         }

@@ -3,7 +3,9 @@
 #include "core/lowering.h"
 #include "cpu/columns/columns.h"
 #include "cpu/columns/windows.h"
+#include "cpu/counts.h"
 #include "cpu/gradient/product.h"
+#include "cpu/plain.h"
 
 #include <string.h>
 
@@ -61,15 +63,18 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     const int64_t columns = reals * cvl_ceil_div(p->group_in * cvl_taps(p), g.windows.cut.blocks);
     const double pixels = (double)p->batch * (double)cvl_outputs(p),
                  blocks = (double)(p->groups * g.windows.cut.blocks);
-    const double term = blocks * (double)reals * cvl_term_time(p->group_out, cvl_ceil_div(columns, cvl_lanes(p->type)));
+    const double term =
+        blocks * (double)reals * cvl_term_slots(p->group_out, cvl_ceil_div(columns, cvl_lanes(p->type)));
     const double gathers =
         (double)strips->count * (double)(strips->size[CVL_AXES] * cvl_ceil_div(p->group_out, BLOCK_ROWS));
-    e->work[0] = term * pixels;
-    e->work[1] = (double)e->tasks * cvl_windows_time(p, &g.windows) +
-                 blocks * pixels * (double)(p->group_out * reals) *
-                     cvl_gather_time(p->type, reals == 1 || p->y_channel_stride != 1, false);
-    e->work[2] = term * 4 * (double)strips->count + 100 * blocks * gathers;
-    e->work[3] = 0.05 * (double)cvl_weight_count(p);
+    e->run.of[CVL_MULTIPLY_ADDS] += term * pixels;
+    cvl_count_windows(&e->run, p, &g.windows, (double)e->tasks);
+    cvl_count_moved_reals(&e->run, p->type, blocks * pixels * (double)(p->group_out * reals),
+                          cvl_real_move(reals == 1 || p->y_channel_stride != 1, false));
+    e->run.of[CVL_LOOP_STEPS] += term * 3 * (double)strips->count;
+    e->run.of[CVL_CALL_STEPS] += 2.5 * CVL_GATHER_STEPS * blocks * gathers;
+    cvl_count_weights(&e->run, p, (double)cvl_plain_weight_bytes(p), 1, 1, 0);
+    cvl_count_arrays(e, p, CVL_ARRAYS_AWAITED);
 }
 
 static void multiply(const product *g, cvl_gemm gemm, int64_t rows, int64_t columns, bool adds) {

@@ -6,6 +6,7 @@
 #include "cpu/columns/columns.h"
 #include "cpu/columns/strips.h"
 #include "cpu/columns/weight_blocks.h"
+#include "cpu/counts.h"
 #include "cpu/gradient/product.h"
 #include "cpu/plain.h"
 #include "kernels/columns/runs.h"
@@ -141,23 +142,24 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     const double added = share * (double)g.cut.elements / run * ceil(run / lanes) * (fmod(run, lanes) > 0 ? 2 : 1);
     const double outputs = (double)p->batch * (double)cvl_outputs(p) * (double)cvl_out_channels(p) / lanes;
     const double weights = blocks * depth * vectors, strip_pixels = fmin(pixels / (double)g.boxes, STRIP_PIXELS);
-    const double copying = weights * cvl_move_time(p->w_out_stride == 1, false);
+    const cvl_move weight_move = cvl_vector_move(p->w_out_stride == 1, false);
     const bool y_as_sums = p->y_channel_stride == 1 || p->group_out == 1;
     e->tasks = p->groups * g.channel_blocks * g.boxes;
     e->packed_bytes = g.borrows ? sizeof(void *) : cvl_bytes(blocks, g.block_bytes);
     e->workspace_bytes = cvl_bytes(choice->threads, g.worker_bytes);
-    e->work[CVL_DENSE_PRODUCTS] =
-        blocks * pixels * vectors *
-        cvl_product_time(p->type, (int64_t)ceil(strip_pixels), (int64_t)vectors, (int64_t)depth);
-    e->work[CVL_DENSE_MOVES] =
-        blocks * pixels * (ceil((double)g.depth / lanes) + added) * cvl_move_time(true, false) / 2 +
-        outputs * cvl_move_time(y_as_sums, channels < lanes && p->groups > 1) +
-        (g.borrows ? (double)g.boxes * copying : 0);
-    e->work[CVL_DENSE_WEIGHT_TRAFFIC] =
-        cvl_weight_traffic_time(blocks * (double)g.block_bytes, 1, (double)g.boxes, 0, e->work[CVL_DENSE_PRODUCTS] / 2);
-    e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p);
-    e->work[CVL_DENSE_CALLS] = 3 * CVL_DENSE_CALL_TIME * (blocks * pixels / strip_pixels + 2 * (double)e->tasks);
-    e->pack_work = g.borrows ? 0 : copying + cvl_packing_traffic_time(p, e->packed_bytes);
+    cvl_count_products(&e->run, p->type, blocks * pixels * vectors, (int64_t)ceil(strip_pixels), (int64_t)vectors,
+                       (int64_t)depth);
+    e->run.of[CVL_COPIES] += blocks * pixels * (ceil((double)g.depth / lanes) + added);
+    cvl_count_moved_vectors(&e->run, p->type, outputs, cvl_vector_move(y_as_sums, channels < lanes && p->groups > 1));
+    cvl_count_weights(&e->run, p, blocks * (double)g.block_bytes, 1, (double)g.boxes, 0);
+    cvl_count_arrays(e, p, CVL_ARRAYS_AWAITED);
+    e->run.of[CVL_CALL_STEPS] += 3 * CVL_GATHER_STEPS * (blocks * pixels / strip_pixels + 2 * (double)e->tasks);
+    if (g.borrows) {
+        cvl_count_moved_vectors(&e->run, p->type, (double)g.boxes * weights, weight_move);
+    } else {
+        cvl_count_moved_vectors(&e->pack, p->type, weights, weight_move);
+        cvl_count_packing(e, p, 0);
+    }
 }
 
 /* ---- Weights ---- */
@@ -350,7 +352,7 @@ static void run_box(const void *shared, int64_t task, int worker) {
         if (w)
             copy_block(j, &weights, b.workspace);
         cvl_prefetch_list fetches = {0};
-        if (w && index + 1 < block_count(p, g) && cvl_byte_time((double)cvl_plain_weight_bytes(p)) > 0) {
+        if (w && index + 1 < block_count(p, g) && cvl_has_distant_weights(p)) {
             const block next = block_at(j, index + 1, w);
             fetches = cvl_list_weights(p, &next.copy, cvl_at(b.workspace, (int64_t)g->fetches_at));
         }

@@ -4,6 +4,7 @@
 #ifndef CVL_CPU_COLUMNS_WEIGHT_BLOCKS_H
 #define CVL_CPU_COLUMNS_WEIGHT_BLOCKS_H
 
+#include "core/machine.h"
 #include "kernels/io/prefetch.h"
 
 /* The taps of each axis, then one of the two kinds of channels, at CVL_CHANNELS. */
@@ -25,6 +26,12 @@ typedef struct cvl_cut_limits {
     int64_t least_channels, most_channels; /* the least is granted before the taps get any room */
     bool without_gaps;                     /* a block must be one ascending run of w */
 } cvl_cut_limits;
+
+/* Whether they outgrow the second cache, and are worth prefetching. */
+static inline bool cvl_has_distant_weights(const cvl_problem *p) {
+    return (double)cvl_weight_count(p) * (double)cvl_element_bytes(p->type) >
+           0.6 * (double)cvl_this_machine()->l2_bytes;
+}
 
 cvl_kernel_cut cvl_cut_kernel(const cvl_problem *problem, int64_t channels, int64_t channel_stride,
                               cvl_cut_limits limits);

@@ -2,6 +2,7 @@
 #include "cpu/columns/windows.h"
 
 #include "cpu/boxes.h"
+#include "cpu/counts.h"
 #include "cpu/gradient/gradient.h"
 #include "kernels/columns/runs.h"
 
@@ -46,14 +47,16 @@ static bool has_channels_innermost(const cvl_windows *w) {
     return true;
 }
 
-double cvl_windows_time(const cvl_problem *p, const cvl_windows *w) {
+void cvl_count_windows(cvl_work *work, const cvl_problem *p, const cvl_windows *w, double times) {
     const bool across = has_channels_innermost(w), one_tap = w->cut.elements == w->cut.size[CVL_CHANNELS];
     const bool as_it_lies = across && p->group_in > 1 ? p->x_channel_stride == 1 : p->axis[2].x_stride == 1;
     const int64_t run = (p->axis[2].dilation == 1 ? w->cut.size[2] : 1) * (across ? w->cut.size[CVL_CHANNELS] : 1);
-    const double items = (double)w->strips.count * (double)w->strips.size[CVL_AXES];
-    const double elements = (double)w->strips.count * (double)(w->strips.pixels * w->cut.elements);
-    return items * (200 + w->reached * cvl_gather_time(p->type, as_it_lies, true)) +
-           (one_tap ? 0 : elements * (0.5 / (double)run + cvl_gather_time(p->type, true, true)));
+    const double strips = times * (double)w->strips.count, items = strips * (double)w->strips.size[CVL_AXES];
+    const double collected = one_tap ? 0 : strips * (double)(w->strips.pixels * w->cut.elements);
+    cvl_count_moved_reals(work, p->type, items * w->reached, cvl_real_move(as_it_lies, true));
+    cvl_count_moved_reals(work, p->type, collected, CVL_MOVE_AS_IT_LIES);
+    work->of[CVL_CALL_STEPS] += 5 * CVL_GATHER_STEPS * items;
+    work->of[CVL_LOOP_STEPS] += 2 * collected / (double)run;
 }
 
 static void collect(const cvl_problem *p, const cvl_windows *w, const cvl_kernel_block *k, const cvl_tile *outputs,

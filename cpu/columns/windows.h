@@ -2,6 +2,7 @@
 #ifndef CVL_CPU_COLUMNS_WINDOWS_H
 #define CVL_CPU_COLUMNS_WINDOWS_H
 
+#include "core/work.h"
 #include "cpu/columns/strips.h"
 #include "cpu/columns/weight_blocks.h"
 
@@ -22,8 +23,8 @@ typedef struct cvl_windows {
 cvl_windows cvl_plan_windows(const cvl_problem *problem, bool as_weights_lie);
 /* Why they are not worth gathering, or NULL. */
 const char *cvl_objection_to_windows(const cvl_windows *windows);
-/* Rough nanoseconds to gather one block of every strip. */
-double cvl_windows_time(const cvl_problem *problem, const cvl_windows *windows);
+/* The work of gathering one block of every strip, this many times. */
+void cvl_count_windows(cvl_work *work, const cvl_problem *problem, const cvl_windows *windows, double times);
 
 void cvl_gather_windows(const cvl_problem *problem, const cvl_windows *windows, const cvl_kernel_block *block,
                         int64_t group, cvl_strip strip, const void *x, void *matrix);

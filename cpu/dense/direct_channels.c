@@ -3,6 +3,7 @@
    Taps that are neighbours in memory merge with the channels into one run of the reduction, which serves layers with
    few inputs. direct_groups is the same loop over vectors that each hold several small groups. */
 #include "core/memory.h"
+#include "cpu/counts.h"
 #include "cpu/dense/box.h"
 #include "cpu/dense/dense.h"
 #include "cpu/dense/slices.h"
@@ -149,15 +150,18 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     e->packed_bytes = cvl_bytes((double)s->count * (double)s->panels, g.panel_bytes);
     e->workspace_bytes = cvl_bytes(choice->threads, g.worker_bytes);
     e->tasks = s->count * g.item_blocks * g.boxing.boxes;
-    e->work[CVL_DENSE_PRODUCTS] = pixels * vectors * cvl_product_time(p->type, rows, s->panel_vectors, g.weight_rows);
-    e->work[CVL_DENSE_MOVES] = gathered * cvl_move_time(p->x_channel_stride == 1, s->inputs < s->lanes) +
-                               (p->y_channel_stride == 1 ? 0 : pixels * vectors * cvl_move_time(false, false));
-    e->work[CVL_DENSE_WEIGHT_TRAFFIC] =
-        cvl_weight_traffic_time((double)e->packed_bytes, s->count, boxes, 0, e->work[CVL_DENSE_PRODUCTS] / 2);
-    e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p) * (g.bypass_cache ? 0.7 : 1);
-    e->work[CVL_DENSE_CALLS] = (double)e->tasks * (double)(6 + g.boxing.copies + 2 * s->panels) * CVL_DENSE_CALL_TIME;
-    e->pack_work = vectors * (double)g.weight_rows * (double)s->lanes * CVL_DENSE_PICK_TIME +
-                   cvl_packing_traffic_time(p, e->packed_bytes);
+    cvl_count_products(&e->run, p->type, pixels * vectors, rows, s->panel_vectors, g.weight_rows);
+    cvl_count_moved_vectors(&e->run, p->type, gathered,
+                            cvl_vector_move(p->x_channel_stride == 1, s->inputs < s->lanes));
+    if (p->y_channel_stride != 1)
+        cvl_count_moved_vectors(&e->run, p->type, pixels * vectors, CVL_MOVE_TRANSPOSED);
+    cvl_count_weights(&e->run, p, (double)e->packed_bytes, s->count, boxes, 0);
+    cvl_count_arrays(e, p,
+                     g.bypass_cache             ? CVL_Y_BYPASSED
+                     : p->y_channel_stride == 1 ? CVL_ARRAYS_STREAMED
+                                                : CVL_ARRAYS_AWAITED);
+    e->run.of[CVL_CALL_STEPS] += (double)e->tasks * (double)(6 + g.boxing.copies + 2 * s->panels) * CVL_GATHER_STEPS;
+    cvl_count_packing(e, p, vectors * (double)g.weight_rows * (double)s->lanes);
 }
 
 static convolo_status create(cvl_instance *instance) {

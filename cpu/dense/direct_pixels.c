@@ -3,6 +3,7 @@
    It wastes no lanes on layers with few outputs or small groups, and needs no transposes for channels first. A box's
    gathered rows lie end to end, so vectors run on from one row into the next; the sums between rows are dropped. */
 #include "core/memory.h"
+#include "cpu/counts.h"
 #include "cpu/dense/box.h"
 #include "cpu/dense/dense.h"
 #include "cpu/plain.h"
@@ -109,24 +110,21 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     double sums = full_boxes * (double)vectors * (double)g.slice_outputs;
     double gathered = tasks * (double)g.sums_offset / (double)(g.lanes * g.real_bytes);
     bool x_in_rows = p->axis[2].x_stride == 1 || p->axis[2].n == 1, strided = p->axis[2].stride > 1;
-    /* Loads of inputs straddle cache lines, and count twice. */
-    double loads = 2. / (double)cvl_min(g.slice_outputs, CVL_GEMM_MAX_ROWS);
-    e->work[CVL_DENSE_PRODUCTS] =
-        sums * (loads > 1 ? loads : 1) *
-        cvl_product_time(p->type, g.slice_outputs, cvl_min(vectors, CVL_GEMM_MAX_VECTORS), p->group_in * cvl_taps(p));
-    e->work[CVL_DENSE_MOVES] =
-        gathered * cvl_move_time(x_in_rows, strided || (!x_in_rows && p->group_in < g.lanes)) +
-        (g.stores_directly
-             ? 0
-             : sums * cvl_move_time(p->axis[2].y_stride == 1, p->axis[2].y_stride != 1 && g.block_outputs < g.lanes));
-    e->work[CVL_DENSE_WEIGHT_TRAFFIC] =
-        cvl_weight_traffic_time((double)e->packed_bytes, p->groups * g.slices, (double)(p->batch * b->boxes), 0,
-                                e->work[CVL_DENSE_PRODUCTS] / 2);
-    e->work[CVL_DENSE_ARRAY_TRAFFIC] = cvl_array_traffic_time(p);
-    e->work[CVL_DENSE_CALLS] =
-        tasks * (double)(b->copies + 2 * cvl_ceil_div(g.slice_outputs, g.block_outputs)) * CVL_DENSE_CALL_TIME;
-    e->pack_work = (double)cvl_weight_count(p) * (p->axis[2].w_stride == 1 ? 0.2 : 2) * CVL_DENSE_PICK_TIME +
-                   cvl_packing_traffic_time(p, e->packed_bytes);
+    const int64_t terms = p->group_in * cvl_taps(p);
+    cvl_count_products(&e->run, p->type, sums, g.slice_outputs, cvl_min(vectors, CVL_GEMM_MAX_VECTORS), terms);
+    if (g.slice_outputs == 1) /* its loads of inputs straddle cache lines, and nothing shares them */
+        e->run.of[CVL_LOADS] += sums * (double)terms / 2;
+    cvl_count_moved_vectors(&e->run, p->type, gathered,
+                            cvl_vector_move(x_in_rows, strided || (!x_in_rows && p->group_in < g.lanes)));
+    const bool y_in_rows = p->axis[2].y_stride == 1;
+    if (!g.stores_directly)
+        cvl_count_moved_vectors(&e->run, p->type, sums,
+                                cvl_vector_move(y_in_rows, !y_in_rows && g.block_outputs < g.lanes));
+    cvl_count_weights(&e->run, p, (double)e->packed_bytes, p->groups * g.slices, (double)(p->batch * b->boxes), 0);
+    cvl_count_arrays(e, p, g.stores_directly ? CVL_ARRAYS_STREAMED : CVL_ARRAYS_AWAITED);
+    e->run.of[CVL_CALL_STEPS] +=
+        tasks * (double)(b->copies + 2 * cvl_ceil_div(g.slice_outputs, g.block_outputs)) * CVL_GATHER_STEPS;
+    cvl_count_packing(e, p, (double)cvl_weight_count(p) * (p->axis[2].w_stride == 1 ? 0.2 : 2));
 }
 
 static convolo_status create(cvl_instance *instance) {
@@ -176,12 +174,14 @@ static void run_block(const job *j, const cvl_tile *outputs, const char *inputs,
         gemm.c_row = gemm.finish ? cvl_array_reals(&y, CVL_CHANNELS, 1) : g->length;
         gemm.c_ahead = gemm.finish ? STORE_LEAD_BYTES : 0;
         char *results = gemm.finish ? cvl_array_at(&y, outputs->item, outputs->first_channel, outputs->first) : sums;
-        for (int64_t at = 0; at < length; at += widest * g->lanes) {
+        for (int64_t at = 0; at < length; at += (1 + gemm.more_panels) * widest * g->lanes) {
             finish.columns = length - at;
             gemm.b = inputs + at * g->real_bytes;
             gemm.c = results + at * g->real_bytes;
             gemm.addend = run ? sums + at * g->real_bytes : NULL;
-            cvl_gemm_multiply(&gemm, finish.columns > widest * g->lanes ? &full : &last);
+            gemm.more_panels =
+                cvl_gemm_is_short(&gemm, g->lanes) ? cvl_max(finish.columns / (widest * g->lanes) - 1, 0) : 0;
+            cvl_gemm_multiply(&gemm, gemm.more_panels || finish.columns > widest * g->lanes ? &full : &last);
         }
     }
     if (!g->stores_directly)

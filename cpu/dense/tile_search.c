@@ -1,6 +1,7 @@
 /* Winograd and Fourier tiles as algorithms: which tilings they offer, and what each should cost. */
 #include "core/memory.h"
 #include "core/winograd_error.h"
+#include "cpu/counts.h"
 #include "cpu/dense/dense.h"
 #include "cpu/dense/tiling.h"
 
@@ -27,49 +28,57 @@ typedef struct ranked_shape {
     double time;
 } ranked_shape;
 
-/* To transform one vector of a tile, or to invert it. A pass is bound by its stores or by its arithmetic. */
-static double transform_time(const cvl_tiling *t, bool inverse) {
-    double samples = (double)(t->axis[0].size * t->axis[1].size * t->axis[2].size), steps = 0;
+/* To transform this many vectors of a tile, or to invert them. A pass is bound by its stores or by its arithmetic. */
+static void count_transforms(cvl_work *work, const cvl_tiling *t, double vectors, bool inverse) {
+    double samples = (double)(t->axis[0].size * t->axis[1].size * t->axis[2].size);
+    bool leaves_first_cache =
+        t->layout.slots * t->slicing.lanes * t->slicing.real_bytes > (int64_t)cvl_this_machine()->l1_bytes;
     for (int a = 0; a < CVL_AXES; a++) {
         double size = (double)t->axis[a].size;
         if (size == 1)
             continue;
-        steps += 20 + samples * (t->shape.fourier ? 2.8 + size / 12 : 1.8 + size / 8);
+        work->of[CVL_LOOP_STEPS] += vectors * 12;
+        work->of[CVL_BUTTERFLIES] += vectors * samples * (t->shape.fourier ? 0.7 + size / 48 : 0.45 + size / 32);
+        if (leaves_first_cache)
+            work->of[CVL_RELOADS] += vectors * samples * cvl_this_machine()->vector_bytes / CVL_CACHE_LINE;
         if (inverse)
             samples *= (double)t->axis[a].outputs / size;
     }
-    bool leaves_first_cache =
-        t->layout.slots * t->slicing.lanes * t->slicing.real_bytes > (int64_t)cvl_this_machine()->l1_bytes;
-    return steps * cvl_multiply_add_time() * (leaves_first_cache ? 1.6 : 1);
 }
 
-static double moving_time(const cvl_problem *p, const cvl_tiling *t) {
+static void count_moves(cvl_work *work, const cvl_problem *p, const cvl_tiling *t, double tiles) {
     const cvl_tiled_axis *last = &t->axis[CVL_AXES - 1];
     double inputs = (double)(t->axis[0].size * t->axis[1].size) * (double)t->input_vectors;
     double outputs = (double)(t->axis[0].outputs * t->axis[1].outputs * last->outputs) * (double)t->output_vectors;
     bool x_last = p->x_channel_stride == 1, y_last = p->y_channel_stride == 1,
          narrow = t->slicing.inputs < t->slicing.lanes;
-    if (t->whole_images)
-        return ((double)cvl_samples(p) / (double)t->axis[1].tiles / (double)last->tiles * (double)t->slicing.inputs /
-                    (double)t->slicing.lanes +
-                outputs) *
-               cvl_move_time(x_last && y_last, false);
+    if (t->whole_images) {
+        inputs = (double)cvl_samples(p) / (double)t->axis[1].tiles / (double)last->tiles * (double)t->slicing.inputs /
+                 (double)t->slicing.lanes;
+        cvl_count_moved_vectors(work, p->type, tiles * (inputs + outputs), cvl_vector_move(x_last && y_last, false));
+        return;
+    }
     inputs *= x_last ? (double)last->size : (double)(last->outputs + last->size) / 2;
     if (!x_last && t->batch_tiles < last->tiles)
         inputs *= 1 + 2 * (double)t->slicing.lanes / (double)(t->batch_tiles * last->outputs);
-    return inputs * cvl_move_time(x_last, narrow || (!x_last && p->axis[CVL_AXES - 1].stride > 1)) +
-           outputs * cvl_move_time(y_last, false) * (y_last && t->slicing.outputs % t->slicing.lanes == 0 ? 0.4 : 1);
+    cvl_count_moved_vectors(work, p->type, tiles * inputs,
+                            cvl_vector_move(x_last, narrow || (!x_last && p->axis[CVL_AXES - 1].stride > 1)));
+    outputs *= y_last && t->slicing.outputs % t->slicing.lanes == 0 ? 0.4 : 1;
+    cvl_count_moved_vectors(work, p->type, tiles * outputs, cvl_vector_move(y_last, false));
 }
 
-/* Of one vector of one plane. */
-static double product_time(const cvl_problem *p, const cvl_tiling *t) {
+/* For this many vectors of results in the planes. */
+static void count_products(cvl_work *work, const cvl_problem *p, const cvl_tiling *t, double results) {
     const cvl_slicing *s = &t->slicing;
-    if (s->bundled)
-        return (double)t->weight_rows * (t->narrow ? 1.4 : 2.2) * cvl_multiply_add_time();
+    if (s->bundled) {
+        work->of[CVL_LOADS] += results * (double)t->weight_rows * (t->narrow ? 0.7 : 1.1);
+        return;
+    }
     /* A narrow complex product has three sums for each load. */
     int64_t vectors = t->narrow && t->shape.fourier ? 3 * s->panel_vectors : s->panel_vectors;
-    return cvl_product_time(p->type, t->batch_tiles, vectors, t->weight_rows) -
-           (t->narrow ? 2 * cvl_multiply_add_time() : 0);
+    cvl_count_products(work, p->type, results, t->batch_tiles, vectors, t->weight_rows);
+    if (t->narrow) /* whose sums stay in registers */
+        work->of[CVL_LOOP_STEPS] -= results;
 }
 
 static void estimate_tiling(const cvl_problem *p, const cvl_tiling *t, int threads, cvl_estimate *e) {
@@ -82,26 +91,26 @@ static void estimate_tiling(const cvl_problem *p, const cvl_tiling *t, int threa
     e->workspace_bytes = cvl_bytes(threads, t->worker_bytes > t->packing_bytes ? t->worker_bytes : t->packing_bytes);
     size_t touched = t->blocks_offset > t->packing_bytes ? t->blocks_offset : t->packing_bytes;
     e->guard_bytes = e->workspace_bytes - cvl_bytes(threads, touched);
-    double tasks = (double)e->tasks, l2 = (double)cvl_this_machine()->l2_bytes;
+    double l2 = (double)cvl_this_machine()->l2_bytes;
 
-    e->work[CVL_DENSE_PRODUCTS] = tiles * planes * (double)t->output_vectors * product_time(p, t);
-    e->work[CVL_DENSE_TRANSFORMS] = tiles * ((double)t->input_vectors * transform_time(t, false) +
-                                             (double)t->output_vectors * transform_time(t, true));
-    e->work[CVL_DENSE_MOVES] = tiles * moving_time(p, t);
-    e->work[CVL_DENSE_WEIGHT_TRAFFIC] = cvl_weight_traffic_time(
-        slice_bytes * (double)s->count, s->count, (double)t->batches, batch_bytes, e->work[CVL_DENSE_PRODUCTS]);
+    count_products(&e->run, p, t, tiles * planes * (double)t->output_vectors);
+    count_transforms(&e->run, t, tiles * (double)t->input_vectors, false);
+    count_transforms(&e->run, t, tiles * (double)t->output_vectors, true);
+    count_moves(&e->run, p, t, tiles);
+    cvl_count_weights(&e->run, p, slice_bytes * (double)s->count, s->count, (double)t->batches, batch_bytes);
+    cvl_count_arrays(e, p, CVL_ARRAYS_STREAMED);
     /* Weights that stream through the second cache help to push the batch out of it. */
     double spilled = fmin(1, fmax(0, (batch_bytes + fmin(slice_bytes, l2 / 4)) / l2 - 0.45));
     double transformed_bytes =
         tiles * (double)((t->input_vectors + t->output_vectors) * t->layout.slots) * vector_bytes;
-    e->work[CVL_DENSE_ARRAY_TRAFFIC] =
-        cvl_array_traffic_time(p) + 1.5 * spilled * transformed_bytes * cvl_byte_time(l2 + batch_bytes + slice_bytes);
-    e->work[CVL_DENSE_CALLS] = tasks * (planes * (double)s->panels / (t->narrow ? 30 : 8) + 6) * CVL_DENSE_CALL_TIME;
+    cvl_add_traffic(&e->run, CVL_AWAITED_BYTES, 1.5 * spilled * transformed_bytes, l2 + batch_bytes + slice_bytes);
+    e->run.of[CVL_CALL_STEPS] +=
+        (double)e->tasks * (planes * (double)s->panels / (t->narrow ? 30 : 8) + 6) * CVL_GATHER_STEPS;
 
     double vectors = (double)s->count * (double)t->weight_rows * (double)t->output_vectors;
-    e->pack_work = (double)cvl_weight_count(p) * 2 * CVL_DENSE_PICK_TIME +
-                   vectors * (transform_time(t, false) * 8 / (double)s->real_bytes + planes * vector_bytes * 0.02) +
-                   cvl_packing_traffic_time(p, t->packed_bytes);
+    count_transforms(&e->pack, t, vectors * 8 / (double)s->real_bytes, false);
+    e->pack.of[CVL_COPIES] += 2 * vectors * planes;
+    cvl_count_packing(e, p, 2 * (double)cvl_weight_count(p));
 }
 
 static double total_time(const cvl_problem *p, const cvl_constraints *constraints, const cvl_tiling *t) {
@@ -109,7 +118,7 @@ static double total_time(const cvl_problem *p, const cvl_constraints *constraint
     estimate_tiling(p, t, 1, &e);
     if (!cvl_estimate_fits(&e, constraints))
         return INFINITY;
-    return cvl_estimated_ns(&e) + (constraints->weights_reused ? 0 : e.pack_work);
+    return cvl_estimated_call_ns(&e, constraints);
 }
 
 static bool has_line(convolo_type type, bool fourier, int size) {

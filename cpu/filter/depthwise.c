@@ -154,19 +154,28 @@ static void estimate_depthwise(const cvl_problem *problem, const cvl_constraints
                               problem->axis[2].x_stride * (int64_t)cvl_element_bytes(problem->type));
     if (d.in_place)
         cvl_add_spilling_cost(estimate, problem, d.tasks, d.prefetches);
-    estimate->work[CVL_COST_OVERHEAD] += 80 * tasks + 0.1 * lines;
-    estimate->work[CVL_COST_RELOADS] +=
-        0.3 * lines * (double)cvl_bytes((double)d.pixel_reals, cvl_real_bytes(problem->type)) / CVL_CACHE_LINE;
-    /* A transposing copy costs about two dense ones, and more than twice that from spaced samples. */
-    double copies = problem->x_channel_stride == 1 ? 1 : row->line_step == 1 ? 2 : 5;
+    estimate->run.of[CVL_CALL_STEPS] += 280 * tasks + 0.4 * lines;
+    estimate->run.of[CVL_RELOADS] +=
+        0.5 * lines * (double)cvl_bytes((double)d.pixel_reals, cvl_real_bytes(problem->type)) / CVL_CACHE_LINE;
+    /* Transposing spaced samples moves those between them too. */
+    const bool x_last = problem->x_channel_stride == 1;
     if (!d.in_place)
-        cvl_add_copy_cost(estimate, problem, lines * (double)d.pixel_reals * copies, lines / 16, true);
+        cvl_count_moved_reals(&estimate->run, problem->type,
+                              lines * (double)d.pixel_reals * (x_last || row->line_step == 1 ? 1 : 2.5),
+                              cvl_vector_move(x_last, false));
     if (d.buffers_sums)
-        cvl_add_copy_cost(estimate, problem, 2 * vectors * (double)d.lanes, vectors / 16, true);
-    cvl_add_memory_cost(estimate, problem, d.prefetches, false);
+        cvl_count_moved_vectors(&estimate->run, problem->type, vectors,
+                                cvl_vector_move(problem->y_channel_stride == 1, false));
+    estimate->run.of[CVL_CALL_STEPS] += (d.in_place ? 0 : lines) + (d.buffers_sums ? vectors : 0);
+    cvl_count_arrays(estimate, problem, d.prefetches ? CVL_ARRAYS_STREAMED : CVL_ARRAYS_AWAITED);
+    /* In place it takes a few vectors from each pixel in turn, which the processor's own prefetchers do not follow. */
+    if (d.in_place && !d.prefetches) {
+        const double distant = fmin(cvl_bytes_of_arrays(problem) / (8 * (double)cvl_this_machine()->l2_bytes), 1);
+        estimate->run.of[CVL_AWAITED_BYTES] *= 1 + distant * fmin(log2(pixel_vectors), 3) * (d.long_sweep ? 1 : 0.7);
+    }
 
     double weights = pixel_vectors * (double)d.lanes * (double)taps;
-    estimate->pack_work = 1.5 * weights;
+    estimate->pack.of[CVL_LOOP_STEPS] = CVL_FILTER_PACK_STEPS * weights;
     estimate->tasks = d.tasks;
     estimate->workspace_bytes = cvl_bytes(choice->threads, d.worker_bytes);
     estimate->packed_bytes = cvl_bytes(weights, cvl_real_bytes(problem->type));

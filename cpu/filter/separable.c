@@ -8,7 +8,7 @@
 
 enum { WEIGHTS_AT = CVL_ALIGNMENT }; /* in the packed weights, after a bool that says whether they are factors */
 
-#define TEST_NS 40 /* each weight is tested in wide precision */
+#define TEST_STEPS 140 /* each weight is tested in wide precision */
 
 typedef struct both_paths {
     cvl_instance *dense, *factored;
@@ -86,10 +86,6 @@ const char *cvl_packed_algorithm(const cvl_instance *instance, const void *packe
     return is_factored ? cvl_direct_separable.name : instance->choice.algorithm->name;
 }
 
-static double nanoseconds(const cvl_estimate *estimate, const cvl_constraints *constraints) {
-    return cvl_estimated_ns(estimate) + (constraints->weights_reused ? 0 : estimate->pack_work);
-}
-
 static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
 
 /* The dense estimate, with room for either path. */
@@ -112,16 +108,16 @@ static bool might_factor(const cvl_instance *dense) {
 
 static bool choose(const cvl_instance *dense, const cvl_problem *factored, bool insist, cvl_choice *best) {
     const cvl_constraints *constraints = &dense->constraints;
-    double to_beat = insist ? __builtin_inf() : nanoseconds(&dense->estimate, constraints);
+    double to_beat = insist ? __builtin_inf() : cvl_estimated_call_ns(&dense->estimate, constraints);
     cvl_candidates list = {0};
     (void)cvl_list_candidates(&cvl_cpu_backend, &cvl_direct_separable, factored, constraints, &list);
     for (int i = 0; i < list.count; i++) {
         cvl_choice choice = {&cvl_cpu_backend, &cvl_direct_separable, list.parameters[i], dense->choice.threads};
         cvl_estimate estimate = cvl_estimate_choice(factored, constraints, &choice),
                      both = with_both(dense, factored, &estimate);
-        estimate.pack_work += TEST_NS * (double)kernel_count(factored) * (double)cvl_taps(factored);
-        if (nanoseconds(&estimate, constraints) < to_beat && cvl_estimate_fits(&both, constraints)) {
-            to_beat = nanoseconds(&estimate, constraints);
+        estimate.pack.of[CVL_LOOP_STEPS] += TEST_STEPS * (double)kernel_count(factored) * (double)cvl_taps(factored);
+        if (cvl_estimated_call_ns(&estimate, constraints) < to_beat && cvl_estimate_fits(&both, constraints)) {
+            to_beat = cvl_estimated_call_ns(&estimate, constraints);
             *best = choice;
         }
     }

@@ -15,10 +15,9 @@
 #define OVERREAD_VECTORS 2
 
 /* As measured on the machine that the cost model was fitted on. */
-#define NS_PER_SIGNAL 40.
-#define NS_PER_VECTOR 5.
-#define NS_PER_VECTOR_TAP 0.7
-#define NS_PER_BORDER_SAMPLE 1.
+#define SIGNAL_STEPS 80.
+#define VECTOR_STEPS 8.
+#define BORDER_SAMPLE_STEPS 3.
 
 typedef struct extension {
     const cvl_short_fir_kernels *kernels;
@@ -59,10 +58,10 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     const cvl_axis *a = &p->axis[2];
     double results = (double)p->batch * (double)cvl_out_channels(p);
     double vectors = results * (double)cvl_ceil_div(a->out, cvl_lanes(p->type));
-    e->work[CVL_COST_ARITHMETIC] = vectors * (NS_PER_VECTOR + (double)a->taps * NS_PER_VECTOR_TAP);
-    e->work[CVL_COST_OVERHEAD] = results * (NS_PER_SIGNAL + (double)border_samples(a) * NS_PER_BORDER_SAMPLE);
-    cvl_add_memory_cost(e, p, false, false);
-    e->pack_work = (double)cvl_weight_count(p);
+    cvl_add_load_cost(e, vectors * (double)a->taps, vectors * VECTOR_STEPS);
+    e->run.of[CVL_CALL_STEPS] = results * (SIGNAL_STEPS + (double)border_samples(a) * BORDER_SAMPLE_STEPS);
+    cvl_count_arrays(e, p, CVL_ARRAYS_AWAITED);
+    e->pack.of[CVL_PICKS] = (double)cvl_weight_count(p);
     e->packed_bytes = cvl_plain_weight_bytes(p);
     e->tasks = 1;
 }

@@ -94,12 +94,12 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     const cvl_axis *rows = &p->axis[ROWS];
     const small_planes s = layout_of(p, choice->threads, NULL);
     const double planes = (double)p->batch * (double)cvl_out_channels(p);
-    const double steps = planes * (double)(rows->out + s.bands * (rows->taps - 1) / rows->stride);
+    const double steps = planes * ((double)rows->out + (double)(s.bands * (rows->taps - 1)) / (double)rows->stride);
     e->tasks = p->batch * s.channel_blocks * s.bands;
     cvl_add_strips_cost(e, steps * (double)s.strip_vectors, steps * (double)s.strip_count,
                         planes * (double)(s.bands * s.strip_count), rows->taps, rows->stride);
-    cvl_add_memory_cost(e, p, s.prefetches, false);
-    e->pack_work = (double)cvl_weight_count(p);
+    cvl_count_arrays(e, p, CVL_ARRAYS_STREAMED);
+    e->pack.of[CVL_PICKS] = (double)cvl_weight_count(p);
     e->packed_bytes = cvl_plain_weight_bytes(p);
 }
 

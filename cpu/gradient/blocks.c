@@ -2,6 +2,7 @@
    One pair of channels at a time; a stride spreads dy out with zeros, and a dilation picks among the lags. */
 #include "core/memory.h"
 #include "core/status.h"
+#include "cpu/counts.h"
 #include "cpu/gradient/gradient.h"
 #include "cpu/transform/fftw.h"
 #include "kernels/io/scan.h"
@@ -150,9 +151,10 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     cvl_estimate_reduction(&reduction, choice->threads, e);
     cvl_estimate_bias_gradient(p, choice->threads, e);
     double transforms = (double)reduction.blocks * (2 * (double)reduction.boxes + 1), bytes = (double)b.samples_bytes;
-    e->work[0] = transforms * bytes * 0.025 * log2((double)b.points) * p->rank;
-    e->work[1] = transforms * (double)b.points * (p->axis[2].x_stride == 1 ? 0.3 : 1.2);
-    e->work[2] = transforms * 300;
+    e->run.of[CVL_NARROW_BUTTERFLIES] = transforms * bytes / 32 * log2((double)b.points) * p->rank;
+    e->run.of[CVL_PICKS] = transforms * (double)b.points * (p->axis[2].x_stride == 1 ? 1 : 4);
+    e->run.of[CVL_CALL_STEPS] = transforms * 1000;
+    cvl_count_arrays(e, p, CVL_ARRAYS_AWAITED);
 }
 
 static void destroy(void *state) {

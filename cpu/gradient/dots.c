@@ -1,6 +1,7 @@
 /* Weight gradients as dot products of dy with shifted x, for one pair of channels of a group at a time. The lanes lie
    along the rows, which serves any problem, or across the groups, which suits depthwise layers. */
 #include "core/memory.h"
+#include "cpu/counts.h"
 #include "cpu/gradient/gradient.h"
 
 #include <assert.h>
@@ -337,24 +338,24 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     double rows = (double)(d.boxes.size[0] * d.boxes.size[1]);
     double vectors = rows * (double)cvl_ceil_div(d.boxes.size[2] * d.block_groups, d.lanes);
     bool x_rows = p->axis[2].x_stride == 1 && p->axis[2].stride == 1, dy_rows = p->axis[2].y_stride == 1;
-    double x_time =
-        cvl_gather_time(p->type, across ? d.x.x_channel_stride == 1 : x_rows, across && x_rows && width == 1);
-    double dy_time =
-        cvl_gather_time(p->type, across ? d.dy.x_channel_stride == 1 : dy_rows, across && dy_rows && width == 1);
-    /* Reading in place is left with the first touch. */
-    if (reads_dy_in_place(&d, cvl_min(p->groups, d.block_groups))) {
-        dy_time /= 3;
-        x_time /= may_read_x_in_place(&d) ? 3 : 1;
-    }
-    e->work[0] = visits * (double)d.set_taps * vectors * width * cvl_multiply_add_time() * (across ? 1.3 : 2.2);
-    e->work[1] =
-        visits * (x_time * (double)d.window_bytes + dy_time * (double)d.box_bytes) / (double)cvl_real_bytes(p->type);
-    e->work[2] = visits * (200 + 15 * (double)(d.sets[0].window * d.sets[1].window) +
-                           4 * rows * (double)(d.sets[0].taps * d.sets[1].taps * d.vectors));
+    double x_reals = visits * (double)d.window_bytes / (double)cvl_real_bytes(p->type);
+    double dy_reals = visits * (double)d.box_bytes / (double)cvl_real_bytes(p->type);
     /* Each run of a few cache lines, far from the last, waits for memory. */
-    if (across && p->x_channel_stride == 1 && p->groups > d.block_groups)
-        e->work[3] =
-            4 * visits * (double)(d.window_bytes + d.box_bytes) / (double)(d.pitch * (int64_t)cvl_real_bytes(p->type));
+    const bool in_short_runs = across && p->x_channel_stride == 1 && p->groups > d.block_groups;
+    e->run.of[CVL_RELOADS] = in_short_runs ? 4 * (x_reals + dy_reals) / (double)d.pitch : 0;
+    cvl_count_arrays(e, p, in_short_runs ? CVL_ARRAYS_AWAITED : CVL_ARRAYS_STREAMED);
+    if (reads_dy_in_place(&d, cvl_min(p->groups, d.block_groups))) {
+        dy_reals = 0;
+        x_reals = may_read_x_in_place(&d) ? 0 : x_reals;
+    }
+    cvl_count_moved_reals(&e->run, p->type, x_reals,
+                          cvl_real_move(across ? d.x.x_channel_stride == 1 : x_rows, across && x_rows && width == 1));
+    cvl_count_moved_reals(
+        &e->run, p->type, dy_reals,
+        cvl_real_move(across ? d.dy.x_channel_stride == 1 : dy_rows, across && dy_rows && width == 1));
+    e->run.of[across ? CVL_MULTIPLY_ADDS : CVL_LOADS] = 1.2 * visits * (double)d.set_taps * vectors * width;
+    e->run.of[CVL_CALL_STEPS] = visits * (700 + 50 * (double)(d.sets[0].window * d.sets[1].window));
+    e->run.of[CVL_LOOP_STEPS] = visits * 14 * rows * (double)(d.sets[0].taps * d.sets[1].taps * d.vectors);
 }
 
 static convolo_status run(const cvl_instance *instance, const cvl_call *call) {

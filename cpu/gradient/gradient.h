@@ -10,11 +10,6 @@
 extern const cvl_algorithm cvl_gradient_direct_rows, cvl_gradient_direct_groups, cvl_gradient_direct_layer,
     cvl_gradient_winograd_layer, cvl_gradient_fft_layer, cvl_gradient_fft_blocks;
 
-/* Rough nanoseconds for gathering one real: by whole vectors, by transposing them, or singly. */
-static inline double cvl_gather_time(convolo_type type, bool copies, bool transposes) {
-    return copies ? 1.0 / (double)cvl_lanes(type) : transposes ? 3.0 / (double)cvl_lanes(type) : 0.8;
-}
-
 /* Into how many slices each of these blocks is best cut, for the threads to finish together. */
 static inline int64_t cvl_slices_for_threads(int64_t blocks, int threads) {
     return blocks >= 4 * (int64_t)threads ? 1 : cvl_max(threads / cvl_gcd(blocks, threads), 1);

@@ -1,5 +1,7 @@
 /* The direct weight gradient of a many-channel layer: for each tap, a GEMM whose reduction runs over a box of dy. */
+#include "cpu/counts.h"
 #include "cpu/gradient/product.h"
+#include "cpu/plain.h"
 
 #include <string.h>
 
@@ -197,14 +199,17 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     cvl_estimate_bias_gradient(p, choice->threads, e);
     int64_t products = cvl_taps(p) / l.joined_taps;
     double visits = (double)reduction.blocks * (double)reduction.boxes, positions = (double)l.boxes.positions;
-    double term = visits * (double)products * cvl_term_time(l.rows, l.vectors);
-    e->work[0] = term * positions;
-    e->work[1] = visits * (l.window_positions * (double)cvl_max(l.in, l.lanes / 2) *
-                               cvl_gather_time(p->type, p->x_channel_stride == 1, l.width == 1) +
-                           positions * (double)cvl_max(l.out, l.lanes / 2) *
-                               cvl_gather_time(p->type, p->y_channel_stride == 1, l.width == 1));
-    e->work[2] = term * (double)(4 + l.boxes.size[0] * l.boxes.size[1]) + visits * (300 + 40 * (double)products);
-    e->work[3] = 0.5 * (double)cvl_weight_count(p);
+    double term = visits * (double)products * cvl_term_slots(l.rows, l.vectors);
+    e->run.of[CVL_MULTIPLY_ADDS] = term * positions;
+    cvl_count_moved_reals(&e->run, p->type, visits * l.window_positions * (double)cvl_max(l.in, l.lanes / 2),
+                          cvl_real_move(p->x_channel_stride == 1, l.width == 1));
+    cvl_count_moved_reals(&e->run, p->type, visits * positions * (double)cvl_max(l.out, l.lanes / 2),
+                          cvl_real_move(p->y_channel_stride == 1, l.width == 1));
+    e->run.of[CVL_LOOP_STEPS] = term * (double)(4 + l.boxes.size[0] * l.boxes.size[1]) * 0.7;
+    e->run.of[CVL_CALL_STEPS] = visits * (7 + (double)products) * CVL_GATHER_STEPS;
+    e->run.of[CVL_PICKS] += 2 * (double)cvl_weight_count(p);
+    cvl_count_weights(&e->run, p, (double)cvl_plain_weight_bytes(p), 1, 1, 0);
+    cvl_count_arrays(e, p, CVL_ARRAYS_STREAMED);
 }
 
 static convolo_status run(const cvl_instance *instance, const cvl_call *call) {

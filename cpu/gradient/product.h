@@ -42,10 +42,11 @@ static inline void cvl_pace_fetches(convolo_type type, cvl_gemm *gemm, cvl_gemm_
     fetches->pace = gemm->fetches ? cvl_ceil_div(fetches->end - fetches->next, tiles * gemm->run_count) : 0;
 }
 
-/* Rough nanoseconds for one term of that. Narrow or low tiles are bound by their loads or their latency. */
-static inline double cvl_term_time(int64_t rows, int64_t vectors) {
+/* The slots for multiply-adds that one term of that takes. Narrow or low tiles are bound by their loads or their
+ * latency. */
+static inline double cvl_term_slots(int64_t rows, int64_t vectors) {
     double products = (double)rows * (double)vectors;
-    return cvl_multiply_add_time() * (products < 6 ? 6 : vectors == 1 || rows == 1 ? 1.3 * products : products);
+    return products < 6 ? 6 : vectors == 1 || rows == 1 ? 1.3 * products : products;
 }
 
 #endif

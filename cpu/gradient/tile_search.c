@@ -1,5 +1,6 @@
 /* Weight gradients on tiles as algorithms: which tilings they offer, and what each should cost. */
 #include "core/winograd_error.h"
+#include "cpu/counts.h"
 #include "cpu/gradient/product.h"
 #include "cpu/gradient/tiles.h"
 
@@ -31,22 +32,26 @@ static void estimate_tiling(const cvl_problem *p, const cvl_gradient_tiling *t, 
     double samples = (double)(t->axis[0].size * t->axis[1].size * t->axis[2].size), transform = 0;
     for (int i = 0; i < CVL_AXES; i++)
         if (t->axis[i].size > 1)
-            transform += (20 + samples * (t->shape.fourier ? 3.5 : 2.8)) * cvl_multiply_add_time();
+            transform += 5 + samples * (t->shape.fourier ? 0.9 : 0.7);
     double channels = (double)(t->x_pitch + t->dy_pitch), passes = (double)t->passes * (double)p->groups;
-    double term = (double)t->layout.planes * cvl_term_time(t->x_channels, t->dy_pitch / cvl_lanes(p->type));
+    double term = (double)t->layout.planes * cvl_term_slots(t->x_channels, t->dy_pitch / cvl_lanes(p->type));
     double sums = (double)t->x_channels * (double)t->dy_pitch, real_bytes = (double)cvl_real_bytes(p->type);
-    double spilled = fmin(1, (double)t->workers_offset / (double)cvl_this_machine()->l2_bytes / 2);
     double x_reals = (double)t->folds * (double)cvl_max(p->group_in, cvl_lanes(p->type) / 2);
-    e->work[0] = term * (tiles + 6 * passes);
-    e->work[1] = tiles * channels / lanes * transform;
-    e->work[2] =
-        tiles * samples *
-        (x_reals * cvl_gather_time(p->type, p->x_channel_stride == 1, t->axis[2].input_step == 1) +
-         (double)t->dy_pitch * cvl_gather_time(p->type, p->y_channel_stride == 1, t->axis[2].output_step == 1));
-    e->work[3] = 0.02 * spilled * real_bytes * (tiles * samples * channels + passes * (double)t->layout.planes * sums);
-    e->work[4] = (double)p->groups * sums / lanes * 1.5 * transform + 0.5 * (double)cvl_weight_count(p);
-    e->work[5] =
-        30 * passes * (double)t->layout.planes + 100 * (double)t->strips * (double)(t->folds + 1) * (double)p->groups;
+    e->run.of[CVL_MULTIPLY_ADDS] = term * tiles;
+    e->run.of[CVL_LOOP_STEPS] = 4 * term * passes;
+    e->run.of[CVL_BUTTERFLIES] = (tiles * channels + 1.5 * (double)p->groups * sums) / lanes * transform;
+    cvl_count_moved_reals(&e->run, p->type, tiles * samples * x_reals,
+                          cvl_real_move(p->x_channel_stride == 1, t->axis[2].input_step == 1));
+    cvl_count_moved_reals(&e->run, p->type, tiles * samples * (double)t->dy_pitch,
+                          cvl_real_move(p->y_channel_stride == 1, t->axis[2].output_step == 1));
+    e->run.of[CVL_PICKS] += 2 * (double)cvl_weight_count(p);
+    e->run.of[CVL_CALL_STEPS] =
+        CVL_GATHER_STEPS * (0.75 * passes * (double)t->layout.planes +
+                            2.5 * (double)t->strips * (double)(t->folds + 1) * (double)p->groups);
+    cvl_add_traffic(&e->run, CVL_REREAD_BYTES, 2 * real_bytes * tiles * samples * channels, (double)t->workers_offset);
+    cvl_add_traffic(&e->run, CVL_WEIGHT_BYTES, 2 * real_bytes * passes * (double)t->layout.planes * sums,
+                    (double)t->workers_offset);
+    cvl_count_arrays(e, p, CVL_ARRAYS_STREAMED);
 }
 
 /* No transform, then each length of line with the taps that need the fewest products, if that beats shorter lines. */
@@ -90,7 +95,7 @@ static double time_of(const cvl_problem *p, const cvl_constraints *constraints, 
             !cvl_estimate_fits(&e, constraints))
             continue;
         estimate_tiling(p, &t, &e);
-        return e.work[0] + e.work[1] + e.work[2] + e.work[3] + e.work[4] + e.work[5];
+        return cvl_estimated_ns(&e);
     }
     return INFINITY;
 }

@@ -7,9 +7,9 @@
 
 enum { ROWS = 1, LAST = CVL_AXES - 1, TAPS_PER_SUM = 256, MOST_TAPS = 1 << 16 };
 
-/* Rough nanoseconds for each vector of sums, on the scale of the algorithms' own estimates. */
-#define TAP_NS 0.27
-#define FIR_PASS_NS 0.6
+/* For each vector of sums. */
+#define TAP_SLOTS 1.3 /* for multiply-adds */
+#define FIR_PASS_STEPS 2.
 
 /* The slide kernel runs down the rows. The FIR kernel takes each plane as one long row. */
 static bool slides(const cvl_problem *p) { return p->axis[ROWS].taps > 2; }
@@ -51,8 +51,9 @@ double cvl_direct_ns(const cvl_peeler *p, const cvl_peeled_block *b, const cvl_p
     int64_t lines = slides(problem) ? cvl_slide_cover(span_of(b, ROWS), tile_height()) : 1;
     int64_t vectors =
         g->sums.channels * b->outputs.count[0] * lines * cvl_ceil_div(width_of(problem, b), cvl_lanes(problem->type));
-    return (double)vectors * ((double)(g->x.channels * cvl_taps(problem)) * TAP_NS +
-                              (slides(problem) ? 0 : (double)pass_count(problem) * FIR_PASS_NS));
+    const double *ns = cvl_built_in_rates()->of;
+    return (double)vectors * ((double)(g->x.channels * cvl_taps(problem)) * TAP_SLOTS * ns[CVL_RATE_MULTIPLY_ADD] +
+                              (slides(problem) ? 0 : (double)pass_count(problem) * FIR_PASS_STEPS * ns[CVL_RATE_STEP]));
 }
 
 static void copy_real(convolo_type type, void *to, int64_t i, const void *from, int64_t k) {

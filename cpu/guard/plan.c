@@ -8,29 +8,31 @@
 #include <math.h>
 #include <string.h>
 
-/* Rough nanoseconds, on the scale of the algorithms' own estimates. */
-#define BAND_VECTOR_NS 2.   /* to extract a vector of a band, or to merge one */
-#define SCATTER_STEP_NS 0.5 /* a vector of taps or a single one */
-#define WINDOW_STEP_NS 1.5  /* a vector of taps */
-#define ROW_NS 2.           /* to start a row of taps, in either */
+#define BAND_VECTOR_STEPS 6. /* to extract a vector of a band, or to merge one */
+#define SCATTER_STEPS 1.6    /* a vector of taps or a single one */
+#define WINDOW_STEPS 4.5     /* a vector of taps */
+#define ROW_STEPS 6.         /* to start a row of taps, in either */
+
+static double steps_ns(double steps) { return steps * cvl_built_in_rates()->of[CVL_RATE_STEP]; }
 
 static double band_ns(const cvl_peeler *p, const cvl_peeled_block *b, const cvl_peeled_group *g) {
     double vectors = (double)((g->x.channels + g->sums.channels) * g->x.reals) / (double)cvl_lanes(p->problem->type);
-    return p->guard->block_ns / (double)b->groups + vectors * BAND_VECTOR_NS;
+    return p->guard->block_ns / (double)b->groups + steps_ns(vectors * BAND_VECTOR_STEPS);
 }
 
 static double scatter_ns(const cvl_peeler *p, const cvl_peeled_block *b, const cvl_peeled_group *g, int64_t members) {
     const int64_t *taps = b->stamp.taps, lanes = cvl_lanes(p->problem->type);
     int64_t steps = cvl_is_complex(p->problem->type) ? 2 * taps[2] : taps[2] / lanes + taps[2] % lanes;
     return (double)members * (double)(g->sums.channels * taps[0] * taps[1]) *
-           (ROW_NS + (double)steps * SCATTER_STEP_NS);
+           steps_ns(ROW_STEPS + (double)steps * SCATTER_STEPS);
 }
 
 static double windows_ns(const cvl_peeler *p, const cvl_peeled_block *b, const cvl_peeled_group *g) {
     const int64_t *taps = b->stamp.taps,
                   steps = cvl_ceil_div(taps[2] * b->stamp.stride[2], cvl_lanes(p->problem->type));
     return (double)p->guard->bands->count_bits(g->pending, b->words) *
-           (double)(g->sums.channels * g->x.channels * taps[0] * taps[1]) * (ROW_NS + (double)steps * WINDOW_STEP_NS);
+           (double)(g->sums.channels * g->x.channels * taps[0] * taps[1]) *
+           steps_ns(ROW_STEPS + (double)steps * WINDOW_STEPS);
 }
 
 static cvl_stamp stamp_of(const cvl_peeler *p, const cvl_peeled_block *b, const cvl_peeled_group *g) {

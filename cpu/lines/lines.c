@@ -104,8 +104,8 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
                       8 * gathered, x_is_dense);
     if (!y_is_dense || (!l.may_be_fixed && (p->y_storage || !cvl_adds_only_bias(&p->epilogue))))
         cvl_add_copy_cost(e, p, rows * (double)(l.axis[l.last_axis].cut.size * l.channels.size), 8 * rows, y_is_dense);
-    cvl_add_memory_cost(e, p, true, false);
-    e->pack_work = (double)l.sets * terms * (double)l.phases[0] * 20;
+    cvl_count_arrays(e, p, CVL_ARRAYS_STREAMED);
+    e->pack.of[CVL_LOOP_STEPS] = (double)l.sets * terms * (double)l.phases[0] * 70;
     e->tasks = l.tasks;
     e->workspace_bytes = cvl_bytes(choice->threads, l.worker_bytes);
     e->packed_bytes = cvl_bytes((double)l.sets, l.set_bytes);

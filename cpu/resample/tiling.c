@@ -1,6 +1,7 @@
 /* The tiles of direct_polyphase, its candidates and their cost. */
 #include "core/machine.h"
 #include "core/memory.h"
+#include "cpu/counts.h"
 #include "cpu/filter/cost.h"
 #include "cpu/plain.h"
 #include "cpu/resample/polyphase.h"
@@ -151,21 +152,13 @@ const char *cvl_polyphase_candidates(const cvl_problem *p, const cvl_constraints
     return list->count > 0 ? NULL : "would need too large a tile for this ratio";
 }
 
-/* Nanoseconds, measured on a Zen 3 and doubled: the other algorithms' fitted factors are as far above its times. */
-#define PRODUCT_NS 0.38     /* a vector's */
-#define LATENCY_NS 1.6      /* a term of one output, however few vectors it has */
-#define PAIR_NS 10.0        /* around two outputs' loops */
-#define TRANSPOSE_NS 1.7    /* a vector */
-#define COPY_NS 1.6         /* likewise, to or from an array */
-#define SCATTER_NS 1.6      /* a real there that has no neighbour */
-#define SECOND_CACHE_NS 0.4 /* more for a vector of a tile that outgrows the first cache */
-#define MEMORY_NS 2.0       /* or the second */
-#define ROW_NS 16.0         /* to start moving a row of lines */
-#define TILE_NS 300.0
+#define LATENCY_SLOTS 4. /* for multiply-adds, that a term of one output takes however few vectors it has */
+#define PAIR_STEPS 18.   /* around two outputs' loops */
+#define ROW_STEPS 30.    /* to start moving a row of lines */
+#define TILE_STEPS 550.
 
-static double move_ns(const cvl_polyphase *t, int64_t channels, int64_t channel_stride, int64_t step) {
-    bool is_dense = step == 1 || (channels > 1 && channel_stride == 1);
-    return is_dense ? COPY_NS * cvl_vector_weight() / (double)t->lanes : SCATTER_NS;
+static cvl_move move_of(int64_t channels, int64_t channel_stride, int64_t step) {
+    return cvl_real_move(step == 1 || (channels > 1 && channel_stride == 1), false);
 }
 
 void cvl_estimate_polyphase(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
@@ -188,19 +181,17 @@ void cvl_estimate_polyphase(const cvl_problem *p, const cvl_constraints *constra
         t.across ? (double)t.span * vectors * lanes : vectors * lanes * (double)t.advance + (double)t.span;
     const double moved = tasks * ((double)cvl_round_up(t.rows * t.ins, t.lanes) * sample_vectors +
                                   (double)cvl_round_up(t.outputs * t.outs, t.lanes) * vectors);
-    const cvl_machine *machine = cvl_this_machine();
-    const double weight = cvl_vector_weight();
-    e->work[0] = sums * (slowed * fmax(vectors * weight * PRODUCT_NS, strips * LATENCY_NS) + strips * PAIR_NS / 2);
-    e->work[1] = t.across ? 0 : moved * weight * TRANSPOSE_NS;
-    e->work[2] = tasks * gathered * (double)t.ins * move_ns(&t, t.ins / t.parts, p->x_channel_stride, last->x_stride);
-    e->work[3] = tasks * vectors * lanes * (double)(t.outputs * t.outs) *
-                 move_ns(&t, t.outs / t.parts, p->y_channel_stride, last->y_stride);
-    e->work[4] = tasks * TILE_NS + (t.across ? tasks * (double)(t.span + t.outputs) * ROW_NS : 0);
-    e->work[5] = moved * weight *
-                 (t.worker_bytes > machine->l2_bytes   ? MEMORY_NS
-                  : t.worker_bytes > machine->l1_bytes ? SECOND_CACHE_NS
-                                                       : 0);
-    e->pack_work = (double)cvl_weight_count(p);
+    e->run.of[CVL_MULTIPLY_ADDS] = 1.2 * sums * slowed * fmax(vectors, strips * LATENCY_SLOTS);
+    e->run.of[CVL_LOOP_STEPS] = sums * strips * PAIR_STEPS / 2;
+    e->run.of[CVL_SHUFFLES] = t.across ? 0 : 1.5 * moved;
+    cvl_count_moved_reals(&e->run, p->type, tasks * gathered * (double)t.ins,
+                          move_of(t.ins / t.parts, p->x_channel_stride, last->x_stride));
+    cvl_count_moved_vectors(&e->run, p->type, tasks * vectors * (double)(t.outputs * t.outs),
+                            move_of(t.outs / t.parts, p->y_channel_stride, last->y_stride));
+    e->run.of[CVL_CALL_STEPS] = tasks * (TILE_STEPS + (t.across ? (double)(t.span + t.outputs) * ROW_STEPS : 0));
+    cvl_add_traffic(&e->run, CVL_REREAD_BYTES, 2 * moved * cvl_this_machine()->vector_bytes, (double)t.worker_bytes);
+    cvl_count_arrays(e, p, CVL_ARRAYS_STREAMED);
+    e->pack.of[CVL_PICKS] = (double)cvl_weight_count(p);
     e->tasks = t.tasks;
     e->workspace_bytes = cvl_bytes((double)t.worker_bytes, (size_t)choice->threads);
     e->packed_bytes = cvl_plain_weight_bytes(p);

@@ -54,7 +54,7 @@ static double cost_on(const search *s, const cvl_parameters *lengths, int thread
     return BYTE_NS *
                ((double)(estimate.workspace_bytes - estimate.guard_bytes) / threads + (double)estimate.packed_bytes) +
            work / (double)estimate.tasks * (double)cvl_ceil_div(estimate.tasks, threads) +
-           estimate.pack_work * (s->constraints->weights_reused ? REUSED_PACK_SHARE : 1);
+           cvl_rough_ns(&estimate.pack) * (s->constraints->weights_reused ? REUSED_PACK_SHARE : 1);
 }
 
 static void consider(search *s, cvl_parameters lengths) {

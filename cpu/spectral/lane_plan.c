@@ -13,7 +13,7 @@ static int remove_factor(int64_t *n, int factor) {
     return count;
 }
 
-double cvl_lane_pass_ns(int radix, bool twiddled) {
+double cvl_lane_pass_butterflies(int radix, bool twiddled) {
     /* By registers (16 or 32), twiddles and radix. Odd radices are short of multipliers, and large ones of registers.
      */
     static const double table[2][2][13] = {{{0, 0, 1.2, 1.2, 1.2, 1.8, 1.7, 3.3, 1.8, 3.0, 3.4, 0, 3.5},
@@ -44,7 +44,7 @@ static void complete_factors(factors f, int twos, int threes, bool twiddled, fac
         return;
     for (int i = 0; i < CVL_COUNT(RADICES); i++)
         for (int stage = 0; stage < f.count[RADICES[i]]; stage++, twiddled = true)
-            f.cost += cvl_lane_pass_ns(RADICES[i], twiddled);
+            f.cost += cvl_lane_pass_butterflies(RADICES[i], twiddled);
     f.cost -= f.count[4] + f.count[8] > 0 ? 0.5 : 0;
     if (f.cost < best->cost)
         *best = f;

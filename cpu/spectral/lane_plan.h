@@ -18,8 +18,8 @@ typedef struct cvl_lane_shape {
     bool separate_lanes;
 } cvl_lane_shape;
 
-/* Measured nanoseconds for one point of a pass in the first cache, as if vectors had 64 bytes. */
-double cvl_lane_pass_ns(int radix, bool twiddled);
+/* The counted work of one point, a real and an imaginary vector, in a pass. */
+double cvl_lane_pass_butterflies(int radix, bool twiddled);
 
 /* Fills in all but the twiddles; false if the shape breaks the rules above. */
 bool cvl_lane_fft_outline(const cvl_lane_shape *shape, cvl_lane_fft *fft);

@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 #include "core/status.h"
+#include "cpu/counts.h"
 #include "cpu/spectral/algorithms.h"
 #include "cpu/spectral/block_search.h"
 
@@ -60,14 +61,9 @@ static const char *offer_channel_lanes(const cvl_problem *problem, const cvl_con
     return cvl_offer_blocks(&cvl_fft_channel_lanes, problem, constraints, unit, list);
 }
 
-/* Measured nanoseconds for one point of 64-byte vectors, in one direction. */
-static const double LANE_STEPS_NS = 3.8, FUSED_SAVING_NS = 0.5, PRODUCT_NS = 1.6, MOVE_NS = 2.0, CHANNEL_MOVE_NS = 2.2,
-                    SCATTERED_MOVE_NS = 36;
-static const double L2_POINT_NS = 0.6, L3_POINT_NS = 2.5;
-static const double BLOCK_NS = 120, ROW_NS = 2, LEAF_PASS_NS = 10;
-
-/* The last cache also holds x, y and other cores' data. */
-static size_t share_of_l3(const cvl_machine *machine) { return machine->l3_bytes / 8 * 3; }
+/* For one point, a real and an imaginary vector, in one direction. The first two count butterflies. */
+static const double LANE_STEPS = 3.8, FUSED_SAVING = 0.5, PRODUCT_LOADS = 3;
+static const double BLOCK_STEPS = 400, ROW_STEPS = 7, LEAF_PASS_STEPS = 30;
 
 /* 0 while the bytes fill under half of a cache, and 1 from twice its size. */
 static double overflow_of(double bytes, size_t cache_bytes) {
@@ -75,21 +71,25 @@ static double overflow_of(double bytes, size_t cache_bytes) {
     return share < 0 ? 0 : share > 1 ? 1 : share;
 }
 
-static double move_ns(const cvl_lanes_layout *l, int64_t stride) {
-    return l->shape.separate_lanes ? CHANNEL_MOVE_NS : stride == 1 ? MOVE_NS : SCATTERED_MOVE_NS;
+static void count_moves(cvl_work *work, const cvl_problem *problem, const cvl_lanes_layout *l, double points,
+                        int64_t stride) {
+    if (l->shape.separate_lanes || stride == 1)
+        work->of[CVL_COPIES] += 4 * points;
+    else
+        cvl_count_moved_vectors(work, problem->type, 2 * points, CVL_MOVE_SINGLY);
 }
 
 /* Lanes of channels take a cache line from each pixel, which the processor cannot prefetch by itself. Pixels that lie
    a large power of two apart also crowd out of the second cache before their use. */
-static double distant_pixels_ns(const cvl_problem *problem, const cvl_lanes_layout *l) {
+static void count_arrays(cvl_estimate *e, const cvl_problem *problem, const cvl_lanes_layout *l, double moved_bytes) {
     const int64_t pixel = problem->groups * (int64_t)cvl_element_bytes(problem->type);
-    const double bytes = (double)problem->batch * (double)cvl_samples(problem) * (double)pixel;
-    if (!l->shape.separate_lanes || l->bundles == 1)
-        return 0;
-    return L3_POINT_NS * overflow_of(bytes, cvl_this_machine()->l2_bytes) * (pixel % 1024 ? 1 : 3);
+    const double bytes = cvl_bytes_of_arrays(problem);
+    if (l->shape.separate_lanes && l->bundles > 1)
+        cvl_add_traffic(&e->run, CVL_AWAITED_BYTES,
+                        moved_bytes * overflow_of(bytes / 2, cvl_this_machine()->l2_bytes) * (pixel % 1024 ? 1 : 3),
+                        bytes);
+    cvl_count_arrays(e, problem, l->mixes ? CVL_ARRAYS_AWAITED : CVL_ARRAYS_STREAMED);
 }
-
-enum { PASSES, PRODUCTS, MOVES, BEYOND_L1, BEYOND_L2, OVERHEAD };
 
 static void estimate(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice,
                      cvl_estimate *e) {
@@ -102,39 +102,39 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
     const cvl_axis *last = &problem->axis[CVL_AXES - 1];
     e->tasks = l.bundles * problem->batch * l.tiling.blocks;
     double in = (double)problem->group_in, out = (double)problem->group_out, tasks = (double)e->tasks;
-    double points = (double)fft.points * machine->vector_bytes / 64, bytes = (double)l.spectrum_bytes;
+    double points = (double)fft.points, bytes = (double)l.spectrum_bytes;
 
     /* One transform's passes, and the traffic of its block, its spectrum and each pass that overflows a cache. */
-    double passes =
-        (l.shape.separate_lanes ? 0 : LANE_STEPS_NS) - (fft.fuses_last_stage && !l.mixes ? FUSED_SAVING_NS : 0);
+    double passes = (l.shape.separate_lanes ? 0 : LANE_STEPS) - (fft.fuses_last_stage && !l.mixes ? FUSED_SAVING : 0);
     double tables = l.shape.separate_lanes ? 0 : 1.5 * (double)fft.lane_period * 4 / (double)fft.points;
-    double beyond_l1 = overflow_of(bytes * (2 + tables), machine->l1_bytes);
-    double beyond_l2 = overflow_of(bytes * (2 + tables), machine->l2_bytes) * (1.5 + tables / 2) +
-                       2.5 * overflow_of(bytes * (2 + tables), share_of_l3(machine));
+    double held = bytes * (2 + tables), beyond_l1 = overflow_of(held, machine->l1_bytes);
+    double beyond_l2 = overflow_of(held, machine->l2_bytes) * (1.5 + tables / 2);
     for (int s = 0; s < fft.stage_count; s++) {
         double block_bytes = 2.0 * fft.stage[s].radix * (double)fft.stage[s].span * machine->vector_bytes;
-        passes += cvl_lane_pass_ns(fft.stage[s].radix, s == 0 ? l.shape.folded_axis >= 0 : fft.stage[s].period > 1);
+        passes +=
+            cvl_lane_pass_butterflies(fft.stage[s].radix, s == 0 ? l.shape.folded_axis >= 0 : fft.stage[s].period > 1);
         beyond_l1 += overflow_of(block_bytes, machine->l1_bytes);
         beyond_l2 += overflow_of(block_bytes, machine->l2_bytes);
     }
     int64_t leaf_passes = fft.points / fft.leaf_points * (fft.stage_count - fft.leaf_stage + 1);
     double rows = (double)(l.tiling.axis[0].length * l.tiling.axis[1].length);
+    cvl_work each = {.of = {[CVL_BUTTERFLIES] = points * passes,
+                            [CVL_RELOADS] = bytes * beyond_l1 / CVL_CACHE_LINE / 2,
+                            [CVL_LOOP_STEPS] = rows * ROW_STEPS + (double)leaf_passes * LEAF_PASS_STEPS,
+                            [CVL_CALL_STEPS] = BLOCK_STEPS}};
+    cvl_add_traffic(&each, CVL_REREAD_BYTES, 2 * bytes * beyond_l2, held + (double)machine->l2_bytes);
 
-    double transforms = tasks * (in + out), products = tasks * in * out;
-    double spectra = (double)l.bundles * in * out;
-    e->work[PASSES] = transforms * points * passes;
-    e->work[PRODUCTS] = products * points * PRODUCT_NS *
-                        (l.mixes ? 1 + 2 * overflow_of(in * out * bytes, machine->l2_bytes) +
-                                       overflow_of(spectra * bytes, share_of_l3(machine))
-                                 : 0.25);
-    e->work[MOVES] = tasks * points *
-                     (in * move_ns(&l, last->x_stride * last->dilation) +
-                      out * move_ns(&l, last->y_stride * l.tiling.axis[CVL_AXES - 1].output_step));
-    e->work[BEYOND_L1] = transforms * points * beyond_l1 * L2_POINT_NS;
-    e->work[BEYOND_L2] = transforms * points * (beyond_l2 * L3_POINT_NS + distant_pixels_ns(problem, &l));
-    e->work[OVERHEAD] = transforms * (BLOCK_NS + rows * ROW_NS + (double)leaf_passes * LEAF_PASS_NS);
-    e->pack_work = spectra * (BLOCK_NS + points * (passes + 2 * MOVE_NS + beyond_l2 * L3_POINT_NS)) +
-                   (double)cvl_weight_count(problem);
+    double transforms = tasks * (in + out), products = tasks * in * out, spectra = (double)l.bundles * in * out;
+    cvl_add_work(&e->run, &each, transforms);
+    e->run.of[CVL_LOADS] = products * points * PRODUCT_LOADS * (l.mixes ? 1 : 0.25);
+    cvl_add_traffic(&e->run, CVL_WEIGHT_BYTES, (l.mixes ? products : spectra) * bytes,
+                    l.mixes ? (in * out + in) * bytes : spectra * bytes + cvl_bytes_of_arrays(problem));
+    count_moves(&e->run, problem, &l, tasks * points * in, last->x_stride * last->dilation);
+    count_moves(&e->run, problem, &l, tasks * points * out, last->y_stride * l.tiling.axis[CVL_AXES - 1].output_step);
+    count_arrays(e, problem, &l, transforms * bytes);
+    cvl_add_work(&e->pack, &each, spectra);
+    e->pack.of[CVL_COPIES] = 8 * spectra * points;
+    e->pack.of[CVL_PICKS] = 3 * (double)cvl_weight_count(problem);
     e->workspace_bytes = cvl_bytes(choice->threads, l.worker_bytes);
     e->guard_bytes = cvl_bytes(choice->threads, l.guard.worker_bytes);
     e->packed_bytes = l.guard.packed_bytes + cvl_bytes(spectra, l.spectrum_bytes);

@@ -2,6 +2,7 @@
    whole channels, which are real for real data. */
 #include "core/memory.h"
 #include "core/status.h"
+#include "cpu/counts.h"
 #include "cpu/spectral/algorithms.h"
 #include "cpu/spectral/block_search.h"
 #include "cpu/spectral/tiling.h"
@@ -97,10 +98,9 @@ static const char *offer_whole(const cvl_problem *problem, const cvl_constraints
     return NULL;
 }
 
-/* Measured nanoseconds for each complex number in single precision. */
-static const double LEVEL_NS = 0.08, ROUGH_LEVEL_NS = 1.5, MOVE_NS = 0.35, PRODUCT_NS = 0.2;
-static const double BEYOND_L1_NS = 1.5, BEYOND_L2_NS = 4;
-static const double TRANSFORM_NS = 150;
+/* For each complex number in single precision. The first two count butterflies. */
+static const double LEVEL = 0.12, ROUGH_LEVEL = 2, MOVE_PICKS = 1.2, PRODUCT_LOADS = 0.5;
+static const double TRANSFORM_STEPS = 500;
 
 /* Levels of butterflies, and in *rough those of factors that FFTW has no quick code for. */
 static double levels_of(const cvl_tiling *tiling, double *rough) {
@@ -117,12 +117,6 @@ static double levels_of(const cvl_tiling *tiling, double *rough) {
     return log2(tiling->size);
 }
 
-static double share_beyond(size_t cache_bytes, size_t bytes) {
-    return bytes > cache_bytes ? 1 - (double)cache_bytes / (double)bytes : 0;
-}
-
-enum { LEVELS, ROUGH_LEVELS, MOVES, PRODUCTS, UNCACHED, OVERHEAD };
-
 static void estimate(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice,
                      cvl_estimate *e) {
     (void)constraints;
@@ -134,17 +128,15 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
     double transforms = (double)e->tasks * (in + out), spectra = (double)problem->groups * in * out;
     double numbers = (double)l.frequencies * (cvl_is_double(problem->type) ? 2 : 1), rough;
     double levels = levels_of(&l.tiling, &rough) * (problem->rank > 1 || l.real_transform ? 1.5 : 1);
-    double uncached = BEYOND_L1_NS * share_beyond(cvl_this_machine()->l1_bytes, 3 * l.spectrum_bytes) +
-                      BEYOND_L2_NS * share_beyond(cvl_this_machine()->l2_bytes, 3 * l.spectrum_bytes);
-    e->work[LEVELS] = transforms * numbers * levels * LEVEL_NS;
-    e->work[ROUGH_LEVELS] = transforms * numbers * rough * ROUGH_LEVEL_NS;
-    e->work[MOVES] = transforms * numbers * MOVE_NS;
-    e->work[PRODUCTS] = (double)e->tasks * in * out * numbers * PRODUCT_NS;
-    e->work[UNCACHED] = transforms * numbers * uncached;
-    e->work[OVERHEAD] = transforms * TRANSFORM_NS;
-    e->pack_work =
-        spectra / transforms * (e->work[LEVELS] + e->work[ROUGH_LEVELS] + e->work[MOVES] + e->work[UNCACHED]) +
-        (double)cvl_weight_count(problem);
+    cvl_work each = {.of = {[CVL_NARROW_BUTTERFLIES] = numbers * (levels * LEVEL + rough * ROUGH_LEVEL),
+                            [CVL_PICKS] = numbers * MOVE_PICKS,
+                            [CVL_CALL_STEPS] = TRANSFORM_STEPS}};
+    cvl_add_traffic(&each, CVL_AWAITED_BYTES, 20 * (double)l.spectrum_bytes, 3 * (double)l.spectrum_bytes);
+    cvl_add_work(&e->run, &each, transforms);
+    e->run.of[CVL_LOADS] = (double)e->tasks * in * out * numbers * PRODUCT_LOADS;
+    cvl_count_arrays(e, problem, CVL_ARRAYS_STREAMED);
+    cvl_add_work(&e->pack, &each, spectra);
+    e->pack.of[CVL_PICKS] += 3 * (double)cvl_weight_count(problem);
     e->workspace_bytes = cvl_bytes(choice->threads, l.worker_bytes);
     e->guard_bytes = cvl_bytes(choice->threads, l.guard.worker_bytes);
     e->packed_bytes = l.guard.packed_bytes + cvl_bytes(spectra, l.spectrum_bytes);

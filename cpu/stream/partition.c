@@ -13,12 +13,13 @@
 #define BLOCKS_IN_ANY_PARTITION 128
 #define HARMLESS_PARTITION 2048
 
-/* Nanoseconds for each vector of work, measured on a Zen 4. Only their ratios matter. */
-#define HEAD_COST 0.45      /* one tap */
-#define TRANSFORM_COST 0.9  /* for each doubling of the size, with the copies around it */
-#define PRODUCT_COST 1.9    /* one complex product, from the second cache */
-#define LEVEL_CALL_COST 40. /* for each transform, whatever its size */
-#define WALK_COST 2.        /* for each output of a walk, whatever its taps */
+/* For each vector of work. */
+#define HEAD_SLOTS 1.6            /* for multiply-adds, that one tap takes */
+#define TRANSFORM_BUTTERFLIES 0.8 /* for each doubling of the size, with the copies around it */
+#define PRODUCT_LOADS 3.          /* of one complex product */
+#define TRANSFORM_STEPS 140.      /* for each transform, whatever its size */
+#define WALK_STEPS 7.             /* for each output of a walk, whatever its taps */
+#define COPY_STEPS 40.            /* for each input and output of a chunk */
 
 cvl_stream_shape cvl_stream_shape_of(const convolo_stream_config *config) {
     cvl_stream_shape shape = {.config = *config, .parts = cvl_is_complex(config->type) ? 2 : 1};
@@ -38,26 +39,44 @@ cvl_stream_shape cvl_stream_shape_of(const convolo_stream_config *config) {
 
 static double vectors(convolo_type type, int64_t reals) { return (double)reals / (double)cvl_lanes(type); }
 
+static void count_transforms(cvl_work *work, convolo_type type, int64_t size, double count) {
+    work->of[CVL_CALL_STEPS] += count * TRANSFORM_STEPS;
+    work->of[CVL_BUTTERFLIES] += count * TRANSFORM_BUTTERFLIES * vectors(type, size) * log2((double)size);
+}
+
 double cvl_partition_transform_cost(convolo_type type, int64_t size) {
-    return LEVEL_CALL_COST + TRANSFORM_COST * vectors(type, size) * log2((double)size);
+    cvl_work work = {0};
+    count_transforms(&work, type, size, 1);
+    return cvl_rough_ns(&work);
 }
 
 double cvl_partition_product_cost(convolo_type type, int64_t frequencies) {
-    return PRODUCT_COST * vectors(type, frequencies);
+    return cvl_rough_ns(&(cvl_work){.of = {[CVL_LOADS] = 1.5 * PRODUCT_LOADS * vectors(type, frequencies)}});
 }
 
-static double predict(const cvl_stream_shape *shape, const cvl_partitioning *p, int64_t block) {
-    convolo_type type = shape->config.type;
-    double routes = (double)shape->routes * (double)shape->outputs;
-    if (shape->up > 1)
-        return WALK_COST * (double)shape->outputs + 2 * HEAD_COST * routes * ceil(vectors(type, p->head));
-    double idle_lanes = (double)cvl_round_up(block, cvl_lanes(type)) / (double)block;
-    double cost = HEAD_COST * routes * vectors(type, p->head) * idle_lanes;
-    for (int l = 0; l < p->levels; l++)
-        cost += ((double)(shape->inputs + shape->outputs) * cvl_partition_transform_cost(type, p->size[l]) +
-                 routes * (double)p->count[l] * cvl_partition_product_cost(type, p->size[l])) /
-                (double)p->size[l];
-    return cost;
+cvl_work cvl_partitioning_work(const cvl_stream_shape *shape, const cvl_partitioning *p) {
+    const convolo_stream_config *c = &shape->config;
+    const double routes = (double)shape->routes * (double)shape->outputs,
+                 ports = (double)(shape->inputs + shape->outputs);
+    const double frames = (double)c->block * (double)shape->up / (double)c->decimation;
+    cvl_work work = {
+        .of = {[CVL_CALL_STEPS] = COPY_STEPS * ports,
+               [CVL_PICKS] = frames * (double)shape->outputs + (double)(c->block * c->in_channels * shape->parts)}};
+    if (shape->up > 1) {
+        work.of[CVL_LOOP_STEPS] = frames * WALK_STEPS * (double)shape->outputs;
+        work.of[CVL_MULTIPLY_ADDS] = frames * 2 * HEAD_SLOTS * routes * ceil(vectors(c->type, p->head));
+        return work;
+    }
+    work.of[CVL_MULTIPLY_ADDS] = HEAD_SLOTS * routes * (double)p->head * ceil(frames / (double)cvl_lanes(c->type));
+    const double spectrum_bytes = 2 * (double)cvl_real_bytes(c->type);
+    const double held = spectrum_bytes * (double)(shape->filters + shape->inputs) * (double)(shape->taps - p->head);
+    for (int l = 0; l < p->levels; l++) {
+        const double frequencies = frames * routes * (double)p->count[l];
+        count_transforms(&work, c->type, p->size[l], frames * ports / (double)p->size[l]);
+        work.of[CVL_LOADS] += PRODUCT_LOADS * frequencies / (double)cvl_lanes(c->type);
+        cvl_add_traffic(&work, CVL_REREAD_BYTES, 2 * frequencies * spectrum_bytes, held);
+    }
+    return work;
 }
 
 /* A last partition that ran past the filter's end would hold on to old samples, and their round-off, for that much
@@ -96,7 +115,8 @@ bool cvl_partitioning_of(const cvl_stream_shape *shape, const cvl_parameters *si
         p->levels++;
     }
     end_with_filter(p, shape->taps);
-    p->nanoseconds = predict(shape, p, block);
+    const cvl_work work = cvl_partitioning_work(shape, p);
+    p->nanoseconds = cvl_rough_ns(&work);
     return true;
 }
 

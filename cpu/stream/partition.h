@@ -29,11 +29,14 @@ typedef struct cvl_partitioning {
     int levels;
     int64_t head;
     int64_t size[CVL_MAX_LEVELS], start[CVL_MAX_LEVELS], count[CVL_MAX_LEVELS];
-    double nanoseconds; /* predicted, for each output frame */
+    double nanoseconds; /* rough, for one usual block */
 } cvl_partitioning;
 
 /* The sizes end at the first 0; without any, the head is the whole filter. False if they do not suit the stream. */
 bool cvl_partitioning_of(const cvl_stream_shape *shape, const cvl_parameters *sizes, cvl_partitioning *partitioning);
+
+/* For one usual block. */
+cvl_work cvl_partitioning_work(const cvl_stream_shape *shape, const cvl_partitioning *partitioning);
 
 /* The best by prediction among those that `fits` accepts, best first. Returns how many. */
 typedef bool (*cvl_partitioning_filter)(const void *data, const cvl_partitioning *partitioning);

@@ -6,8 +6,8 @@ library_sources += core/transform.c core/transform.h \
     cpu/transform/real_to_real.c cpu/transform/recipe.c cpu/transform/recipe.h cpu/transform/repack.c \
     cpu/transform/repack.h cpu/transform/rows.c cpu/transform/sweep.c cpu/transform/sweep.h \
     cpu/transform/sweeps.c cpu/transform/sweeps.h \
-    api/fft.c api/fft_choose.c api/fft_choose.h api/fft_layout.c api/fft_layout.h api/fft_measure.c \
-    api/fft_method.c api/fft_method.h api/fft_trial.c api/fft_trial.h
+    api/fft.c api/fft_arrays.c api/fft_arrays.h api/fft_kind.c api/fft_kind.h api/fft_layout.c api/fft_layout.h \
+    api/fft_method.c api/fft_method.h api/fft_trial.c
 kernel_sources += kernels/transform/moves.c kernels/transform/moves.h kernels/transform/pairs.h \
     kernels/transform/passes.c kernels/transform/passes.h kernels/transform/points.h kernels/transform/short_rows.c \
     kernels/transform/short_rows.h kernels/transform/small_dft.h kernels/transform/turns.c kernels/transform/turns.h \
@@ -45,7 +45,7 @@ endif
 
 library_sources += cpu/stream/engine.c cpu/stream/engine.h cpu/stream/level.c cpu/stream/partition.c \
     cpu/stream/partition.h cpu/stream/process.c cpu/stream/state.c \
-    api/stream.c api/stream_bank.c api/stream_bank.h api/stream_choose.c api/stream_choose.h
+    api/stream.c api/stream_bank.c api/stream_bank.h api/stream_kind.c api/stream_kind.h
 kernel_sources += kernels/stream/filter.c kernels/stream/filter.h
 unit_tests += tests/test_stream
 tests_test_stream_CFLAGS = $(wrapping_cflags)

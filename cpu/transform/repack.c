@@ -11,6 +11,7 @@
 /* Where the batch is the denser dimension, a tile takes at least this much of each row, within the limit. */
 #define ROW_BYTES 128
 #define TILE_LIMIT_BYTES (1 << 20)
+#define TILE_STEPS 1200 /* to set up its two copies */
 
 typedef struct repacked_plan {
     const cvl_transform_provider *inner;
@@ -43,6 +44,23 @@ static int cut_tile(cvl_transform *t) {
     for (int d = 0; d < t->batch_rank; d++)
         t->batch[d].n = d == densest ? cvl_ceil_div(dim.n, cvl_ceil_div(dim.n, length)) : 1;
     return densest;
+}
+
+int64_t cvl_repacked_count(const cvl_transform_provider *inner, const cvl_transform *transform, int threads,
+                           cvl_work *work) {
+    cvl_transform tile = *transform;
+    if (inner->device == CONVOLO_DEVICE_CPU && tile.batch_rank > 0)
+        cut_tile(&tile);
+    const cvl_transform dense = cvl_transform_repacked(&tile, tile.kind);
+    const int64_t tiles = cvl_ceil_div(cvl_transform_count(transform), cvl_transform_count(&tile));
+    cvl_work each = {0};
+    const int64_t pieces = inner->count(&dense, tiles > 1 ? 1 : threads, &each);
+    cvl_add_work(work, &each, (double)tiles);
+    const double bytes = cvl_transform_bytes(&dense) * (double)tiles;
+    work->of[CVL_LOOP_STEPS] += bytes / (double)cvl_element_bytes(transform->type) * (transform->split ? 6 : 3);
+    work->of[CVL_CALL_STEPS] += TILE_STEPS * (double)tiles;
+    cvl_add_traffic(work, CVL_WEIGHT_BYTES, bytes, cvl_transform_bytes(transform));
+    return tiles > 1 ? tiles : pieces;
 }
 
 convolo_status cvl_repacked_plan(const cvl_transform_provider *inner, const cvl_transform *transform,

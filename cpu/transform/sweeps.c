@@ -13,11 +13,9 @@
 /* With fewer transforms than this for each thread, or longer ones, the threads may share each instead. */
 #define TRANSFORMS_FOR_EACH_THREAD 4
 #define LONGEST_UNSHARED_POINTS (1 << 18)
-/* Rows up to this long may leave wide vectors idle, or spend their time on shuffles. A narrow vector's work is this
-   share of a wide one's, or the second where those are split in two. */
-#define NARROW_ROW_BYTES 2048
-#define NARROW_SHARE 0.85
-#define SPLIT_NARROW_SHARE 0.5
+#define SWEEP_STEPS 100.
+#define RUN_STEPS 60.
+#define SHARED_SWEEP_STEPS 12000. /* for the data that change cores between two sweeps */
 
 typedef enum array_name { INPUT, OUTPUT, SPECTRUM, ARRAYS } array_name;
 
@@ -95,6 +93,11 @@ static bool is_in_slabs(const sweeps *plan, int index) {
     return index >= plan->first_in_slabs && index < plan->end_in_slabs;
 }
 
+static bool shares_each_transform(const step *s, int threads) {
+    return s->sweep[0].transforms < (int64_t)TRANSFORMS_FOR_EACH_THREAD * threads ||
+           s->request.n > LONGEST_UNSHARED_POINTS;
+}
+
 static bool plan_step(sweeps *plan, const cvl_transform *t, cvl_transform_array arrays[ARRAYS], int index,
                       int64_t slab) {
     step *s = &plan->step[index];
@@ -109,8 +112,7 @@ static bool plan_step(sweeps *plan, const cvl_transform *t, cvl_transform_array 
     }
     for (array_name a = INPUT; a < ARRAYS; a++)
         arrays[a].n[0] = whole[a];
-    if (!in_slabs && (s->sweep[0].transforms < (int64_t)TRANSFORMS_FOR_EACH_THREAD * plan->threads ||
-                      s->request.n > LONGEST_UNSHARED_POINTS))
+    if (!in_slabs && shares_each_transform(s, plan->threads))
         s->request.threads = plan->threads;
     const cvl_dft *dft = cvl_dft_create(&plan->engine, &s->request);
     if (!dft)
@@ -250,19 +252,53 @@ static cvl_engine engine_for(const cvl_transform *t, cvl_preference preference) 
     return cvl_engine_on(cvl_this_machine()->isa, t->type, preference);
 }
 
-/* Adds up the work of the sweeps by this method, or by their best. Those that it does not apply to add nothing. */
-static double count_work(const cvl_transform *t, cvl_isa isa, const cvl_dft_method *method) {
-    const cvl_engine engine = cvl_engine_on(isa, t->type, CVL_LEAST_WORK);
+static bool applies_to_an_axis(const cvl_transform *t, const cvl_dft_method *method) {
+    const cvl_engine engine = engine_for(t, CVL_LEAST_WORK);
     cvl_transform_array arrays[ARRAYS];
     find_arrays(t, arrays);
-    double total = 0;
     for (int index = 0; index < t->rank; index++) {
         step s;
         describe_step(t, &engine, arrays, index, &s);
-        double work = (method ? method->work : cvl_dft_work)(&engine, &s.request);
-        total += isfinite(work) ? work * (double)s.sweep[0].transforms : 0;
+        if (isfinite(method->work(&engine, &s.request)))
+            return true;
     }
-    return total;
+    return false;
+}
+
+/* A sweep that the threads cannot share counts once for each of them. */
+static int64_t count_sweeps(const cvl_transform *t, int threads, cvl_engine engine, cvl_work *work) {
+    cvl_transform_array arrays[ARRAYS];
+    find_arrays(t, arrays);
+    const int64_t slab = slab_length(t, &arrays[OUTPUT], engine.pairs, threads);
+    const double bytes = cvl_transform_bytes(t), slab_share = (double)slab / (double)arrays[OUTPUT].n[0];
+    const bool is_narrow = engine.vector_bytes < cvl_this_machine()->vector_bytes;
+    bool is_shared = false;
+    for (int index = 0; index < t->rank; index++) {
+        step s;
+        describe_step(t, &engine, arrays, index, &s);
+        const cvl_sweep *sweep = s.sweep;
+        const double lone = cvl_dft_work(&engine, &s.request);
+        const int64_t pieces =
+            cvl_ceil_div(sweep->transforms, sweep->transforms >= 2 * engine.pairs ? engine.pairs : 1);
+        double elapsed = lone * (double)cvl_ceil_div(pieces, threads) / (double)pieces;
+        if (threads > 1 && shares_each_transform(&s, threads)) {
+            s.request.threads = threads;
+            const double each = cvl_dft_work(&engine, &s.request);
+            elapsed = each < lone ? each : elapsed;
+        }
+        is_shared |= elapsed < lone;
+        work->of[is_narrow ? CVL_NARROW_BUTTERFLIES : CVL_BUTTERFLIES] += elapsed * threads * (double)sweep->transforms;
+        work->of[CVL_CALL_STEPS] += (threads > 1 ? SHARED_SWEEP_STEPS * threads : 0) + (t->rank > 1 ? SWEEP_STEPS : 0);
+        const bool in_rows = cvl_abs(t->dim[s.axis - t->batch_rank].is) == 1;
+        /* The methods count their passes, but hardly the loop around each run of lanes, or a cosine's reordering. */
+        work->of[CVL_LOOP_STEPS] += RUN_STEPS * (double)sweep->transforms / (double)sweep->lanes.n;
+        work->of[CVL_COPIES] += cvl_is_real_to_real(t->kind) && !in_rows ? 2 * bytes / (double)engine.vector_bytes : 0;
+        const double row_bytes = bytes / (double)sweep->transforms;
+        cvl_add_traffic(work, in_rows ? CVL_STREAMED_BYTES : CVL_AWAITED_BYTES, bytes,
+                        index > 0 && s.axis > 0 ? bytes * slab_share : bytes);
+        cvl_add_traffic(work, CVL_REREAD_BYTES, 2 * bytes, row_bytes * (in_rows ? 1.5 : (double)engine.pairs));
+    }
+    return is_shared ? threads : 1;
 }
 
 static const char *decline_any(const cvl_transform *t) {
@@ -276,15 +312,13 @@ static const char *decline_across(const cvl_transform *t) {
 }
 
 static const char *decline_rows(const cvl_transform *t) {
-    return count_work(t, cvl_this_machine()->isa, &cvl_dft_joined) == 0
-               ? "no axis is dense, with a length that divides into whole vectors"
-               : decline_any(t);
+    return !applies_to_an_axis(t, &cvl_dft_joined) ? "no axis is dense, with a length that divides into whole vectors"
+                                                   : decline_any(t);
 }
 
 static const char *decline_four_step(const cvl_transform *t) {
-    return count_work(t, cvl_this_machine()->isa, &cvl_dft_four_step) == 0
-               ? "no axis is dense, with two factors that each fill a vector"
-               : decline_any(t);
+    return !applies_to_an_axis(t, &cvl_dft_four_step) ? "no axis is dense, with two factors that each fill a vector"
+                                                      : decline_any(t);
 }
 
 static const char *decline_bluestein(const cvl_transform *t) {
@@ -307,30 +341,12 @@ static const char *decline_narrow(const cvl_transform *t) {
     return decline_any(t);
 }
 
-/* Zen 4 splits 512-bit operations in two, and shuffles across the halves on one pipe only. */
-static bool splits_wide_vectors(void) {
-#ifdef __x86_64__
-    return __builtin_cpu_is("amdfam19h");
-#else
-    return false;
-#endif
-}
-
-const cvl_transform_provider *cvl_promising_sweeps(const cvl_transform *t, double *work) {
-    convolo_iodim row = t->dim[t->rank - 1];
-    int64_t row_bytes = row.n * (int64_t)cvl_real_bytes(t->type) * (t->kind <= CONVOLO_FFT_BACKWARD ? 2 : 1);
-    *work = count_work(t, cvl_this_machine()->isa, NULL);
-    if (row.is != 1 || row.os != 1 || row_bytes > NARROW_ROW_BYTES || decline_narrow(t))
-        return &cvl_sweeps_provider;
-    double narrow = count_work(t, CVL_ISA_AVX2, NULL) * (splits_wide_vectors() ? SPLIT_NARROW_SHARE : NARROW_SHARE);
-    bool is_less = narrow < *work;
-    *work = is_less ? narrow : *work;
-    return is_less ? &cvl_narrow_lanes_provider : &cvl_sweeps_provider;
-}
-
 #define DEFINE_PROVIDER(provider, its_name, variant, engine)                                          \
     static convolo_status plan_##variant(const cvl_transform *t, const cvl_team *team, void **plan) { \
         return plan_sweeps(t, team, engine, plan);                                                    \
+    }                                                                                                 \
+    static int64_t count_##variant(const cvl_transform *t, int threads, cvl_work *work) {             \
+        return count_sweeps(t, threads, engine, work);                                                \
     }                                                                                                 \
     const cvl_transform_provider provider = {.name = (its_name),                                      \
                                              .device = CONVOLO_DEVICE_CPU,                            \
@@ -338,6 +354,7 @@ const cvl_transform_provider *cvl_promising_sweeps(const cvl_transform *t, doubl
                                              .uses_threads = true,                                    \
                                              .scales = true,                                          \
                                              .decline = decline_##variant,                            \
+                                             .count = count_##variant,                                \
                                              .plan = plan_##variant,                                  \
                                              .workspace_bytes = workspace_bytes,                      \
                                              .execute = execute,                                      \

@@ -12,7 +12,4 @@ extern const cvl_transform_provider cvl_lanes_provider, cvl_row_lanes_provider, 
 /* As the first, in 256-bit vectors on a processor that has 512: short rows need fewer shuffles. */
 extern const cvl_transform_provider cvl_narrow_lanes_provider;
 
-/* The first or the last of those, whichever counts less work; and that work on one thread, in rough nanoseconds. */
-const cvl_transform_provider *cvl_promising_sweeps(const cvl_transform *transform, double *work);
-
 #endif

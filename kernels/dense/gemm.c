@@ -7,7 +7,6 @@
 
 #define MAX_ROWS CVL_GEMM_MAX_ROWS
 #define MAX_VECTORS CVL_GEMM_MAX_VECTORS
-#define SHORT_SUM_TERMS 48
 
 /* The rare epilogues (alpha, and a beta other than 1) stay out of the unrolled code. */
 static __attribute__((noinline)) void finish_slowly(const cvl_gemm *g, int64_t first_row, int rows, int vectors,
@@ -165,52 +164,70 @@ CVL_INLINE void add_term(int rows, int vectors, vec *sums, factor_rows *a, int64
         a->lower = opaque(a->lower + a_step);
 }
 
-/* Short sums into dense rows of y, where a tile's set-up would otherwise take a quarter of the time. */
-CVL_INLINE bool is_short(const cvl_gemm *g, int vectors) {
-    const cvl_gemm_finish *finish = g->finish;
-    return finish && g->run_count * g->runs->depth <= SHORT_SUM_TERMS && !g->addend && !g->fetches && g->a_step == 1 &&
-           g->c_vector == LANES && !finish->bias_by_row && cvl_only_activates(finish->parts) &&
-           finish->columns >= (int64_t)vectors * LANES;
-}
-
-/* The sums start from the bias, and each term prefetches one of the coming rows of y. */
-CVL_INLINE void multiply_short_tiles(const cvl_gemm *shared, int64_t first_row, int64_t tiles, int rows, int vectors) {
-    static const real zeros[MAX_VECTORS * LANES];
-    const cvl_gemm g = {
-        .a_row = shared->a_row, .b = shared->b, .b_step = shared->b_step, .c_row = shared->c_row, .c_vector = LANES};
-    const cvl_gemm_finish finish = *shared->finish, unbiased = {finish.problem, .parts = finish.parts};
-    const cvl_gemm_run *runs = shared->runs, *end = runs + shared->run_count;
-    const real *first_a = (const real *)shared->a + first_row * g.a_row, *bias = finish.bias ? finish.bias : zeros;
-    const bool bypass_cache = vectors * VECTOR_BYTES % CVL_CACHE_LINE == 0 && finish.bypass_cache;
-    const uintptr_t ahead_step = bypass_cache ? 0 : (uintptr_t)(g.c_row * REAL_BYTES);
-    for (real *c = (real *)shared->c + first_row * g.c_row; tiles > 0;
-         tiles--, c += rows * g.c_row, first_a += rows * g.a_row) {
-        vec sums[MAX_ROWS * MAX_VECTORS];
-        uintptr_t ahead = (uintptr_t)(bypass_cache ? (const real *)g.b : c) + (uintptr_t)rows * ahead_step;
+/* Short sums of one tile start from the bias, and each term prefetches a row of y from `ahead` on. */
+CVL_INLINE void multiply_short_tile(const cvl_gemm *g, const cvl_gemm_finish *finish, const real *first_a,
+                                    const real *first_b, real *c, uintptr_t ahead, int rows, int vectors) {
+    const real *bias = finish->bias;
+    const bool bypass_cache = vectors * VECTOR_BYTES % CVL_CACHE_LINE == 0 && finish->bypass_cache;
+    const uintptr_t ahead_step = bypass_cache ? 0 : (uintptr_t)(g->c_row * REAL_BYTES);
+    vec sums[MAX_ROWS * MAX_VECTORS];
+    ahead = bypass_cache ? (uintptr_t)first_b : ahead;
+    if (finish->bias_by_row) {
+        UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            sums[i] = vec_splat(bias[i / vectors]);
+    } else {
         UNROLL
         for (int i = 0; i < rows * vectors; i++)
             sums[i] = vec_load(bias + (int64_t)(i % vectors) * LANES);
-        const cvl_gemm_run *run = runs;
+    }
+    const cvl_gemm_run *run = g->runs, *end = run + g->run_count;
+    do {
+        factor_rows a = factor_rows_at(first_a + run->a, g->a_row, rows);
+        const real *b = first_b + run->b;
+        int64_t depth = run->depth;
         do {
-            factor_rows a = factor_rows_at(first_a + run->a, g.a_row, rows);
-            const real *b = (const real *)g.b + run->b;
-            int64_t depth = run->depth;
-            do {
-                UNROLL
-                for (int line = 0; line * CVL_CACHE_LINE < vectors * VECTOR_BYTES; line++)
-                    cvl_prefetch_to_l1(ahead + (uintptr_t)line * CVL_CACHE_LINE);
-                add_term(rows, vectors, sums, &a, g.a_row, 1, b);
-                b += g.b_step;
-                ahead += ahead_step;
-            } while (--depth);
-        } while (++run < end);
-        if (finish.adds_output)
-            add_rows(c, g.c_row, LANES, rows, vectors, LANES, sums);
-        add_bias_and_activate(&unbiased, 0, rows, vectors, LANES, sums);
-        if (bypass_cache)
-            store_rows(&g, c, rows, vectors, LANES, true, sums);
-        else
-            store_rows(&g, c, rows, vectors, LANES, false, sums);
+            UNROLL
+            for (int line = 0; line * CVL_CACHE_LINE < vectors * VECTOR_BYTES; line++)
+                cvl_prefetch_to_l1(ahead + (uintptr_t)line * CVL_CACHE_LINE);
+            add_term(rows, vectors, sums, &a, g->a_row, g->a_step, b);
+            b += g->b_step;
+            ahead += ahead_step;
+        } while (--depth);
+    } while (++run < end);
+    if (finish->adds_output)
+        add_rows(c, g->c_row, LANES, rows, vectors, LANES, sums);
+    add_bias_and_activate(&(cvl_gemm_finish){finish->problem, .parts = finish->parts}, 0, rows, vectors, LANES, sums);
+    if (bypass_cache)
+        store_rows(g, c, rows, vectors, LANES, true, sums);
+    else
+        store_rows(g, c, rows, vectors, LANES, false, sums);
+}
+
+CVL_INLINE void multiply_short_tiles(const cvl_gemm *shared, int64_t first_row, int64_t tiles, int rows, int vectors) {
+    static const real zeros[MAX_ROWS + MAX_VECTORS * LANES];
+    cvl_gemm g = *shared; /* stores to y cannot alias copies */
+    cvl_gemm_finish finish = *shared->finish;
+    const real *bias = finish.bias;
+    g.c_vector = LANES;
+    for (int64_t row = first_row; tiles > 0; tiles--, row += rows) {
+        finish.bias = !bias ? zeros : finish.bias_by_row ? bias + row : bias;
+        real *c = (real *)g.c + row * g.c_row;
+        for (int64_t at = 0; at <= g.more_panels * vectors * LANES; at += (int64_t)vectors * LANES)
+            multiply_short_tile(&g, &finish, (const real *)g.a + row * g.a_row, (const real *)g.b + at, c + at,
+                                (uintptr_t)(c + at) + (uintptr_t)g.c_ahead, rows, vectors);
+    }
+}
+
+/* Low tiles have no loop for short products. */
+static __attribute__((noinline)) void multiply_further_panels(cvl_gemm_tile tile, const cvl_gemm *shared,
+                                                              int64_t first_row, int64_t tiles, int vectors) {
+    cvl_gemm g = *shared;
+    g.more_panels = 0;
+    for (int64_t left = shared->more_panels; left > 0; left--) {
+        g.b = (const real *)g.b + (int64_t)vectors * LANES;
+        g.c = (real *)g.c + (int64_t)vectors * LANES;
+        tile(&g, first_row, tiles);
     }
 }
 
@@ -286,17 +303,20 @@ CVL_INLINE void multiply_groups(const cvl_gemm *g, int64_t first_row, int rows, 
     store_sums(g, first_row, rows, 1, results);
 }
 
-#define DEFINE_TILE(body, rows, width, vectors)                                                           \
-    static void body##_##rows##x##width(const cvl_gemm *g, int64_t first_row, int64_t tiles) {            \
-        if ((vectors) == (width) && (rows) * (vectors) >= VECTOR_REGISTERS / 2 && is_short(g, vectors)) { \
-            multiply_short_tiles(g, first_row, tiles, rows, vectors);                                     \
-            return;                                                                                       \
-        }                                                                                                 \
-        for (; tiles > 0; tiles--, first_row += (rows)) {                                                 \
-            if (g->c_ahead)                                                                               \
-                prefetch_results(g, first_row, rows, vectors);                                            \
-            body(g, first_row, rows, width);                                                              \
-        }                                                                                                 \
+#define DEFINE_TILE(body, rows, width, vectors)                                                                  \
+    static void body##_##rows##x##width(const cvl_gemm *g, int64_t first_row, int64_t tiles) {                   \
+        if ((vectors) == (width) && (rows) * (vectors) >= VECTOR_REGISTERS / 2 && cvl_gemm_is_short(g, LANES) && \
+            g->finish->columns >= (int64_t)(vectors)*LANES) {                                                    \
+            multiply_short_tiles(g, first_row, tiles, rows, vectors);                                            \
+            return;                                                                                              \
+        }                                                                                                        \
+        if (g->more_panels)                                                                                      \
+            multiply_further_panels(body##_##rows##x##width, g, first_row, tiles, vectors);                      \
+        for (; tiles > 0; tiles--, first_row += (rows)) {                                                        \
+            if (g->c_ahead)                                                                                      \
+                prefetch_results(g, first_row, rows, vectors);                                                   \
+            body(g, first_row, rows, width);                                                                     \
+        }                                                                                                        \
     }
 #define DEFINE_DENSE(rows, vectors) DEFINE_TILE(multiply_tile, rows, vectors, vectors)
 #define DEFINE_GROUPS(rows, group) DEFINE_TILE(multiply_groups, rows, group, 1)

@@ -48,7 +48,18 @@ typedef struct cvl_gemm {
     const void *stream;
     int64_t stream_row, stream_step;
     cvl_prefetch_list *fetches; /* or NULL */
+
+    /* For a short product of whole vectors: it is repeated on this many more panels, which follow in b and in c. */
+    int64_t more_panels;
 } cvl_gemm;
+
+/* Few terms, finished into dense rows. A tile's set-up would take a quarter of the time, so these have their own loop.
+ */
+#define CVL_GEMM_SHORT_TERMS 48
+static inline bool cvl_gemm_is_short(const cvl_gemm *g, int64_t lanes) {
+    return g->finish && g->run_count * g->runs->depth <= CVL_GEMM_SHORT_TERMS && !g->addend && !g->fetches &&
+           g->c_vector == lanes && cvl_only_activates(g->finish->parts);
+}
 
 /* Computes `tiles` register tiles, one below the other. */
 typedef void (*cvl_gemm_tile)(const cvl_gemm *gemm, int64_t first_row, int64_t tiles);

@@ -113,10 +113,10 @@ CVL_INLINE void add_passes(tile_shape shape, vec sums[], const cvl_slide_job *jo
     } while (pass < end);
 }
 
-#define EACH_SUM(i)                                                      \
-    UNROLL                                                               \
-    for (int i = 0; (i) < BOUND(shape.height * shape.vectors, MAX_SUMS); \
-         (i)++) /* NOLINT(bugprone-macro-parentheses) */                 \
+#define EACH_SUM(i)                                                  \
+    UNROLL                                                           \
+    for (int i = 0; /* NOLINT(bugprone-macro-parentheses) */         \
+         (i) < BOUND(shape.height * shape.vectors, MAX_SUMS); (i)++) \
         if ((i) < shape.height * shape.vectors)
 
 CVL_INLINE void sum_tile(tile_shape shape, vec sums[], const tile_grid *grid, tile_input x) {

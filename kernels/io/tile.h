@@ -2,8 +2,8 @@
 #ifndef CVL_KERNELS_IO_TILE_H
 #define CVL_KERNELS_IO_TILE_H
 
-#include "core/algorithm.h"
 #include "core/array.h"
+#include "core/call.h"
 #include "kernels/dispatch.h"
 
 /* A box of one batch item, and its layout in a buffer. Positions on an axis are first, first + step, ...: of the

@@ -78,7 +78,7 @@ TEST(an_estimated_choice_that_fails_to_build_yields_to_the_next) {
     int failures = 0;
     const convolo_candidate *candidate;
     for (int i = 0; (candidate = convolo_report_candidate(report, 0, i)); i++)
-        failures += strstr(candidate->reason, "failed to build") != NULL;
+        failures += candidate->verdict == CONVOLO_VERDICT_FAILED && candidate->reason[0];
     assert_int_equal(failures, 1);
     assert_int_equal(convolo_report_candidate(report, 0, 0)->verdict, CONVOLO_VERDICT_CHOSEN);
     convolo_report_destroy(report);

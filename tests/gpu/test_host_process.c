@@ -8,6 +8,7 @@
 #include "gpu/cost.h"
 #include "tests/gpu/device.h"
 #include "tests/support/test.h"
+#include "tune/convolution.h"
 #include "tune/key.h"
 
 #include <cuda.h>
@@ -98,10 +99,12 @@ static tuned tuned_for_gpu(void) {
     assert_ok(cvl_resolve(t.problem, &resolved, &offset));
     cvl_constraints constraints = cvl_constraints_of(&t.options, false);
     cvl_key_text text;
-    cvl_key key = cvl_convolution_key(&(cvl_request){&resolved, &constraints, &t.options, cvl_backends}, &text);
+    cvl_key key =
+        cvl_key_of(&(cvl_request){&cvl_convolutions, &resolved, &constraints, &t.options, cvl_backends}, &text);
     cvl_winner winner = {.algorithm = "gpu_direct_plain", .threads = 1, .nanoseconds = 1};
     cvl_device_name(&cvl_gpu_backend, winner.device);
-    assert_ok(cvl_tuning_keep(t.options.tuning, &key, &(cvl_result){{winner, winner}, CONVOLO_MEASURE}));
+    assert_ok(
+        cvl_tuning_keep(t.options.tuning, &key, &(cvl_result){.winner = {winner, winner}, .effort = CONVOLO_MEASURE}));
     assert_ok(convolo_plan_create(&t.plan, t.problem, &t.options));
     assert_ok(convolo_function_create(&t.function, t.problem, w, NULL, &t.options));
     assert_true(on_gpu(convolo_plan_algorithm(t.plan)) && on_gpu(convolo_function_algorithm(t.function)));

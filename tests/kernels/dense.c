@@ -81,6 +81,42 @@ static void check_gemm(cvl_gemm_tile tile, int64_t height, int64_t vectors, int6
     multiply_adds(tiles * height * width * terms);
 }
 
+CHECK(gemm, short_panels, 100) {
+    EACH(vectors, 1, kernels->max_vectors, kernels->max_vectors);
+    const cvl_gemm_family *family = &kernels->of_vectors[vectors];
+    EACH(height, 1, family->max_rows, family->max_rows);
+    PICK(panels, 1, 3, 8);
+    PICK(depth, 1, 9, 16);
+    const int64_t rows = 2 * height, width = panels * vectors * lanes;
+    const cvl_problem p = random_problem(false, CVL_CLAMPS);
+    const buffer a = input(rows * depth), b = input(depth * width), bias = chance(60) ? input(rows) : (buffer){0},
+                 c = output(rows * width);
+    cvl_gemm_finish finish = cvl_gemm_finish_of(&p);
+    finish.bias = bias.data, finish.bias_by_row = true, finish.columns = width;
+    const cvl_gemm_run run = {0, 0, depth};
+    const cvl_gemm g = {a.data,
+                        b.data,
+                        NULL,
+                        c.data,
+                        depth,
+                        1,
+                        width,
+                        width,
+                        lanes,
+                        .runs = &run,
+                        .run_count = 1,
+                        .finish = &finish,
+                        .more_panels = panels - 1};
+    KERNEL(family->of_rows[height], &g, 0, 2);
+    PLAIN
+    FOR (i, rows * width) {
+        const double sum = plain_product(&g, 0, a.plain + i / width * depth, b.plain, i % width);
+        plain_epilogue(&p, &sum, bias.data ? &bias.plain[i / width] : NULL, &c.plain[i]);
+    }
+    allow(4 + (double)depth);
+    multiply_adds(rows * width * depth);
+}
+
 CHECK(gemm, of_vectors, 400) {
     EACH(vectors, 1, kernels->max_vectors, 1, 2, 3, kernels->max_vectors);
     const cvl_gemm_family *family = &kernels->of_vectors[vectors];

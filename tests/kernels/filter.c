@@ -168,19 +168,20 @@ CHECK(slide, slide, 300) {
     PICK(columns, 1, 9 * lanes / parts, 256, 256, 64);
     PICK(outputs, 1, 2 * height + 1, 12);
     const bool ends_at_width = per_lane && chance(50);
-    filter_case c = {random_problem(parts == 2, BASIC_EPILOGUE),
-                     passes,
-                     taps,
-                     0,
-                     columns * parts,
-                     outputs,
-                     .table_lines = cvl_slide_cover(outputs, height) + taps - 1,
-                     .slack = ends_at_width || (!per_lane && columns * parts > lanes) ? 0 : to_whole_vectors(columns * parts),
-                     .uneven = chance(70),
-                     .skips = per_lane,
-                     .per_lane = per_lane,
-                     .ends_at_width = ends_at_width,
-                     .job.height = height};
+    filter_case c = {
+        random_problem(parts == 2, BASIC_EPILOGUE),
+        passes,
+        taps,
+        0,
+        columns * parts,
+        outputs,
+        .table_lines = cvl_slide_cover(outputs, height) + taps - 1,
+        .slack = ends_at_width || (!per_lane && columns * parts > lanes) ? 0 : to_whole_vectors(columns * parts),
+        .uneven = chance(70),
+        .skips = per_lane,
+        .per_lane = per_lane,
+        .ends_at_width = ends_at_width,
+        .job.height = height};
     make_job(&c);
     KERNEL(kernels->slide, &c.job);
     plain_filter(&c);
@@ -210,28 +211,35 @@ CHECK(stencil, slide, 200) {
 
 /* The sample that stands `i` past a strip's first centre. */
 static double strip_sample(const cvl_strip *strip, int64_t loaded, const double *row, int64_t i) {
-    const int64_t index = i < 0 ? strip->left[-i - 1] : i >= loaded ? strip->right[i - loaded] : i < strip->samples ? strip->centre + i : -1;
+    const int64_t index = i < 0                ? strip->left[-i - 1]
+                          : i >= loaded        ? strip->right[i - loaded]
+                          : i < strip->samples ? strip->centre + i
+                                               : -1;
     return index < 0 ? 0 : row[index];
 }
 
 CHECK(strip, filter, 320) {
     EACH(variant, 0, 3, 0, 1, 2, 3);
-    EACH(vectors, 1, cvl_strip_vectors(cvl_this_machine()->vector_registers), cvl_strip_vectors(cvl_this_machine()->vector_registers));
+    EACH(vectors, 1, cvl_strip_vectors(cvl_this_machine()->vector_registers),
+         cvl_strip_vectors(cvl_this_machine()->vector_registers));
     PICK(outputs, 1, 6, 32);
     PICK(planes, 1, 2, 2);
     const int64_t side = 3 + variant % 2 * 2, stride = 1 + variant / 2, loaded = vectors * stride * lanes;
     cvl_strip strip = {.outputs = vectors * lanes - (chance(50) ? between(0, lanes - 1) : 0), .centre = between(0, 2)};
     strip.samples = timing ? loaded : between((strip.outputs - 1) * stride + 1, loaded);
-    const int64_t n = strip.centre + strip.samples, count = outputs * stride + side - 1, pitch = strip.outputs + between(0, 1);
+    const int64_t n = strip.centre + strip.samples, count = outputs * stride + side - 1,
+                  pitch = strip.outputs + between(0, 1);
     FOR (i, CVL_STRIP_HALO)
         strip.left[i] = between(-1, n - 1), strip.right[i] = between(-1, n - 1);
     int64_t *rows = SCRATCH(int64_t, count);
     FOR (i, count)
         rows[i] = chance(15) ? CVL_ZERO_LINE : i * n * (int64_t)cvl_real_bytes(type);
     const cvl_problem p = random_problem(false, CVL_CLAMPS);
-    const buffer x = input(planes * count * n), w = input(planes * side * side), bias = chance(60) ? input(planes) : (buffer){0};
+    const buffer x = input(planes * count * n), w = input(planes * side * side),
+                 bias = chance(60) ? input(planes) : (buffer){0};
     const buffer y = output((planes * outputs - 1) * pitch + strip.outputs);
-    const cvl_strips_job job = {(int)side, (int)stride, &strip, 1, rows, outputs, pitch, x.data, w.data, bias.data, &p, y.data, planes, count * n, outputs * pitch, 1};
+    const cvl_strips_job job = {(int)side, (int)stride, &strip, 1,      rows,   outputs,   pitch,           x.data,
+                                w.data,    bias.data,   &p,     y.data, planes, count * n, outputs * pitch, 1};
     KERNEL(kernels->filter, &job);
     PLAIN
     FOR (line, planes * outputs)
@@ -240,7 +248,9 @@ CHECK(strip, filter, 320) {
             double sum = 0;
             FOR (k, side * side)
                 if (rows[first + k / side] != CVL_ZERO_LINE)
-                    sum += w.plain[plane * side * side + k] * strip_sample(&strip, loaded, x.plain + (plane * count + first + k / side) * n, column * stride + k % side - side / 2);
+                    sum += w.plain[plane * side * side + k] *
+                           strip_sample(&strip, loaded, x.plain + (plane * count + first + k / side) * n,
+                                        column * stride + k % side - side / 2);
             plain_epilogue(&p, &sum, bias.data ? &bias.plain[plane] : NULL, &y.plain[line * pitch + column]);
         }
     allow(4 + (double)(side * side));
