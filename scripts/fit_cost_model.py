@@ -39,6 +39,7 @@ NOISE = 0.2  # of a logarithm; larger residuals count as outliers
 FACTOR_STIFFNESS = 0.3  # how hard factors are pulled to their unfitted values
 SLOPE_STIFFNESS = 1.8  # likewise for slopes: higher carries better to other machines, and fits this one less well
 LEVEL_WEIGHT = 0.3  # of an error that all of a problem's candidates share, which changes no choice
+QUIET_SHARE = 0.42  # of the problems are faster than predicted: under half, since slow spells only add time
 CAUTION = 2  # of a time that was longer than predicted, so that erratic candidates must promise more
 ROUNDS, DAMPING = 20, 0.05
 
@@ -127,7 +128,7 @@ def fit(rows: list[Json]) -> Model:
             np.add.at(error, s.problem, s.weight**2 * off)
             np.add.at(weight, s.problem, s.weight**2)
         levels = (1 - LEVEL_WEIGHT**2) * error / weight
-        levels -= np.median(levels)
+        levels -= np.quantile(levels, QUIET_SHARE)
     return model
 
 

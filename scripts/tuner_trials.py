@@ -16,6 +16,7 @@ Json = dict[str, Any]
 
 # Bounds that keep a problem's best run between about 5 microseconds and 10 milliseconds.
 MOST_BYTES = 48e6
+LARGE_SAMPLES = 1.5e6
 LAYER_MULTIPLY_ADDS = (1e6, 5e8)
 FILTER_MULTIPLY_ADDS = (2e3, 5e10)
 TYPE_BYTES = {"f32": 4, "f64": 8, "c64": 8, "c128": 16}
@@ -44,6 +45,9 @@ class Shape:
     mode: str = "zeros"
     layout: str = "channels_first"
 
+    def is_large(self) -> bool:
+        return self.cout == 1 and math.prod(self.size) >= LARGE_SAMPLES
+
     def is_reasonable(self) -> bool:
         outputs = self.batch * self.cout * math.prod(-(-n * self.up // self.stride) for n in self.size)
         inputs = self.batch * self.cin * math.prod(self.size)
@@ -53,7 +57,11 @@ class Shape:
         least, most = FILTER_MULTIPLY_ADDS if is_filter else LAYER_MULTIPLY_ADDS
         fits = all(self.dilation * (k - 1) < n for k, n in zip(self.kernel, self.size, strict=True))
         traffic = (inputs + outputs) * TYPE_BYTES[self.dtype]
-        return fits and least <= work <= most and traffic * min(max(taps, 12), 100) / 12 <= MOST_BYTES
+        return (
+            fits
+            and least <= work <= most
+            and traffic * (1 if self.is_large() else min(max(taps, 12), 100) / 12) <= MOST_BYTES
+        )
 
 
 def spread(rng: random.Random, low: float, high: float) -> int:
@@ -135,6 +143,15 @@ def image(rng: random.Random) -> Shape:
     rank = rng.choice([2, 2, 2, 3])
     size = extents(rng, rank, *{2: (48, 2200), 3: (16, 160)}[rank])
     return Shape(size, [spread(rng, 3, {2: 80, 3: 21}[rank]) | 1] * rank, stride=rng.choice([1] * 9 + [2]))
+
+
+def large_filter(rng: random.Random) -> Shape:
+    """Beyond most last caches."""
+    samples = spread(rng, LARGE_SAMPLES, 5e6)
+    if rng.random() < 0.3:
+        return Shape([samples], [spread(rng, 3, 10000)])
+    width = rng.choice([1920, 2048, spread(rng, 1000, 4000)])
+    return Shape([-(-samples // width), width], [rng.choice([3, 3, 5, 7, 9, 15, 31, 63])] * 2)
 
 
 def weight_gradient(rng: random.Random) -> Shape:
@@ -232,7 +249,7 @@ def stream(rng: random.Random) -> Json:
 CONVOLUTIONS: Sequence[Callable[[random.Random], Shape]] = (
     *(layer, signal, depthwise, layer, image, narrow_layer, weight_gradient, photo, adjoint),
     *(depthwise, sound, grouped_layer, layer, image, narrow_layer, weight_gradient, few_pixels),
-    *(small_depthwise, small_kernel, pointwise, wide_depthwise, layer, sound, photo, weight_gradient),
+    *(small_depthwise, small_kernel, pointwise, wide_depthwise, layer, sound, photo, weight_gradient, large_filter),
 )
 
 

@@ -9,6 +9,7 @@
 
 /* Independent sums that keep the multipliers busy. */
 #define SUMS_IN_FLIGHT 9.
+#define FOLLOWED_ROWS 7.
 
 /* A load at any alignment, over an aligned one. The wider it is, the more often it takes two cache lines. */
 static double straddling_load(void) { return 1 + 1.5 * cvl_this_machine()->vector_bytes / CVL_CACHE_LINE; }
@@ -96,6 +97,17 @@ double cvl_planar_vectors(const cvl_problem *problem, const cvl_planar *planar, 
            (in_row + extra * (double)(planar->column_tiles + (planar->in_place ? 2 : 0)));
 }
 
+/* The processor follows only a few rows at once, in its prefetchers and in its buffers for streaming stores. Those rest
+   during the sums, so staging without prefetches waits for all of x. */
+static void count_crowded_streams(cvl_work *work, const cvl_problem *problem, const cvl_planar *planar) {
+    const int height = planar->rows.height, registers = cvl_this_machine()->vector_registers;
+    const double distant = cvl_distant_share(problem), excess = fmax(height - FOLLOWED_ROWS, 0) / FOLLOWED_ROWS;
+    const bool splits_lines =
+        height && cvl_slide_vectors(height, registers, false) * cvl_this_machine()->vector_bytes % CVL_CACHE_LINE != 0;
+    work->of[CVL_AWAITED_BYTES] *= 1 + distant * (planar->in_place ? 0.4 + 0.2 * excess : 1.5);
+    work->of[CVL_BYPASSED_BYTES] *= 1 + excess + splits_lines;
+}
+
 void cvl_planar_estimate(const cvl_problem *problem, const cvl_planar *planar, int threads, int64_t channel_weights,
                          cvl_estimate *estimate) {
     const cvl_axis *row = &problem->axis[2];
@@ -120,6 +132,8 @@ void cvl_planar_estimate(const cvl_problem *problem, const cvl_planar *planar, i
                      planar->memory == CVL_PREFETCH_AND_BYPASS ? CVL_Y_BYPASSED
                      : planar->prefetches                      ? CVL_ARRAYS_STREAMED
                                                                : CVL_ARRAYS_AWAITED);
+
+    count_crowded_streams(&estimate->run, problem, planar);
 
     double weights = (double)cvl_out_channels(problem) * (double)channel_weights;
     estimate->pack.of[CVL_LOOP_STEPS] = CVL_FILTER_PACK_STEPS * weights;

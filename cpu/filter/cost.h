@@ -39,6 +39,11 @@ void cvl_add_crowding_cost(cvl_estimate *estimate, double loads, int64_t lines, 
 /* For tasks that visit their part of x and y several times. */
 void cvl_add_spilling_cost(cvl_estimate *estimate, const cvl_problem *problem, int64_t tasks, bool prefetches);
 
+/* From 0 to 1, as x and y outgrow the second cache. */
+static inline double cvl_distant_share(const cvl_problem *problem) {
+    return __builtin_fmin(cvl_bytes_of_arrays(problem) / (8 * (double)cvl_this_machine()->l2_bytes), 1);
+}
+
 /* Adds the work of moving this many elements through a buffer, whose rows are dense in the array or not. */
 void cvl_add_copy_cost(cvl_estimate *estimate, const cvl_problem *problem, double elements, double rows, bool dense);
 

@@ -169,10 +169,9 @@ static void estimate_depthwise(const cvl_problem *problem, const cvl_constraints
     estimate->run.of[CVL_CALL_STEPS] += (d.in_place ? 0 : lines) + (d.buffers_sums ? vectors : 0);
     cvl_count_arrays(estimate, problem, d.prefetches ? CVL_ARRAYS_STREAMED : CVL_ARRAYS_AWAITED);
     /* In place it takes a few vectors from each pixel in turn, which the processor's own prefetchers do not follow. */
-    if (d.in_place && !d.prefetches) {
-        const double distant = fmin(cvl_bytes_of_arrays(problem) / (8 * (double)cvl_this_machine()->l2_bytes), 1);
-        estimate->run.of[CVL_AWAITED_BYTES] *= 1 + distant * fmin(log2(pixel_vectors), 3) * (d.long_sweep ? 1 : 0.7);
-    }
+    if (d.in_place)
+        estimate->run.of[CVL_AWAITED_BYTES] *=
+            1 + cvl_distant_share(problem) * fmin(log2(pixel_vectors), 3) * (d.long_sweep ? 1 : 0.8);
 
     double weights = pixel_vectors * (double)d.lanes * (double)taps;
     estimate->pack.of[CVL_LOOP_STEPS] = CVL_FILTER_PACK_STEPS * weights;

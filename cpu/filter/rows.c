@@ -74,7 +74,10 @@ static void estimate_rows(const cvl_problem *problem, const cvl_constraints *con
                                   planar.rows.line_step * problem->axis[1].x_stride *
                                       (int64_t)cvl_element_bytes(problem->type));
     } else {
-        cvl_add_fir_cost(estimate, cvl_planar_vectors(problem, &planar, 1), taps, passes, planar.spacing);
+        const double vectors = cvl_planar_vectors(problem, &planar, 1);
+        cvl_add_fir_cost(estimate, vectors, taps, passes, planar.spacing);
+        /* Each row ends in a tile too narrow to hide the latency. */
+        cvl_add_load_cost(estimate, 2 * (vectors - cvl_planar_vectors(problem, &planar, 0)) * (double)taps, 0);
     }
     cvl_planar_estimate(problem, &planar, choice->threads, taps, estimate);
 }

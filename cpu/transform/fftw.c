@@ -381,7 +381,7 @@ static int64_t count(const cvl_transform *t, int threads, cvl_work *work) {
         work->of[is_complex ? CVL_NARROW_BUTTERFLIES : CVL_PICKS] +=
             halvings * (is_complex ? width : 2 * slowness_of(kind));
         work->of[CVL_LOOP_STEPS] += 2 * points * log2((double)rough);
-        work->of[CVL_CALL_STEPS] += lines * (n > LONGEST_CODELET ? 60 : 2);
+        work->of[CVL_CALL_STEPS] += lines * (cvl_is_real_to_real(kind) ? 200 : n > LONGEST_CODELET ? 60 : 2);
         work->of[CVL_COPIES] += n > LONGEST_CODELET ? halvings / 2 : 0;
         cvl_add_traffic(work, in_rows ? CVL_STREAMED_BYTES : CVL_AWAITED_BYTES, bytes * (in_rows ? 1 : 4), bytes);
         cvl_add_traffic(work, CVL_REREAD_BYTES, bytes * log2((double)n) / 2, bytes / lines * (in_rows ? 1 : 8));
