@@ -80,7 +80,7 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     const double pixels = (double)p->batch * (double)cvl_outputs(p), blocks = (double)l.windows.cut.blocks;
     const double vectors = (double)p->groups * (double)cvl_ceil_div(p->group_out, lanes);
     const double copied = (double)strips->count * vectors * blocks * (double)terms;
-    const cvl_move weight_move = cvl_vector_move(p->w_out_stride == 1, false);
+    const cvl_move weight_move = cvl_vector_move(p->w_out_stride == 1, p->w_out_stride != 1 && p->axis[2].w_stride < 0);
     e->tasks = p->groups * strips->count * l.slices;
     e->packed_bytes = l.borrows ? sizeof(void *) : cvl_bytes((double)panel_count(&l), l.panel_bytes);
     e->workspace_bytes = cvl_bytes(choice->threads, l.worker_bytes);

@@ -115,7 +115,9 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     if (g.slice_outputs == 1) /* its loads of inputs straddle cache lines, and nothing shares them */
         e->run.of[CVL_LOADS] += sums * (double)terms / 2;
     cvl_count_moved_vectors(&e->run, p->type, gathered,
-                            cvl_vector_move(x_in_rows, strided || (!x_in_rows && p->group_in < g.lanes)));
+                            p->axis[2].stride > 2
+                                ? CVL_MOVE_SINGLY
+                                : cvl_vector_move(x_in_rows, strided || (!x_in_rows && p->group_in < g.lanes)));
     const bool y_in_rows = p->axis[2].y_stride == 1;
     if (!g.stores_directly)
         cvl_count_moved_vectors(&e->run, p->type, sums,

@@ -172,6 +172,10 @@ static void estimate_depthwise(const cvl_problem *problem, const cvl_constraints
     if (d.in_place)
         estimate->run.of[CVL_AWAITED_BYTES] *=
             1 + cvl_distant_share(problem) * fmin(log2(pixel_vectors), 3) * (d.long_sweep ? 1 : 0.8);
+    /* Where windows leave pixels out, only prefetches fetch those, and compete with the loads. */
+    const double gaps = fmax((double)problem->axis[2].stride / (double)problem->axis[2].taps, 1);
+    estimate->run.of[CVL_STREAMED_BYTES] *= gaps;
+    estimate->run.of[CVL_AWAITED_BYTES] /= d.in_place ? gaps : 1;
 
     double weights = pixel_vectors * (double)d.lanes * (double)taps;
     estimate->pack.of[CVL_LOOP_STEPS] = CVL_FILTER_PACK_STEPS * weights;

@@ -7,6 +7,8 @@
 #include "cpu/spectral/algorithms.h"
 #include "cpu/spectral/block_search.h"
 
+#include <math.h>
+
 /* Keeps the two planes in different sets of the cache, and is the slack that their loads need. */
 enum { PLANE_GAP_BYTES = 5 * 64 };
 
@@ -63,7 +65,7 @@ static const char *offer_channel_lanes(const cvl_problem *problem, const cvl_con
 
 /* For one point, a real and an imaginary vector, in one direction. The first two count butterflies. */
 static const double LANE_STEPS = 3.8, FUSED_SAVING = 0.5, PRODUCT_LOADS = 3;
-static const double BLOCK_STEPS = 400, ROW_STEPS = 7, LEAF_PASS_STEPS = 30;
+static const double BLOCK_STEPS = 400, ROW_STEPS = 7, LEAF_PASS_STEPS = 30, EDGE_PICKS = 10;
 
 /* 0 while the bytes fill under half of a cache, and 1 from twice its size. */
 static double overflow_of(double bytes, size_t cache_bytes) {
@@ -131,6 +133,12 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
                     l.mixes ? (in * out + in) * bytes : spectra * bytes + cvl_bytes_of_arrays(problem));
     count_moves(&e->run, problem, &l, tasks * points * in, last->x_stride * last->dilation);
     count_moves(&e->run, problem, &l, tasks * points * out, last->y_stride * l.tiling.axis[CVL_AXES - 1].output_step);
+    /* A row that reaches over an edge of x is put together from pieces. */
+    const double length = (double)l.tiling.axis[CVL_AXES - 1].length,
+                 border = (double)(cvl_reach(last, last->out) - last->n);
+    const double edge_rows = border > 0 ? tasks * in * rows * fmin(1, 2 * length / (double)last->n) : 0;
+    e->run.of[CVL_PICKS] +=
+        edge_rows * (last->mode == CONVOLO_MODE_ZEROS ? EDGE_PICKS : 2 * EDGE_PICKS + fmin(border, 64));
     count_arrays(e, problem, &l, transforms * bytes);
     cvl_add_work(&e->pack, &each, spectra);
     e->pack.of[CVL_COPIES] = 8 * spectra * points;
