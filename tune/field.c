@@ -121,8 +121,9 @@ static void predict(cvl_field *field, const cvl_request *request, cvl_candidate 
 
 convolo_status cvl_field_add(cvl_field *field, const cvl_request *request, const cvl_choice *choice) {
     cvl_candidate candidate = {.choice = *choice, .family = field->count, .favour = 1, .error = -1};
-    for (const cvl_candidate *c = field->candidates; c < field->candidates + field->count; c++)
-        candidate.family = c->choice.algorithm == choice->algorithm ? c->family : candidate.family;
+    for (int i = 0; i < field->count; i++)
+        if (field->candidates[i].choice.algorithm == choice->algorithm)
+            candidate.family = field->candidates[i].family;
     predict(field, request, &candidate);
     return append(field, &candidate);
 }
