@@ -11,20 +11,20 @@
 #include <string.h>
 
 #define REVISION 1
-#define LIKE_SWEEPS .priced_as = &cvl_fft_methods[2].algorithm
+#define SWEEPS (&cvl_fft_methods[2].algorithm)
 
 /* Of two that are predicted alike, the first is taken. */
 const cvl_fft_method cvl_fft_methods[CVL_FFT_METHODS] = {
     {{"fftw", REVISION}, &cvl_fftw_provider},
     {{"fftw_repacked", REVISION}, &cvl_fftw_provider, true},
     {{"sweeps", REVISION}, &cvl_sweeps_provider},
-    {{"sweeps_repacked", REVISION, LIKE_SWEEPS}, &cvl_sweeps_provider, true},
-    {{"lanes", REVISION, LIKE_SWEEPS}, &cvl_lanes_provider},
-    {{"lanes_in_rows", REVISION, LIKE_SWEEPS}, &cvl_row_lanes_provider},
-    {{"lanes_narrow", REVISION, LIKE_SWEEPS}, &cvl_narrow_lanes_provider},
-    {{"four_step", REVISION, LIKE_SWEEPS}, &cvl_four_step_provider},
-    {{"bluestein", REVISION, LIKE_SWEEPS}, &cvl_bluestein_provider},
-    {{"rader", REVISION, LIKE_SWEEPS}, &cvl_rader_provider},
+    {{"sweeps_repacked", REVISION, .priced_as = SWEEPS}, &cvl_sweeps_provider, true},
+    {{"lanes", REVISION, .priced_as = SWEEPS}, &cvl_lanes_provider},
+    {{"lanes_in_rows", REVISION, .priced_as = SWEEPS}, &cvl_row_lanes_provider},
+    {{"lanes_narrow", REVISION, .priced_as = SWEEPS}, &cvl_narrow_lanes_provider},
+    {{"four_step", REVISION, .priced_as = SWEEPS}, &cvl_four_step_provider},
+    {{"bluestein", REVISION, .priced_as = SWEEPS}, &cvl_bluestein_provider},
+    {{"rader", REVISION, .priced_as = SWEEPS}, &cvl_rader_provider},
     {{"cufftw", REVISION}, &cvl_cufftw_provider},
     {{"cufftw_repacked", REVISION}, &cvl_cufftw_provider, true},
     {{"cufft", REVISION}, &cvl_cufft_provider},

@@ -13,8 +13,8 @@ typedef struct cvl_stream_problem {
 
 extern const cvl_kind cvl_streams;
 
-/* `options` come from cvl_read_options. */
-convolo_status cvl_stream_choose(const cvl_stream_shape *shape, const void *h, const convolo_options *options,
+/* The options come from cvl_read_options. */
+convolo_status cvl_stream_choose(const cvl_stream_shape *shape, const void *h, const convolo_options *given,
                                  cvl_partitioning *chosen);
 /* Rough nanoseconds for one usual block, with the best partitions; infinite if none fits. */
 double cvl_stream_rough_ns(const cvl_stream_shape *shape, const convolo_options *options);

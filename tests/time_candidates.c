@@ -88,7 +88,7 @@ static void study(json_t *row, const cvl_request *request) {
     if (!given)
         json_object_set_new(row, "listing_seconds", json_real(cvl_now() - start));
     cvl_field field;
-    cvl_turn turns[CVL_MOST_TURNS];
+    cvl_turn turns[CVL_MOST_TURNS] = {0};
     cvl_field_start(&field, request);
     for (size_t i = 0; i < json_array_size(listed) && field.count < CVL_MOST_TURNS; i++) {
         cvl_choice choice;
