@@ -98,18 +98,21 @@ void cvl_field_start(cvl_field *field, const cvl_request *request) {
     request->kind->list_traits(request->problem, field->model.traits);
 }
 
+static convolo_status resize(cvl_field *field, int capacity) {
+    cvl_candidate *candidates = cvl_allocate((size_t)capacity * sizeof *candidates);
+    if (!candidates)
+        return CONVOLO_OUT_OF_MEMORY;
+    if (field->count)
+        memcpy(candidates, field->candidates, (size_t)field->count * sizeof *candidates);
+    cvl_free(field->candidates);
+    field->candidates = candidates;
+    field->capacity = capacity;
+    return CONVOLO_OK;
+}
+
 static convolo_status append(cvl_field *field, const cvl_candidate *candidate) {
-    if (field->count == field->capacity) {
-        int capacity = field->capacity ? 2 * field->capacity : FIRST_CAPACITY;
-        cvl_candidate *candidates = cvl_allocate((size_t)capacity * sizeof *candidates);
-        if (!candidates)
-            return CONVOLO_OUT_OF_MEMORY;
-        if (field->count)
-            memcpy(candidates, field->candidates, (size_t)field->count * sizeof *candidates);
-        cvl_free(field->candidates);
-        field->candidates = candidates;
-        field->capacity = capacity;
-    }
+    if (field->count == field->capacity)
+        CVL_TRY(resize(field, field->capacity ? 2 * field->capacity : FIRST_CAPACITY));
     field->candidates[field->count++] = *candidate;
     return CONVOLO_OK;
 }
@@ -291,6 +294,8 @@ convolo_status cvl_field_create(cvl_field *field, const cvl_request *request, bo
         status = add_backend(&b, request->backends[i]);
     if (status == CONVOLO_OK && cvl_field_favourite(field, cvl_use_of(request)) < 0)
         status = explain_empty_field(field, request);
+    if (status == CONVOLO_OK && for_measuring) /* it is held beside all that the workspace limit allows */
+        status = resize(field, field->count);
     if (status != CONVOLO_OK) {
         cvl_free(field->candidates);
         *field = (cvl_field){0};
