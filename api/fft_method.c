@@ -1,6 +1,7 @@
 /* The list of methods, and what is common to planning and running them. */
 #include "api/fft_method.h"
 
+#include "core/disturbance.h"
 #include "core/memory.h"
 #include "core/status.h"
 #include "cpu/transform/fftw.h"
@@ -71,7 +72,7 @@ cvl_estimate cvl_fft_estimate(const cvl_transform *transform, const cvl_fft_meth
 convolo_status cvl_fft_runner_create(cvl_fft_runner *runner, const cvl_transform *transform,
                                      const convolo_options *options, const cvl_fft_method *method, int threads) {
     const cvl_transform_provider *provider = method->provider;
-    cvl_team team = {threads, options->executor, options->executor_data, .on_trial = true};
+    cvl_team team = cvl_trial_team(options, threads);
     void *plan = NULL;
     *runner = (cvl_fft_runner){0};
     CVL_TRY(method->repacks ? cvl_repacked_plan(provider, transform, &team, &plan)

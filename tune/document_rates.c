@@ -56,7 +56,8 @@ static convolo_status read_calibration(json_t *record, cvl_item *item) {
     const double leeway = cvl_is_this_machine(item->key.machine) ? CVL_RATE_LEEWAY : CVL_RATE_LEEWAY * CVL_RATE_LEEWAY;
     for (int i = 0; i < CVL_RATES; i++)
         CVL_TRY(read_number(rates, cvl_rate_names[i], leeway, &c->rates.of[i]));
-    for (int i = 0; cvl_fitted_name(i) && fit == cvl_fit_digest(); i++) {
+    const bool same_fit = fit == cvl_fit_digest();
+    for (int i = 0; same_fit && cvl_fitted_name(i); i++) {
         double factor = 1;
         CVL_TRY(read_number(slowness, cvl_fitted_name(i), CVL_SLOWNESS_LEEWAY, &factor));
         c->slowness[i] = (float)log(factor);
