@@ -35,7 +35,7 @@ libinternal_la_LIBADD = $(own_fftw)
 lib_LTLIBRARIES = libconvolo.la
 libconvolo_la_SOURCES =
 libconvolo_la_LIBADD = libinternal.la $(kernel_libraries) $(library_dependencies)
-libconvolo_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-regex '^convolo_' $(RESIDENT_LDFLAGS)
+libconvolo_la_LDFLAGS = -version-info 1:0:1 -no-undefined -export-symbols-regex '^convolo_' $(RESIDENT_LDFLAGS)
 
 include_HEADERS = include/convolo.h
 pkgconfigdir = $(libdir)/pkgconfig
