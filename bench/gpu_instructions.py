@@ -21,9 +21,9 @@ import numpy as np
 import workloads
 from workloads import Row
 
-from convolo import _native
-from convolo._geometry import parse
-from convolo._library import declare
+from convolo._binding import native
+from convolo._binding.geometry import parse
+from convolo._binding.library import declare
 
 WARPS, LANES = 24, (0, 13, 31)  # that are followed
 WATCHER = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_uint, ctypes.c_uint, ctypes.c_void_p)
@@ -49,7 +49,7 @@ class DeviceArray:
         driver.cuMemAlloc_v2(ctypes.byref(self.address), ctypes.c_size_t(4 * math.prod(shape)))
         order = [0, *range(2, len(shape)), 1] if channels_last else list(range(len(shape)))
         strides = [math.prod(shape[later] for later in order[order.index(axis) + 1 :]) for axis in range(len(shape))]
-        self.layout = _native.Layout(shape, tuple(strides))
+        self.layout = native.Layout(shape, tuple(strides))
 
     def __del__(self) -> None:
         self.driver.cuMemFree_v2(self.address)
@@ -63,18 +63,18 @@ def prepare(driver: ctypes.CDLL, row: Row, arguments: argparse.Namespace) -> tup
     shapes = (row.batch, row.cin, *row.size), (row.cout, row.cin // row.groups, *row.kernel)
     x, w, y = (
         DeviceArray(driver, shape, last)
-        for shape in (*shapes, _native.output_shape(_native.FORWARD, dtype, *shapes, geometry))
+        for shape in (*shapes, native.output_shape(native.FORWARD, dtype, *shapes, geometry))
     )
-    operation = _native.WEIGHT_GRADIENT if arguments.weight_gradient else _native.FORWARD
-    request = _native.Request(operation, dtype, x.layout, w.layout, y.layout.strides, geometry, options)
+    operation = native.WEIGHT_GRADIENT if arguments.weight_gradient else native.FORWARD
+    request = native.Request(operation, dtype, x.layout, w.layout, y.layout.strides, geometry, options)
     outputs = math.prod(y.layout.shape)
     if arguments.weight_gradient:
-        plan = _native.plans[request]
+        plan = native.plans[request]
         name = declare("plan_algorithm", ctypes.c_char_p, ctypes.c_void_p)(plan).decode()
-        return name, outputs, lambda: _native.run_weight_gradient(plan, x.address, y.address, w.address, None, None)
-    ready = _native.make_function(request, w.address.value, None)
+        return name, outputs, lambda: native.run_weight_gradient(plan, x.address, y.address, w.address, None, None)
+    ready = native.make_function(request, w.address.value, None)
     name = declare("function_algorithm", ctypes.c_char_p, ctypes.c_void_p)(ready).decode()
-    return name, outputs, lambda: _native.run_function(ready, x.address, y.address, None)
+    return name, outputs, lambda: native.run_function(ready, x.address, y.address, None)
 
 
 def main() -> None:

@@ -10,12 +10,12 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from . import fft
-from ._cache import clear_cache
+from ._binding.cache import clear_cache
+from ._binding.library import NotFoundError
+from ._binding.library import declare as _declare
+from ._binding.options import load_tuning, save_tuning
 from ._conv import algorithms, conv, conv_backward, conv_transpose
 from ._function import Function, Port
-from ._library import NotFoundError
-from ._library import declare as _declare
-from ._options import load_tuning, save_tuning
 from ._separable import separable
 from ._stream import Stream
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _native
-from ._arrays import (
+from ._binding import native
+from ._binding.arrays import (
     HOST,
     Space,
     check_storable,
@@ -19,10 +19,20 @@ from ._arrays import (
     result_type,
     space_of,
 )
-from ._geometry import ADD_RESIDUAL, EXACT, SCALED, GradientKeywords, Keywords, parse
-from ._library import NotFoundError, choice, default_threads
-from ._native import FORWARD, INPUT_GRADIENT, OPERATIONS, TRANSPOSED, WEIGHT_GRADIENT, Layout, Request, is_served, plans
-from ._options import context, unnamed_threads
+from ._binding.geometry import ADD_RESIDUAL, EXACT, SCALED, GradientKeywords, Keywords, parse
+from ._binding.library import NotFoundError, choice, default_threads
+from ._binding.native import (
+    FORWARD,
+    INPUT_GRADIENT,
+    OPERATIONS,
+    TRANSPOSED,
+    WEIGHT_GRADIENT,
+    Layout,
+    Request,
+    is_served,
+    plans,
+)
+from ._binding.options import context, unnamed_threads
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -57,14 +67,14 @@ class Operands:
                 types.append(given if type(given) in (int, float, complex) else space.dtype(vectors[name]))
         promoted = computing_type(*types)
         x_shape, w_shape = tuple(self.x.shape), tuple(w.shape)
-        self.geometry, self.options = parse(_native.rank_of(x_shape, w_shape), on_gpu=space.on_gpu, **keywords)
+        self.geometry, self.options = parse(native.rank_of(x_shape, w_shape), on_gpu=space.on_gpu, **keywords)
         if flags := SCALED * (scale is not None) | ADD_RESIDUAL * (residual is not None):
             self.geometry = self.geometry._replace(flags=self.geometry.flags | flags)
         self.dtype = computing_type(promoted, np.dtype(np.float64)) if self.geometry.flags & EXACT else promoted
         self._names_out_dtype = out_dtype is not None
         self.out_dtype = promoted if out_dtype is None else in_native_order(result_type("out_dtype", out_dtype))
         check_storable("out_dtype", self.out_dtype, self.dtype)
-        self.y_shape = _native.output_shape(operation, self.dtype, x_shape, w_shape, self.geometry)
+        self.y_shape = native.output_shape(operation, self.dtype, x_shape, w_shape, self.geometry)
         if self.residual is not None and tuple(self.residual.shape) != self.y_shape:
             raise ValueError(f"residual has shape {tuple(self.residual.shape)}; the result has {self.y_shape}")
         self.w = space.direct(w, self.dtype)
@@ -145,7 +155,7 @@ def _execute(call: Operands, out: Any, remember: Callable[..., None]) -> Any:
         residual = space.staged(residual, y_layout, call.residual_dtype)
     plan = plans[call.request(x_layout, y_layout)]
     extras = context(space.stream(), address_of(space, call.scale), address_of(space, residual))
-    _native.run_plan(
+    native.run_plan(
         plan, space.address(x), space.address(call.w), address_of(space, call.bias), space.address(y), extras
     )
     if y is not target:
@@ -161,7 +171,7 @@ def _run(operation: int, x: Any, w: Any, bias: Any, out: Any, stream: Any, keywo
     key = _shortcut_key(operation, given, keywords) if out is None and stream is None else None
     if found := plans.shortcuts.get(key):
         y = HOST.empty(*found[1:])
-        _native.run_plan(found[0], x.ctypes.data, w.ctypes.data, address_of(HOST, bias), y.ctypes.data, None)
+        native.run_plan(found[0], x.ctypes.data, w.ctypes.data, address_of(HOST, bias), y.ctypes.data, None)
         return HOST.export(y)
 
     def remember(used: tuple[Any, ...], *shortcut: Any) -> None:
@@ -241,8 +251,8 @@ def conv_backward(
         dx, dw = space.empty(dx_layout, call.dtype), space.empty(dw_layout, call.dtype)
         dbias = space.empty(Layout(call.y_shape[1:2], (1,)), call.dtype)
         at, queue = space.address, context(space.stream())
-        _native.run_input_gradient(plans[for_dx], at(dy), at(call.w), at(dx), queue)
-        _native.run_weight_gradient(plans[for_dw], at(x), at(dy), at(dw), at(dbias), queue)
+        native.run_input_gradient(plans[for_dx], at(dy), at(call.w), at(dx), queue)
+        native.run_weight_gradient(plans[for_dw], at(x), at(dy), at(dw), at(dbias), queue)
         return dx, dw, dbias
 
 

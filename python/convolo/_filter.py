@@ -10,14 +10,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
-from ._arrays import ALIGNED_FROM_BYTES, CACHE_LINE, HOST, check_storable, in_native_order
-from ._cache import kernel_cache
+from ._binding import native
+from ._binding.arrays import ALIGNED_FROM_BYTES, CACHE_LINE, HOST, check_storable, in_native_order
+from ._binding.cache import kernel_cache
+from ._binding.geometry import ADD_RESIDUAL, BOX, EXPLICIT, MODES, NO_FACTOR, TAPS, Geometry, fill_value, per_axis
+from ._binding.library import DATA_OFFSET, default_threads, pointer_at
+from ._binding.native import FORWARD, INNER_RANK, MAX_RANK, Handle, Layout, Request, Sizes, plans
+from ._binding.options import Options, context, unnamed_threads
 from ._conv import refuse_self_overlap
-from ._geometry import ADD_RESIDUAL, BOX, EXPLICIT, MODES, NO_FACTOR, TAPS, Geometry, fill_value, per_axis
-from ._library import DATA_OFFSET, default_threads, pointer_at
-from ._native import FORWARD, INNER_RANK, MAX_RANK, Handle, Layout, Request, Sizes, plans
-from ._options import Options, context, unnamed_threads
 
 __all__ = [
     "F64",
@@ -278,7 +278,7 @@ def _run(f: Filter, x: NDArray[Any], w: NDArray[Any], y: NDArray[Any], residual:
     bias = np.full(roles.channels.n, f.bias, f.dtype) if f.bias else None
     bias_address = c_void_p(None if bias is None else bias.ctypes.data)
     extras = context(0, residual=None if residual is None else residual.ctypes.data)
-    _native.run_plan(plan, x.ctypes.data, w.ctypes.data, bias_address, y.ctypes.data, extras)
+    native.run_plan(plan, x.ctypes.data, w.ctypes.data, bias_address, y.ctypes.data, extras)
     allocate = np.empty if y.nbytes < ALIGNED_FROM_BYTES else new_array
     return _Route(plan.address, bias_address, y.shape, allocate, plan, bias)
 
@@ -329,7 +329,7 @@ def apply(f: Filter, x: NDArray[Any], w: NDArray[Any], out: NDArray[Any] | None 
         y: NDArray[Any] = allocate(shape, f.out_dtype) if out is None else out
         source, weights = pointer_at(id(x) + DATA_OFFSET), pointer_at(id(w) + DATA_OFFSET)
         # The library refuses arrays that overlap or are misaligned before it writes anything.
-        if not _native.try_plan(plan, source, weights, bias, pointer_at(id(y) + DATA_OFFSET), None):
+        if not native.try_plan(plan, source, weights, bias, pointer_at(id(y) + DATA_OFFSET), None):
             return y
     if out is None:
         if f.beta:

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from . import _native
-from ._arrays import Space, computing_type, dense_like, may_overlap_itself, space_of
-from ._conv import Operands, address_of, per_channel, refuse_self_overlap
-from ._geometry import ADD_RESIDUAL, Keywords
-from ._library import BFLOAT16, DATA_OFFSET, TYPES, c_path, checked, declare, fail, pointer_at
-from ._native import (
+from ._binding import native
+from ._binding.arrays import Space, computing_type, dense_like, may_overlap_itself, space_of
+from ._binding.geometry import ADD_RESIDUAL, Keywords
+from ._binding.library import BFLOAT16, DATA_OFFSET, TYPES, c_path, checked, declare, fail, pointer_at
+from ._binding.native import (
     ARRAY_RESIDUAL,
     ARRAY_W,
     ARRAY_X,
@@ -29,7 +28,8 @@ from ._native import (
     Sizes,
     try_function,
 )
-from ._options import OptionKeywords, Options, context
+from ._binding.options import OptionKeywords, Options, context
+from ._conv import Operands, address_of, per_channel, refuse_self_overlap
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -103,9 +103,9 @@ class _Recipe(NamedTuple):
 
     def make(self, space: Space) -> Handle:
         w = space.staged(self.w, self.request.w, self.request.dtype)
-        handle = _native.make_function(self.request, space.address(w), address_of(space, self.bias))
+        handle = native.make_function(self.request, space.address(w), address_of(space, self.bias))
         if self.scale is not None:
-            _native.set_scale(handle, space.address(self.scale), None)
+            native.set_scale(handle, space.address(self.scale), None)
         return handle
 
     def widened(self, space: Space) -> _Recipe:
@@ -164,9 +164,9 @@ class Function:
         problem = _problem(handle)
         self._handle, self._options, self._on_gpu = handle, options, options.on_gpu
         self._reads_output = _reads_output(problem)
-        self._dtype, self._w = _native.dtype_of(problem), _native.layout_of(problem, ARRAY_W)
+        self._dtype, self._w = native.dtype_of(problem), native.layout_of(problem, ARRAY_W)
         self._x, self._y, residual = (
-            _Array(name, _native.layout_of(problem, array), _native.stored_dtype(problem, array))
+            _Array(name, native.layout_of(problem, array), native.stored_dtype(problem, array))
             for name, array in (("x", ARRAY_X), ("y", ARRAY_Y), ("residual", ARRAY_RESIDUAL))
         )
         if _operation(problem) == INPUT_GRADIENT:  # from a file that a C program saved
@@ -192,13 +192,13 @@ class Function:
             raise ValueError(f"x has shape {tuple(x.shape)}; it must have the axes and the channels of {own}")
         _check_type(space, "x", x, self._dtype if self._recipe else self._x.dtype)
         x_layout, function = _plannable(space, x, self._x.dtype), type(self).__new__(type(self))
-        with space.device(), _native.resized(_problem(self._handle), x_layout.shape) as problem:
-            y_layout = dense_like(x_layout, _native.layout_of(problem, ARRAY_Y).shape)
+        with space.device(), native.resized(_problem(self._handle), x_layout.shape) as problem:
+            y_layout = dense_like(x_layout, native.layout_of(problem, ARRAY_Y).shape)
             if out is not None:
                 space.check_output(out := space.adopt_writable(out), y_layout.shape, self._y.dtype)
                 y_layout = _plannable(space, out, self._y.dtype)
-            _native.set_layouts(problem, x_layout, y_layout.strides)
-            function._adopt(_native.reshape_function(self._handle, problem, self._options), self._options)
+            native.set_layouts(problem, x_layout, y_layout.strides)
+            function._adopt(native.reshape_function(self._handle, problem, self._options), self._options)
             if residual is not None:
                 function._staged_residual(space, residual)
         function._residual = residual
@@ -260,7 +260,7 @@ class Function:
             if (y := space.staged(target, self._y.layout, self._y.dtype)) is not target:
                 refuse_self_overlap(space, target)
         extras = context(space.stream(), residual=address_of(space, residual))
-        _native.run_function(handle, space.address(x), space.address(y), extras)
+        native.run_function(handle, space.address(x), space.address(y), extras)
         if y is not target:
             space.copy(target, y)
         elif not self._on_gpu and residual is None and handle is self._handle:
@@ -289,8 +289,8 @@ class Function:
             w = _Array("w", self._w, self._dtype).staged(space, "w", space.adopt("w", w))
             bias, scale = self._per_channel(space, "bias", bias), self._per_channel(space, "scale", scale)
             if scale is not None:
-                _native.set_scale(self._handle, space.address(scale), context(space.stream()))
-            _native.set_weights(self._handle, space.address(w), address_of(space, bias), context(space.stream()))
+                native.set_scale(self._handle, space.address(scale), context(space.stream()))
+            native.set_weights(self._handle, space.address(w), address_of(space, bias), context(space.stream()))
             if self._recipe:
                 recipe = _Recipe(self._recipe.request, w, bias, self._recipe.scale if scale is None else scale)
                 self._recipe, self._wide = recipe.widened(space) if space.allocates else None, None
@@ -310,7 +310,7 @@ class Function:
     @classmethod
     def _loaded(cls, options: Options, loader: Any, *source: Any) -> Function:
         function = cls.__new__(cls)
-        function._adopt(_native.own_function(options.create(loader, *source)), options)
+        function._adopt(native.own_function(options.create(loader, *source)), options)
         return function
 
     @classmethod
@@ -347,7 +347,7 @@ class Function:
 
     @property
     def workspace_bytes(self) -> int:
-        return int(_native.function_workspace_bytes(self._handle))
+        return int(native.function_workspace_bytes(self._handle))
 
     @property
     def packed_bytes(self) -> int:

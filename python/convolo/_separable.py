@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import HOST, check_axes, check_storable, computing_type, in_native_order, result_type
+from ._binding.arrays import HOST, check_axes, check_storable, computing_type, in_native_order, result_type
+from ._binding.geometry import EXACT, MODES, Geometry, Keywords, parse
+from ._binding.native import MAX_RANK, Sizes
 from ._filter import Filter, apply, factorize, new_array, prepare_and_run, result_shape
-from ._geometry import EXACT, MODES, Geometry, Keywords, parse
-from ._native import MAX_RANK, Sizes
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._arrays import HOST, computing_type
-from ._library import TYPES, checked, declare, integer
-from ._native import Handle, Sizes
-from ._options import OptionKeywords, Options
+from ._binding.arrays import HOST, computing_type
+from ._binding.library import TYPES, checked, declare, integer
+from ._binding.native import Handle, Sizes
+from ._binding.options import OptionKeywords, Options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -17,9 +17,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import fft
-from ._arrays import HOST
+from ._binding.arrays import HOST
+from ._binding.geometry import FLIP, SKIP_NAN
 from ._filter import Filter, apply, kernel_cache
-from ._geometry import FLIP, SKIP_NAN
 
 __all__ = ["convolve", "convolve_fft"]
 

@@ -14,11 +14,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _match
-from ._arrays import HOST, in_native_order
+from ._binding import matching
+from ._binding.arrays import HOST, in_native_order
+from ._binding.library import integer
+from ._binding.options import Options
 from ._filter import Filter, apply, factorize, kernel_cache, result_shape
-from ._library import integer
-from ._options import Options
 
 CV_8U, CV_8S, CV_16U, CV_16S, CV_32S, CV_32F, CV_64F, CV_16F = range(8)
 CV_8UC1, CV_8SC1, CV_16UC1, CV_16SC1, CV_32SC1, CV_32FC1, CV_64FC1 = range(7)
@@ -373,7 +373,7 @@ def matchTemplate(
         mask = mask if mask.dtype.kind == "f" else mask != 0
     elif image.shape[0] <= templ.shape[0] and image.shape[1] <= templ.shape[1] and image.size < templ.size:
         image, templ = templ, image
-    match = _match.prepare(method, image, templ, mask)
+    match = matching.prepare(method, image, templ, mask)
     out = _destination("result", result, match.shape, _F32)
-    scores = _match.run(match, image, templ, mask, out)
+    scores = matching.run(match, image, templ, mask, out)
     return scores if out is None or result is None else result

@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _conv, _separable, ndimage
-from ._arrays import HOST
+from ._binding.arrays import HOST
+from ._binding.geometry import MODES, Geometry, Keywords, per_axis
+from ._binding.native import FORWARD
+from ._binding.options import Options, thread_limit
+from ._dropins.steps import Deferred, Step
 from ._filter import Filter, apply, new_array, result_shape
-from ._geometry import MODES, Geometry, Keywords, per_axis
-from ._native import FORWARD
-from ._options import Options, thread_limit
-from ._steps import Deferred, Step
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

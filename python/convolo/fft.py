@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._library import integer
-from ._options import OptionKeywords
-from ._transform import BACKWARD, C2R, DCT1, DST1, FORWARD, R2C, Integers, Transform, run
+from ._binding.library import integer
+from ._binding.options import OptionKeywords
+from ._binding.transform import BACKWARD, C2R, DCT1, DST1, FORWARD, R2C, Integers, Transform, run
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _ndimage_steps as steps
-from ._arrays import HOST, computing_type
-from ._cache import kernel_cache
+from ._dropins import ndimage_steps as steps
+from ._binding.arrays import HOST, computing_type
+from ._binding.cache import kernel_cache
+from ._dropins.ndimage_steps import ArgumentError
+from ._dropins.steps import Call, Deferred, Step
+from ._dropins.tiles import TINY_ELEMENTS, fits_a_tile
 from ._filter import new_array
-from ._ndimage_steps import ArgumentError
-from ._steps import Call, Deferred, Step
-from ._tiles import TINY_ELEMENTS, fits_a_tile
 
 __all__ = [
     "convolve",

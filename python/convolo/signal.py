@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import HOST, check_axes, computing_type
-from ._cache import kernel_cache
+from ._binding.arrays import HOST, check_axes, computing_type
+from ._binding.cache import kernel_cache
+from ._binding.geometry import CONJUGATE, EXACT, FLIP, fill_value
+from ._binding.library import choice
+from ._binding.native import Sizes
+from ._binding.options import Options
+from ._dropins.resample import resample_poly, upfirdn
+from ._dropins.survey import ceiling, is_finite, is_whole
 from ._filter import F64, Filter, apply
-from ._geometry import CONJUGATE, EXACT, FLIP, fill_value
-from ._library import choice
-from ._native import Sizes
-from ._options import Options
-from ._resample import resample_poly, upfirdn
-from ._survey import ceiling, is_finite, is_whole
 
 __all__ = [
     "convolve",

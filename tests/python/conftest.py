@@ -4,7 +4,7 @@ import collections
 
 import pytest
 
-from convolo import _native
+from convolo._binding import native
 
 
 @pytest.fixture
@@ -13,8 +13,8 @@ def packings(monkeypatch):
     counts = collections.Counter()
 
     def count(name, label):
-        original = getattr(_native, name)
-        monkeypatch.setattr(_native, name, lambda *arguments: counts.update([label]) or original(*arguments))
+        original = getattr(native, name)
+        monkeypatch.setattr(native, name, lambda *arguments: counts.update([label]) or original(*arguments))
 
     count("make_function", "made")
     count("reshape_function", "reshaped")

@@ -9,7 +9,7 @@ import pytest
 from support import DTYPES, LAYOUTS, NUMPY_MODES, assert_close, channels_last, draw, random_problem, reference
 
 import convolo
-from convolo import _native
+from convolo._binding import native
 
 X5 = np.arange(1.0, 6).reshape(1, 1, 5)
 TWO_TAPS = np.array([[[1.0, 10]]])
@@ -207,10 +207,10 @@ def test_plans_are_reused_and_bounded():
     convolo.clear_cache()
     for scale in 1, 2:
         assert_close(convolo.conv(X5, scale * TWO_TAPS), scale * reference(X5, TWO_TAPS))
-    assert len(_native.plans) == 1
-    for n in range(2, _native.CACHED_PLANS + 20):
+    assert len(native.plans) == 1
+    for n in range(2, native.CACHED_PLANS + 20):
         convolo.conv(np.ones((1, 1, n)), TWO_TAPS)
-    assert len(_native.plans) == _native.CACHED_PLANS
+    assert len(native.plans) == native.CACHED_PLANS
 
 
 @pytest.mark.parametrize("types", [("f4", "f4", "f4"), ("u1", "f4", "f4"), ("f8", "f4", "f8"), ("f4", "f4", "f8")])

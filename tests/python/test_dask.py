@@ -107,6 +107,6 @@ def test_two_worker_processes_share_the_work():
         for mode in NUMPY_MODES:
             y = convolo.dask.conv(da.from_array(x, (1, 2, 30, 27)), w, padding="same", mode=mode)
             assert_close(y.compute(), convolo.conv(x, w, padding="same", mode=mode), mode)
-        plans_by_process = dict(client.run(lambda: (os.getpid(), len(convolo._native.plans))).values())
+        plans_by_process = dict(client.run(lambda: (os.getpid(), len(convolo._binding.native.plans))).values())
     assert len(plans_by_process.keys() - {os.getpid()}) == 2
     assert all(plans_by_process.values())

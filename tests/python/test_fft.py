@@ -118,7 +118,7 @@ def test_lengths_that_do_not_repeat_leave_few_plans():
     convolo.clear_cache()
     for n in range(700, 730):
         convolo.fft.fft(np.ones(n, complex))
-    assert len(convolo._transform._plans) + len(convolo._transform._newest_plans) <= 4
+    assert len(convolo._binding.transform._plans) + len(convolo._binding.transform._newest_plans) <= 4
 
 
 def test_fast_lengths_are_scipys():

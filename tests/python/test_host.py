@@ -10,17 +10,17 @@ import pytest
 from support import assert_close, draw, reference
 
 import convolo
-from convolo import _arrays, _library, _native
+from convolo._binding import arrays, library, native
 
 RNG = np.random.default_rng(15)
 X, W = draw(RNG, (2, 16, 64, 64)), draw(RNG, (16, 16, 3, 3))
-plan_threads = _library.declare("plan_threads", ctypes.c_int, ctypes.c_void_p)
+plan_threads = library.declare("plan_threads", ctypes.c_int, ctypes.c_void_p)
 
 
 @pytest.fixture
 def threads_used(monkeypatch):
     """The thread counts of the plans that run."""
-    if _library.library.convolo_default_threads() < 2:
+    if library.library.convolo_default_threads() < 2:
         pytest.skip("there is only one core")
     counts = []
 
@@ -28,7 +28,7 @@ def threads_used(monkeypatch):
         return lambda plan, *rest: counts.append(plan_threads(plan)) or run(plan, *rest)
 
     for name in "run_plan", "try_plan":
-        monkeypatch.setattr(_native, name, counting(getattr(_native, name)))
+        monkeypatch.setattr(native, name, counting(getattr(native, name)))
     convolo.clear_cache()
     return counts
 
@@ -122,11 +122,11 @@ def test_a_dlpack_array_on_the_gpu_is_described_and_told_the_stream():
     x = X.astype(np.complex64)[:, 1:, ::2].transpose(0, 1, 3, 2)
     array = Foreign(x, device=2)
     for stream, told in (None, 1), (77, 77):
-        space = _arrays.space_of(array, stream)
+        space = arrays.space_of(array, stream)
         adopted = space.adopt("x", array)
         assert space.on_gpu and array.streams[-1] == told
         assert (space.address(adopted), space.dtype(adopted)) == (x.ctypes.data, x.dtype)
-        assert space.layout(adopted) == _arrays.HOST.layout(x)
+        assert space.layout(adopted) == arrays.HOST.layout(x)
     with pytest.raises(ValueError, match="w is on the GPU"):
         convolo.conv(X, array)
 
@@ -146,7 +146,7 @@ def test_the_bound_on_cached_plans_counts_their_tables(call, monkeypatch):
     if not hasattr(libc := ctypes.CDLL(None), "mallinfo2"):
         pytest.skip("the C library does not say what is allocated")
     libc.mallinfo2.restype, bound = Heap, 64 << 20
-    for cache in _native.plans, convolo._transform._plans:
+    for cache in native.plans, convolo._binding.transform._plans:
         monkeypatch.setattr(cache, "_max_bytes", bound)
     for n in range(100_003, 130_000, 1000):
         call(np.ones(n))

@@ -258,8 +258,8 @@ def test_large_kernels_give_scipys_values(dtype, is_noise):
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("mode", ["mirror", "wrap", "constant", ("wrap", "nearest", "reflect")])
 def test_tiles_and_aliased_outputs_change_nothing(mode, monkeypatch):
-    monkeypatch.setattr("convolo._tiles.TILE_ELEMENTS", 500)
-    monkeypatch.setattr("convolo._tiles.SHORTEST_ROW", 1)
+    monkeypatch.setattr("convolo._dropins.tiles.TILE_ELEMENTS", 500)
+    monkeypatch.setattr("convolo._dropins.tiles.SHORTEST_ROW", 1)
     rng = np.random.default_rng(9)
     calls = [("gaussian_filter", 0.5), ("gaussian_gradient_magnitude", 0.4), ("laplace",), ("uniform_filter", 4)]
     calls += [("sobel",)] + [("convolve", draw(rng, (2, 3, 4)))] * isinstance(mode, str)

@@ -27,7 +27,7 @@ def device(request):
 def test_tf32_follows_pytorchs_switch():
     for allowed in False, True:
         with torch.backends.cudnn.flags(allow_tf32=allowed):
-            assert convolo.torch._kernels.allows_tf32() is allowed
+            assert convolo.torch._ops.kernels.allows_tf32() is allowed
 
 
 def close(got, want, note=""):

@@ -309,6 +309,8 @@ def test_options_are_checked_and_reach_the_library():
 def test_the_entry_point_needs_no_import(tmp_path):
     (info := tmp_path / "convolo-0.dist-info").mkdir()
     (info / "METADATA").write_text("Name: convolo\nVersion: 0\n")
-    (info / "entry_points.txt").write_text("[torch_dynamo_backends]\nconvolo = convolo.torch._backend:compile_graph\n")
+    (info / "entry_points.txt").write_text(
+        "[torch_dynamo_backends]\nconvolo = convolo.torch._compiler.backend:compile_graph\n"
+    )
     script = "import sys, torch._dynamo as dynamo; sys.path += sys.argv[1:]; print(dynamo.lookup_backend('convolo'))"
     assert b"compile_graph" in subprocess.check_output([sys.executable, "-c", script, tmp_path])

@@ -12,10 +12,11 @@ from torch import nn
 from torch.nn.utils import parametrize
 from torch.overrides import TorchFunctionMode
 
-from .._options import OptionKeywords, Options
-from ._convolve import convolve
-from ._form import form_of, options_text
+from convolo._binding.options import OptionKeywords, Options
+
 from ._layers import REPLACEMENTS, Layer, is_for_another_runtime
+from ._ops.convolve import convolve
+from ._ops.form import form_of, options_text
 from ._stock import is_servable, readers
 
 if TYPE_CHECKING:

@@ -9,10 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._geometry import MODES, PADDINGS
-from .._options import OptionKeywords
-from ._convolve import convolve
-from ._form import ConvolutionError, check_name, form_of, options_text
+from convolo._binding.geometry import MODES, PADDINGS
+from convolo._binding.options import OptionKeywords
+
+from ._ops.convolve import convolve
+from ._ops.form import ConvolutionError, check_name, form_of, options_text
 
 _Sizes = int | Sequence[int]
 _DEVICES = "cpu", "cuda", "meta"

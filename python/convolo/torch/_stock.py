@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ._form import SUMS
+from ._ops.form import SUMS
 
 
 class Call(NamedTuple):

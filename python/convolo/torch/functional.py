@@ -7,8 +7,8 @@ from typing import Any
 
 from torch import Tensor
 
-from ._convolve import convolve
-from ._form import form_of
+from ._ops.convolve import convolve
+from ._ops.form import form_of
 
 __all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
 

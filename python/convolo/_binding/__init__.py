@@ -1,0 +1,1 @@
+"""The ctypes binding: it loads libconvolo, describes arrays and problems to it, and caches its plans."""

@@ -1,0 +1,1 @@
+"""What `convolo.ndimage`, `convolo.signal` and `convolo.dask` need to give SciPy's results."""

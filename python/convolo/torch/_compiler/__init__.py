@@ -1,0 +1,1 @@
+"""The back end "convolo" of torch.compile. `backend` is the way in."""
