@@ -24,7 +24,6 @@ from ._binding.native import (
     TRANSPOSED,
     Handle,
     Layout,
-    Request,
     Sizes,
     try_function,
 )
@@ -93,27 +92,6 @@ class _Array(NamedTuple):
         return Port(self.name, direction, self.dtype, shape, tuple(stride * self.dtype.itemsize for stride in strides))
 
 
-class _Recipe(NamedTuple):
-    """What a function is made from."""
-
-    request: Request
-    w: Any
-    bias: Any
-    scale: Any
-
-    def make(self, space: Space) -> Handle:
-        w = space.staged(self.w, self.request.w, self.request.dtype)
-        handle = native.make_function(self.request, space.address(w), address_of(space, self.bias))
-        if self.scale is not None:
-            native.set_scale(handle, space.address(self.scale), None)
-        return handle
-
-    def widened(self, space: Space) -> _Recipe:
-        """For an x of the sums' type, with its own copies of the arrays."""
-        request = self.request._replace(stored=(self.request.dtype, *self.request.stored[1:]))
-        return _Recipe(request, *(None if array is None else space.duplicate(array) for array in self[1:]))
-
-
 class Function:
     """`conv` for inputs of one shape, planned once and with its own packed copy of the weights.
 
@@ -123,7 +101,6 @@ class Function:
     """
 
     _residual: Any
-    _recipe: _Recipe | None
 
     def __init__(
         self,
@@ -145,20 +122,21 @@ class Function:
             # Weights that overlap themselves are spread out, so that any new ones can take their place.
             call.w = space.staged(call.w, _plannable(space, call.w, call.dtype), call.dtype)
             space.synchronize()
-            recipe = call.plan_with(lambda: self._plan(call, out))
-            if call.x_dtype != call.dtype and space.allocates:
-                self._recipe = recipe.widened(space)
+            call.plan_with(lambda: self._plan(call, out))
         self._residual = keywords.get("residual")
 
-    def _plan(self, call: Operands, out: Any) -> _Recipe:
-        x_layout = _plannable(call.space, call.x, call.x_dtype)
+    def _plan(self, call: Operands, out: Any) -> None:
+        space = call.space
+        x_layout = _plannable(space, call.x, call.x_dtype)
         if out is None:
             y_layout = dense_like(x_layout, call.y_shape)
         else:
-            y_layout = call.output_layout(x_layout, _plannable(call.space, out, call.out_dtype))
-        recipe = _Recipe(call.request(x_layout, y_layout), call.w, call.bias, call.scale)
-        self._adopt(recipe.make(call.space), call.options)
-        return recipe
+            y_layout = call.output_layout(x_layout, _plannable(space, out, call.out_dtype))
+        request = call.request(x_layout, y_layout)
+        handle = native.make_function(request, space.address(call.w), address_of(space, call.bias))
+        if call.scale is not None:
+            native.set_scale(handle, space.address(call.scale), None)
+        self._adopt(handle, call.options)
 
     def _adopt(self, handle: Handle, options: Options) -> None:
         problem = _problem(handle)
@@ -173,8 +151,7 @@ class Function:
             self._x, self._y = self._y._replace(name="dy"), self._x._replace(name="dx")
         self._added = residual if _flags(problem) & ADD_RESIDUAL else None
         self._residual = None
-        # A function that reads a narrow x makes a second one, if it ever gets an x that only its sums' type holds.
-        self._recipe = None
+        # A function planned for a narrow x, such as bytes, takes floats too: through this twin, made on first need.
         self._wide: Handle | None = None
         # The types, shapes and strides of the last NumPy arrays that needed no conversion.
         self._known: tuple[Any, ...] | None = None
@@ -190,7 +167,7 @@ class Function:
         x, own = space.adopt_stored("x", x), self._x.layout.shape
         if len(x.shape) != len(own) or x.shape[1] != own[1]:
             raise ValueError(f"x has shape {tuple(x.shape)}; it must have the axes and the channels of {own}")
-        _check_type(space, "x", x, self._dtype if self._recipe else self._x.dtype)
+        _check_type(space, "x", x, self._dtype if space.allocates else self._x.dtype)
         x_layout, function = _plannable(space, x, self._x.dtype), type(self).__new__(type(self))
         with space.device(), native.resized(_problem(self._handle), x_layout.shape) as problem:
             y_layout = dense_like(x_layout, native.layout_of(problem, ARRAY_Y).shape)
@@ -202,9 +179,6 @@ class Function:
             if residual is not None:
                 function._staged_residual(space, residual)
         function._residual = residual
-        if self._recipe:
-            request = self._recipe.request._replace(x=x_layout, y_strides=y_layout.strides)
-            function._recipe = self._recipe._replace(request=request)
         return function
 
     def __call__(self, x: Any, out: Any = None, stream: Any = None, residual: Any = None) -> Any:
@@ -240,14 +214,18 @@ class Function:
             raise ValueError("the function adds a residual, so a call needs `residual`")
         return self._added and self._added.staged(space, "residual", space.adopt_stored("residual", residual))
 
+    def _widened(self, array: int) -> Handle:
+        with native.widened(_problem(self._handle), array) as problem:
+            return native.reshape_function(self._handle, problem, self._options)
+
     def _convert_and_run(self, space: Space, x: Any, out: Any, residual: Any) -> Any:
         x, handle, port = space.adopt_stored("x", x), self._handle, self._x
-        if self._recipe and space.allocates and not _fits(space.dtype(x), port.dtype):
+        if space.allocates and not _fits(space.dtype(x), port.dtype):
             port = port._replace(dtype=self._dtype)
             _check_type(space, "x", x, port.dtype)
             if self._wide is None:
                 space.synchronize()
-                self._wide = self._recipe.make(space)
+                self._wide = self._widened(ARRAY_X if port.name == "x" else ARRAY_Y)
             handle = self._wide
         x, residual = port.staged(space, "x", x), self._staged_residual(space, residual)
         if out is None:
@@ -291,9 +269,7 @@ class Function:
             if scale is not None:
                 native.set_scale(self._handle, space.address(scale), context(space.stream()))
             native.set_weights(self._handle, space.address(w), address_of(space, bias), context(space.stream()))
-            if self._recipe:
-                recipe = _Recipe(self._recipe.request, w, bias, self._recipe.scale if scale is None else scale)
-                self._recipe, self._wide = recipe.widened(space) if space.allocates else None, None
+            self._wide = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the problem, the weights and the tuning choice, atomically."""
@@ -328,7 +304,8 @@ class Function:
         return cls._loaded(Options.parse(on_gpu=on_gpu, **options), loader, data, len(data))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = {"_residual": self._residual, "_recipe": self._recipe}
+        """Stored pickles name this class by its module, which therefore must not move."""
+        state = {"_residual": self._residual}
         return functools.partial(type(self).from_bytes, on_gpu=self._on_gpu), (self.to_bytes(),), state
 
     @property

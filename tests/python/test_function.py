@@ -3,6 +3,7 @@
 import concurrent.futures
 import copy
 import pickle
+import pickletools
 
 import numpy as np
 import pytest
@@ -56,6 +57,14 @@ def test_narrower_types_are_converted_and_wider_ones_refused(function):
     assert_close(function(pixels), reference(pixels, W, BIAS, **GEOMETRY))
     with pytest.raises(ValueError, match="float64"):
         function(X.astype("f8"))
+
+
+def test_a_pickle_names_only_what_later_releases_keep():
+    """A pickle is a stored file, so it must hold no private class that could move or gain a field."""
+    for pickled in convolo.Function(X.astype("u1"), W), convolo.Stream(W[0, 0, 0]):
+        names = {name for op, name, _ in pickletools.genops(pickle.dumps(pickled, 2)) if op.name == "GLOBAL"}
+        own = {name for name in names if name.startswith("convolo")}
+        assert own in ({"convolo._function Function"}, {"convolo._stream Stream"})
 
 
 def test_bad_arrays_are_refused(function):

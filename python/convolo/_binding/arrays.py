@@ -173,12 +173,6 @@ class Space(ABC):
         self.copy(copy, array)
         return copy
 
-    def duplicate(self, array: Any) -> Any:
-        shape = tuple(array.shape)
-        copy = self.empty(Layout(shape, dense_strides(shape)), self.dtype(array))
-        self.copy(copy, array)
-        return copy
-
     def direct(self, array: Any, dtype: np.dtype[Any]) -> Any:
         """The array itself if the library can address it, else a dense copy."""
         if self.is_direct(array, dtype):

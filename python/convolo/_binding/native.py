@@ -168,17 +168,31 @@ def output_shape(operation: int, dtype: np.dtype[Any], x_shape: Sizes, w_shape: 
 
 
 @contextlib.contextmanager
-def resized(model: c_void_p, x_shape: Sizes) -> Iterator[c_void_p]:
-    """A dense copy of a problem, for another batch and other lengths."""
+def _copied(model: c_void_p) -> Iterator[c_void_p]:
     problem = c_void_p()
     _copy_problem(byref(problem), model)
     try:
+        yield problem
+    finally:
+        _destroy_problem(problem)
+
+
+@contextlib.contextmanager
+def resized(model: c_void_p, x_shape: Sizes) -> Iterator[c_void_p]:
+    """A dense copy of a problem, for another batch and other lengths."""
+    with _copied(model) as problem:
         _set_layout(problem, 0)
         _set_batch(problem, x_shape[0])
         _set_size(problem, len(x_shape) - 2, int64s(x_shape[2:]))
         yield problem
-    finally:
-        _destroy_problem(problem)
+
+
+@contextlib.contextmanager
+def widened(model: c_void_p, array: int) -> Iterator[c_void_p]:
+    """A copy of a problem in which one array is stored in the type of the sums."""
+    with _copied(model) as problem:
+        _set_storage(problem, array, 0)
+        yield problem
 
 
 def set_layouts(problem: c_void_p, x: Layout, y_strides: Sizes) -> None:
