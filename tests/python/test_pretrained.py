@@ -16,8 +16,6 @@ pytestmark = pytest.mark.skipif(
     not os.environ.get("CONVOLO_TEST_MODELS"), reason="set CONVOLO_TEST_MODELS=1 to download the pretrained models"
 )
 
-large = pytest.mark.skipif(os.environ.get("CONVOLO_TEST_MODELS") != "all", reason="it needs CONVOLO_TEST_MODELS=all")
-
 
 def draw(*shape):
     return torch.rand(shape, generator=torch.Generator().manual_seed(0)) * 2 - 1
@@ -53,12 +51,11 @@ def test_whispers_encoder_converted():
     assert_agrees(model, convolo.torch.convert, draw(1, 80, 3000))
 
 
-@pytest.mark.parametrize("depth", [18, pytest.param(50, marks=large)])
+@pytest.mark.parametrize("depth", [18, 50])
 def test_resnets_compiled(depth):
     assert_agrees(resnet(depth), compiled, draw(1, 3, 224, 224))
 
 
-@large
 def test_wav2vec2_compiled():
     model = pytest.importorskip("transformers").Wav2Vec2Model.from_pretrained("facebook/wav2vec2-base-960h")
     assert_agrees(model, compiled, draw(1, 8000))
