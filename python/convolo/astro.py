@@ -27,8 +27,10 @@ _Array: TypeAlias = NDArray[Any]
 
 _F64: np.dtype[Any] = np.dtype(np.float64)
 _MODES = {None: "zeros", "fill": "zeros", "wrap": "circular", "extend": "replicate"}
-# astropy's limits: on the sum of a kernel that is normalised, on the weight that counts as none, and on a padded array.
-_LEAST_SUM, _LEAST_WEIGHT, _HUGE_BYTES = 0.01, 10 * sys.float_info.epsilon, 10**9
+# These limits are astropy's.
+_LEAST_SUM = 0.01  # a kernel with a smaller sum cannot be normalised
+_LEAST_WEIGHT = 10 * sys.float_info.epsilon  # a window with less valid weight counts as empty
+_HUGE_BYTES = 10**9  # a larger padded array needs `allow_huge`
 
 
 def _astropys(module: str, name: str) -> Any:

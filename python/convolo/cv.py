@@ -45,10 +45,10 @@ _F32, _F64 = _DEPTHS[CV_32F], _DEPTHS[CV_64F]
 _MODES = "zeros", "replicate", "symmetric", "circular", "reflect"
 # The Gaussians that OpenCV takes where sigma is not given, in 256ths from the edge to the centre.
 _FIXED_GAUSSIANS = {1: [256], 3: [64, 128], 5: [16, 64, 96], 7: [8, 28, 56, 72], 9: [4, 13, 30, 51, 60]}
-# Up to this bound on a result, any algorithm's round-off in float32 stays under half a count; and up to the second, a
-# direct sum of whole numbers has none.
-_FLOAT32_COUNTS, _FLOAT32_WHOLE_COUNTS = 2**19, 2**24
-# Up to this many taps, a kernel's bytes are a cache's key, and a direct sum is as fast as any.
+# Integer results that cannot exceed these bounds may be summed in float32.
+_FLOAT32_COUNTS = 2**19  # any algorithm's round-off stays under half a count
+_FLOAT32_WHOLE_COUNTS = 2**24  # a direct sum of whole numbers is exact
+# A kernel of up to this many taps is cached under its own bytes, and a direct sum is as fast as any.
 _FEW_TAPS = 49
 
 
@@ -200,7 +200,7 @@ def filter2D(
     if w.size <= _FEW_TAPS:
         f, w = _small_dense(src.dtype, ddepth, w.tobytes(), w.dtype, w.shape, _hashable(anchor), delta, borderType)
     else:
-        # A power of two, so that new weights seldom make a new key.
+        # The gain is rounded up to a power of two, so that similar kernels share one cached filter.
         gain = 2.0 ** math.frexp(_gain(w))[1] if src.dtype.kind != "f" else math.inf
         f = _filter(src.dtype, ddepth, w.shape, gain, False, _hashable(anchor), delta, borderType)
     return _filtered(src, f, w, dst)

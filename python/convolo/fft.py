@@ -38,7 +38,8 @@ _NORM = '`norm` is "backward" (the inverse is scaled), "ortho" or "forward".'
 
 def _named(function: _Function, name: str, what: str, where: str) -> _Function:
     function.__name__ = function.__qualname__ = name
-    # Without a module, pickle looks for one that holds it. So a wrapper that is put into `scipy.fft` pickles too.
+    # With no module named, pickle searches for one that holds the function. It then also finds a wrapper that has
+    # copied these attributes and was put into `scipy.fft`.
     function.__module__ = None  # type: ignore[assignment]
     function.__doc__ = f"{what} {where}.\n\n{_NORM} See `scipy.fft.{name}`."
     return function

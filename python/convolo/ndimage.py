@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._dropins import ndimage_steps as steps
 from ._binding.arrays import HOST, computing_type
 from ._binding.cache import kernel_cache
+from ._dropins import ndimage_steps as steps
 from ._dropins.ndimage_steps import ArgumentError
 from ._dropins.steps import Call, Deferred, Step
 from ._dropins.tiles import TINY_ELEMENTS, fits_a_tile
@@ -37,7 +37,7 @@ _Integers: TypeAlias = int | Sequence[int]
 _Reals: TypeAlias = float | Sequence[float]
 _Modes: TypeAlias = str | Sequence[str]
 
-_SMALL_WEIGHTS = 1024  # up to which what was learned of a kernel is kept, under its bytes
+_SMALL_WEIGHTS = 1024  # the step for a kernel up to this size is cached, under the kernel's bytes
 
 
 @kernel_cache

@@ -50,7 +50,7 @@ class _Sliding(NamedTuple):
     """One operand slides over the other."""
 
     filter: Filter
-    exact: Filter | None  # for whole numbers, where that one might round them
+    exact: Filter | None  # for whole numbers, if the usual filter might round them
     dtype: np.dtype[Any]  # of the result
     needed: tuple[slice, ...] | None = None  # the part of x that the outputs read
 
@@ -103,8 +103,8 @@ class _Convolution(NamedTuple):
         x, w = (b, a) if self.swaps else (a, b)
         if self.swapped is None or is_finite(w):
             return self.sliding(x, w)
-        # As a kernel, its NaN would meet the padding too. So each input spoils its own outputs, as data; in the kernel,
-        # a stand-in keeps an infinity's sign.
+        # A NaN in the kernel would meet the padding's zeros, and spoil outputs that SciPy leaves finite. So each input
+        # takes a turn as the data, against the other with its NaN and Inf replaced by 1 or -1.
         y, other = (
             sliding(data, np.nan_to_num(kernel, nan=1, posinf=1, neginf=-1))
             for sliding, data, kernel in ((self.sliding, x, w), (self.swapped, w, x))

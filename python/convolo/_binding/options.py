@@ -205,7 +205,7 @@ class Options(NamedTuple):
         """Calls `constructor(&handle, *arguments, &options)` and returns the handle."""
         handle, options = c_void_p(), self.struct()
         measures = self.effort in (EFFORTS["measure"], EFFORTS["exhaustive"])
-        if self.tuning is None and not measures:  # the contexts would take as long as a small plan
+        if self.tuning is None and not measures:  # entering the `with` below takes as long as a small plan
             constructor(ctypes.byref(handle), *arguments, ctypes.byref(options))
             return handle
         with _tuning_file(self.tuning, measures) as options.tuning, _interruptible(measures) as options.cancelled:

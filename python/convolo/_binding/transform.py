@@ -21,7 +21,7 @@ from .options import OptionKeywords, Options, unnamed_threads
 
 FORWARD, BACKWARD, R2C, C2R, DCT1, DST1 = 0, 1, 2, 3, 4, 8
 _DESTROY_INPUT, _ORTHOGONAL = 4, 8
-# A forward transform is divided by its period to the power of half of this.
+# A forward transform is divided by period ** (value / 2).
 _NORMS = {"backward": 0, "ortho": 1, "forward": 2}
 # From this many elements, a real array's spectrum is quicker to mirror than to compute.
 _MIRRORED_FROM = 1 << 13
@@ -62,7 +62,7 @@ class _Config(ctypes.Structure):
 class Transform(NamedTuple):
     kind: int
     is_inverse: bool
-    conjugates: bool = False  # its complex side, which gives a real transform the other sign
+    conjugates: bool = False  # a real transform's complex array, which flips the exponent's sign
     is_orthogonal: bool = False
 
 
@@ -87,8 +87,8 @@ def _make_plan(request: _Request) -> Handle:
     return Handle(options.create(_create, ctypes.byref(config)), _destroy)
 
 
-# A plan joins the large cache on its second use. A stream of lengths that never repeat then recycles a little memory,
-# and pays for no fresh pages, which cost more than planning does.
+# A plan joins the large cache only on its second use. Lengths that never repeat then keep reusing a little memory;
+# taking fresh pages for each would cost more than planning does.
 _newest_plans = Cache(_make_plan, _held_bytes, 4, CACHED_BYTES // 64)
 _plans = Cache(_newest_plans.__getitem__, _held_bytes, CACHED_PLANS, CACHED_BYTES)
 _seen: set[_Request] = set()

@@ -23,17 +23,22 @@ from .survey import is_whole, largest
 from .tiles import TILE_ELEMENTS, Halos
 
 DIRECT_ONLY = Options(direct_only=True)
-EPSILON = 2.0**-52  # correlate leaves out weights up to it
+EPSILON = 2.0**-52  # SciPy's correlate leaves out weights no larger than this
 ERROR_SHARE = 1e-12  # the library's bound on one output's error, as a share of the largest possible sum
-FRACTION_BITS = 16  # of the finest binary fractions that are tried as exact weights
-# Up to these many taps, adding in order is about as fast as any way; or as a transform and the check of its floats,
-# or of its integers.
-FEW_TAPS, FEW_TAPS_TO_CHECK, FEW_TAPS_TO_TRUNCATE = 49, 160, 400
-FEW_PRODUCTS = 1e6  # likewise, for a whole array
-EVEN_WEIGHTS = 1e-2  # of the largest: then no sample that causes round-off is missing from the sum itself
-EVEN_FACTOR = 1e-5  # likewise along one axis; a Gaussian's tails at four deviations pass
-SURE_SHARE = 1e-7  # of the largest possible sum: round-off leaves a larger one eight digits
-MOST_REDONE = 0.002  # of the outputs; beyond it, adding all of them in order is faster
+FRACTION_BITS = 16  # weights that are multiples of 2^-16 can be scaled to whole numbers, and summed exactly
+
+# Adding in SciPy's order is always right. Up to these sizes it is also about as fast as the alternative.
+FEW_TAPS = 49  # against any other algorithm
+FEW_TAPS_TO_CHECK = 160  # against a transform whose floating-point results must then be checked
+FEW_TAPS_TO_TRUNCATE = 400  # against a transform whose results must be checked before they become integers
+FEW_PRODUCTS = 1e6  # samples times taps, against a checked transform
+
+# A transform's round-off comes from the window's largest sample, even if that meets a tiny weight and so hardly shows
+# in SciPy's sum. Kernels whose smallest weight is at least this share of their largest are safe without a check.
+EVEN_WEIGHTS = 1e-2
+EVEN_FACTOR = 1e-5  # for one axis of a separable kernel; a Gaussian's tails at four deviations pass
+SURE_SHARE = 1e-7  # an output above this share of the largest possible sum has eight good digits, and is kept
+MOST_REDONE = 0.002  # if a larger share of the outputs is in doubt, adding all of them in order is faster
 
 
 class Line(NamedTuple):
@@ -182,7 +187,8 @@ def _truncated_mean(call: Call, line: Line, fill: complex) -> Step:
     w = np.ones(1)
     if not (f.fill.real.is_integer() and _bound(call.source, f.fill, line.divisor) < 2**43):
         return Staged(Divided(Sums(f, w, halos_of(f, call.ndim)), line.divisor), F64)
-    # This lifts a whole quotient clear of the product's round-off, and no other quotient up to a whole number.
+    # Multiplying by 1 / divisor could leave a whole quotient just too low, and truncation would lose a count. The
+    # slightly larger factor prevents that, and is too small to lift any other quotient to the next whole number.
     return _sums(call, f._replace(alpha=(1 + 2**-44) / line.divisor), w, _fits(call, w, f.fill))
 
 
@@ -225,7 +231,7 @@ def separable(call: Call, lines: Sequence[Line], fill: complex) -> Step:
     groups = [[line] for line in lines]
     if commute := _commute(call, lines, fill):
         ordered = sorted(lines, key=lambda line: line.axis)
-        # Each fused axis multiplies the halos' share, so the groups are as even as can be.
+        # Each axis in a group adds to the overlap between tiles, so the groups are of nearly equal size.
         size = math.ceil(len(lines) / math.ceil(len(lines) / INNER_RANK))
         groups = [ordered[max(end - size, 0) : end] for end in range(len(lines), 0, -size)][::-1]
         commute = len(groups) == 1 or call.target.kind == "f"

@@ -147,7 +147,7 @@ def _gaussian_taps(sigma: Any, order: Any, truncate: Any, radius: Any) -> NDArra
     offsets, variance = np.arange(-int(radius), int(radius) + 1), sigma * sigma
     bell = np.exp(-0.5 / variance * offsets**2)
     bell = bell / bell.sum()
-    # A derivative of polynomial times bell is another such product. This matrix maps the polynomials' coefficients.
+    # Each derivative of a Gaussian is a polynomial times it. This matrix takes one's coefficients to the next's.
     powers = np.arange(order + 1)
     differentiate = np.diag(powers[1:], 1) + np.diag(np.ones(order) / -variance, -1)
     coefficients = np.eye(order + 1)[0]

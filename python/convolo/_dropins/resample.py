@@ -78,7 +78,7 @@ def _resampling(
     pads = extent - delay, max((count - 1) * down + delay - last, 0)
     border = _BORDERS.get(mode.lower(), mode.lower())
     fill = fill_value("cval", np.asarray(cval)[()]) if border == "zeros" else 0
-    # With real weights, the library's order is ndimage's, which leaves out the smallest.
+    # Only for complex weights is the library's sum in order upfirdn's. For real ones it is ndimage's.
     in_order = h_type == dtype == np.complex128 and up == 1 and math.prod(shape) <= TINY_ELEMENTS
     flags = FLIP | (IN_ORDER if in_order else 0)
     return Filter((axis,), (pads,), dtype, dtype, border, fill=fill, flags=flags, stride=down, upsample=up), count

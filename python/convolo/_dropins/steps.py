@@ -29,7 +29,7 @@ class Call(NamedTuple):
     source: np.dtype[Any]
     target: np.dtype[Any]
     in_place: bool = False
-    is_tiny: bool = False  # so its time is the call's, whichever way it is summed
+    is_tiny: bool = False  # so small that the choice of algorithm does not matter
 
     def of_parts(self) -> Call:
         source, target = (np.empty(0, dtype).real.dtype for dtype in (self.source, self.target))

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-FEW = 4096  # elements, whose dot product with themselves costs less than a reduction's start, and starts no threads
+# Below this many elements, np.vdot(x, x) is quicker than NumPy's reductions, and BLAS starts no threads for it.
+FEW = 4096
 
 
 def is_finite(x: NDArray[Any]) -> bool:
@@ -36,7 +37,7 @@ def is_whole(x: NDArray[Any]) -> bool:
     """Whether every finite element is a real whole number."""
     if x.dtype.kind != "f":
         return x.dtype.kind != "c"
-    # A glance settles most arrays.
+    # One sample, or else sixteen, nearly always shows a fraction without a pass over the whole array.
     if x.item(x.size // 2) % 1 > 0:
         return False
     return not any((part < np.ceil(part)).any() for part in (x.flat[:: x.size // 16 + 1], x))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 Index: TypeAlias = tuple[slice | EllipsisType, ...]
 
 TILE_ELEMENTS = 1 << 19  # a few times the second-level cache, and much work beside a call's cost
-TINY_ELEMENTS = 512  # up to which a call takes longer than its sums, which may then be in SciPy's order
+TINY_ELEMENTS = 512  # up to this size Python's overhead dominates, so adding in SciPy's order costs nothing
 TILE_HALOS = 8  # the least length of a tile, in halos: what is computed twice stays a small share
 SHORTEST_ROW = 512  # shorter runs defeat the prefetchers
 

@@ -22,7 +22,7 @@ _DEVICES = "cpu", "cuda", "meta"
 def is_for_another_runtime(x: Any) -> bool:
     """Whether the model is being recorded for one that knows only PyTorch's operators."""
     if type(x) is Tensor and not torch.compiler.is_compiling():
-        return bool(torch._C._is_tracing())  # and the question to ONNX takes longer than a small layer
+        return bool(torch._C._is_tracing())  # asking torch.onnx would take longer than a small layer
     return isinstance(x, torch.fx.Proxy) or torch.jit.is_tracing() or torch.onnx.is_in_onnx_export()
 
 

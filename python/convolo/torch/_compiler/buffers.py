@@ -45,8 +45,8 @@ class Link(NamedTuple):
 class Buffer:
     layout: Layout
     dtype: torch.dtype
-    whole: Buffer | None = None  # of which it is some channels
-    offset: int = 0  # in bytes: in that, or else in the workspace
+    whole: Buffer | None = None  # if it is some channels of another buffer
+    offset: int = 0  # in bytes, from the start of `whole` or of the workspace
     first: float = math.inf  # the links that use it
     last: float = -math.inf
 

@@ -35,7 +35,7 @@ class Recipe(NamedTuple):
     """How a link's weights follow from the chain's arguments."""
 
     sources: tuple[int, ...]
-    operands: Callable[..., Any]  # gives the weight, the bias and the steps of _folding
+    operands: Callable[..., Any]  # gives the weight, the bias and the steps for `fold`
 
 
 def _snapshot_of(tensor: Tensor) -> Snapshot:
@@ -72,7 +72,8 @@ class _Binding:
         end = len(arguments)
         frozen = range(chain.first_static if chain.is_frozen else end, end)
         self._snapshots = [(i, _snapshot_of(arguments[i])) for i in range(chain.input_count, frozen.start)]
-        # Two versions cost little, and catch a model that was loaded or trained again.
+        # Even a frozen chain checks the version counters of its first and last parameter. That costs little, and
+        # notices a model that was loaded or trained again.
         ends = (frozen[0], frozen[-1]) if frozen else ()
         self._counted = [i for i in ends if not arguments[i].is_inference()]
         self._versions = self._versions_of(arguments)

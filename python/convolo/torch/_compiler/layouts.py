@@ -57,7 +57,7 @@ def find_exposed(graph: Graph) -> set[Node]:
             continue
         if not all(_takes_any_layout(user, node) for user in node.users):
             exposed.add(node)
-        # Of several results, only views can stay as they are.
+        # A tuple of new tensors cannot be restored one by one, so its operands must already lie as in PyTorch.
         if isinstance(example_of(node), (tuple, list)) and node in exposed and is_fresh(node):
             exposed.update(node.all_input_nodes)
         if node in exposed and is_alias(node):

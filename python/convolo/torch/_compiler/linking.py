@@ -79,7 +79,7 @@ def _continuation(run: Sequence[Member], node: Node, exposed: set[Node]) -> Neig
     neighbour = as_neighbour(node) if run else None
     if not neighbour or not any(member.result in neighbour.operands for member in run):
         return None
-    # Only means are written as quickly in any layout.
+    # An exposed result must be written in PyTorch's layout, which is slow for all but the means.
     return neighbour if node not in exposed or isinstance(neighbour.work, ChannelMeans) else None
 
 

@@ -40,7 +40,7 @@ _DROPOUTS = _names("dropout dropout1d dropout2d dropout3d")
 _QUERIES = _names("size dim numel item floordiv mod")
 # They write nothing, but want their operands laid out as they were.
 _OTHER_READERS = _names("view view_as reshape reshape_as flatten expand contiguous type_as _weight_norm matmul softmax")
-# They change what Dynamo's record of an earlier value says.
+# These change a tensor's shape in place, so Dynamo's example of an earlier value no longer describes it.
 RESHAPERS = _names("t_ transpose_ swapaxes_ swapdims_ squeeze_ unsqueeze_ as_strided_ resize_ resize_as_ set_")
 
 

@@ -222,6 +222,6 @@ def is_channels_last(tensor: Tensor) -> bool:
 
 def gives_channels_last(x: Tensor, w: Tensor) -> bool:
     """As in PyTorch, whose 1-D layers return C order for a transposed input: models rely on it for view()."""
-    # For one channel or one tap, only the exact strides tell.
+    # With one channel or one tap, both formats have the same order in memory, and PyTorch goes by the exact strides.
     is_marked = w.stride() == dense_strides(w.shape, True) != dense_strides(w.shape, False)
     return is_marked or is_channels_last(w) or (x.dim() > 3 and is_channels_last(x))

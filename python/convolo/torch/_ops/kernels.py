@@ -44,9 +44,10 @@ from .workspace import give_back_workspace, take_workspace
 
 CALLS_KEPT = 2048
 FEW_WEIGHT_BYTES, FEW_PIXELS = 2048, 8
-# Comparing weights that come from beyond the second cache takes as long as the sums for this many pixels. Packed ones
-# make up for it sooner where a tile saves multiplications, which needs each sample to lie in several windows.
+# Packed weights must be compared with the parameter on every call. For weights too large for the second cache, that
+# costs as much as the sums for UNREPAID_PIXELS pixels.
 MANY_WEIGHT_BYTES, UNREPAID_PIXELS = 256 << 10, 256
+# Where each sample lies in TILED_OVERLAP windows or more, Winograd and FFT tiles make packing pay sooner.
 TILED_OVERLAP, UNREPAID_TILED_PIXELS = 3, 24
 
 
@@ -99,7 +100,8 @@ def _repays_check(w: Tensor, shape: Sizes, form: Form) -> bool:
     pixels, taps = shape[0] * math.prod(shape[2:]), math.prod(w.shape[2:])
     if w.nbytes <= FEW_WEIGHT_BYTES:
         return False
-    if pixels <= FEW_PIXELS and taps > 1:  # Many meet only padding. A plan skips those if their channels lie together.
+    if pixels <= FEW_PIXELS and taps > 1:
+        # Many taps meet only padding, and a plan never reads those if the weights have their channels last.
         return not is_channels_last(w)
     is_tiled = taps >= TILED_OVERLAP * math.prod(form.stride)
     return w.nbytes < MANY_WEIGHT_BYTES or pixels > (UNREPAID_TILED_PIXELS if is_tiled else UNREPAID_PIXELS)

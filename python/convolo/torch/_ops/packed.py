@@ -18,7 +18,8 @@ from .requests import layout_of
 
 SHAPES_KEPT = 128  # each costs a few small tables
 SHARED_COMPARISON_BYTES = 1 << 20  # from which PyTorch's threads repay their start
-# Weights that are replaced after fewer uses did not repay their packing. Calls then go without, ever longer.
+# Weights that change after fewer than PAYING_USES calls did not repay their packing. Packing then pauses, for more
+# calls each time, up to LONGEST_PAUSE.
 PAYING_USES, LONGEST_PAUSE = 4, 256
 
 _memcmp = ctypes.CDLL(None).memcmp

@@ -17,7 +17,8 @@ def _all_but(*names: str) -> int:
     return ~mask
 
 
-# Any other key stands for something that must see the call, or for values that are not in memory as they seem.
+# Any other dispatch key means that a mode or a subclass must see the call, or that the tensor's memory does not hold
+# its values as they are (a lazy conjugate, say).
 _ODD_STATE = _all_but("BackendSelect", "ADInplaceOrView")
 _ODD_TENSOR = _all_but("CPU", "CUDA", "ADInplaceOrView", "AutogradCPU", "AutogradCUDA", "AutocastCPU", "AutocastCUDA")
 

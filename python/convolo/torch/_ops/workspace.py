@@ -28,7 +28,7 @@ class Workspace:
         self.address, self.size = self._memory.ctypes.data, size
         self.context = ContextStruct(ctypes.sizeof(ContextStruct), self.address, size)
         self.pointer = ctypes.addressof(self.context)
-        self.prepared: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()  # by its users, for its memory
+        self.prepared: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()  # each schedule's views of it
 
     def view(self, offset: int, layout: Layout, dtype: torch.dtype) -> torch.Tensor:
         count = (self.size - offset) // dtype.itemsize
