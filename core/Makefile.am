@@ -6,4 +6,5 @@ library_sources += core/adjoint.c core/algorithm.c core/algorithm.h core/arithme
 library_sources += core/backoff.c core/backoff.h core/call.h core/disturbance.c core/disturbance.h core/float_mode.h \
     core/library.c core/library.h core/openmp.c core/openmp.h core/system.c core/system.h
 library_sources += core/rates.c core/rates.h core/work.c core/work.h
-library_sources += core/round_off.h core/winograd_error.c core/winograd_error.h core/winograd_points.h
+library_sources += core/round_off.h core/winograd_error.c core/winograd_error.h core/winograd_matrices.c \
+    core/winograd_matrices.h core/winograd_points.h

@@ -1,6 +1,7 @@
 /* gpu_winograd_cublas: F(4,3), F(3,4) and F(2,5) on 6x6 tiles, with one cuBLAS product for each of the 36 points. */
 #include "core/winograd_error.h"
-#include "core/winograd_points.h"
+#include "core/winograd_matrices.h"
+#include "gpu/algorithms.h"
 #include "gpu/blas.h"
 
 enum { TILES };
@@ -12,48 +13,6 @@ enum { SIDE = CVL_GPU_WINOGRAD_POINTS, POINTS = SIDE * SIDE };
 
 /* Tiles that stay in the L2 cache, and enough to give cuBLAS long rows. */
 static const size_t round_bytes[] = {(size_t)32 << 20, (size_t)512 << 20};
-
-typedef enum operand { INPUT, WEIGHTS, OUTPUT } operand;
-
-/* One of a line's points, in the order of core/winograd_points.h. */
-typedef struct point {
-    double value, slope;
-    double row[SIDE]; /* of the input transform */
-} point;
-
-static point point_of(int i) {
-    bool is_paired = i > 0 && i < SIDE - 1;
-    int pair = is_paired ? (i - 1) / 2 : -1;
-    double squares[CVL_MAX_WINOGRAD_PAIRS + 1];
-    cvl_winograd_product(SIDE, pair, squares);
-    point p = {.value = is_paired ? cvl_winograd_point(SIDE, pair) * (i % 2 ? 1 : -1) : 0,
-               .slope = is_paired ? cvl_winograd_slope(SIDE, pair)
-                        : i == 0  ? squares[0]
-                                  : 1};
-    for (int k = 0; k < SIDE; k++) {
-        if (is_paired) /* x (x + p) times the other pairs */
-            p.row[k] = k == 0 ? 0 : squares[(k - 1) / 2] * (k % 2 ? p.value : 1);
-        else
-            p.row[k] = k % 2 == (i > 0) ? squares[k / 2] : 0;
-    }
-    return p;
-}
-
-static void fill_matrix(operand which, int taps, double matrix[SIDE][SIDE]) {
-    int length = which == WEIGHTS ? taps : SIDE + 1 - taps;
-    for (int i = 0; i < SIDE; i++) {
-        const point p = point_of(i);
-        double power = 1;
-        for (int k = 0; k < SIDE; k++) {
-            double entry = i < SIDE - 1 ? (k < length) * power : k == length - 1;
-            if (which == OUTPUT)
-                matrix[k][i] = entry;
-            else
-                matrix[i][k] = which == INPUT ? p.row[k] : entry / p.slope;
-            power *= p.value;
-        }
-    }
-}
 
 static int64_t tile_outputs(const cvl_axis *a) { return SIDE + 1 - a->taps; }
 static int64_t tiles_along(const cvl_axis *a) {
@@ -141,8 +100,8 @@ static cvl_gpu_matrix planes_of(const cvl_gpu_job *job, size_t region, convolo_a
     return (cvl_gpu_matrix){cvl_gpu_region(job, region), by_tile ? channels : tiles, channels * tiles, by_tile};
 }
 
-static convolo_status transform(const cvl_gpu_job *job, operand which, cvl_gpu_matrix planes, unsigned *surveys,
-                                int64_t first) {
+static convolo_status transform(const cvl_gpu_job *job, cvl_winograd_operand which, cvl_gpu_matrix planes,
+                                unsigned *surveys, int64_t first) {
     static cvl_gpu_kernel kernels[] = {
         {.name = "cvl_winograd_input"}, {.name = "cvl_winograd_weights"}, {.name = "cvl_winograd_output"}};
     const cvl_problem *p = job->problem;
@@ -152,16 +111,20 @@ static convolo_status transform(const cvl_gpu_job *job, operand which, cvl_gpu_m
                           .total = (int)tile_count(p),
                           .by_tile = planes.transposed,
                           .count = cvl_gpu_divide_by(job->parameters[TILES]),
-                          .channels = cvl_gpu_divide_by(which == OUTPUT ? p->group_out : depth_of(p))};
+                          .channels = cvl_gpu_divide_by(which == CVL_WINOGRAD_OUTPUT ? p->group_out : depth_of(p))};
     a.surveys = surveys;
     for (int d = 0; d < 2; d++) {
         const cvl_axis *axis = &p->axis[d + 1];
         a.outputs[d] = (int)tile_outputs(axis);
         a.tiles[d] = cvl_gpu_divide_by(tiles_along(axis));
         a.dilation[d] = cvl_gpu_divide_by(axis->dilation);
-        fill_matrix(which, (int)axis->taps, a.double_matrix[d]);
-        for (int i = 0; i < POINTS; i++)
-            a.single_matrix[d][i / SIDE][i % SIDE] = (float)a.double_matrix[d][i / SIDE][i % SIDE];
+        const cvl_winograd_matrix matrix = cvl_winograd_matrix_of(which, SIDE, (int)axis->taps);
+        for (int i = 0; i < SIDE; i++) {
+            for (int j = 0; j < SIDE; j++) {
+                a.double_matrix[d][i][j] = matrix.at[i][j];
+                a.single_matrix[d][i][j] = (float)matrix.at[i][j];
+            }
+        }
     }
     return cvl_gpu_launch(&kernels[which], p->type, cvl_gpu_flat_grid(p->groups * planes.batch_stride), &a,
                           job->stream);
@@ -171,7 +134,9 @@ static cvl_gpu_matrix weights_of(const cvl_gpu_job *job) {
     return (cvl_gpu_matrix){job->packed, depth_of(job->problem), job->problem->group_out * depth_of(job->problem)};
 }
 
-static convolo_status pack(const cvl_gpu_job *job) { return transform(job, WEIGHTS, weights_of(job), NULL, 0); }
+static convolo_status pack(const cvl_gpu_job *job) {
+    return transform(job, CVL_WINOGRAD_WEIGHTS, weights_of(job), NULL, 0);
+}
 
 static convolo_status run(const cvl_gpu_job *job) {
     const cvl_problem *p = job->problem;
@@ -185,9 +150,9 @@ static convolo_status run(const cvl_gpu_job *job) {
     product.scratch = cvl_gpu_region(job, at.scratch);
     for (int64_t first = 0; first < tile_count(p); first += tiles) {
         CVL_TRY(cvl_gpu_clear(surveys, at.scratch - at.surveys, job->stream));
-        CVL_TRY(transform(job, INPUT, product.b, surveys, first));
+        CVL_TRY(transform(job, CVL_WINOGRAD_INPUT, product.b, surveys, first));
         CVL_TRY(cvl_gpu_multiply(job, &product));
-        CVL_TRY(transform(job, OUTPUT, product.c, surveys, first));
+        CVL_TRY(transform(job, CVL_WINOGRAD_OUTPUT, product.c, surveys, first));
     }
     return CONVOLO_OK;
 }

@@ -1,4 +1,5 @@
 /* Checks of kernels/dense/. */
+#include "core/winograd_matrices.h"
 #include "kernels/dense/lines.h"
 #include "kernels/dense/narrow.h"
 #include "tests/kernels/frame.h"
@@ -358,47 +359,31 @@ static void check_lines(cvl_line_transform transform, matrix m, int64_t rows, in
     allow(2 * largest * (double)columns);
 }
 
-static double point_of(int64_t n, int64_t i) {
-    i -= cvl_winograd_zeros((int)n);
-    return i < 0 ? 0 : cvl_winograd_point((int)n, (int)i / 2) * (i % 2 ? -1 : 1);
+static void check_winograd(cvl_line_transform transform, cvl_winograd_operand operand, int64_t n, int64_t taps) {
+    const cvl_winograd_matrix shared = cvl_winograd_matrix_of(operand, (int)n, (int)taps);
+    const bool is_output = operand == CVL_WINOGRAD_OUTPUT;
+    const int64_t rows = is_output ? n + 1 - taps : n, columns = operand == CVL_WINOGRAD_WEIGHTS ? taps : n;
+    matrix m = {0};
+    FOR (i, n * n)
+        m[i / n][i % n] = shared.at[i / n][i % n];
+    check_lines(transform, m, rows, columns, 1, (int)(is_output ? rows : columns), is_output);
 }
 
 CHECK(winograd, input, 32) {
     EACH(n, CVL_MIN_WINOGRAD_LINE, CVL_MAX_WINOGRAD_LINE, 4, 6, 8);
-    matrix m = {0};
-    FOR (i, n) {
-        m[i][0] = 1;
-        FOR (other, n - 1)
-            for (int64_t j = n - 1; j >= 0 && other != i; j--)
-                m[i][j] = (j ? m[i][j - 1] : 0) - point_of(n, other) * m[i][j];
-    }
-    check_lines(kernels->input[n], m, n, n, 1, (int)n, false);
+    check_winograd(kernels->input[n], CVL_WINOGRAD_INPUT, n, 1);
 }
 
 CHECK(winograd, weights, 80) {
     EACH(n, CVL_MIN_WINOGRAD_LINE, CVL_MAX_WINOGRAD_LINE, 4, 6, 8);
     EACH(taps, 1, n - 1, 3);
-    matrix m = {0};
-    FOR (i, n - 1) {
-        double slope = 1;
-        FOR (other, n - 1)
-            slope *= other == i ? 1 : point_of(n, i) - point_of(n, other);
-        FOR (k, taps)
-            m[i][k] = pow(point_of(n, i), (double)k) / slope;
-    }
-    m[n - 1][taps - 1] = 1;
-    check_lines(kernels->weights[n], m, n, taps, 1, (int)taps, false);
+    check_winograd(kernels->weights[n], CVL_WINOGRAD_WEIGHTS, n, taps);
 }
 
 CHECK(winograd, output, 80) {
     EACH(n, CVL_MIN_WINOGRAD_LINE, CVL_MAX_WINOGRAD_LINE, 4, 6, 8);
     EACH(outputs, 1, n - 1, n - 2);
-    matrix m = {0};
-    FOR (j, outputs)
-        FOR (i, n - 1)
-            m[j][i] = pow(point_of(n, i), (double)j);
-    m[outputs - 1][n - 1] = 1;
-    check_lines(kernels->output[n], m, outputs, n, 1, (int)outputs, true);
+    check_winograd(kernels->output[n], CVL_WINOGRAD_OUTPUT, n, n + 1 - outputs);
 }
 
 /* The real or the imaginary part of exp(-2 pi i k / n). */
