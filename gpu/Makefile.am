@@ -13,7 +13,7 @@ EXTRA_DIST += $(gpu_kernel_headers) $(gpu_kernels) $(gpu_scripts)
 
 if HAVE_CUDA
 extra_cppflags += $(CUDA_CPPFLAGS)
-library_sources += gpu/algorithm.h gpu/backend.c gpu/blas.c gpu/blas.h gpu/channels.c gpu/cost.c gpu/cost.h \
+library_sources += gpu/algorithm.h gpu/algorithms.h gpu/backend.c gpu/blas.c gpu/blas.h gpu/channels.c gpu/cost.c gpu/cost.h \
     gpu/cufft.c gpu/cufftw.c gpu/describe.c gpu/describe.h gpu/direct.c gpu/driver.c gpu/driver.h gpu/fft_gradient.c \
     gpu/gemm_gradient.c gpu/gradient.c gpu/gradient.h gpu/im2col.c gpu/images.c gpu/images.h gpu/implicit_gemm.c \
     gpu/library.h gpu/library_fft.c gpu/matrices.c gpu/matrices.h gpu/plain.c gpu/shared_fft.c gpu/shortlist.c \
@@ -41,7 +41,7 @@ if BUILD_TOOLS
 check_PROGRAMS += tests/gpu/check_candidates
 endif
 else
-library_sources += gpu/absent.c
+library_sources += gpu/absent/backend.c gpu/absent/context.c gpu/absent/reason.h gpu/absent/transform.c
 endif
 tests_gpu_check_candidates_LDADD = libformats.la $(LDADD)
 

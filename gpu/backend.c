@@ -1,7 +1,7 @@
 /* The CUDA back end. */
 #include "gpu/backend.h"
 
-#include "gpu/algorithm.h"
+#include "gpu/algorithms.h"
 
 static const cvl_gpu_algorithm *const algorithms[] = {
     &cvl_gpu_direct_plain, &cvl_gpu_direct_tiled,    &cvl_gpu_direct_channels, &cvl_gpu_gemm_implicit,

@@ -1,4 +1,5 @@
 /* gpu_direct_channels: lanes across the channels, for depthwise layers that keep their channels last. */
+#include "gpu/algorithms.h"
 #include "gpu/shortlist.h"
 
 enum { VECTORS };

@@ -1,4 +1,5 @@
 /* gpu_direct_tiled: shared-memory tiles with fused borders, for signals, images, depthwise and narrow layers. */
+#include "gpu/algorithms.h"
 #include "gpu/shortlist.h"
 
 enum { ROWS, OUTPUTS, WIDTH, HEIGHT };

@@ -1,5 +1,6 @@
 /* gpu_fft_gradient: the weight gradient through cuFFT, for long kernels. It takes the tiles of overlap-save, adds up
    the products of dy's and x's spectra over all of them, and transforms each pair of channels back once. */
+#include "gpu/algorithms.h"
 #include "gpu/gradient.h"
 #include "gpu/spectral.h"
 

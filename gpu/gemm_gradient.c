@@ -1,5 +1,6 @@
 /* gpu_gemm_gradient: the weight gradient as dy times im2col's columns, through cuBLAS. The pixels are cut into slices,
    each a product of its own: that fills the card, and keeps the sums short. Each round adds to the slices' sums. */
+#include "gpu/algorithms.h"
 #include "gpu/blas.h"
 #include "gpu/gradient.h"
 

@@ -1,6 +1,7 @@
 /* gpu_direct_gradient: the gradients of the weights and the bias, summed in a fixed order. It suits depthwise layers
    and short filters, and gives the other algorithms their bias. */
 #include "gpu/gradient.h"
+#include "gpu/algorithms.h"
 
 #include "gpu/shortlist.h"
 

@@ -1,5 +1,6 @@
 /* gpu_gemm_cublas: im2col for a tile of pixels at a time, then cuBLAS, then the epilogue. 16-bit samples keep their
    format, and go to the tensor cores. */
+#include "gpu/algorithms.h"
 #include "gpu/blas.h"
 
 enum { PIXELS };

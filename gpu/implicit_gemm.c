@@ -1,4 +1,5 @@
 /* gpu_gemm_implicit: a matrix product that gathers its samples as it goes, for many channels. */
+#include "gpu/algorithms.h"
 #include "gpu/matrices.h"
 #include "gpu/shortlist.h"
 

@@ -1,5 +1,6 @@
 /* gpu_fft_cufft and gpu_fft_cufftw: overlap-save over a provider's transforms, with gather, product and crop kernels.
  */
+#include "gpu/algorithms.h"
 #include "gpu/spectral.h"
 
 #define PRODUCT_LOADS 8 /* that a block of the product kernel holds; likewise: */

@@ -1,4 +1,5 @@
 /* gpu_direct_plain: one thread for each output. It serves every problem, and suits tiny ones. */
+#include "gpu/algorithms.h"
 #include "gpu/shortlist.h"
 
 static cvl_gpu_grid grid_of(const cvl_problem *p) { return cvl_gpu_flat_grid(cvl_gpu_pixels(p) * cvl_out_channels(p)); }

@@ -1,5 +1,6 @@
 /* Overlap-save on our own transforms in shared memory, where each group has one input channel. gpu_fft_shared is one
    kernel; gpu_fft_four_step takes three, for tiles too long for one block. */
+#include "gpu/algorithms.h"
 #include "gpu/shortlist.h"
 #include "gpu/tiling.h"
 
