@@ -105,3 +105,8 @@ private_apt() {
     # One unreachable source fails the update, though the others may have all that is needed.
     "${apt[@]}" update || true
 }
+
+# test_python INTERPRETER ARGUMENT...: runs pytest over this tree's package and the library in $BUILD.
+test_python() {
+    PYTHONPATH=$PWD/python CONVOLO_LIBRARY=$(realpath "$BUILD/.libs/libconvolo.so") "$1" -m pytest -q -rs "${@:2}"
+}

@@ -3,13 +3,38 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-export JOBS
+export JOBS BUILD=${BUILD:-build}
 # Tests run side by side, where spinning threads would starve each other.
 export OMP_WAIT_POLICY=passive
 # The builds share objects wherever their flags agree, whatever their folders.
 export PATH=/usr/lib/ccache:$PATH CCACHE_NOHASHDIR=1
 
 without_compiler_lines() { grep -v '^  \(CC\|CXX\|CCLD\|CXXLD\) ' || true; }
+
+# One card's machine code: the gpu step of scripts/check-release builds the others'.
+one_gpu=--with-gpu-architectures=90
+
+# The release build: every instruction set, and CUDA if nvcc is installed. Its tests include the emulated GPU's.
+configure_release_build() {
+    install_packages libbenchmark-dev libdnnl-dev libzita-convolver-dev
+    if [[ -f $BUILD/Makefile ]]; then configure_in "$BUILD"; else configure_in "$BUILD" "$one_gpu"; fi
+}
+need_release_build() { configure_release_build && scripts/build; }
+
+# A Python with every host that the drop-ins serve.
+python_hosts=$cache/python-hosts/bin/python
+make_python_hosts() {
+    if command -v micromamba >/dev/null; then # its PyTorch comes without gigabytes of CUDA
+        make_once "$cache/python-hosts" micromamba create -y -q -p "$cache/python-hosts" -c conda-forge python=3.12 \
+            pytorch-cpu scipy numpy timm transformers dask-core distributed pytest threadpoolctl astropy-base \
+            'py-opencv=*=headless*'
+    else
+        make_once "$cache/python-hosts" make_venv "$cache/python-hosts" pytest scipy torch timm transformers threadpoolctl \
+            'dask[array,distributed]' opencv-python-headless astropy
+    fi
+    # Or their tests would be skipped.
+    "$python_hosts" -c 'import astropy, cv2, dask, distributed, scipy, threadpoolctl, timm, torch, transformers'
+}
 
 # Runs those of the steps that were asked for, and prints each one's output when it ends.
 run_in_turn() {

@@ -20,7 +20,7 @@ tests_test_host_static_SOURCES = tests/test_host.c
 tests_test_host_static_LDADD = $(FFTW_LIBS) $(OPENBLAS_LIBS) $(LDADD)
 unit_tests += tests/test_backoff tests/test_threads
 tests_test_threads_LDADD = libconvolo.la $(CMOCKA_LIBS) -lm
-EXTRA_DIST += tests/support/process.h
+EXTRA_DIST += tests/support/process.h tests/previous/stored.py
 # It links neither the library nor OpenMP, and loads them itself.
 unit_tests += tests/test_loading
 tests_test_loading_CFLAGS = $(filter-out $(OPENMP_CFLAGS),$(AM_CFLAGS))
