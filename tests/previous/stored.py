@@ -66,7 +66,7 @@ def read(folder):
             check(path.name, convolo.Function.load(path)(x), expected)
             functions += 1
             try:
-                y = convolo.conv(x, w, tuning=tuning, effort="stored", algorithm=path.suffixes[0][1:], **keywords)
+                y = convolo.conv(x, w, tuning=tuning, effort="stored_only", algorithm=path.suffixes[0][1:], **keywords)
             except convolo.NotFoundError as miss:
                 print(f"{path.stem}: {miss}")
                 continue
