@@ -59,6 +59,24 @@ configure_in() {
 # make_in DIR [TARGET...]
 make_in() { make -s -j "$JOBS" -C "$@"; }
 
+# make_with_progress DIR: as make_in, but with one counter in place of a line for each file. Other output passes.
+make_with_progress() {
+    local step='^  [A-Z]+ +[^ ]+$' count=0 total line erase=
+    total=$(make -n -C "$1" 2>/dev/null | grep -cE 'echo "  [A-Z]+ +" ' || true)
+    ((total == 0)) || echo "Building $total files in $1"
+    [[ ! -t 1 ]] || erase=$'\r\e[K'
+    make_in "$1" 2>&1 | {
+        while IFS= read -r line; do
+            if [[ $line =~ $step ]]; then
+                [[ -z $erase ]] || printf '%s%d of %d' "$erase" $((++count)) "$total"
+            elif [[ $line != 'copying selected object files'* ]]; then # libtool's chatter
+                printf '%s%s\n' "$erase" "$line"
+            fi
+        done
+        printf %s "$erase"
+    }
+}
+
 # quietly COMMAND...: shows its output only if it fails, and then exits.
 quietly() {
     local output
