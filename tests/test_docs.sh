@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Compiles and runs every C block of the manual, and runs the shell blocks of the command line's page. Runs in the build
-# directory. tests/python/test_docs.py runs the Python blocks.
+# Compiles and runs every C block of the manual, and runs the shell blocks of the command line's page, and checks the man page
+# and the completions. Runs in the build directory. tests/python/test_docs.py runs the Python blocks, and checks the links.
 set -euo pipefail
 root=$(realpath "${srcdir:-..}") build=$PWD
 scratch=$(mktemp -d)
@@ -26,6 +26,28 @@ for block in "$scratch"/*.c; do
         -I"$root/include" "$block" -o "${block%.c}" libconvolo.la -lm -no-install
     (cd "$scratch" && "${block%.c}")
 done
+
+for command in run info tune 'tune --fft' 'tune --calibrate' explain tuning\ {list,merge,prune,check}; do
+    # shellcheck disable=SC2086 # some commands are two words
+    for flag in $(./convolo $command --help | sed -n 's/^ *\(-., \)\{0,1\}\(--[a-z-]*\) .*/\2/p'); do
+        grep -qF -- "${flag//-/\\-}" "$root/packaging/convolo.1" || { echo "The man page lacks $command $flag" && exit 1; }
+    done
+done
+
+# completes WORDS WANTED: what Tab offers after `convolo WORDS`.
+completes() {
+    read -ra COMP_WORDS <<<"./convolo $1"
+    COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+    _convolo
+    [[ ${COMPREPLY[*]} == "$2" ]] || { echo "'$1' completes to '${COMPREPLY[*]}', not '$2'" && exit 1; }
+}
+# shellcheck source=packaging/completions.bash
+source "$root/packaging/completions.bash"
+completes 'run --mode re' 'reflect replicate'
+completes 'run --activation l' leaky_relu
+completes 'tuning m' merge
+completes 'tune --fft --kind dct' 'dct1 dct2 dct3 dct4'
+completes 'tune --calibrate --t' '--tuning --threads --time-limit'
 
 if [[ $(./convolo info) != *'PNG, audio'* ]]; then
     echo "Skipping the shell blocks: this build lacks PNG or audio."
