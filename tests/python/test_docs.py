@@ -1,4 +1,4 @@
-"""Runs each Python block of the manual on its own."""
+"""Runs each Python block of the manual on its own, and follows each link."""
 
 import os
 import re
@@ -11,15 +11,36 @@ import pytest
 import convolo
 
 ROOT = Path(__file__).resolve().parents[2]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 HOSTS = "dask|distributed|scipy|timm|torch|transformers"
 
 
 def blocks():
-    for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]:
+    for page in PAGES:
         text = page.read_text(encoding="utf-8")
         for block in re.finditer(r"^```python\n(.*?)^```", text, re.M | re.S):
             line = text.count("\n", 0, block.start()) + 1
             yield pytest.param(block[1], id=f"{page.name}:{line}")
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.M | re.S)
+
+
+def anchors(page):
+    return {
+        re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", prose(page))
+    }
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{path}#{anchor}")
+    assert not broken
 
 
 @pytest.mark.parametrize("code", list(blocks()))
