@@ -62,7 +62,9 @@ make_in() { make -s -j "$JOBS" -C "$@"; }
 # make_with_progress DIR: as make_in, but with one counter in place of a line for each file. Other output passes.
 make_with_progress() {
     local step='^  [A-Z]+ +[^ ]+$' count=0 total line erase=
-    total=$(make -n -C "$1" 2>/dev/null | grep -cE 'echo "  [A-Z]+ +" ' || true)
+    # A dry run would take config.h for changed, and count every file, whenever its stamp is newer.
+    make_in "$1" stamp-h1 >/dev/null
+    total=$(make -n -o stamp-h1 -C "$1" all-am 2>/dev/null | grep -cE 'echo "  [A-Z]+ +" ' || true)
     ((total == 0)) || echo "Building $total files in $1"
     [[ ! -t 1 ]] || erase=$'\r\e[K'
     make_in "$1" 2>&1 | {
