@@ -23,7 +23,7 @@ def _guess(size: Any) -> Any:
 
 
 def eager_order(node: Node) -> Sizes:
-    """The axes of its value from the outermost in memory, as PyTorch alone lays it out."""
+    """The axes of its value from the outermost in memory, as Dynamo predicted that PyTorch alone would lay it out."""
     example = example_of(node)
     shape, strides = tuple(map(_guess, example.shape)), tuple(map(_guess, example.stride()))
     # Axes of length 1 leave the order open, but PyTorch reads a memory format from their strides too.
