@@ -2,6 +2,7 @@
 
 import copy
 import io
+import re
 
 import pytest
 from support import TORCH_MODES, assert_close
@@ -254,6 +255,11 @@ def test_a_used_layer_can_be_saved_whole(kind):
     with torch.no_grad():
         want = layer(x)
     torch.save(layer, file)
+    # Stored models hold these names, so they can never change.
+    names = set(re.findall(rb"(convolo[.\w]*)\n(\w+)", file.getvalue()))
+    assert names == {
+        (b"convolo.torch", b"Conv2d") if kind is nn.Conv2d else (b"convolo.torch._convert", b"_new_served")
+    }
     for twin in torch.load(io.BytesIO(file.getvalue()), weights_only=False), copy.deepcopy(layer):
         assert type(twin) is type(layer)
         close(twin(x), want)
