@@ -1,7 +1,7 @@
-bench_sources += bench/busy.c bench/busy.h bench/ipp.h bench/ipp_checked.c bench/ratios.c bench/reference.c
+bench_sources += bench/busy.c bench/suites.h bench/ipp.h bench/ipp_checked.c bench/ratios.c bench/reference.c
 bench_sources += bench/bounds.c bench/bounds.h bench/demonstrations.c bench/hard_data.c bench/harness.c bench/harness.h bench/ipp.c \
     bench/main.c bench/onednn.c bench/peers.h bench/rows.c bench/shim.cc bench/subject.c bench/subject.h
-EXTRA_DIST += bench/workloads.tsv
+EXTRA_DIST += bench/workloads.tsv $(wildcard $(srcdir)/bench/races/*.py) bench/races/onednn_peer.c bench/workloads.py
 EXTRA_PROGRAMS += convolo-bench
 CLEANFILES += convolo-bench$(EXEEXT)
 

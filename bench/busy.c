@@ -1,8 +1,7 @@
 /* What threads cost while other processes keep every core busy: a call's mean time, over its mean time on one thread.
  */
-#include "bench/busy.h"
-
 #include "bench/subject.h"
+#include "bench/suites.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,6 +1,7 @@
 /* Cases that each show one property: a call's fixed cost, scaling with the input, the cost of each border mode, and the
    gain from separable weights. A row of the built-in tables is a case, and its class chooses what is shown. */
 #include "bench/subject.h"
+#include "bench/suites.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -145,5 +146,5 @@ bool bench_register_demonstrations(void) {
                 (void)snprintf(name, sizeof name, "%s/%s", kinds[k].class_name, table.rows[i].name);
                 bench_register(name, kinds[k].show, &table.rows[i]);
             }
-    return bench_register_hard_data();
+    return true;
 }

@@ -1,5 +1,6 @@
 /* The time on data as instruments give it, over the time on noise. */
 #include "bench/subject.h"
+#include "bench/suites.h"
 
 #include <math.h>
 #include <stdio.h>

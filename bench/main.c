@@ -1,6 +1,6 @@
 /* convolo-bench: reads the flags and the table, and runs the cases. */
-#include "bench/busy.h"
 #include "bench/peers.h"
+#include "bench/suites.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -58,20 +58,16 @@ static bool read_flag(int flag, const char *text) {
         bench.seconds = strtod(text, &end);
         return (!*end && bench.seconds > 0 && bench.seconds <= MOST_SECONDS) ||
                refuse("seconds", text, "above 0 and at most 3600");
-
     default:
         return false; /* getopt_long has said why */
     }
 }
 
 static bool read_flags(int argc, char **argv) {
-    static const struct option flags[] = {{"table", required_argument, NULL, 'f'},
-                                          {"threads", required_argument, NULL, 't'},
-                                          {"effort", required_argument, NULL, 'e'},
-                                          {"algorithm", required_argument, NULL, 'a'},
-                                          {"seconds", required_argument, NULL, 's'},
-
-                                          {0}};
+    static const struct option flags[] = {
+        {"table", required_argument, NULL, 'f'},   {"threads", required_argument, NULL, 't'},
+        {"effort", required_argument, NULL, 'e'},  {"algorithm", required_argument, NULL, 'a'},
+        {"seconds", required_argument, NULL, 's'}, {0}};
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;)
         if (!read_flag(flag, optarg))
             return false;
@@ -88,7 +84,8 @@ int main(int argc, char **argv) {
     bench_load_ipp();
     static workloads table;
     if (!workloads_read(&table, table_path, &bench.options) || !bench_register_rows(&table) ||
-        !bench_register_demonstrations() || !bench_register_ratios() || !bench_register_busy()) {
+        !bench_register_demonstrations() || !bench_register_hard_data() || !bench_register_ratios() ||
+        !bench_register_busy()) {
         (void)fprintf(stderr, "convolo-bench: %s\n", format_error());
         return EXIT_FAILURE;
     }

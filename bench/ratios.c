@@ -1,5 +1,6 @@
 /* Cases that time variants of one problem in turns, and show each one's time over the first's. */
 #include "bench/subject.h"
+#include "bench/suites.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,7 @@
 /* One case for each row of the workloads table, beside the peers and the machine's bounds. */
 #include "bench/bounds.h"
 #include "bench/peers.h"
+#include "bench/suites.h"
 
 #include <math.h>
 #include <stdio.h>

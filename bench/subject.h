@@ -51,13 +51,4 @@ double bench_sampled_error(const bench_subject *subject);
 /* The same; and fails the case if it is over the library's bound. */
 double bench_subject_error(const bench_subject *subject, bench_run *run);
 
-/* Register the cases for a table's rows, and for the demonstrations, whose rows are built in. They fail as
-   the readers in formats/ do. */
-bool bench_register_rows(const workloads *table);
-bool bench_register_demonstrations(void);
-bool bench_register_hard_data(void); /* one of the demonstrations */
-bool bench_register_ratios(void);
-/* Prints each class's geometric means over the rows that ran. */
-void bench_print_class_means(const workloads *table);
-
 #endif

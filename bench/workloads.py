@@ -1,17 +1,16 @@
-"""What the Python benchmarks share: the workloads table, its command line, and timing."""
+"""The workloads table, as the Python benchmarks read it."""
 
 from __future__ import annotations
 
 import argparse
 import csv
-import ctypes
 import math
-import os
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, TypeVar
 
+TABLE = Path(__file__).with_name("workloads.tsv")
 DTYPES = {"f32": "float32", "f64": "float64", "c64": "complex64", "c128": "complex128"}
 EXTRA_COLUMNS = ["w_strides", "x_storage", "y_storage", "separable", "up", "fill", "nan", "exact", "scaled", "residual"]
 EXTRA_COLUMNS += ["activation"]
@@ -33,6 +32,35 @@ class Row:
     pad: str | tuple[int, ...]
     mode: str
 
+    @property
+    def spans(self) -> list[int]:
+        """From each axis's first tap to its last."""
+        return [dilation * (taps - 1) for taps, dilation in zip(self.kernel, self.dilation, strict=True)]
+
+    @property
+    def pads(self) -> list[tuple[int, int]]:
+        """Before and after each axis."""
+        if not isinstance(self.pad, str):
+            return [(pad, pad) for pad in self.pad]
+        result = []
+        for n, stride, span in zip(self.size, self.stride, self.spans, strict=True):
+            total = max(0, (-(-n // stride) - 1) * stride + span + 1 - n)
+            less, more = total // 2, total - total // 2
+            named = {"same": (less, more), "same_lower": (more, less), "causal": (span, 0), "full": (span, span)}
+            result.append((0, 0) if self.pad == "valid" else named[self.pad])
+        return result
+
+    @property
+    def out(self) -> tuple[int, ...]:
+        axes = zip(self.size, self.pads, self.spans, self.stride, strict=True)
+        return tuple((n + sum(pads) - span - 1) // stride + 1 for n, pads, span, stride in axes)
+
+    @property
+    def flops(self) -> int:
+        """Of the plain sum."""
+        products = self.batch * self.cout * self.cin // self.groups * math.prod(self.out) * math.prod(self.kernel)
+        return products * (8 if self.dtype.startswith("complex") else 2)
+
     @staticmethod
     def parse(cells: dict[str, str]) -> Row:
         def axes(column: str) -> tuple[int, ...]:
@@ -46,27 +74,23 @@ class Row:
         return Row(name, kind, dtype, batch, cin, cout, groups, size, kernel, stride, dilation, pad, cells["mode"])
 
 
-def parser(description: str | None, table: bool = True) -> argparse.ArgumentParser:
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def kind(self) -> str: ...
+
+
+_Named = TypeVar("_Named", bound=Named)
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
-    if table:
-        options.add_argument("only", nargs="*", help="row or class names (default: all)")
-        options.add_argument("--table", type=Path, default=Path(__file__).with_name("workloads.tsv"))
+    options.add_argument("only", nargs="*", help="row or class names (default: all)")
+    options.add_argument("--table", type=Path, default=TABLE)
     options.add_argument("--threads", type=int, default=1)
     options.add_argument("--seconds", type=float, default=0.3, help="how long to time each contender")
     return options
-
-
-def limit_threads(threads: int) -> None:
-    """Call it before importing NumPy, PyTorch or convolo, which read these when they load."""
-    for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS":
-        os.environ[name] = str(threads)
-
-
-def keep_freed_memory() -> None:
-    """Otherwise glibc returns large results to the kernel, and page faults are much of either side's time."""
-    trim_threshold, mmap_max, libc = -1, -4, ctypes.CDLL(None)
-    libc.mallopt(trim_threshold, 2**31 - 1)
-    libc.mallopt(mmap_max, 0)
 
 
 def is_basic(cells: dict[str, str]) -> bool:
@@ -74,31 +98,21 @@ def is_basic(cells: dict[str, str]) -> bool:
     return cells["dtype"] in DTYPES and cells["size"].count("x") < 3 and not extras
 
 
-def read(table: Path) -> list[Row]:
+def read(table: Path | str | None = None) -> list[Row]:
     """The rows that a Row can state. The others are for the C benchmark."""
-    with table.open(newline="", encoding="utf-8-sig") as file:
-        return [Row.parse(cells) for cells in csv.DictReader(file, delimiter="\t") if is_basic(cells)]
+    try:
+        with open(table or TABLE, newline="", encoding="utf-8-sig") as file:
+            lines = csv.DictReader(file, delimiter="\t", restval="")
+            return [Row.parse(cells) for cells in lines if is_basic(cells)]
+    except OSError as error:
+        raise SystemExit(f"cannot read {table}: {error.strerror}") from error
+    except (LookupError, ValueError) as error:
+        needs = f"tabs, and plain cells in the columns of {TABLE.name} from name to mode"
+        raise SystemExit(f"{table}: the Python benchmarks need {needs} ({error!r})") from error
 
 
-def select(rows: Sequence[Row], only: Iterable[str]) -> list[Row]:
+def select(rows: Sequence[_Named], only: Iterable[str]) -> list[_Named]:
     wanted = set(only)
     if unknown := wanted - {name for row in rows for name in (row.name, row.kind)}:
         raise SystemExit(f"this benchmark has no row or class named {', '.join(sorted(unknown))}")
     return [row for row in rows if not wanted or wanted & {row.name, row.kind}]
-
-
-def elapsed(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
-def best_times(calls: Sequence[Callable[[], object]], seconds: float, rounds: int = 3) -> list[float]:
-    """Each call's best time. They take turns, so that a busy moment does not fall on one alone."""
-    best, spent = [math.inf] * len(calls), [0.0] * len(calls)
-    for turn in range(1, rounds + 1):
-        for index, call in enumerate(calls):
-            while spent[index] < seconds * turn / rounds:
-                taken = elapsed(call)
-                best[index], spent[index] = min(best[index], taken), spent[index] + taken
-    return best

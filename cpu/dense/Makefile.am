@@ -7,4 +7,3 @@ kernel_sources += kernels/dense/fourier.c kernels/dense/gemm.c kernels/dense/gem
     kernels/dense/line_loop.h kernels/dense/lines.h kernels/dense/narrow.c kernels/dense/narrow.h \
     kernels/dense/register_tile.h kernels/dense/weights.c kernels/dense/weights.h kernels/dense/winograd.c
 unit_tests += tests/test_layers
-EXTRA_DIST += bench/ncnn_race.py

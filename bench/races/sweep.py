@@ -1,45 +1,37 @@
-"""Races seeded random problems against PyTorch, SciPy and OpenCV, and lists those that convolo does worst on.
+"""Races seeded random problems against PyTorch, SciPy and OpenCV.
 
 Each side makes one whole call with default settings on the same arrays, so allocation and packing are counted. The
-fastest peer counts, and convolo's result must agree with it. Exits with 1 if a problem is below the floor.
+fastest peer counts, and convolo's result must agree with it.
 """
 
 from __future__ import annotations
 
-import statistics
-import sys
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import workloads
+import cv2
+import numpy as np
+import scipy.fft
+import scipy.ndimage
+import scipy.signal
+import torch
 
-options = workloads.parser(__doc__, table=False)
-options.set_defaults(seconds=0.012)
-options.add_argument("only", nargs="*", type=int, help="problem numbers, each of which is printed (default: all)")
-options.add_argument("--count", type=int, default=300)
-options.add_argument("--seed", type=int, default=0)
-options.add_argument("--worst", type=int, default=15, help="how many problems to list")
-arguments = options.parse_args()
-workloads.limit_threads(arguments.threads)
+import convolo
 
-import cv2  # noqa: E402
-import numpy as np  # noqa: E402
-import scipy.fft  # noqa: E402
-import scipy.ndimage  # noqa: E402
-import scipy.signal  # noqa: E402
-import torch  # noqa: E402
-from sweep_problems import Problem, draw  # noqa: E402
+from .arrays import padded, relative_error
+from .kernel_peers import BORDERS, set_threads
+from .results import Entry, Options, Outcome, check
+from .sweep_problems import Problem, draw
+from .timing import against, fastest, take_turns, timers
 
-import convolo  # noqa: E402
-
-FLOOR = 0.7
+PROBLEMS = 300
+SECONDS = 0.004
 SECOND_LOOK = 0.85  # a ratio below this is timed for longer, since a few timings are easily disturbed
 TOLERANCES = {"float32": 1e-4, "complex64": 1e-4, "float64": 1e-11, "complex128": 1e-11}
 # A direct peer is left out where it cannot be the fastest and would take most of the sweep's time.
 MOST_DIRECT_WORK, MOST_SCALAR_WORK = 2e9, 2e7
 SCIPY_MODES = {"zeros": "constant", "reflect": "mirror", "replicate": "nearest", "circular": "wrap"}
-NUMPY_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
-BORDERS = {"zeros": cv2.BORDER_CONSTANT, "reflect": cv2.BORDER_REFLECT_101, "replicate": cv2.BORDER_REPLICATE}
 
 Call = Callable[[], tuple[Any, ...]]  # each result is in convolo's order of axes
 
@@ -72,9 +64,9 @@ def make_arrays(p: Problem) -> Arrays:
     return Arrays(noise((p.batch, p.cin, *p.size), p.dtype), w, bias, dy)
 
 
-def convolo_call(p: Problem, a: Arrays) -> Call:
+def convolo_call(p: Problem, a: Arrays, threads: int) -> Call:
     keywords: dict[str, Any] = {"stride": p.stride, "dilation": p.dilation, "groups": p.groups, "mode": p.mode}
-    keywords |= {"padding": tuple((pad, pad) for pad in p.pad), "threads": arguments.threads}
+    keywords |= {"padding": tuple((pad, pad) for pad in p.pad), "threads": threads}
     if p.operation == "backward":
         return lambda: convolo.conv_backward(a.dy, a.x, a.w, **keywords)
     run = convolo.conv_transpose if p.operation == "transposed" else convolo.conv
@@ -105,24 +97,23 @@ def torch_call(p: Problem, a: Arrays) -> Call:
 def filter_calls(p: Problem, a: Arrays) -> Iterator[tuple[str, Call]]:
     rank, kernel = len(p.size), a.w[0, 0]
     axes, stacked = range(2, 2 + rank), kernel[None, None]
-    kept = (..., *(slice(None, None, stride) for stride in p.stride))
+    kept: Any = (..., *(slice(None, None, stride) for stride in p.stride))
 
-    def padded() -> Any:
-        mode: Any = NUMPY_MODES[p.mode]
-        return np.pad(a.x, [(0, 0), (0, 0), *((pad, pad) for pad in p.pad)], mode)
+    def extended() -> Any:
+        return padded(a.x, [(pad, pad) for pad in p.pad], p.mode)
 
     def through(convolve: Callable[..., Any]) -> Call:
-        return lambda: (convolve(padded(), np.flip(stacked), "valid", axes)[kept].astype(p.dtype, copy=False),)
+        return lambda: (convolve(extended(), np.flip(stacked), "valid", axes)[kept].astype(p.dtype, copy=False),)
 
-    yield "fftconvolve", through(scipy.signal.fftconvolve)
+    yield "SciPy fftconvolve", through(scipy.signal.fftconvolve)
     if rank == 1:
-        yield "oaconvolve", through(scipy.signal.oaconvolve)
+        yield "SciPy oaconvolve", through(scipy.signal.oaconvolve)
     if rank == 1 and p.batch == p.cin == 1 and p.work < MOST_DIRECT_WORK / 10:
-        yield "numpy", lambda: (np.convolve(padded()[0, 0], kernel[::-1], "valid")[None, None][kept],)
+        yield "NumPy", lambda: (np.convolve(extended()[0, 0], kernel[::-1], "valid")[None, None][kept],)
     if p.out != p.size or any(taps != 2 * pad + 1 for taps, pad in zip(p.kernel, p.pad, strict=True)):
         return
     if p.work < MOST_SCALAR_WORK:
-        yield "ndimage", lambda: (scipy.ndimage.correlate(a.x, stacked.conj(), mode=SCIPY_MODES[p.mode]),)
+        yield "SciPy ndimage", lambda: (scipy.ndimage.correlate(a.x, stacked.conj(), mode=SCIPY_MODES[p.mode]),)
     if rank <= 2 and p.batch == 1 and (p.cin == 1 or p.channels_last) and p.mode in BORDERS and p.dtype[0] != "c":
         image = np.moveaxis(a.x[0], 0, -1).reshape(-1, p.size[-1], p.cin)
 
@@ -130,53 +121,41 @@ def filter_calls(p: Problem, a: Arrays) -> Iterator[tuple[str, Call]]:
             result = cv2.filter2D(image, -1, np.atleast_2d(kernel), borderType=BORDERS[p.mode])
             return (result.reshape(1, *p.size, p.cin).transpose(0, rank + 1, *range(1, rank + 1)),)
 
-        yield "opencv", opencv
+        yield "OpenCV", opencv
 
 
 def peer_calls(p: Problem, a: Arrays) -> Iterator[tuple[str, Call]]:
     if p.is_filter:
         yield from filter_calls(p, a)
     if not p.is_filter or (p.dtype == "float32" and p.work < MOST_SCALAR_WORK):
-        yield "torch", torch_call(p, a)
+        yield "PyTorch", torch_call(p, a)
 
 
-def check(p: Problem, results: tuple[Any, ...], peer: str, wanted: tuple[Any, ...]) -> None:
+def compare(p: Problem, results: tuple[Any, ...], peer: str, wanted: tuple[Any, ...]) -> None:
     for got, want in zip(results, map(np.asarray, wanted), strict=True):
         if p.dtype in TOLERANCES:
-            error, bound = np.linalg.norm(got - want) / np.linalg.norm(want), TOLERANCES[p.dtype]
+            check(f"{peer} or convolo", relative_error(got, want), TOLERANCES[p.dtype])
         else:  # each side may be a count off
-            error, bound = abs(got.astype(int) - want).max(), 2
-        if not error <= bound:
-            sys.exit(f"{p}: the result differs from {peer}'s by {error:.2g}")
+            check(f"{peer} or convolo", abs(got.astype(int) - want).max(), 2)
 
 
-def race(p: Problem) -> tuple[float, str]:
+def race(p: Problem, threads: int) -> Outcome:
     arrays = make_arrays(p)
-    ours, peers = convolo_call(p, arrays), dict(peer_calls(p, arrays))
-    results = ours()
-    for name, call in peers.items():
-        check(p, results, name, call())
-    time, *times = workloads.best_times([ours, *peers.values()], arguments.seconds)
-    theirs, peer = min(zip(times, peers, strict=True))
-    if theirs / time < SECOND_LOOK:
-        again = workloads.best_times([ours, peers[peer]], max(4 * arguments.seconds, 10 * time), rounds=5)
-        time, theirs = map(min, (time, theirs), again)
-    return theirs / time, f"{theirs / time:5.2f}x {time * 1e3:7.3g} ms {peer:11} {theirs * 1e3:7.3g} ms  {p}"
+    ours, peers = convolo_call(p, arrays, threads), dict(peer_calls(p, arrays))
+    with scipy.fft.set_workers(threads):
+        results = ours()
+        for name, call in peers.items():
+            compare(p, results, name, call())
+        times = take_turns(timers({"convolo": ours, **peers}, SECONDS, least_calls=1))
+        mine, peer = times.pop("convolo"), fastest(times)
+        if times[peer] / mine < SECOND_LOOK:
+            again = take_turns(timers({"convolo": ours, peer: peers[peer]}, 3 * SECONDS), rounds=5)
+            mine, times[peer] = min(mine, again["convolo"]), min(times[peer], again[peer])
+    return against(mine, times, problem=str(p))
 
 
-def main() -> bool:
-    workloads.keep_freed_memory()
-    torch.set_num_threads(arguments.threads)
-    cv2.setNumThreads(arguments.threads)
-    problems = [draw(arguments.seed, number) for number in arguments.only or range(arguments.count)]
-    with scipy.fft.set_workers(arguments.threads):
-        results = sorted(map(race, problems))
-    for _, line in results[: len(arguments.only) or arguments.worst]:
-        print(line)
-    ratios = [ratio for ratio, _ in results]
-    slower, missed = (sum(ratio < bar for ratio in ratios) for bar in (1, FLOOR))
-    print(f"{len(ratios)} problems: {statistics.geometric_mean(ratios):.2f}x; {slower} below 1, {missed} below {FLOOR}")
-    return missed > 0
-
-
-sys.exit(main())
+def entries(options: Options) -> Iterator[Entry]:
+    set_threads(options.threads)
+    for number in range(PROBLEMS):
+        problem = draw(options.seed, number)
+        yield Entry(str(number), problem.kind, functools.partial(race, problem, options.threads))

@@ -68,8 +68,8 @@ class Problem:
             return "" if set(values) == {usual} else f" {label} " + "x".join(map(str, values))
 
         return (
-            f"#{self.number} {self.kind} {self.operation} {self.dtype} {'last' if self.channels_last else 'first'}"
-            f"{axes('batch', (self.batch,), 1)} {self.cin}->{self.cout}{axes('groups', (self.groups,), 1)}"
+            f"{self.operation} {self.dtype} {'last' if self.channels_last else 'first'}"
+            f"{axes('batch', (self.batch,), 1)} {self.cin} to {self.cout}{axes('groups', (self.groups,), 1)}"
             f"{axes('size', self.size)}{axes('kernel', self.kernel)}{axes('stride', self.stride, 1)}"
             f"{axes('dilation', self.dilation, 1)}{axes('pad', self.pad, 0)} {self.mode}"
         )
