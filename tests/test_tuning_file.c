@@ -116,6 +116,20 @@ TEST(a_file_of_the_first_format_is_read_and_written_back_the_same) {
     convolo_tuning_destroy(tuning);
 }
 
+/* The fixture was saved by version 0.2.0, with the optional fields that it added. It must never be regenerated. */
+TEST(rates_lags_and_storage_types_are_read_and_written_back) {
+    convolo_tuning *tuning = NULL;
+    shell_ok("cat \"$FIXTURES/tuning1_rates.json\" >rates.json");
+    assert_ok(convolo_tuning_create(&tuning));
+    assert_ok(convolo_tuning_load(tuning, "rates.json"));
+    assert_ok(convolo_tuning_save(tuning, "rewritten.json"));
+    /* All but what follows from the library's own factors. */
+    shell_ok("kept() { sed '/\"slowness\"/,$d' $1 | grep -v '\"fit\"\\|^   \"checksum\"'; }; "
+             "test \"$(kept rates.json)\" = \"$(kept rewritten.json)\"");
+    assert_int_equal(count_entries("rewritten.json"), 3);
+    convolo_tuning_destroy(tuning);
+}
+
 TEST(a_file_survives_other_indentation_line_ends_and_a_byte_order_mark) {
     assert_ok(tune_into("clean.json", 20));
     shell_ok("(printf '\\357\\273\\277'; sed 's/^ */\\t/; s/$/\\r/' clean.json) >edited.json");
@@ -346,6 +360,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_saved_choice_is_found_again_and_others_miss_with_a_reason),
         cmocka_unit_test(a_file_of_the_first_format_is_read_and_written_back_the_same),
+        cmocka_unit_test(rates_lags_and_storage_types_are_read_and_written_back),
         cmocka_unit_test(a_file_survives_other_indentation_line_ends_and_a_byte_order_mark),
         cmocka_unit_test(a_damaged_or_newer_file_is_reported_by_name_and_never_overwritten),
         cmocka_unit_test(every_changed_digit_is_noticed),
