@@ -12,6 +12,8 @@ static convolo_tuning *tuning_with(cvl_rate rate, double times) {
     convolo_tuning *tuning;
     cvl_calibration calibration = {*cvl_built_in_rates()};
     calibration.rates.of[rate] *= times;
+    if (rate == CVL_RATE_BUTTERFLY) /* FFTW's too */
+        calibration.rates.of[CVL_RATE_NARROW_BUTTERFLY] *= times;
     assert_ok(convolo_tuning_create(&tuning));
     assert_ok(cvl_tuning_keep_calibration(tuning, &calibration));
     return tuning;
