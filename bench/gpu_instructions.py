@@ -72,7 +72,7 @@ def prepare(driver: ctypes.CDLL, row: Row, arguments: argparse.Namespace) -> tup
         plan = native.plans[request]
         name = declare("plan_algorithm", ctypes.c_char_p, ctypes.c_void_p)(plan).decode()
         return name, outputs, lambda: native.run_weight_gradient(plan, x.address, y.address, w.address, None, None)
-    ready = native.make_function(request, w.address.value, None)
+    ready = native.make_function(request, w.address.value or 0, None)
     name = declare("function_algorithm", ctypes.c_char_p, ctypes.c_void_p)(ready).decode()
     return name, outputs, lambda: native.run_function(ready, x.address, y.address, None)
 

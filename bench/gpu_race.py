@@ -37,24 +37,8 @@ DEVICE = "cuda"
 Call = Callable[[], object]
 
 
-def spans(row: Row) -> list[int]:
-    return [dilation * (taps - 1) for taps, dilation in zip(row.kernel, row.dilation, strict=True)]
-
-
-def pads(row: Row) -> list[tuple[int, int]]:
-    if not isinstance(row.pad, str):
-        return [(pad, pad) for pad in row.pad]
-    result = []
-    for n, stride, span in zip(row.size, row.stride, spans(row), strict=True):
-        total = max(0, (-(-n // stride) - 1) * stride + span + 1 - n)
-        less, more = total // 2, total - total // 2
-        named = {"same": (less, more), "same_lower": (more, less), "causal": (span, 0), "full": (span, span)}
-        result.append(named.get(row.pad, (0, 0)))
-    return result
-
-
 def extended(row: Row, x: Tensor, mode: str) -> Tensor:
-    for axis, widths in enumerate(pads(row), 2):
+    for axis, widths in enumerate(row.pads, 2):
         index = np.pad(np.arange(1, x.shape[axis] + 1), widths, NUMPY_MODES.get(mode, mode))  # type: ignore[call-overload]
         with_zero = torch.cat([torch.zeros_like(x.narrow(axis, 0, 1)), x], axis)
         x = with_zero.index_select(axis, torch.from_numpy(index).to(DEVICE))
@@ -70,7 +54,7 @@ def fft_call(row: Row, x: Tensor, w: Tensor, lengths: list[int], crop: list[slic
     """Gives `crop` of the full convolution with the reversed kernel."""
     axes = list(range(2, x.dim()))
     forward, inverse = (torch.fft.fftn, torch.fft.ifftn) if x.is_complex() else (torch.fft.rfftn, torch.fft.irfftn)
-    kernel = w.new_zeros(*w.shape[:2], *(span + 1 for span in spans(row)))
+    kernel = w.new_zeros(*w.shape[:2], *(span + 1 for span in row.spans))
     kernel[(..., *(slice(None, None, step) for step in row.dilation))] = w.flip(axes)
     spectrum = forward(kernel, lengths, axes, norm="forward").unflatten(0, (row.groups, -1))
     if row.cin > row.groups:  # frequencies first, as the batched product wants them
@@ -96,7 +80,7 @@ def smooth_length(least: int, primes: tuple[int, ...]) -> int:
 
 
 def fft_calls(row: Row, x: Tensor, w: Tensor) -> Iterator[Call]:
-    axes = list(zip(row.size, pads(row), spans(row), row.stride, strict=True))
+    axes = list(zip(row.size, row.pads, row.spans, row.stride, strict=True))
     # The shortest circular convolutions in which no wanted output meets wrapped samples.
     least = [max(n + max(before, after), span + 1) for n, (before, after), span, _ in axes]
     crop = [slice(max(span - before, 0), n + after, stride) for n, (before, after), span, stride in axes]
@@ -109,8 +93,8 @@ def fft_calls(row: Row, x: Tensor, w: Tensor) -> Iterator[Call]:
 
 
 def padded_for_cudnn(row: Row, x: Tensor) -> tuple[Tensor, list[int]]:
-    if all(before == after for before, after in pads(row)):
-        return x, [before for before, _ in pads(row)]
+    if all(before == after for before, after in row.pads):
+        return x, [before for before, _ in row.pads]
     return laid_out(extended(row, x, "zeros"), x.stride(1) == 1), [0] * len(row.size)
 
 
@@ -124,7 +108,7 @@ def reference(row: Row, x: Tensor, w: Tensor) -> Tensor:
     if row.cin > row.groups:
         with torch.backends.cudnn.flags(enabled=False):
             return library_call(row, x, w, 0)()
-    crop = [slice(span, n, stride) for span, n, stride in zip(spans(row), x.shape[2:], row.stride, strict=True)]
+    crop = [slice(span, n, stride) for span, n, stride in zip(row.spans, x.shape[2:], row.stride, strict=True)]
     return fft_call(row, x, w, [smooth_length(n, (2,)) for n in x.shape[2:]], crop)()
 
 
@@ -168,7 +152,7 @@ class Case:
             for shape in shapes
         )
         self.keywords: dict[str, Any] = {"stride": row.stride, "dilation": row.dilation, "groups": row.groups}
-        self.keywords |= {"padding": pads(row), "mode": row.mode}
+        self.keywords |= {"padding": row.pads, "mode": row.mode}
         self.tolerance = 1e-13 if row.dtype in ("float64", "complex128") else 1e-5
         self.has_tf32 = row.dtype == "float32" and row.cout > row.groups
 
