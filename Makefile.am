@@ -8,7 +8,7 @@ AM_CFLAGS = -std=gnu11 -ffp-contract=off -fvisibility=hidden -pthread $(OPENMP_C
 # Convenience libraries are compiled once, as position-independent code, for the shared and the static library alike.
 compile_once = --tag=disable-static
 
-# The fragments add to these. Headers go in the lists of sources.
+# Each folder's fragment adds its own files to these. Headers go in the lists of sources.
 library_sources =
 kernel_sources =
 formats_sources =
@@ -41,6 +41,14 @@ include_HEADERS = include/convolo.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = convolo.pc
 
+EXTRA_DIST += CHANGELOG.md LICENSE docs scripts .ci/run .clang-format .clang-tidy mypy.ini ruff.toml
+
+dist-hook:
+	rm -rf '$(distdir)/scripts/__pycache__'
+
+# configure leaves this behind when it trips over the folder core/ while looking for core dumps.
+DISTCLEANFILES = confdefs.h
+
 include core/Makefile.am
 include kernels/Makefile.am
 include cpu/Makefile.am
@@ -48,7 +56,10 @@ include gpu/Makefile.am
 include tune/Makefile.am
 include api/Makefile.am
 include fftw/Makefile.am
+include formats/Makefile.am
 include cli/Makefile.am
 include python/Makefile.am
 include bench/Makefile.am
+include examples/Makefile.am
+include packaging/Makefile.am
 include tests/Makefile.am

@@ -1,4 +1,4 @@
-/* Calibration has three stages: plain loops give the rates; a real filter gives that of streaming stores; and real
+/* Calibration has three stages: simple loops give the rates; a real filter gives that of streaming stores; and real
    candidates show what the rates leave unexplained of each algorithm. */
 #include "api/calibration_probes.h"
 #include "api/options.h"
@@ -45,12 +45,6 @@ static convolo_status use_rates(study *s) {
     for (int i = 0; i < CVL_RATES; i++)
         s->calibration.rates.of[i] = within(s->calibration.rates.of[i], cvl_built_in_rates()->of[i], CVL_RATE_LEEWAY);
     return cvl_tuning_keep_calibration(s->options.tuning, &s->calibration);
-}
-
-static convolo_status poll_cancellation(const convolo_options *options) {
-    if (options->cancelled && options->cancelled(options->cancelled_data))
-        return cvl_fail(CONVOLO_CANCELLED, "calibrating was cancelled");
-    return CONVOLO_OK;
 }
 
 /* ---- Streaming stores ---- */
@@ -146,11 +140,11 @@ static void fit_slowness(study *s) {
 static convolo_status calibrate(study *s, const cvl_team *team, double seconds) {
     const double deadline = cvl_now() + seconds;
     CVL_TRY(cvl_measure_rates(team, LOOPS_SHARE * seconds, &s->calibration.rates));
-    CVL_TRY(poll_cancellation(&s->options));
+    CVL_TRY(cvl_poll_cancellation(s->options.cancelled, s->options.cancelled_data, "calibrating"));
     CVL_TRY(time_bypassing(s, BYPASS_SHARE * seconds));
     const int probes = (int)cvl_min(cvl_probe_count(), MOST_PROBES);
     for (int i = 0; i < probes && cvl_now() < deadline; i++) {
-        CVL_TRY(poll_cancellation(&s->options));
+        CVL_TRY(cvl_poll_cancellation(s->options.cancelled, s->options.cancelled_data, "calibrating"));
         CVL_TRY(time_probe(s, i, (deadline - cvl_now()) / (probes - i + 1)));
     }
     fit_slowness(s);

@@ -12,7 +12,7 @@ typedef struct cvl_fft_arrays {
     char *host;     /* a block in the caller's layout */
     char *laid_out; /* the same, or its twin on the GPU */
     cvl_transform_array side[2], dense[2];
-    void *right[2]; /* dense: the input, and the output that a plain plan gives for it */
+    void *right[2]; /* dense: the input, and the output that an unmeasured plan gives for it */
     void *found;    /* room for either */
 } cvl_fft_arrays;
 

@@ -60,7 +60,7 @@ static const cvl_algorithm *algorithm_at(const cvl_backend *backend, int index) 
     return NULL;
 }
 
-static const char *offer(const cvl_request *request, const cvl_choice *blank, cvl_candidates *list) {
+static const char *offer(const cvl_request *request, const cvl_choice *blank, cvl_offers *list) {
     cvl_offer(list, (cvl_parameters){{0}});
     return cvl_fft_objection(request->problem, request->options, cvl_fft_method_of(blank));
 }

@@ -58,11 +58,11 @@ static inline const cvl_choice *cvl_program_choice(const cvl_program *program) {
 /* What a caller's workspace must hold. */
 size_t cvl_program_workspace_bytes(const cvl_program *program);
 
-/* A plan does both phases at once, and passes no packed weights. CVL_PACK_ONES packs only the steps that move. */
-typedef enum cvl_phase { CVL_PACK = 1, CVL_RUN = 2, CVL_PACK_ONES = 4 } cvl_phase;
+/* A plan does both actions at once, and passes no packed weights. CVL_PACK_ONES packs only the steps that move. */
+typedef enum cvl_action { CVL_PACK = 1, CVL_RUN = 2, CVL_PACK_ONES = 4 } cvl_action;
 
-/* Checks the arrays that the phases use, and executes them. The context's scale and residual replace the arrays'. */
-convolo_status cvl_program_execute(const cvl_program *program, unsigned phases,
+/* Checks the arrays that the actions use, and executes them. The context's scale and residual replace the arrays'. */
+convolo_status cvl_program_execute(const cvl_program *program, unsigned actions,
                                    const void *const arrays[CVL_CALLER_OPERANDS], void *const packed[CVL_MEMORIES],
                                    const convolo_context *context);
 

@@ -47,14 +47,14 @@ static convolo_status check_scale_and_residual(const cvl_program *program, const
     return CONVOLO_OK;
 }
 
-static convolo_status check_arrays(const cvl_program *program, unsigned phases, const void *const arrays[]) {
+static convolo_status check_arrays(const cvl_program *program, unsigned actions, const void *const arrays[]) {
     bool has_more =
         arrays[CVL_SCALE] || arrays[CVL_RESIDUAL] || (program->flags & (CONVOLO_SCALED | CONVOLO_ADD_RESIDUAL));
-    if (has_more && (phases & CVL_RUN))
+    if (has_more && (actions & CVL_RUN))
         CVL_TRY(check_scale_and_residual(program, arrays));
 #pragma GCC unroll 4 /* most of the tests on i then go, which a tiny call notices */
     for (int i = 0; i <= CVL_BIAS; i++) {
-        bool needed = i != CVL_BIAS && (phases & (i == CVL_WEIGHTS ? CVL_PACK : CVL_RUN));
+        bool needed = i != CVL_BIAS && (actions & (i == CVL_WEIGHTS ? CVL_PACK : CVL_RUN));
         CVL_TRY(check_pointer(&program->arrays[i], arrays[i], needed));
         if (i != CVL_RESULT)
             CVL_TRY(check_apart(program, arrays, CVL_RESULT, i));
@@ -70,22 +70,22 @@ static void *address(const cvl_program *program, const execution *e, cvl_place p
     return operand ? cvl_at(operand, place.offset * size) : NULL;
 }
 
-static convolo_status execute_step(const cvl_program *program, int index, unsigned phases, const execution *e) {
+static convolo_status execute_step(const cvl_program *program, int index, unsigned actions, const execution *e) {
     const cvl_step *step = &program->lowering.steps[index];
     const cvl_ready_step *ready = &program->ready[index];
     const cvl_instance *instance = ready->instance;
-    if (phases == CVL_PACK_ONES)
-        phases = step->kind == CVL_STEP_MOVES ? CVL_PACK : 0;
+    if (actions == CVL_PACK_ONES)
+        actions = step->kind == CVL_STEP_MOVES ? CVL_PACK : 0;
     if (step->kind == CVL_STEP_REGROUPS)
-        phases = phases & CVL_PACK ? CVL_PACK | CVL_RUN : 0;
+        actions = actions & CVL_PACK ? CVL_PACK | CVL_RUN : 0;
     if (step->idle || (step->output.operand == CVL_BIAS && !e->operands[CVL_BIAS]))
         return CONVOLO_OK;
     convolo_memory memory = instance->choice.backend->memory;
     const void *bias = step->takes_bias ? e->operands[CVL_BIAS] : NULL;
     bool forward = step->problem.operation == CONVOLO_FORWARD;
     void *weights = address(program, e, step->weights), *output = address(program, e, step->output);
-    if (step->kind == CVL_STEP_REGROUPS && phases && memory == CONVOLO_MEMORY_HOST) {
-        /* Its rows are short, so a plain copy is quicker than any algorithm. */
+    if (step->kind == CVL_STEP_REGROUPS && actions && memory == CONVOLO_MEMORY_HOST) {
+        /* Its rows are short, so a simple copy is quicker than any algorithm. */
         const cvl_view from = cvl_problem_view(&step->problem, CONVOLO_ARRAY_X);
         const cvl_view to = cvl_problem_view(&step->problem, CONVOLO_ARRAY_Y);
         cvl_view_copy(&to, output, &from, address(program, e, step->input), cvl_element_bytes(program->type));
@@ -110,9 +110,9 @@ static convolo_status execute_step(const cvl_program *program, int index, unsign
     else if (instance->estimate.packed_bytes > 0)
         call.packed = e->packed ? (char *)e->packed[memory] + ready->packed_offset
                                 : e->workspace[memory] + instance->estimate.workspace_bytes;
-    if ((phases & CVL_PACK) && forward && !ready->borrows)
+    if ((actions & CVL_PACK) && forward && !ready->borrows)
         CVL_TRY(instance->code->pack(instance, &call));
-    return phases & CVL_RUN ? instance->code->run(instance, &call) : CONVOLO_OK;
+    return actions & CVL_RUN ? instance->code->run(instance, &call) : CONVOLO_OK;
 }
 
 static convolo_status use_context(const cvl_program *program, const convolo_context *given, execution *e) {
@@ -131,7 +131,7 @@ static convolo_status use_context(const cvl_program *program, const convolo_cont
     return CONVOLO_OK;
 }
 
-convolo_status cvl_program_execute(const cvl_program *program, unsigned phases,
+convolo_status cvl_program_execute(const cvl_program *program, unsigned actions,
                                    const void *const arrays[CVL_CALLER_OPERANDS], void *const packed[CVL_MEMORIES],
                                    const convolo_context *context) {
     execution e = {{arrays[0], arrays[1], arrays[2], arrays[3], arrays[4], arrays[5], NULL, program->one},
@@ -140,7 +140,7 @@ convolo_status cvl_program_execute(const cvl_program *program, unsigned phases,
                    NULL};
     if (context)
         CVL_TRY(use_context(program, context, &e));
-    CVL_TRY(check_arrays(program, phases, e.operands));
+    CVL_TRY(check_arrays(program, actions, e.operands));
 
     convolo_status status = CONVOLO_OK;
     cvl_workspace *taken[CVL_MEMORIES] = {NULL, NULL};
@@ -155,7 +155,7 @@ convolo_status cvl_program_execute(const cvl_program *program, unsigned phases,
         e.workspace[program->constraints.memory] += program->scratch_bytes;
     }
     for (int i = 0; i < program->lowering.count && status == CONVOLO_OK; i++)
-        status = execute_step(program, i, phases, &e);
+        status = execute_step(program, i, actions, &e);
     for (int memory = 0; memory < CVL_MEMORIES; memory++)
         if (taken[memory])
             cvl_workspace_give_back(&program->pools[memory], taken[memory]);

@@ -55,7 +55,7 @@ static convolo_status check_aligned(const char *name, const void *data, convolo_
 }
 
 static void describe(convolo_stream *s) {
-    const cvl_engine *e = s->bank.engine[0];
+    const cvl_stream_engine *e = s->bank.engine[0];
     const cvl_partitioning *p = &e->partitioning;
     if (s->bank.count > 1 || e->shape.up > 1)
         cvl_append(s->description, sizeof s->description, "%" PRId64 " phases of ", s->bank.count * e->shape.up);
@@ -138,8 +138,8 @@ static convolo_status check_apart(const convolo_stream_config *config, const voi
 
 /* Where the index-th engine from the one whose turn it is writes its first output; NULL if it has none. */
 static void *place_of(const convolo_stream *stream, void *y, int index, int64_t outputs) {
-    const cvl_engine *e = stream->bank.engine[0];
-    return index < outputs ? cvl_reals_at(e, y, index * e->shape.outputs) : NULL;
+    const cvl_stream_engine *e = stream->bank.engine[0];
+    return index < outputs ? cvl_stream_reals_at(e, y, index * e->shape.outputs) : NULL;
 }
 
 convolo_status convolo_stream_process(convolo_stream *stream, const void *x, int64_t frames, void *y,
@@ -154,7 +154,7 @@ convolo_status convolo_stream_process(convolo_stream *stream, const void *x, int
     }
     const cvl_bank *bank = &stream->bank;
     for (int i = 0, turn = cvl_bank_turn(bank); i < bank->count; i++)
-        cvl_engine_process(bank->engine[(turn + i) % bank->count], x, frames, place_of(stream, y, i, outputs));
+        cvl_stream_engine_process(bank->engine[(turn + i) % bank->count], x, frames, place_of(stream, y, i, outputs));
     if (written)
         *written = outputs;
     return CONVOLO_OK;
@@ -169,7 +169,7 @@ convolo_status convolo_stream_flush(convolo_stream *stream, void *y, int64_t *wr
         CVL_TRY(check_aligned("y", y, stream->config.type));
     const cvl_bank *bank = &stream->bank;
     for (int i = 0, turn = cvl_bank_turn(bank); i < bank->count; i++)
-        cvl_engine_flush(bank->engine[(turn + i) % bank->count], place_of(stream, y, i, outputs));
+        cvl_stream_engine_flush(bank->engine[(turn + i) % bank->count], place_of(stream, y, i, outputs));
     if (written)
         *written = outputs;
     return CONVOLO_OK;
@@ -177,7 +177,7 @@ convolo_status convolo_stream_flush(convolo_stream *stream, void *y, int64_t *wr
 
 void convolo_stream_reset(convolo_stream *stream) {
     for (int i = 0; stream && i < stream->bank.count; i++)
-        cvl_engine_reset(stream->bank.engine[i]);
+        cvl_stream_engine_reset(stream->bank.engine[i]);
 }
 
 int64_t convolo_stream_position(const convolo_stream *stream) { return stream ? stream->bank.engine[0]->position : 0; }
@@ -185,11 +185,11 @@ int64_t convolo_stream_position(const convolo_stream *stream) { return stream ? 
 int64_t convolo_stream_history(const convolo_stream *stream, void *x) {
     if (!stream)
         return 0;
-    const cvl_engine *longest = stream->bank.engine[0];
+    const cvl_stream_engine *longest = stream->bank.engine[0];
     for (int i = 1; i < stream->bank.count; i++)
         if (stream->bank.engine[i]->past_frames > longest->past_frames)
             longest = stream->bank.engine[i];
-    return cvl_engine_history(longest, x);
+    return cvl_stream_engine_history(longest, x);
 }
 
 convolo_status convolo_stream_resume(convolo_stream *stream, const void *x, int64_t frames, int64_t position) {
@@ -197,21 +197,21 @@ convolo_status convolo_stream_resume(convolo_stream *stream, const void *x, int6
     if (position < frames || position > INT64_MAX / 2)
         return cvl_invalid("position is %" PRId64 "; it must be from frames (%" PRId64 ") to 2^62", position, frames);
     for (int i = 0; i < stream->bank.count; i++)
-        cvl_engine_resume(stream->bank.engine[i], x, frames, position);
+        cvl_stream_engine_resume(stream->bank.engine[i], x, frames, position);
     return CONVOLO_OK;
 }
 
 int64_t convolo_stream_output_frames(const convolo_stream *stream, int64_t frames) {
     int64_t outputs = 0;
     for (int i = 0; stream && i < stream->bank.count; i++)
-        outputs += cvl_engine_outputs(stream->bank.engine[i], cvl_min(frames, MOST_FRAMES));
+        outputs += cvl_stream_engine_outputs(stream->bank.engine[i], cvl_min(frames, MOST_FRAMES));
     return outputs;
 }
 
 int64_t convolo_stream_tail_frames(const convolo_stream *stream) {
     int64_t outputs = 0;
     for (int i = 0; stream && i < stream->bank.count; i++)
-        outputs += cvl_engine_tail_outputs(stream->bank.engine[i]);
+        outputs += cvl_stream_engine_tail_outputs(stream->bank.engine[i]);
     return outputs;
 }
 

@@ -11,7 +11,7 @@ static convolo_status add_engine(cvl_bank *bank, const convolo_stream_config *co
     cvl_stream_shape shape = cvl_stream_shape_of(config);
     cvl_partitioning p;
     CVL_TRY(cvl_stream_choose(&shape, h, options, &p));
-    CVL_TRY(cvl_engine_create(&bank->engine[bank->count], &shape, &p, h));
+    CVL_TRY(cvl_stream_engine_create(&bank->engine[bank->count], &shape, &p, h));
     bank->count++;
     return CONVOLO_OK;
 }
@@ -59,7 +59,7 @@ static convolo_status add_turn(cvl_bank *bank, const convolo_stream_config *c, c
     convolo_status status = add_engine(bank, &part, taps, &share);
     cvl_free(taps);
     CVL_TRY(status);
-    cvl_engine *e = bank->engine[bank->count - 1];
+    cvl_stream_engine *e = bank->engine[bank->count - 1];
     e->countdown = e->first_countdown = position / c->upsampling;
     e->output_stride *= count_turns(c);
     return CONVOLO_OK;
@@ -76,13 +76,13 @@ convolo_status cvl_bank_open(cvl_bank *bank, const convolo_stream_config *config
 
 convolo_status cvl_bank_copy(cvl_bank *copy, const cvl_bank *bank) {
     for (; copy->count < bank->count; copy->count++)
-        CVL_TRY(cvl_engine_copy(&copy->engine[copy->count], bank->engine[copy->count]));
+        CVL_TRY(cvl_stream_engine_copy(&copy->engine[copy->count], bank->engine[copy->count]));
     return CONVOLO_OK;
 }
 
 void cvl_bank_close(cvl_bank *bank) {
     while (bank->count > 0)
-        cvl_engine_destroy(bank->engine[--bank->count]);
+        cvl_stream_engine_destroy(bank->engine[--bank->count]);
 }
 
 /* All take one turn in the frames of one decimation. */

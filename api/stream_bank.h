@@ -9,7 +9,7 @@
 
 typedef struct cvl_bank {
     int count;
-    cvl_engine *engine[CVL_MAX_ENGINES];
+    cvl_stream_engine *engine[CVL_MAX_ENGINES];
 } cvl_bank;
 
 /* Both fill a zeroed bank, which must be closed even after a failure. `options` come from cvl_read_options. */

@@ -55,10 +55,10 @@ static const cvl_algorithm *algorithm_at(const cvl_backend *backend, int index) 
 static bool fits(const void *data, const cvl_partitioning *p) {
     const cvl_request *request = data;
     return !(request->constraints->direct_only && p->levels > 0) &&
-           cvl_engine_bytes(shape_of(request), p) <= request->constraints->workspace_limit;
+           cvl_stream_engine_bytes(shape_of(request), p) <= request->constraints->workspace_limit;
 }
 
-static const char *offer(const cvl_request *request, const cvl_choice *blank, cvl_candidates *list) {
+static const char *offer(const cvl_request *request, const cvl_choice *blank, cvl_offers *list) {
     (void)blank;
     cvl_partitioning best[CVL_MAX_PARTITIONINGS];
     if (list->wanted && cvl_partitioning_of(shape_of(request), list->wanted, best) && fits(request, best))
@@ -83,13 +83,13 @@ static cvl_estimate estimate(const cvl_request *request, const cvl_choice *choic
 typedef struct session {
     int64_t chunk, chunks; /* a run is at least one period of every candidate's longest partition */
     void *x, *y;
-    cvl_engine *engines[];
+    cvl_stream_engine *engines[];
 } session;
 
 static convolo_status begin(cvl_trial *trial) {
     const cvl_field *field = trial->field;
     const convolo_stream_config *config = &shape_of(trial->request)->config;
-    session *s = trial->state = cvl_allocate_zeroed(sizeof *s + (size_t)field->count * sizeof(cvl_engine *));
+    session *s = trial->state = cvl_allocate_zeroed(sizeof *s + (size_t)field->count * sizeof(cvl_stream_engine *));
     if (!s)
         return CONVOLO_OUT_OF_MEMORY;
     int64_t period = FEWEST_TIMED_OUTPUTS;
@@ -113,7 +113,7 @@ static void end(cvl_trial *trial) {
 static convolo_status run(cvl_trial *trial, int index) {
     const session *s = trial->state;
     for (int64_t call = 0; call < s->chunks; call++)
-        cvl_engine_process(s->engines[index], s->x, s->chunk, s->y);
+        cvl_stream_engine_process(s->engines[index], s->x, s->chunk, s->y);
     return CONVOLO_OK;
 }
 
@@ -122,13 +122,13 @@ static convolo_status open_candidate(cvl_trial *trial, int index) {
     session *s = trial->state;
     const cvl_stream_problem *problem = trial->request->problem;
     const cvl_partitioning p = partitioning_of(trial->request, &trial->field->candidates[index].choice);
-    CVL_TRY(cvl_engine_create(&s->engines[index], &problem->shape, &p, problem->h));
+    CVL_TRY(cvl_stream_engine_create(&s->engines[index], &problem->shape, &p, problem->h));
     return run(trial, index);
 }
 
 static void close_candidate(cvl_trial *trial, int index) {
     session *s = trial->state;
-    cvl_engine_destroy(s->engines[index]);
+    cvl_stream_engine_destroy(s->engines[index]);
     s->engines[index] = NULL;
 }
 

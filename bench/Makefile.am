@@ -1,7 +1,11 @@
-bench_sources += bench/busy.c bench/suites.h bench/ipp.h bench/ipp_checked.c bench/ratios.c bench/reference.c
-bench_sources += bench/bounds.c bench/bounds.h bench/demonstrations.c bench/hard_data.c bench/harness.c bench/harness.h bench/ipp.c \
-    bench/main.c bench/onednn.c bench/peers.h bench/rows.c bench/shim.cc bench/subject.c bench/subject.h
-EXTRA_DIST += bench/workloads.tsv $(wildcard $(srcdir)/bench/races/*.py) bench/races/onednn_peer.c bench/workloads.py
+bench_sources += bench/bounds.c bench/bounds.h bench/busy.c bench/demonstrations.c bench/hard_data.c \
+    bench/harness.c bench/harness.h bench/ipp.c bench/ipp.h bench/ipp_checked.c bench/main.c bench/onednn.c \
+    bench/peers.h bench/ratios.c bench/reference.c bench/rows.c bench/shim.cc bench/stream.c bench/subject.c \
+    bench/subject.h bench/suites.h bench/zita.cc bench/zita.h
+if HAVE_FFTW
+bench_sources += bench/fft.c
+endif
+EXTRA_DIST += bench/workloads.tsv bench/races/onednn_peer.c $(wildcard $(srcdir)/bench/*.py $(srcdir)/bench/races/*.py)
 EXTRA_PROGRAMS += convolo-bench
 CLEANFILES += convolo-bench$(EXEEXT)
 

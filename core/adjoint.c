@@ -6,9 +6,11 @@
    folded onto the samples that it stood for; a fold is a forward problem too, with weights of one.
 
    G is also the convolution of dy, upsampled by the stride. That is one step, for the algorithms that upsample. */
-#include "core/border.h"
+#include "core/adjoint.h"
+
+#include "core/border_folds.h"
 #include "core/description.h"
-#include "core/lowering.h"
+#include "core/padding.h"
 #include "core/status.h"
 #include "core/view.h"
 
@@ -25,12 +27,6 @@ typedef struct adjoint {
     int64_t strip_offset; /* in the scratch */
 } adjoint;
 
-/* One axis of a step, with the offsets of its first tap and its first output. */
-typedef struct piece {
-    cvl_axis axis;
-    int64_t first_tap, first_output;
-} piece;
-
 /* Where dy is one whole period, the adjoint of a circular axis is circular, and needs no fold. */
 static bool wraps_by_itself(const cvl_axis *a) {
     return a->mode == CONVOLO_MODE_CIRCULAR && a->n == a->out * a->stride;
@@ -43,7 +39,7 @@ static int64_t tap_period(const cvl_axis *a) { return a->stride / cvl_gcd(a->str
 static int64_t phase_count(const cvl_axis *a) { return cvl_min(tap_period(a), a->taps); }
 
 /* The taps `tap`, `tap` + period, ... in reverse, and the positions of the range that they reach. False if none. */
-static bool find_phase(const cvl_axis *a, cvl_range positions, int64_t tap, piece *phase) {
+static bool find_phase(const cvl_axis *a, cvl_range positions, int64_t tap, cvl_step_axis *phase) {
     int64_t period = tap_period(a), dilation = a->dilation / (a->stride / period);
     assert(dilation > 0);
     int64_t taps = cvl_ceil_div(a->taps - tap, period);
@@ -58,23 +54,23 @@ static bool find_phase(const cvl_axis *a, cvl_range positions, int64_t tap, piec
         lowest = cvl_max(lowest, -cvl_floor_div(a->out - 1 - newest, dilation));
         highest = cvl_min(highest, cvl_floor_div(newest + out - 1, dilation));
     }
-    *phase = (piece){.axis = {.n = a->out,
-                              .out = out,
-                              .taps = highest - lowest + 1,
-                              .stride = 1,
-                              .dilation = dilation,
-                              .before = highest * dilation - newest,
-                              .x_stride = a->y_stride,
-                              .mode = wraps_by_itself(a) ? CONVOLO_MODE_CIRCULAR : CONVOLO_MODE_ZEROS},
-                     .first_tap = tap + highest * period,
-                     .first_output = skipped};
+    *phase = (cvl_step_axis){.axis = {.n = a->out,
+                                      .out = out,
+                                      .taps = highest - lowest + 1,
+                                      .stride = 1,
+                                      .dilation = dilation,
+                                      .before = highest * dilation - newest,
+                                      .x_stride = a->y_stride,
+                                      .mode = wraps_by_itself(a) ? CONVOLO_MODE_CIRCULAR : CONVOLO_MODE_ZEROS},
+                             .first_tap = tap + highest * period,
+                             .first_output = skipped};
     return lowest <= highest;
 }
 
 static bool phases_cover(const cvl_problem *p, const cvl_range box[CVL_AXES]) {
     for (int i = 0; i < CVL_AXES; i++) {
         int64_t covered = 0;
-        piece phase;
+        cvl_step_axis phase;
         for (int64_t tap = 0; tap < phase_count(&p->axis[i]); tap++)
             covered += find_phase(&p->axis[i], box[i], tap, &phase) ? phase.axis.out : 0;
         if (covered < box[i].count)
@@ -92,7 +88,7 @@ static bool phases_can_merge(const cvl_problem *p) {
 
 /* How many phases from this one on differ only in starting one tap and one output later. */
 static int64_t count_alike_phases(const cvl_axis *a, cvl_range positions, int64_t tap) {
-    piece first, next;
+    cvl_step_axis first, next;
     int64_t count = 1;
     if (!find_phase(a, positions, tap, &first))
         return count;
@@ -138,7 +134,7 @@ static convolo_status add_phase(const adjoint *ad, const cvl_range box[CVL_AXES]
                                 const cvl_view *to, cvl_step step) {
     for (int i = 0; i < CVL_AXES; i++) {
         const cvl_axis *a = &ad->forward->axis[i];
-        piece phase;
+        cvl_step_axis phase;
         if (!find_phase(a, box[i], tap[i], &phase))
             return CONVOLO_OK;
         phase.axis.y_stride = phase.axis.out > 1 ? to->stride[2 + i] * a->stride : 0;
@@ -188,67 +184,19 @@ static convolo_status add_box(const adjoint *ad, const cvl_range box[CVL_AXES], 
     return CONVOLO_OK;
 }
 
-/* Adds to `pieces` the fold of the positions that are in [low, high] modulo the period, where position low + j stands
-   for sample first + j * direction. The periods that the range meets become dilated taps. */
-static int add_periodic_fold(cvl_range positions, int64_t period, int64_t low, int64_t high, int64_t first,
-                             int direction, piece *pieces) {
-    int64_t last = positions.first + positions.count - 1;
-    int64_t first_period = -cvl_floor_div(high - positions.first, period),
-            last_period = cvl_floor_div(last - low, period);
-    if (low > high || first_period > last_period)
-        return 0;
-    int64_t from = cvl_max(low, positions.first - last_period * period);
-    int64_t until = cvl_min(high, last - first_period * period);
-    *pieces = (piece){.axis = {.out = until - from + 1,
-                               .taps = last_period - first_period + 1,
-                               .dilation = period,
-                               .before = positions.first - (from + first_period * period),
-                               .y_stride = direction},
-                      .first_output = first + (from - low) * direction};
-    return 1;
-}
-
-/* Likewise for the positions from `low` to `high`: summed into one sample, or else each onto its own. */
-static int add_plain_fold(cvl_range positions, int64_t low, int64_t high, int64_t summed_into, piece *pieces) {
-    low = cvl_max(low, positions.first);
-    int64_t count = cvl_min(high, positions.first + positions.count - 1) - low + 1;
-    bool sums = summed_into != CVL_OUTSIDE;
-    *pieces = (piece){.axis = {.out = sums ? 1 : count,
-                               .taps = sums ? count : 1,
-                               .dilation = 1,
-                               .before = positions.first - low,
-                               .y_stride = 1},
-                      .first_output = sums ? summed_into : low};
-    return count > 0;
-}
-
-/* The at most three affine pieces of the border map over a range. Their y_stride is a direction. */
-static int find_folds(const cvl_axis *a, cvl_range positions, piece pieces[3]) {
-    int64_t n = a->n;
-    if (a->mode == CONVOLO_MODE_REPLICATE || n == 1) {
-        int count = add_plain_fold(positions, INT64_MIN, -1, 0, pieces);
-        count += add_plain_fold(positions, 0, n - 1, CVL_OUTSIDE, pieces + count);
-        return count + add_plain_fold(positions, n, INT64_MAX, n - 1, pieces + count);
-    }
-    bool reflects = a->mode == CONVOLO_MODE_REFLECT;
-    int64_t period = reflects ? 2 * n - 2 : a->mode == CONVOLO_MODE_SYMMETRIC ? 2 * n : n;
-    int count = add_periodic_fold(positions, period, 0, n - 1, 0, 1, pieces);
-    return count + add_periodic_fold(positions, period, n, period - 1, reflects ? n - 2 : n - 1, -1, pieces + count);
-}
-
 static convolo_status add_folds(const adjoint *ad, const cvl_range box[CVL_AXES], const cvl_view *strip) {
     const cvl_problem *p = ad->forward;
     cvl_view dx = cvl_problem_view(p, CONVOLO_ARRAY_X);
-    piece pieces[CVL_AXES][3];
+    cvl_step_axis pieces[CVL_AXES][CVL_MOST_FOLDS];
     int counts[CVL_AXES];
     for (int i = 0; i < CVL_AXES; i++)
-        counts[i] = find_folds(&p->axis[i], box[i], pieces[i]);
+        counts[i] = cvl_find_folds(&p->axis[i], box[i], pieces[i]);
     const cvl_epilogue accumulate = cvl_adding_part(p->epilogue);
     for (int combination = 0; combination < counts[0] * counts[1] * counts[2]; combination++) {
         cvl_step step =
             cvl_move_step(p->type, &dx, ad->dx, strip, (cvl_place){CVL_SCRATCH, ad->strip_offset}, &accumulate);
         for (int i = 0, rest = combination; i < CVL_AXES; rest /= counts[i++]) {
-            const piece *fold = &pieces[i][rest % counts[i]];
+            const cvl_step_axis *fold = &pieces[i][rest % counts[i]];
             cvl_axis *a = &step.problem.axis[i];
             a->out = fold->axis.out;
             a->taps = fold->axis.taps;
@@ -278,7 +226,7 @@ static convolo_status add_strip(const adjoint *ad, const cvl_range box[CVL_AXES]
     strip = cvl_view_compact(&strip);
     cvl_lowering *l = ad->lowering;
     l->scratch_elements = cvl_max(l->scratch_elements, ad->strip_offset + cvl_view_elements(&strip));
-    CVL_TRY(add_box(ad, box, &strip, (cvl_place){CVL_SCRATCH, ad->strip_offset}, &CVL_PLAIN_EPILOGUE));
+    CVL_TRY(add_box(ad, box, &strip, (cvl_place){CVL_SCRATCH, ad->strip_offset}, &CVL_IDENTITY_EPILOGUE));
     return add_folds(ad, box, &strip);
 }
 
@@ -339,7 +287,7 @@ static convolo_status regroup_weights(adjoint *ad) {
     for (int64_t k = 0; k < group.n[2]; k++) {
         cvl_step step =
             cvl_move_step(p->type, &to, (cvl_place){CVL_SCRATCH, k * swapped.stride[2]}, &from,
-                          (cvl_place){CVL_WEIGHTS, ad->weights.offset + k * group.stride[2]}, &CVL_PLAIN_EPILOGUE);
+                          (cvl_place){CVL_WEIGHTS, ad->weights.offset + k * group.stride[2]}, &CVL_IDENTITY_EPILOGUE);
         step.kind = CVL_STEP_REGROUPS;
         CVL_TRY(cvl_add_step(ad->lowering, &step));
     }
@@ -366,7 +314,7 @@ static convolo_status add_sums_through_scratch(adjoint ad) {
     const cvl_problem *p = ad.forward;
     const cvl_view dx = cvl_problem_view(p, CONVOLO_ARRAY_X), compact = cvl_view_compact(&dx);
     cvl_problem in_scratch = *p;
-    in_scratch.epilogue = CVL_PLAIN_EPILOGUE;
+    in_scratch.epilogue = CVL_IDENTITY_EPILOGUE;
     cvl_problem_set_view(&in_scratch, CONVOLO_ARRAY_X, &compact);
     ad.forward = &in_scratch;
     ad.dx = (cvl_place){CVL_SCRATCH, ad.strip_offset};

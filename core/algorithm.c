@@ -6,11 +6,11 @@
 
 #include <string.h>
 
-void cvl_offer(cvl_candidates *list, cvl_parameters parameters) {
+void cvl_offer(cvl_offers *list, cvl_parameters parameters) {
     for (int i = 0; i < list->count; i++)
         if (memcmp(&list->parameters[i], &parameters, sizeof parameters) == 0)
             return;
-    if (list->count < CVL_MAX_CANDIDATES)
+    if (list->count < CVL_MAX_OFFERS)
         list->parameters[list->count++] = parameters;
 }
 
@@ -40,8 +40,8 @@ static const char *name_need(unsigned needs) {
     return reasons[__builtin_ctz(needs)];
 }
 
-const char *cvl_list_candidates(const cvl_backend *backend, const cvl_algorithm *algorithm, const cvl_problem *problem,
-                                const cvl_constraints *constraints, cvl_candidates *list) {
+const char *cvl_list_offers(const cvl_backend *backend, const cvl_algorithm *algorithm, const cvl_problem *problem,
+                            const cvl_constraints *constraints, cvl_offers *list) {
     list->count = 0;
     if (algorithm->operation != problem->operation)
         return algorithm->operation == CONVOLO_FORWARD ? "computes no weight gradients"

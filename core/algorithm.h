@@ -7,7 +7,7 @@
 #include "core/work.h"
 
 #define CVL_MAX_PARAMETERS 8
-#define CVL_MAX_CANDIDATES 64 /* of one algorithm; further offers are dropped */
+#define CVL_MAX_OFFERS 64 /* of one algorithm; further offers are dropped */
 
 typedef struct cvl_algorithm cvl_algorithm;
 typedef struct cvl_backend cvl_backend;
@@ -26,16 +26,17 @@ typedef struct cvl_parameters {
     int32_t value[CVL_MAX_PARAMETERS]; /* unused ones are 0 */
 } cvl_parameters;
 
-typedef struct cvl_candidates {
+/* The sets of parameters that one algorithm offers. With a thread count, each becomes a candidate. */
+typedef struct cvl_offers {
     int count;
-    cvl_parameters parameters[CVL_MAX_CANDIDATES];
+    cvl_parameters parameters[CVL_MAX_OFFERS];
     /* Or NULL. An algorithm that finds its offers by comparing estimates offers just these instead, if it can run them.
        They may be anything. So a stored choice outlives changes to the estimates. */
     const cvl_parameters *wanted;
-} cvl_candidates;
+} cvl_offers;
 
-/* Adds a candidate unless the list has it already. */
-void cvl_offer(cvl_candidates *list, cvl_parameters parameters);
+/* Adds to the list, unless it has these parameters already. */
+void cvl_offer(cvl_offers *list, cvl_parameters parameters);
 
 typedef struct cvl_choice {
     const cvl_backend *backend;
@@ -93,7 +94,7 @@ struct cvl_algorithm {
 
     /* Offers candidates, or returns the reason (a constant string) why there are none. The tuner adds thread counts
        and drops what exceeds the workspace limit, so offer a small candidate under a small limit. */
-    const char *(*candidates)(const cvl_problem *problem, const cvl_constraints *constraints, cvl_candidates *list);
+    const char *(*candidates)(const cvl_problem *problem, const cvl_constraints *constraints, cvl_offers *list);
     /* Fills a zeroed estimate. Runs for every candidate of every plan: a few microseconds at most, no allocation. */
     void (*estimate)(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice,
                      cvl_estimate *estimate);
@@ -126,7 +127,7 @@ cvl_parameters cvl_parameters_packing_as(const cvl_choice *model, cvl_parameters
 /* Lets an algorithm serve problems with needs that it does not meet. */
 typedef struct cvl_adapter {
     const char *(*candidates)(const cvl_algorithm *algorithm, const cvl_problem *problem,
-                              const cvl_constraints *constraints, cvl_candidates *list);
+                              const cvl_constraints *constraints, cvl_offers *list);
     cvl_algorithm code; /* which finds the algorithm in the choice */
 } cvl_adapter;
 
@@ -151,9 +152,9 @@ struct cvl_backend {
 /* The needs that the adapter must meet for this algorithm. */
 unsigned cvl_unmet_needs(const cvl_algorithm *algorithm, const cvl_problem *problem);
 
-/* The algorithm's candidates, after the checks that all share; or the reason why there are none. */
-const char *cvl_list_candidates(const cvl_backend *backend, const cvl_algorithm *algorithm, const cvl_problem *problem,
-                                const cvl_constraints *constraints, cvl_candidates *list);
+/* The algorithm's offers, after the checks that all share; or the reason why there are none. */
+const char *cvl_list_offers(const cvl_backend *backend, const cvl_algorithm *algorithm, const cvl_problem *problem,
+                            const cvl_constraints *constraints, cvl_offers *list);
 cvl_estimate cvl_estimate_choice(const cvl_problem *problem, const cvl_constraints *constraints,
                                  const cvl_choice *choice);
 /* Whether workspace and packed weights, with the slack to align a caller's workspace, are within the limit. */

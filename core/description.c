@@ -242,7 +242,7 @@ void cvl_description_init(convolo_problem *s, convolo_type type, int rank, const
     s->type = type;
     s->rank = rank;
     s->batch = s->in_channels = s->out_channels = s->groups = 1;
-    s->epilogue = CVL_PLAIN_EPILOGUE;
+    s->epilogue = CVL_IDENTITY_EPILOGUE;
     for (int i = 0; i < rank; i++)
         s->axis[i] = (cvl_stated_axis){.n = size[i], .taps = taps[i], .stride = 1, .dilation = 1};
 }

@@ -19,7 +19,7 @@ typedef struct cvl_stated_axis {
 
 #define CVL_KNOWN_FLAGS (2 * CONVOLO_ALLOW_TF32 - 1)
 
-/* Plain data: it may be copied. */
+/* It owns no memory, so it may be copied. */
 struct convolo_problem {
     convolo_type type;
     convolo_operation operation;

@@ -3,7 +3,8 @@
    Trimming drops the outer taps that meet no sample, and fills the outer outputs that see none. Splitting goes further
    where a kernel is as wide as its input: each group of taps becomes a step over just the outputs that it reaches. No
    weight is in two steps, so a function's packed weights do not grow. */
-#include "core/lowering.h"
+#include "core/padding.h"
+
 #include "core/status.h"
 #include "core/view.h"
 
@@ -181,7 +182,7 @@ static convolo_status add_gradient_pieces(cvl_lowering *l, const cvl_step *whole
 
 convolo_status cvl_add_sums(cvl_lowering *l, const cvl_step *step) {
     const cvl_problem *p = &step->problem;
-    /* For these the padding is no plain zero, or the taps are not the weights. */
+    /* For these the padding is more than a zero, or the taps are not the weights. */
     const unsigned kept_whole = CVL_NEEDS_MASK | CVL_NEEDS_FACTORS | CVL_NEEDS_STUFFING | CVL_NEEDS_ORDER;
     if (!(l->way & CVL_TRIMS) || cvl_fills(p) || (cvl_needs(p) & kept_whole))
         return cvl_add_step(l, step);

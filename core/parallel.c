@@ -95,3 +95,7 @@ void cvl_parallel_for(const cvl_team *team, int64_t tasks, cvl_task body, const 
     for (int64_t task = 0; task < tasks; task++)
         body(shared, task, 0);
 }
+
+static void do_nothing(const void *shared, int64_t task, int worker) { (void)shared, (void)task, (void)worker; }
+
+void cvl_run_empty_loop(const cvl_team *team) { cvl_parallel_for(team, team->threads, do_nothing, NULL); }

@@ -22,5 +22,7 @@ typedef void (*cvl_task)(const void *shared, int64_t task, int worker);
 /* Each worker starts on its own contiguous share of the tasks, in order, and then helps the others. All work in
    the caller's floating-point mode. Fewer workers than the team has may take part. */
 void cvl_parallel_for(const cvl_team *team, int64_t tasks, cvl_task body, const void *shared);
+/* One empty task for each thread: this wakes them, and its time is what sharing a loop costs. */
+void cvl_run_empty_loop(const cvl_team *team);
 
 #endif

@@ -1,7 +1,6 @@
 /* Finds the phases of an upsampled problem, and lowers it to one forward problem for each. */
 #include "core/phases.h"
 
-#include "core/lowering.h"
 #include "core/status.h"
 
 /* By Euclid's algorithm. The two have no common divisor. */

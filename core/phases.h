@@ -1,9 +1,9 @@
 /* The phases of an axis that upsamples. Outputs one period apart meet the same taps, and no other tap meets anything
-   but stuffed zeros; so each phase is a plain strided convolution of x. */
+   but stuffed zeros; so each phase is an ordinary strided convolution of x. */
 #ifndef CVL_CORE_PHASES_H
 #define CVL_CORE_PHASES_H
 
-#include "core/problem.h"
+#include "core/steps.h"
 
 typedef struct cvl_phases {
     int64_t period, advance;       /* every `period` outputs, the window moves on by `advance` samples */
@@ -23,5 +23,8 @@ cvl_terms cvl_terms_of(const cvl_axis *axis, const cvl_phases *phases, int64_t o
 double cvl_phase_count(const cvl_problem *problem);
 /* A problem of the size and layout of the largest phase, to predict their time by. */
 cvl_problem cvl_largest_phase(const cvl_problem *problem);
+
+/* Adds a step for each phase. */
+convolo_status cvl_lower_to_phases(const cvl_step *whole, cvl_lowering *lowering);
 
 #endif

@@ -129,3 +129,13 @@ void cvl_problem_set_view(cvl_problem *p, convolo_array array, const cvl_view *v
     for (int d = 0; d < dims; d++)
         *stride_of(p, array, d) = view->n[d] == 1 ? d == CVL_VIEW_DIMS - 1 : view->stride[d];
 }
+
+double cvl_bytes_of_arrays(const cvl_problem *p) {
+    double x = (double)(p->group_in * cvl_stored_bytes(p->type, p->x_storage)),
+           y = (double)(p->group_out * cvl_stored_bytes(p->type, p->y_storage));
+    for (int i = 0; i < cvl_axis_count(p); i++) {
+        x *= (double)cvl_axis_at(p, i)->n;
+        y *= (double)cvl_axis_at(p, i)->out;
+    }
+    return (double)p->batch * (double)p->groups * (x + y);
+}

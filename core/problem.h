@@ -43,7 +43,7 @@ typedef struct cvl_epilogue {
     convolo_storage residual_storage;
 } cvl_epilogue;
 
-#define CVL_PLAIN_EPILOGUE ((cvl_epilogue){{1, 0}, {0, 0}, -__builtin_inf(), __builtin_inf()})
+#define CVL_IDENTITY_EPILOGUE ((cvl_epilogue){{1, 0}, {0, 0}, -__builtin_inf(), __builtin_inf()})
 
 typedef struct cvl_problem {
     convolo_type type;
@@ -153,6 +153,8 @@ static inline int64_t cvl_reach(const cvl_axis *a, int64_t outputs) {
 
 /* Real multiply-adds of the plain sum. */
 double cvl_multiply_adds(const cvl_problem *problem);
+/* Of x and y together, as they are stored. */
+double cvl_bytes_of_arrays(const cvl_problem *problem);
 
 static inline bool cvl_reads_output(const cvl_epilogue *e) { return e->beta[0] != 0 || e->beta[1] != 0; }
 static inline bool cvl_scales_sum(const cvl_epilogue *e) { return e->alpha[0] != 1 || e->alpha[1] != 0; }

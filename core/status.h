@@ -24,4 +24,9 @@ void cvl_set_error(const char *format, ...) __attribute__((format(printf, 1, 2),
             return cvl_invalid("%s is NULL", #pointer); \
     } while (0)
 
+/* Asks the caller's callback, which may be NULL. `activity` is for the message. */
+static inline convolo_status cvl_poll_cancellation(int (*cancelled)(void *data), void *data, const char *activity) {
+    return cancelled && cancelled(data) ? cvl_fail(CONVOLO_CANCELLED, "%s was cancelled", activity) : CONVOLO_OK;
+}
+
 #endif

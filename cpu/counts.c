@@ -13,16 +13,6 @@
 /* A model's other layers run between two calls, so weights are colder than timing in a loop shows. */
 #define WEIGHT_CAUTION 2.
 
-double cvl_bytes_of_arrays(const cvl_problem *p) {
-    double x = (double)(p->group_in * cvl_stored_bytes(p->type, p->x_storage)),
-           y = (double)(p->group_out * cvl_stored_bytes(p->type, p->y_storage));
-    for (int i = 0; i < cvl_axis_count(p); i++) {
-        x *= (double)cvl_axis_at(p, i)->n;
-        y *= (double)cvl_axis_at(p, i)->out;
-    }
-    return (double)p->batch * (double)p->groups * (x + y);
-}
-
 void cvl_count_epilogue(cvl_work *work, const cvl_problem *p) {
     const convolo_activation activation = p->epilogue.activation;
     const double vectors =

@@ -6,9 +6,6 @@
 
 #define CVL_GATHER_STEPS 140. /* to set up a gather, a finish or a panel */
 
-/* Of x and y together, as they are stored. */
-double cvl_bytes_of_arrays(const cvl_problem *problem);
-
 void cvl_count_epilogue(cvl_work *work, const cvl_problem *problem);
 
 typedef enum cvl_array_traffic { CVL_ARRAYS_AWAITED, CVL_ARRAYS_STREAMED, CVL_Y_BYPASSED } cvl_array_traffic;

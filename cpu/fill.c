@@ -29,7 +29,7 @@ static filling plan(const cvl_problem *p, const cvl_call *call) {
     return f;
 }
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     (void)constraints;
     for (const cvl_axis *a = p->axis; a < p->axis + CVL_AXES; a++)
         if (a->mode == CONVOLO_MODE_ZEROS && (-a->before >= a->n || cvl_reach(a, a->out) <= a->before))

@@ -34,7 +34,7 @@ static size_t worker_bytes(const cvl_problem *p, int64_t positions, int64_t chan
     return window_bytes(p, positions) + cvl_bytes((double)positions * (double)channels, cvl_element_bytes(p->type));
 }
 
-static void offer_boxes(const cvl_problem *p, int64_t most_positions, int threads, cvl_candidates *list) {
+static void offer_boxes(const cvl_problem *p, int64_t most_positions, int threads, cvl_offers *list) {
     cvl_boxes boxes = cvl_cut_into_boxes(p, cvl_clamp(most_positions, 1, 4096));
     cvl_offer(list, (cvl_parameters){{(int32_t)boxes.positions}});
     int64_t pieces = cvl_ceil_div(threads, cvl_max(boxes.count * p->groups, 1));
@@ -48,7 +48,7 @@ static void offer_boxes(const cvl_problem *p, int64_t most_positions, int thread
     cvl_offer(list, (cvl_parameters){{(int32_t)boxes.positions, halvings}});
 }
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     if (depth_of(p) > CVL_BLAS_MOST || p->group_out > CVL_BLAS_MOST)
         return "its matrices exceed BLAS's 32-bit sizes";
     size_t fixed = cvl_plain_weight_bytes(p) + (size_t)3 * CVL_ALIGNMENT;

@@ -145,7 +145,7 @@ void cvl_direct_tile(const cvl_problem *p, const cvl_tile *outputs, const void *
                 }
 }
 
-static const char *candidates(const cvl_problem *problem, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *problem, const cvl_constraints *constraints, cvl_offers *list) {
     (void)problem;
     (void)constraints;
     cvl_offer(list, (cvl_parameters){{0}});

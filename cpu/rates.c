@@ -30,14 +30,12 @@ static double time_loop(cvl_rate_loop loop, char *memory, int64_t bytes) {
     return 1e9 * cvl_stopwatch_read(&watch) / units;
 }
 
-static void do_nothing(const void *shared, int64_t task, int worker) { (void)shared, (void)task, (void)worker; }
-
 static double time_sharing(const cvl_team *team) {
     enum { LOOPS = 16 };
-    cvl_parallel_for(team, team->threads, do_nothing, NULL);
+    cvl_run_empty_loop(team);
     const double start = cvl_now();
     for (int i = 0; i < LOOPS; i++)
-        cvl_parallel_for(team, team->threads, do_nothing, NULL);
+        cvl_run_empty_loop(team);
     return 1e9 * (cvl_now() - start) / LOOPS;
 }
 

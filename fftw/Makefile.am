@@ -7,12 +7,3 @@ libconvolo_fftw_la_LDFLAGS = -version-info 0:0:0 -no-undefined -export-symbols-r
 fftwincludedir = $(includedir)/convolo-fftw
 fftwinclude_HEADERS = fftw/include/fftw3.h fftw/include/fftw3_functions.h
 pkgconfig_DATA += convolo-fftw.pc
-
-EXTRA_DIST += tests/package/fftw_consumer.c
-unit_tests += tests/test_fftw_programs
-tests_test_fftw_programs_LDADD = libconvolo_fftw.la $(CMOCKA_LIBS) -lm
-if HAVE_ZITA
-unit_tests += tests/test_fftw_client
-tests_test_fftw_client_SOURCES = tests/test_fftw_client.cc
-tests_test_fftw_client_LDADD = libconvolo_fftw.la $(ZITA_LIBS)
-endif

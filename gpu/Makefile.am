@@ -6,9 +6,7 @@ gpu_kernel_headers = gpu/kernels/arguments.h gpu/kernels/bands.cuh gpu/kernels/b
 gpu_kernels = gpu/kernels/shared_fft.cu gpu/kernels/channels.cu gpu/kernels/direct.cu gpu/kernels/gemm.cu \
     gpu/kernels/gradient.cu gpu/kernels/matrices.cu gpu/kernels/plain.cu gpu/kernels/spectral.cu gpu/kernels/winograd.cu
 gpu_images = $(gpu_kernels:.cu=.fatbin)
-gpu_scripts = tests/gpu/emulated.sh tests/gpu/no_spills.sh bench/gpu_instructions.py bench/gpu_race.py \
-    bench/gpu_sass.py bench/gpu_transforms.py
-EXTRA_DIST += $(gpu_kernel_headers) $(gpu_kernels) $(gpu_scripts)
+EXTRA_DIST += $(gpu_kernel_headers) $(gpu_kernels)
 .PHONY: gpu-images
 
 if HAVE_CUDA
@@ -31,28 +29,6 @@ gpu_embedding = gpu/libinternal_la-images.lo
 $(gpu_embedding): $(gpu_images)
 gpu-images: $(gpu_images)
 CLEANFILES += $(gpu_images) $(gpu_kernels:.cu=.report)
-
-# These skip themselves without a GPU; emulated.sh runs them on the emulator.
-unit_tests += tests/gpu/test_algorithms tests/gpu/test_failures tests/gpu/test_host_process tests/gpu/test_meaning \
-    tests/gpu/test_providers tests/gpu/test_resident tests/gpu/test_real_libraries
-test_support_sources += tests/gpu/device.c tests/gpu/device.h
-TESTS += tests/gpu/no_spills.sh
-if BUILD_TOOLS
-check_PROGRAMS += tests/gpu/check_candidates
-endif
 else
 library_sources += gpu/absent/backend.c gpu/absent/context.c gpu/absent/reason.h gpu/absent/transform.c
 endif
-tests_gpu_check_candidates_LDADD = libformats.la $(LDADD)
-
-if HAVE_GPU_EMULATOR
-check_LTLIBRARIES += tests/gpu/emulator/libemulator.la
-TESTS += tests/gpu/emulated.sh
-endif
-tests_gpu_emulator_libemulator_la_SOURCES = tests/gpu/emulator/cublas.cc tests/gpu/emulator/cufft.cc \
-    tests/gpu/emulator/driver.cc tests/gpu/emulator/emulator.h tests/gpu/emulator/floats.h \
-    tests/gpu/emulator/kernels.cc tests/gpu/emulator/shim.h tests/gpu/emulator/threads.cc
-tests_gpu_emulator_libemulator_la_CXXFLAGS = -std=c++17 -fno-strict-aliasing -Wall -Wextra -Wno-unknown-pragmas \
-    -Wno-missing-field-initializers -Wno-psabi
-tests_gpu_emulator_libemulator_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere -Wl,-Bsymbolic
-tests_gpu_emulator_libemulator_la_LIBADD = -ldl

@@ -22,7 +22,7 @@ static bool has_vectors(const cvl_problem *p) {
     return p->type == CONVOLO_F32 && p->group_out == 1 && p->x_channel_stride == 1 && lengths % cvl_gpu_vector(p) == 0;
 }
 
-static const char *candidates(const cvl_problem *given, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *given, const cvl_constraints *constraints, cvl_offers *list) {
     cvl_gpu_shortlist shortlist = cvl_gpu_start_shortlist(&cvl_gpu_direct_channels, given, constraints);
     const cvl_problem *p = &shortlist.problem;
     if (p->group_in > 1 || !cvl_gpu_channels_last(p, CONVOLO_ARRAY_Y))
@@ -46,7 +46,7 @@ static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estima
     double each_row = 70 + (140 + 5 * (double)each) * (double)chunks + (double)last->taps * each_tap;
     cvl_gpu_add_kernel(cost, grid_of(threads_of(p, each)),
                        250 + 50 * (double)each + (double)(p->axis[0].taps * p->axis[1].taps) * each_row,
-                       cvl_gpu_array_bytes(p));
+                       cvl_bytes_of_arrays(p));
     cost->packed_bytes = cvl_bytes((double)cvl_weight_count(p), cvl_element_bytes(p->type));
 }
 

@@ -66,13 +66,7 @@ double cvl_gpu_tensor_speed(convolo_storage format) {
     return (cvl_gpu_this_card()->double_slowness <= 2 ? 5 : 1.25) * (format ? 2 : 1);
 }
 
-double cvl_gpu_array_bytes(const cvl_problem *p) {
-    double x = (double)cvl_in_channels(p) * (double)cvl_samples(p) * (double)cvl_stored_bytes(p->type, p->x_storage);
-    double y = (double)cvl_out_channels(p) * (double)cvl_outputs(p) * (double)cvl_stored_bytes(p->type, p->y_storage);
-    return (double)p->batch * (x + y);
-}
-
 double cvl_gpu_row_traffic(const cvl_problem *p) {
     int64_t in_sector = SECTOR_BYTES / (int64_t)cvl_element_bytes(p->type);
-    return cvl_gpu_array_bytes(p) * (double)cvl_clamp(cvl_abs(p->axis[2].y_stride), 1, in_sector);
+    return cvl_bytes_of_arrays(p) * (double)cvl_clamp(cvl_abs(p->axis[2].y_stride), 1, in_sector);
 }

@@ -26,7 +26,5 @@ double cvl_gpu_arithmetic_cost(convolo_type type);
 double cvl_gpu_tensor_speed(convolo_storage format);
 /* What lanes along the last axis pay for each element of x and y: a whole sector, unless neighbours share one. */
 double cvl_gpu_row_traffic(const cvl_problem *problem);
-/* Of x and y. */
-double cvl_gpu_array_bytes(const cvl_problem *problem);
 
 #endif

@@ -94,7 +94,7 @@ static void consider_shapes(cvl_gpu_shortlist *shortlist, const variant *v) {
     }
 }
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     cvl_gpu_shortlist shortlist = cvl_gpu_start_shortlist(&cvl_gpu_direct_tiled, p, constraints);
     if (shortlist.refusal)
         return shortlist.refusal;

@@ -29,7 +29,7 @@ static cvl_gpu_grid share_products(const cvl_problem *p, cvl_gpu_spectral *a) {
                           CVL_GPU_THREADS * cvl_gpu_point_bytes(p)};
 }
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     cvl_gpu_shortlist shortlist = cvl_gpu_start_shortlist(&cvl_gpu_fft_gradient, p, constraints);
     return cvl_gpu_offer_rounds(&shortlist, &cvl_cufft_provider, 6, list);
 }

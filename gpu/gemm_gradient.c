@@ -65,7 +65,7 @@ static void consider_round(cvl_gpu_shortlist *shortlist, int64_t pixels) {
     }
 }
 
-static const char *candidates(const cvl_problem *given, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *given, const cvl_constraints *constraints, cvl_offers *list) {
     cvl_gpu_shortlist shortlist = cvl_gpu_start_shortlist(&cvl_gpu_gemm_gradient, given, constraints);
     const cvl_problem *p = &shortlist.problem;
     const char *refusal = cvl_gpu_blas_refusal(&shortlist, LONGEST_SLICE);

@@ -147,7 +147,7 @@ convolo_status cvl_gpu_finish_gradient(const cvl_gpu_job *job, cvl_gpu_gradient_
     return launch_finish(job, &partial);
 }
 
-static const char *candidates(const cvl_problem *given, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *given, const cvl_constraints *constraints, cvl_offers *list) {
     cvl_gpu_shortlist shortlist = cvl_gpu_start_shortlist(&cvl_gpu_direct_gradient, given, constraints);
     if (shortlist.refusal)
         return shortlist.refusal;
@@ -158,7 +158,7 @@ static const char *candidates(const cvl_problem *given, const cvl_constraints *c
 
 static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estimate *cost) {
     const layout at = lay_out(p, false, parameters[SPLITS]);
-    add_sums(cost, p, &at, (double)cvl_taps(p) / at.a.tap_rows.value / at.a.chunks.value, cvl_gpu_array_bytes(p));
+    add_sums(cost, p, &at, (double)cvl_taps(p) / at.a.tap_rows.value / at.a.chunks.value, cvl_bytes_of_arrays(p));
     add_finish(cost, p, at.splits);
     cost->workspace_bytes =
         bias_bytes(p, &at) + cvl_bytes((double)at.splits * (double)cvl_weight_count(p), cvl_element_bytes(p->type));

@@ -58,7 +58,7 @@ static layout lay_out(const cvl_problem *p, int64_t pixels) {
     return at;
 }
 
-static const char *candidates(const cvl_problem *given, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *given, const cvl_constraints *constraints, cvl_offers *list) {
     cvl_gpu_shortlist shortlist = cvl_gpu_start_shortlist(&cvl_gpu_gemm_cublas, given, constraints);
     const cvl_problem *p = &shortlist.problem;
     const char *refusal = cvl_gpu_blas_refusal(&shortlist, p->group_in * cvl_taps(p));

@@ -67,7 +67,7 @@ static bool suits(const cvl_problem *p, const variant *v) {
            (v->columns == CONVERTING_COLUMNS || cvl_gpu_copies_samples(p));
 }
 
-static const char *candidates(const cvl_problem *given, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *given, const cvl_constraints *constraints, cvl_offers *list) {
     cvl_gpu_shortlist shortlist = cvl_gpu_start_shortlist(&cvl_gpu_gemm_implicit, given, constraints);
     const cvl_problem *p = &shortlist.problem;
     const char *reason = shortlist.refusal;
@@ -90,7 +90,7 @@ static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estima
     double each_term =
         sums * cvl_gpu_arithmetic_cost(p->type) + 8 + each_sample * parameters[COLUMNS] / at.grid.threads;
     cvl_gpu_add_kernel(cost, at.grid, 300 + (double)(at.steps * at.step_terms) * each_term + 14 * sums,
-                       cvl_gpu_array_bytes(p));
+                       cvl_bytes_of_arrays(p));
     cost->packed_bytes = cvl_bytes((double)at.weights, cvl_element_bytes(p->type));
     if (parameters[SPLITS] == 1)
         return;

@@ -12,7 +12,7 @@ static cvl_gpu_rounds lay_out(const cvl_problem *p, const int32_t *parameters) {
 }
 
 static const char *list_candidates(const cvl_gpu_algorithm *algorithm, const cvl_transform_provider *provider, int most,
-                                   const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+                                   const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     if (cvl_gpu_sum_too_long(p, p->group_in))
         return "the sum is too long for single precision";
     cvl_gpu_shortlist shortlist = cvl_gpu_start_shortlist(algorithm, p, constraints);
@@ -96,7 +96,7 @@ static convolo_status run(const cvl_gpu_job *job) {
     return CONVOLO_OK;
 }
 
-static const char *cufft_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *cufft_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     return list_candidates(&cvl_gpu_fft_cufft, &cvl_cufft_provider, 8, p, constraints, list);
 }
 
@@ -105,7 +105,7 @@ static convolo_status cufft_create(const cvl_problem *p, const int32_t *paramete
     return cvl_gpu_create_plans(&cvl_cufft_provider, p, &at, state);
 }
 
-static const char *cufftw_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *cufftw_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     /* Each of its plans keeps two staging buffers and a work area of its own. */
     cvl_constraints tighter = *constraints;
     tighter.workspace_limit /= 1 + CVL_GPU_PLANS * 3 / 2;

@@ -122,7 +122,7 @@ static bool worth_trying(const cvl_axis *a, int bits, int fewest_bits) {
 
 static const char *list_candidates(const cvl_gpu_algorithm *algorithm, int most_bits,
                                    void (*consider_tile)(cvl_gpu_shortlist *shortlist, cvl_parameters parameters),
-                                   const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+                                   const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     if (p->group_in > 1)
         return "a group has more than one input channel";
     cvl_gpu_shortlist shortlist = cvl_gpu_start_shortlist(algorithm, p, constraints);
@@ -149,7 +149,7 @@ static void consider_whole(cvl_gpu_shortlist *shortlist, cvl_parameters paramete
     }
 }
 
-static const char *whole_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *whole_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     return list_candidates(&cvl_gpu_fft_shared, MOST_SHARED_BITS, consider_whole, p, constraints, list);
 }
 
@@ -205,7 +205,7 @@ static void consider_steps(cvl_gpu_shortlist *shortlist, cvl_parameters paramete
         }
 }
 
-static const char *steps_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *steps_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     if (p->axis[0].stride > 1 || p->axis[1].stride > 1 || p->axis[2].stride > 1)
         return "it needs stride 1";
     return list_candidates(&cvl_gpu_fft_four_step, MOST_BITS, consider_steps, p, constraints, list);

@@ -34,7 +34,7 @@ void cvl_gpu_consider(cvl_gpu_shortlist *shortlist, cvl_parameters parameters) {
     shortlist->parameters[at] = parameters;
 }
 
-const char *cvl_gpu_offer_shortlist(cvl_gpu_shortlist *shortlist, int most, cvl_candidates *list, const char *reason) {
+const char *cvl_gpu_offer_shortlist(cvl_gpu_shortlist *shortlist, int most, cvl_offers *list, const char *reason) {
     for (int i = 0; i < shortlist->count && i < most; i++)
         cvl_offer(list, shortlist->parameters[i]);
     shortlist->count = 0;

@@ -22,6 +22,6 @@ cvl_gpu_shortlist cvl_gpu_start_shortlist(const cvl_gpu_algorithm *algorithm, co
 void cvl_gpu_consider(cvl_gpu_shortlist *shortlist, cvl_parameters parameters);
 /* Offers at most `most`, and empties the shortlist. Returns `reason` if the list is still empty, as an algorithm's
    `candidates` does. */
-const char *cvl_gpu_offer_shortlist(cvl_gpu_shortlist *shortlist, int most, cvl_candidates *list, const char *reason);
+const char *cvl_gpu_offer_shortlist(cvl_gpu_shortlist *shortlist, int most, cvl_offers *list, const char *reason);
 
 #endif

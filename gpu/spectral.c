@@ -91,7 +91,7 @@ static void consider_tile(cvl_gpu_shortlist *shortlist, int64_t depth, int64_t h
 }
 
 const char *cvl_gpu_offer_rounds(cvl_gpu_shortlist *shortlist, const cvl_transform_provider *provider, int most,
-                                 cvl_candidates *list) {
+                                 cvl_offers *list) {
     const cvl_problem *p = &shortlist->problem;
     const char *refusal = shortlist->refusal;
     if (refusal || (refusal = provider->unavailable()))

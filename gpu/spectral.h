@@ -21,7 +21,7 @@ typedef struct cvl_gpu_rounds {
 /* The algorithm's own region has `own_bytes`. */
 cvl_gpu_rounds cvl_gpu_lay_out_rounds(const cvl_problem *problem, const int32_t *parameters, size_t own_bytes);
 const char *cvl_gpu_offer_rounds(cvl_gpu_shortlist *shortlist, const cvl_transform_provider *provider, int most,
-                                 cvl_candidates *list);
+                                 cvl_offers *list);
 /* One round's kernel over the tiles of x or of y, which takes that many instructions for each vector. */
 void cvl_gpu_add_tiles(cvl_estimate *cost, const cvl_problem *problem, const cvl_gpu_rounds *at, int side,
                        double instructions);

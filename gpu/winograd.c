@@ -50,7 +50,7 @@ static size_t packed_bytes(const cvl_problem *p) {
     return cvl_bytes((double)(cvl_out_channels(p) * depth_of(p)), POINTS * cvl_element_bytes(p->type));
 }
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     if (cvl_is_complex(p->type))
         return "the type is complex";
     for (int d = 1; d < CVL_AXES; d++) {

@@ -41,7 +41,7 @@ cvl_problem cvl_gpu_inner_problem(const cvl_problem *problem, const cvl_constrai
         const cvl_view y = cvl_problem_view(&p, CONVOLO_ARRAY_Y), compact = cvl_view_compact(&y);
         cvl_problem_set_view(&p, CONVOLO_ARRAY_Y, &compact);
         p.y_storage = CONVOLO_STORAGE_NATIVE;
-        p.epilogue = CVL_PLAIN_EPILOGUE;
+        p.epilogue = CVL_IDENTITY_EPILOGUE;
     }
     return p;
 }

@@ -6,8 +6,8 @@
 
 #include <assert.h>
 
-/* A plain assert suits a few comparisons in a call that has real work to do. This is for conditions that take a loop,
-   and for calls as short as one register tile: only the quick builds, which the sanitizers use, evaluate it. */
+/* An ordinary assert suits a few comparisons in a call that has real work to do. This is for conditions that take a
+   loop, and for calls as short as one register tile: only the quick builds, which the sanitizers use, evaluate it. */
 #ifdef CVL_QUICK_BUILD
 #define ASSERT_IN_CHECKED_BUILDS(condition) assert(condition)
 #else

@@ -1,4 +1,3 @@
 # pip builds and installs the Python package; Automake only distributes it.
-EXTRA_DIST += pyproject.toml setup.py MANIFEST.in \
-    python/convolo/py.typed tests/python/check_wheel \
-    $(wildcard $(addprefix $(srcdir)/,python/convolo/*.py python/convolo/*/*.py python/convolo/*/*/*.py tests/python/*.py))
+EXTRA_DIST += pyproject.toml setup.py MANIFEST.in python/convolo/py.typed \
+    $(wildcard $(addprefix $(srcdir)/python/convolo/,*.py */*.py */*/*.py))

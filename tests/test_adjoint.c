@@ -171,7 +171,7 @@ TEST(the_dot_product_identity_holds_on_every_algorithm) {
     test_random random = test_seed(310);
     for (int i = 0; i < test_rounds(80); i++) {
         convolo_problem s = test_random_problem((test_family)(i % TEST_FAMILIES), CONVOLO_FORWARD, 3e5, &random);
-        s.epilogue = CVL_PLAIN_EPILOGUE;
+        s.epilogue = CVL_IDENTITY_EPILOGUE;
         s.has_iodims = s.has_weight_strides = false;
         s.layout = (convolo_layout)test_between(&random, 0, 1);
         test_array given[3], computed[3];

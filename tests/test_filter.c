@@ -70,7 +70,7 @@ TEST(short_signals_are_right_in_every_mode_and_window) {
                      trivial,
                      {n, out, taps, 1, 1, test_between(&random, -20, 30), 1, 1, 1,
                       (convolo_mode)test_between(&random, CONVOLO_MODE_ZEROS, CONVOLO_MODE_SYMMETRIC)}},
-            .epilogue = CVL_PLAIN_EPILOGUE};
+            .epilogue = CVL_IDENTITY_EPILOGUE};
         cvl_problem_normalize(&problem);
         test_checks checks = {.algorithm = "direct_short_signal", .plants_non_finite = i % 4 == 0};
         assert_true(test_check_problem(&problem, &checks, &random) > 0);
@@ -159,7 +159,7 @@ static cvl_parameters forced_parameters;
 
 static const cvl_algorithm *only_forced(int index) { return index == 0 ? &forced : NULL; }
 
-static const char *offer_forced(const cvl_problem *problem, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *offer_forced(const cvl_problem *problem, const cvl_constraints *constraints, cvl_offers *list) {
     (void)problem, (void)constraints;
     cvl_offer(list, forced_parameters);
     return NULL;
@@ -187,7 +187,7 @@ TEST(prefetching_and_bypassing_the_cache_change_no_result) {
     test_random random = test_seed(32);
     for (int i = 0; i < 4 * CVL_COUNT(cases); i++) {
         convolo_problem stated = stated_problem(&cases[i / 4].shape, (convolo_type)(i % 2), &random);
-        stated.epilogue = (cvl_epilogue)CVL_PLAIN_EPILOGUE;
+        stated.epilogue = (cvl_epilogue)CVL_IDENTITY_EPILOGUE;
         for (int a = 0; a < stated.rank; a++)
             stated.axis[a].padding = CONVOLO_PAD_SAME;
         for (int memory = CVL_PREFETCH; memory <= CVL_PREFETCH_AND_BYPASS; memory++)

@@ -30,7 +30,7 @@ static void check_extreme(extreme kind) {
     test_random random = test_seed(400 + kind);
     for (int round = 0; round < test_rounds(60); round++) {
         convolo_problem s = test_random_problem((test_family)(1 + round % 3), CONVOLO_FORWARD, 4e5, &random);
-        s.epilogue = CVL_PLAIN_EPILOGUE;
+        s.epilogue = CVL_IDENTITY_EPILOGUE;
         s.has_weight_strides = false;
         test_array arrays[3];
         for (int i = 0; i < 3; i++) {

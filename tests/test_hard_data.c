@@ -13,7 +13,7 @@ static void check_family(test_family family, int count, double most_work) {
     for (int i = 0; i < test_rounds(count); i++) {
         cvl_problem problem = test_random_resolved(family, most_work, &random);
         if (test_chance(&random, 60))
-            problem.epilogue = CVL_PLAIN_EPILOGUE;
+            problem.epilogue = CVL_IDENTITY_EPILOGUE;
         test_check_problem(&problem, &(test_checks){.most_candidates = 2, .hard_data = true}, &random);
     }
 }
@@ -121,7 +121,7 @@ TEST(transposed_convolutions_and_input_gradients_keep_the_promise) {
     for (int i = 0; i < test_rounds(64); i++) {
         convolo_problem s = test_random_problem((test_family)(i / 2 % TEST_FAMILIES),
                                                 i % 2 ? CONVOLO_TRANSPOSED : CONVOLO_INPUT_GRADIENT, 1e5, &random);
-        s.epilogue = CVL_PLAIN_EPILOGUE;
+        s.epilogue = CVL_IDENTITY_EPILOGUE;
         test_array arrays[3];
         create_arrays(&s, arrays, &random);
         test_draw_hard_data(&arrays[0], &arrays[1], &random);

@@ -18,7 +18,7 @@ static cvl_parameters forced_parameters;
 
 static const cvl_algorithm *only_forced(int index) { return index == 0 ? &forced_algorithm : NULL; }
 
-static const char *offer_forced(const cvl_problem *problem, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *offer_forced(const cvl_problem *problem, const cvl_constraints *constraints, cvl_offers *list) {
     (void)problem;
     (void)constraints;
     cvl_offer(list, forced_parameters);
@@ -208,8 +208,8 @@ static size_t largest_workspace(const cvl_algorithm *algorithm, int64_t batch) {
     stated.batch = batch;
     cvl_problem p = resolved(&stated);
     const cvl_constraints constraints = {.threads = 1, .weights_reused = true, .workspace_limit = SIZE_MAX};
-    cvl_candidates list = {0};
-    assert_null(cvl_list_candidates(&cvl_cpu_backend, algorithm, &p, &constraints, &list));
+    cvl_offers list = {0};
+    assert_null(cvl_list_offers(&cvl_cpu_backend, algorithm, &p, &constraints, &list));
     size_t largest = 0;
     for (int i = 0; i < list.count; i++) {
         cvl_choice choice = {&cvl_cpu_backend, algorithm, list.parameters[i], 1};

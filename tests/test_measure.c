@@ -187,7 +187,7 @@ TEST(no_epilogue_hides_a_wrong_result) {
     assert_ptr_equal(chosen(CONVOLO_MEASURE)->algorithm, &right);
 }
 
-static const char *refuse_clamps(const cvl_problem *p, const cvl_constraints *c, cvl_candidates *list) {
+static const char *refuse_clamps(const cvl_problem *p, const cvl_constraints *c, cvl_offers *list) {
     return cvl_clamps(&p->epilogue) ? "it cannot clamp" : cvl_direct_plain.candidates(p, c, list);
 }
 

@@ -98,7 +98,7 @@ static void compare_candidates(convolo_problem *s, test_random *random) {
         for (int64_t j = 0; j < count; j++)
             cvl_store_wide(s->type, arrays[i], j, test_uniform(random) + test_uniform(random) * I);
     }
-    cvl_candidates list = {0};
+    cvl_offers list = {0};
     assert_null(cvl_polyphase_candidates(&p, NULL, &list));
     for (int i = 0; i < list.count; i++) {
         const cvl_hint hint = {"direct_polyphase", cvl_direct_polyphase.revision, 1, list.parameters[i]};

@@ -50,8 +50,8 @@ static bool factors_and_is_right(const cvl_problem *problem, const test_array *w
     }
 
     cvl_constraints constraints = {.threads = threads, .weights_reused = true, .workspace_limit = SIZE_MAX};
-    cvl_candidates list = {0};
-    assert_null(cvl_list_candidates(&cvl_cpu_backend, &cvl_direct_plain, problem, &constraints, &list));
+    cvl_offers list = {0};
+    assert_null(cvl_list_offers(&cvl_cpu_backend, &cvl_direct_plain, problem, &constraints, &list));
     cvl_instance *instance;
     assert_ok(cvl_instance_create(&instance, problem, &constraints,
                                   &(cvl_choice){&cvl_cpu_backend, &cvl_direct_plain, list.parameters[0], threads}));

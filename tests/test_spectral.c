@@ -95,9 +95,9 @@ TEST(circular_problems_are_transformed_at_their_own_size) {
         convolo_problem stated =
             stated_of((convolo_type)(round % 4), 2, size, taps, CONVOLO_PAD_SAME, CONVOLO_MODE_CIRCULAR);
         cvl_problem problem = resolved(&stated);
-        cvl_candidates list = {0};
-        assert_null(cvl_list_candidates(&cvl_cpu_backend, round < 4 ? &cvl_fftw_whole_array : &cvl_fft_lanes, &problem,
-                                        &constraints, &list));
+        cvl_offers list = {0};
+        assert_null(cvl_list_offers(&cvl_cpu_backend, round < 4 ? &cvl_fftw_whole_array : &cvl_fft_lanes, &problem,
+                                    &constraints, &list));
         assert_int_equal(list.parameters[0].value[2], size[1]);
         check(&stated, "fft", false, &random);
     }
@@ -108,16 +108,16 @@ TEST(every_forward_problem_has_both_fftw_algorithms) {
     const cvl_constraints constraints = {.threads = 2, .workspace_limit = SIZE_MAX};
     for (int round = 0; round < 400; round++) {
         cvl_problem problem = test_random_resolved((test_family)(round % TEST_FAMILIES), 1e8, &random);
-        cvl_candidates list = {0};
-        assert_null(cvl_list_candidates(&cvl_cpu_backend, &cvl_fftw_overlap_save, &problem, &constraints, &list));
-        assert_null(cvl_list_candidates(&cvl_cpu_backend, &cvl_fftw_whole_array, &problem, &constraints, &list));
+        cvl_offers list = {0};
+        assert_null(cvl_list_offers(&cvl_cpu_backend, &cvl_fftw_overlap_save, &problem, &constraints, &list));
+        assert_null(cvl_list_offers(&cvl_cpu_backend, &cvl_fftw_whole_array, &problem, &constraints, &list));
     }
 }
 
 static cvl_choice first_choice(const cvl_algorithm *algorithm, const cvl_problem *problem,
                                const cvl_constraints *constraints) {
-    cvl_candidates list = {0};
-    assert_null(cvl_list_candidates(&cvl_cpu_backend, algorithm, problem, constraints, &list));
+    cvl_offers list = {0};
+    assert_null(cvl_list_offers(&cvl_cpu_backend, algorithm, problem, constraints, &list));
     return (cvl_choice){&cvl_cpu_backend, algorithm, list.parameters[0], constraints->threads};
 }
 

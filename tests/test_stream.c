@@ -224,13 +224,13 @@ TEST(every_arrangement_of_levels_is_right) {
         signals s = signals_create(mono(i % 2 ? CONVOLO_F64 : CONVOLO_F32, 4097 + 777 * i, 256), 9000, &random);
         cvl_stream_shape shape = cvl_stream_shape_of(&s.config);
         cvl_partitioning partitioning;
-        cvl_engine *engine = NULL;
+        cvl_stream_engine *engine = NULL;
         assert_true(cvl_partitioning_of(&shape, &sizes[i], &partitioning));
-        assert_ok(cvl_engine_create(&engine, &shape, &partitioning, s.h.data));
-        cvl_engine_process(engine, s.x.data, s.frames, s.y.data);
-        cvl_engine_process(engine, NULL, s.config.taps - 1, cvl_reals_at(engine, s.y.data, s.frames));
+        assert_ok(cvl_stream_engine_create(&engine, &shape, &partitioning, s.h.data));
+        cvl_stream_engine_process(engine, s.x.data, s.frames, s.y.data);
+        cvl_stream_engine_process(engine, NULL, s.config.taps - 1, cvl_reals_at(engine, s.y.data, s.frames));
         assert_right(&s, &random);
-        cvl_engine_destroy(engine);
+        cvl_stream_engine_destroy(engine);
         signals_destroy(&s);
     }
 }
@@ -240,17 +240,17 @@ TEST(a_long_level_spreads_its_steps_over_its_period) {
     signals s = signals_create(mono(CONVOLO_F32, 40000, 64), 64, &random);
     cvl_stream_shape shape = cvl_stream_shape_of(&s.config);
     cvl_partitioning partitioning;
-    cvl_engine *engine = NULL;
+    cvl_stream_engine *engine = NULL;
     assert_true(cvl_partitioning_of(&shape, &(cvl_parameters){{64, 2048}}, &partitioning));
-    assert_ok(cvl_engine_create(&engine, &shape, &partitioning, s.h.data));
+    assert_ok(cvl_stream_engine_create(&engine, &shape, &partitioning, s.h.data));
     const cvl_level *level = &engine->level[1];
     for (int call = 1; call < 2 * 2048 / 64; call++) {
         double before = level->spent;
-        cvl_engine_process(engine, s.x.data, 64, s.y.data);
+        cvl_stream_engine_process(engine, s.x.data, 64, s.y.data);
         assert_true(level->spent - before <= level->transform_cost + level->period_cost / 16);
     }
     assert_true(level->spent > 0.999 * level->period_cost);
-    cvl_engine_destroy(engine);
+    cvl_stream_engine_destroy(engine);
     signals_destroy(&s);
 }
 
@@ -326,7 +326,7 @@ static int64_t reach_of(const convolo_stream *stream, int64_t taps) {
 }
 
 static void assert_window_promise(const signals *s, int64_t reach, test_random *random) {
-    const cvl_problem plain = {.type = s->config.type, .epilogue = CVL_PLAIN_EPILOGUE};
+    const cvl_problem plain = {.type = s->config.type, .epilogue = CVL_IDENTITY_EPILOGUE};
     test_window kernel = {.non_negative = !cvl_is_complex(s->config.type)};
     for (int64_t k = 0; k < s->config.taps; k++) {
         kernel.weight += cabsl(test_get(&s->h, k));

@@ -115,8 +115,8 @@ static bool concerns(const void *problem, const cvl_algorithm *algorithm) {
     return algorithm->operation == ((const cvl_problem *)problem)->operation;
 }
 
-static const char *offer(const cvl_request *request, const cvl_choice *blank, cvl_candidates *list) {
-    return cvl_list_candidates(blank->backend, blank->algorithm, request->problem, request->constraints, list);
+static const char *offer(const cvl_request *request, const cvl_choice *blank, cvl_offers *list) {
+    return cvl_list_offers(blank->backend, blank->algorithm, request->problem, request->constraints, list);
 }
 
 static cvl_estimate estimate(const cvl_request *request, const cvl_choice *choice) {

@@ -62,7 +62,7 @@ static bool is_wanted(const cvl_request *request, const cvl_backend *backend, bo
            constraints->memory == CONVOLO_MEMORY_GPU || !has_named_algorithm(request, request->backends[0]);
 }
 
-static bool is_listed(const cvl_candidates *list, const cvl_parameters *parameters) {
+static bool is_listed(const cvl_offers *list, const cvl_parameters *parameters) {
     for (int i = 0; i < list->count; i++)
         if (memcmp(&list->parameters[i], parameters, sizeof *parameters) == 0)
             return true;
@@ -70,7 +70,7 @@ static bool is_listed(const cvl_candidates *list, const cvl_parameters *paramete
 }
 
 bool cvl_is_offered(const cvl_request *request, const cvl_choice *choice) {
-    cvl_candidates list = {.wanted = &choice->parameters};
+    cvl_offers list = {.wanted = &choice->parameters};
     return !request->kind->offer(request, choice, &list) && is_listed(&list, &choice->parameters);
 }
 
@@ -164,7 +164,7 @@ static convolo_status add_thread_counts(builder *b, const cvl_request *request) 
     return CONVOLO_OK;
 }
 
-static void make_pack_as(const cvl_choice *model, cvl_candidates *list) {
+static void make_pack_as(const cvl_choice *model, cvl_offers *list) {
     int count = list->count;
     list->count = 0;
     for (int i = 0; i < count; i++)
@@ -179,7 +179,7 @@ static convolo_status add_candidates(builder *b, const char **reason) {
     cvl_request other_request = *request;
     other_limits.weights_reused = !other_limits.weights_reused;
     other_request.constraints = &other_limits;
-    cvl_candidates own_list = {0}, other_list = {0};
+    cvl_offers own_list = {0}, other_list = {0};
     *reason = request->kind->offer(request, &b->next.choice, &own_list);
     if (*reason)
         own_list.count = 0;

@@ -55,7 +55,7 @@ struct cvl_kind {
     /* Whether it is worth saying why the algorithm declines. NULL: always. */
     bool (*concerns)(const void *problem, const cvl_algorithm *algorithm);
     /* As an algorithm's own `candidates`, for the back end and the algorithm of `blank`. */
-    const char *(*offer)(const cvl_request *request, const cvl_choice *blank, cvl_candidates *list);
+    const char *(*offer)(const cvl_request *request, const cvl_choice *blank, cvl_offers *list);
     cvl_estimate (*estimate)(const cvl_request *request, const cvl_choice *choice);
 
     const cvl_trial_steps *trial;

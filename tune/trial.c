@@ -46,15 +46,13 @@ static convolo_status time_job(job *j, double *seconds) {
     return CONVOLO_OK;
 }
 
-static void do_nothing(const void *shared, int64_t task, int worker) { (void)shared, (void)task, (void)worker; }
-
 /* A new or woken thread may land on the caller's core, and each run then lasts a time slice of the scheduler until it
    is moved. That would be blamed on whichever candidate came first. */
 static void settle_threads(cvl_trial *trial, int threads) {
     const cvl_team team = cvl_trial_team(trial->request->options, threads);
     for (int prompt = 0; prompt < 2 && trial->patience > 0;) {
         double start = cvl_now();
-        cvl_parallel_for(&team, threads, do_nothing, NULL);
+        cvl_run_empty_loop(&team);
         double waited = cvl_now() - start;
         prompt = waited < PROMPT_SECONDS ? prompt + 1 : 0;
         trial->patience -= waited < PROMPT_SECONDS ? 0 : waited;

@@ -45,7 +45,7 @@ static void set_up(cvl_adapted *a, const cvl_algorithm *algorithm, const cvl_pro
 }
 
 static const char *candidates(const cvl_algorithm *algorithm, const cvl_problem *p, const cvl_constraints *constraints,
-                              cvl_candidates *list) {
+                              cvl_offers *list) {
     if (algorithm->adapts && (cvl_unmet_needs(algorithm->adapts, p) || !cvl_has_few_interleaved_channels(p)))
         return "is for a few interleaved channels in the type of the sums";
     if (cvl_needs(p) & CVL_NEEDS_STUFFING)
@@ -91,7 +91,8 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     e->adapter.of[CVL_CALL_STEPS] = runs * RUN_STEPS;
     e->adapter.of[CVL_LOOP_STEPS] = runs * REAL_STEPS * moved * (double)cvl_real_bytes(p->type) / 4;
     cvl_count_epilogue(&e->adapter, p);
-    cvl_add_traffic(&e->adapter, CVL_AWAITED_BYTES, cvl_bytes_of_arrays(p), cvl_bytes_of_arrays(p));
+    const double array_bytes = cvl_bytes_of_arrays(p);
+    cvl_add_traffic(&e->adapter, CVL_AWAITED_BYTES, array_bytes, array_bytes);
     cvl_add_work(&e->pack, &a.estimate.pack, sets);
     e->pack.of[CVL_LOOP_STEPS] += sets * 14 * rewritten;
     e->tasks = a.shares_blocks ? b->blocks : a.estimate.tasks;

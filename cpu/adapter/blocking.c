@@ -131,7 +131,7 @@ static void describe_block(const cvl_problem *p, cvl_blocking *b) {
                            .x_channel_stride = p->x_channel_stride,
                            .w_out_stride = p->w_out_stride,
                            .w_in_stride = p->w_in_stride,
-                           .epilogue = CVL_PLAIN_EPILOGUE,
+                           .epilogue = CVL_IDENTITY_EPILOGUE,
                            .factor_weights = p->factor_weights,
                            .factor_stride = p->factor_stride};
     bool separates = cvl_has_few_interleaved_channels(p);
@@ -166,7 +166,7 @@ static void leave_whole(const cvl_problem *p, cvl_blocking *b) {
     b->rewrites_weights = false;
     b->block = *p;
     cvl_epilogue *e = &b->block.epilogue;
-    *e = CVL_PLAIN_EPILOGUE;
+    *e = CVL_IDENTITY_EPILOGUE;
     e->alpha[0] = p->epilogue.alpha[0];
     e->alpha[1] = p->epilogue.alpha[1];
     e->beta[0] = (p->epilogue.extras & CVL_ADDS_RESIDUAL) != 0;

@@ -59,7 +59,7 @@ static int64_t panels_of_block(const layer *l) { return cvl_ceil_div(l->problem-
 
 static int64_t panel_count(const layer *l) { return l->problem->groups * l->windows.cut.blocks * panels_of_block(l); }
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     if (cvl_is_complex(p->type))
         return "it needs a real type";
     if (p->group_out == 1 || p->group_in * cvl_taps(p) < cvl_lanes(p->type))

@@ -1,6 +1,6 @@
 /* The weight gradient as one GEMM: dy by the windows of x, whose columns lie as dw's elements do. Sums go from the
    registers straight into dw, which counts where the weights are many. No window is too wide. */
-#include "core/lowering.h"
+#include "core/steps.h"
 #include "cpu/columns/columns.h"
 #include "cpu/columns/windows.h"
 #include "cpu/counts.h"
@@ -36,7 +36,7 @@ static void plan(const cvl_problem *p, int threads, product *g) {
     g->factors_at = cvl_reserve(&g->worker_bytes, (double)g->factors.elements, cvl_element_bytes(p->type));
 }
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     (void)constraints;
     if (p->group_out == 1)
         return "each group has a single output channel";

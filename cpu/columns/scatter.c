@@ -94,7 +94,7 @@ static bool skips_outside(const cvl_problem *p, const cvl_axis *a) {
     return a->mode == CONVOLO_MODE_ZEROS && !cvl_fills(p);
 }
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     double additions = (double)cvl_ceil_div(p->group_in, MOST_DEPTH / 4);
     for (const cvl_axis *a = p->axis; a < p->axis + CVL_AXES; a++) {
         if (a->stride > 1)
@@ -279,7 +279,8 @@ static box box_at(const job *j, int64_t index, int64_t first_channel, int64_t ch
 }
 
 /* Where a block's products go, from the start of a window. Undilated taps of the last axis make one run. */
-static cvl_columns list_runs(const job *j, const box *b, const cvl_kernel_block *k, int64_t run_at[MOST_COLUMNS]) {
+static cvl_window_matrix list_runs(const job *j, const box *b, const cvl_kernel_block *k,
+                                   int64_t run_at[MOST_COLUMNS]) {
     const cvl_axis *a = j->problem->axis;
     const int64_t reals = j->geometry.reals, joined = a[2].dilation == 1 ? k->count[2] : 1;
     int64_t step[CVL_AXES], first = 0;
@@ -288,7 +289,8 @@ static cvl_columns list_runs(const job *j, const box *b, const cvl_kernel_block 
         first += (a[i].taps - k->first[i] - k->count[i]) * step[i];
     }
     cvl_list_offsets(CVL_AXES - (a[2].dilation == 1), k->count, step, first, run_at);
-    return (cvl_columns){.runs = k->taps / joined, .length = joined * b->outputs.channels * reals, .run_at = run_at};
+    return (cvl_window_matrix){
+        .runs = k->taps / joined, .length = joined * b->outputs.channels * reals, .run_at = run_at};
 }
 
 static void list_windows(const job *j, const box *b, const cvl_strip *strip, int64_t pixel_at[STRIP_PIXELS]) {
@@ -307,7 +309,7 @@ static void add_block(const job *j, const box *b, const block *weights, cvl_gemm
     const cvl_problem *p = j->problem;
     const geometry *g = &j->geometry;
     int64_t run_at[MOST_COLUMNS], pixel_at[STRIP_PIXELS];
-    cvl_columns columns = list_runs(j, b, &weights->kernel, run_at);
+    cvl_window_matrix columns = list_runs(j, b, &weights->kernel, run_at);
     columns.pitch = cvl_round_up(columns.runs * columns.length, cvl_lanes(p->type));
     columns.pixel_at = pixel_at;
     cvl_gemm_run runs[MOST_DEPTH / CVL_BURST_TERMS];

@@ -65,7 +65,7 @@ static void collect(const cvl_problem *p, const cvl_windows *w, const cvl_kernel
     int64_t pixel_at[CVL_MOST_WINDOWS], run_at[CVL_MOST_COLUMNS], pixel_step[CVL_AXES];
     const int64_t reals = 1 + cvl_is_complex(p->type);
     int64_t count[CVL_KERNEL_DIMS], step[CVL_KERNEL_DIMS];
-    cvl_columns columns = {cvl_tile_positions(outputs), 1, reals, w->pitch * reals, pixel_at, run_at};
+    cvl_window_matrix columns = {cvl_tile_positions(outputs), 1, reals, w->pitch * reals, pixel_at, run_at};
     for (int i = 0; i < CVL_KERNEL_DIMS; i++) {
         const int d = w->order[i], place = CVL_KERNEL_DIMS - 1 - i;
         step[place] = reals * (d == CVL_CHANNELS ? reached->channel_stride : a[d].dilation * reached->stride[d]);

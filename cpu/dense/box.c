@@ -93,7 +93,7 @@ int64_t cvl_end_of_sum(const cvl_gemm_run *runs, int64_t first, int64_t count) {
 }
 
 void cvl_offer_boxes(const cvl_problem *p, const cvl_constraints *constraints, int64_t pixel_bytes,
-                     int64_t output_blocks, cvl_candidates *list) {
+                     int64_t output_blocks, cvl_offers *list) {
     double strides = (double)p->axis[0].stride * (double)p->axis[1].stride * (double)p->axis[2].stride;
     if (cvl_groups_share_lines(p) && !cvl_can_bundle_groups(p))
         pixel_bytes = cvl_max(pixel_bytes, cvl_in_channels(p) * (int64_t)cvl_element_bytes(p->type) / 2);

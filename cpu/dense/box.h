@@ -52,6 +52,6 @@ int64_t cvl_end_of_sum(const cvl_gemm_run *runs, int64_t first, int64_t count);
 /* Offers {pixels, slices} for a few boxes that suit the cache, and a small one under a workspace limit. A gathered
    position takes `pixel_bytes`, and a group has `output_blocks` register tiles' worth of outputs to slice. */
 void cvl_offer_boxes(const cvl_problem *problem, const cvl_constraints *constraints, int64_t pixel_bytes,
-                     int64_t output_blocks, cvl_candidates *list);
+                     int64_t output_blocks, cvl_offers *list);
 
 #endif

@@ -106,7 +106,7 @@ static bool may_bypass_cache(const cvl_problem *p, const cvl_slicing *s) {
            bytes > (double)cvl_this_machine()->l3_bytes / 2;
 }
 
-static const char *channel_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *channel_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     if (p->group_in == 1 && p->group_out == 1)
         return "each group has a single channel";
     cvl_slicing s = cvl_slice_channels(p, 1, false);
@@ -117,7 +117,7 @@ static const char *channel_candidates(const cvl_problem *p, const cvl_constraint
     return NULL;
 }
 
-static const char *group_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *group_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     if (!cvl_can_bundle_groups(p))
         return "it needs real groups of 2, 4 or 8 channels in and out that fill whole vectors";
     cvl_slicing s = cvl_slice_channels(p, 1, true);

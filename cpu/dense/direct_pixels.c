@@ -83,7 +83,7 @@ static geometry geometry_of(const cvl_problem *p, const cvl_choice *choice) {
     return g;
 }
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     if (cvl_is_complex(p->type))
         return "it needs a real type";
     if (p->group_in == 1 && p->group_out == 1)

@@ -10,12 +10,12 @@
 static int64_t inputs_along(const cvl_tiled_axis *a) { return a->tiles * a->outputs + a->taps - 1; }
 
 /* In reals. The last vector of a tile's channels may reach past its pixel. */
-static int64_t input_pitch(const cvl_tiling *t) {
+static int64_t input_pitch(const cvl_layer_tiling *t) {
     const cvl_slicing *s = &t->slicing;
     return cvl_round_up(inputs_along(&t->axis[COLUMNS]) * s->inputs, s->lanes);
 }
 
-int64_t cvl_small_image_vectors(const cvl_tiling *t) {
+int64_t cvl_small_image_vectors(const cvl_layer_tiling *t) {
     const cvl_tiled_axis *rows = &t->axis[ROWS], *columns = &t->axis[COLUMNS];
     int64_t inputs = (inputs_along(rows) + rows->size) * input_pitch(t) / t->slicing.lanes + 1;
     return cvl_max(inputs, rows->size * columns->tiles * columns->outputs * t->output_vectors);
@@ -30,7 +30,7 @@ static const cvl_winograd_kernels *kernels_for_pixels(convolo_type type, const c
 
 static void transform_image(const cvl_tile_batch *batch, int64_t item) {
     const cvl_problem *p = batch->problem;
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     const cvl_slicing *s = &t->slicing;
     const cvl_tiled_axis *rows = &t->axis[ROWS], *columns = &t->axis[COLUMNS];
     const cvl_winograd_kernels *kernels = cvl_winograd_kernels_for(p->type);
@@ -72,7 +72,7 @@ static bool suits_results(const cvl_problem *p, int64_t pixel) {
 
 static void finish_image(const cvl_tile_batch *batch, int64_t item) {
     const cvl_problem *p = batch->problem;
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     const cvl_slicing *s = &t->slicing;
     const cvl_tiled_axis *rows = &t->axis[ROWS], *columns = &t->axis[COLUMNS];
     const cvl_winograd_kernels *kernels = cvl_winograd_kernels_for(p->type);

@@ -7,7 +7,7 @@
 /* For `tiles` tiles of one row of them. */
 static void list_row(cvl_prefetch_list *list, const cvl_tile_batch *batch, int64_t tile, int64_t tiles, bool inputs) {
     const cvl_problem *p = batch->problem;
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     cvl_tile box = {.first_channel = (inputs ? batch->slice.first_input : batch->slice.first_output) / t->slicing.reals,
                     .channels = (inputs ? t->slicing.inputs : batch->slice.outputs) / t->slicing.reals};
     for (int a = LAST; a >= 0; a--) {
@@ -35,7 +35,7 @@ static void list_tiles(cvl_prefetch_list *list, const cvl_tile_batch *batch, int
 }
 
 cvl_prefetch_list cvl_list_fetches(const cvl_tile_batch *batch) {
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     cvl_prefetch_list list = {.next = batch->fetches, .end = batch->fetches};
     int64_t end = batch->first_tile + batch->tiles;
     if (t->most_fetches) {

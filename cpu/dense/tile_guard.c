@@ -12,7 +12,7 @@
 /* The block of one of a batch's tiles. False if it lies beyond y, as part of a last bunch may. */
 static bool locate_tile(const cvl_tile_batch *batch, int64_t index, cvl_block *block) {
     const cvl_problem *p = batch->problem;
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     const int64_t shift = t->slicing.reals - 1;
     cvl_tile *in = &block->input, *out = &block->output;
     *in = (cvl_tile){.first_channel = batch->slice.first_input >> shift, .channels = t->slicing.inputs >> shift};
@@ -40,7 +40,7 @@ static void stretch(const cvl_problem *p, cvl_tile *input, int a, int64_t distan
 }
 
 static double *tops_of(const cvl_tile_batch *batch, int64_t tile) {
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     return (double *)cvl_at(batch->blocks, (int64_t)t->tops_offset) + tile * t->guard.shape.groups;
 }
 
@@ -58,7 +58,7 @@ static void keep_tops(const cvl_tile_batch *batch, const cvl_tile *input, int64_
 /* Checks neighbours in one row against their common top. */
 static bool row_passes(const cvl_tile_batch *batch, int64_t first, int64_t tiles) {
     const cvl_problem *p = batch->problem;
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     const cvl_tiled_axis *last = &t->axis[LAST];
     double *tops = tops_of(batch, first);
     cvl_block block;
@@ -88,7 +88,7 @@ static bool row_passes(const cvl_tile_batch *batch, int64_t first, int64_t tiles
 
 static bool small_image_passes(const cvl_tile_batch *batch) {
     const cvl_problem *p = batch->problem;
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     cvl_block block;
     locate_tile(batch, 0, &block);
     for (int a = 1; a < CVL_AXES; a++) {
@@ -103,7 +103,7 @@ static bool small_image_passes(const cvl_tile_batch *batch) {
 
 /* A bunch that strips take whole passes or fails as one. */
 static void check_tiles(const cvl_tile_batch *batch, bool *passes) {
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     int64_t columns = t->axis[LAST].tiles, bunch = t->whole_bunches ? t->axis[LAST].output_step : 1;
     for (int64_t first = 0, tiles; first < batch->tiles; first += tiles) {
         tiles = cvl_min(batch->tiles - first, columns - (batch->first_tile + first) % columns);
@@ -119,7 +119,7 @@ static void check_tiles(const cvl_tile_batch *batch, bool *passes) {
 }
 
 static char *slot_at(const cvl_tile_batch *batch, int64_t slot) {
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     return batch->blocks + slot * t->tile_vectors * t->block_slots * t->slicing.lanes * t->slicing.real_bytes;
 }
 
@@ -169,7 +169,7 @@ static void deliver_band(const void *state, int64_t slot, const cvl_band_job *ba
 }
 
 static void peel_failing_tiles(const cvl_tile_batch *batch, const bool *passes) {
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     cvl_block *blocks = cvl_at(batch->blocks, (int64_t)t->blocks_offset);
     int64_t count = 0;
     for (int64_t i = 0; i < batch->tiles; i++)
@@ -194,7 +194,7 @@ static void peel_failing_tiles(const cvl_tile_batch *batch, const bool *passes) 
 }
 
 void cvl_run_guarded_batch(const cvl_tile_batch *given) {
-    const cvl_tiling *t = &given->plan->tiling;
+    const cvl_layer_tiling *t = &given->plan->tiling;
     cvl_tile_batch batch = *given;
     batch.floor_tops = cvl_guard_weights_of(batch.call)->lifts ? tops_of(given, t->guard.shape.slots) : NULL;
     bool *passes = cvl_at(batch.blocks, (int64_t)t->verdicts_offset);
@@ -213,7 +213,7 @@ void cvl_run_guarded_batch(const cvl_tile_batch *given) {
 
 void cvl_lift_results(const cvl_tile_batch *batch, int64_t tile, int64_t vector, void *sums,
                       const int64_t count[CVL_AXES], const int64_t stride[CVL_AXES]) {
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     int64_t skipped = vector * t->slicing.lanes;
     cvl_vector floors =
         cvl_floor_vector(batch->problem, batch->call, batch->slice.first_output + skipped,

@@ -21,7 +21,7 @@ typedef struct product {
 
 /* Paces the list to end with the product, which takes `runs` runs in all, and returns the first point that should take
    from it: what comes much earlier is pushed out again by the weights. */
-static int64_t pace_fetches(const cvl_tiling *t, cvl_prefetch_list *list, int64_t runs) {
+static int64_t pace_fetches(const cvl_layer_tiling *t, cvl_prefetch_list *list, int64_t runs) {
     int64_t count = list->end - list->next;
     int64_t passes =
         cvl_ceil_div(t->layout.planes * (int64_t)t->plane_bytes, (int64_t)cvl_this_machine()->l2_bytes / 2);
@@ -30,7 +30,7 @@ static int64_t pace_fetches(const cvl_tiling *t, cvl_prefetch_list *list, int64_
 }
 
 static product start_product(const cvl_tile_batch *batch) {
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     const cvl_slicing *s = &t->slicing;
     const cvl_gemm_kernels *kernels = cvl_gemm_kernels_for(batch->problem->type);
     int64_t block = t->block_slots * s->lanes, tile = block * t->tile_vectors, width = cvl_panel_width(s);
@@ -104,7 +104,7 @@ static const char *multiply_narrow_points(cvl_narrow_product *narrow, const cvl_
 }
 
 static void multiply_narrow_batch(const cvl_tile_batch *batch) {
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     const cvl_slicing *s = &t->slicing;
     cvl_narrow_product narrow = {.inputs = batch->blocks + t->shift * s->lanes * s->real_bytes,
                                  .weights = batch->planes,
@@ -137,7 +137,7 @@ static void multiply_narrow_batch(const cvl_tile_batch *batch) {
 }
 
 static void multiply_wide_batch(const cvl_tile_batch *batch) {
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     const cvl_gemm_kernels *kernels = cvl_gemm_kernels_for(batch->problem->type);
     product job = start_product(batch);
     int64_t spare = t->block_slots - 1, block_bytes = t->block_slots * job.slot_bytes;
@@ -174,7 +174,7 @@ void cvl_multiply_batch(const cvl_tile_batch *batch) {
 static void run_batch(const void *shared, int64_t task, int worker) {
     const cvl_job *job = shared;
     const cvl_tile_plan *plan = job->instance->state;
-    const cvl_tiling *t = &plan->tiling;
+    const cvl_layer_tiling *t = &plan->tiling;
     int64_t slice = task / t->batches, first_tile = task % t->batches * t->batch_tiles;
     char *blocks = cvl_at(job->call->workspace, worker * (int64_t)t->worker_bytes);
     cvl_tile_batch batch = {
@@ -193,7 +193,7 @@ static void run_batch(const void *shared, int64_t task, int worker) {
 }
 
 convolo_status cvl_run_tiles(const cvl_instance *instance, const cvl_call *call) {
-    const cvl_tiling *t = &((const cvl_tile_plan *)instance->state)->tiling;
+    const cvl_layer_tiling *t = &((const cvl_tile_plan *)instance->state)->tiling;
     cvl_parallel_for(&call->team, t->slicing.count * t->batches, run_batch, &(cvl_job){instance, call});
     return CONVOLO_OK;
 }

@@ -29,7 +29,7 @@ typedef struct ranked_shape {
 } ranked_shape;
 
 /* To transform this many vectors of a tile, or to invert them. A pass is bound by its stores or by its arithmetic. */
-static void count_transforms(cvl_work *work, const cvl_tiling *t, double vectors, bool inverse) {
+static void count_transforms(cvl_work *work, const cvl_layer_tiling *t, double vectors, bool inverse) {
     double samples = (double)(t->axis[0].size * t->axis[1].size * t->axis[2].size);
     bool leaves_first_cache =
         t->layout.slots * t->slicing.lanes * t->slicing.real_bytes > (int64_t)cvl_this_machine()->l1_bytes;
@@ -46,7 +46,7 @@ static void count_transforms(cvl_work *work, const cvl_tiling *t, double vectors
     }
 }
 
-static void count_moves(cvl_work *work, const cvl_problem *p, const cvl_tiling *t, double tiles) {
+static void count_moves(cvl_work *work, const cvl_problem *p, const cvl_layer_tiling *t, double tiles) {
     const cvl_tiled_axis *last = &t->axis[CVL_AXES - 1];
     double inputs = (double)(t->axis[0].size * t->axis[1].size) * (double)t->input_vectors;
     double outputs = (double)(t->axis[0].outputs * t->axis[1].outputs * last->outputs) * (double)t->output_vectors;
@@ -68,7 +68,7 @@ static void count_moves(cvl_work *work, const cvl_problem *p, const cvl_tiling *
 }
 
 /* For this many vectors of results in the planes. */
-static void count_products(cvl_work *work, const cvl_problem *p, const cvl_tiling *t, double results) {
+static void count_products(cvl_work *work, const cvl_problem *p, const cvl_layer_tiling *t, double results) {
     const cvl_slicing *s = &t->slicing;
     if (s->bundled) {
         work->of[CVL_LOADS] += results * (double)t->weight_rows * (t->narrow ? 0.7 : 1.1);
@@ -81,7 +81,7 @@ static void count_products(cvl_work *work, const cvl_problem *p, const cvl_tilin
         work->of[CVL_LOOP_STEPS] -= results;
 }
 
-static void estimate_tiling(const cvl_problem *p, const cvl_tiling *t, int threads, cvl_estimate *e) {
+static void estimate_tiling(const cvl_problem *p, const cvl_layer_tiling *t, int threads, cvl_estimate *e) {
     const cvl_slicing *s = &t->slicing;
     double tiles = (double)t->tiles * (double)s->count, planes = (double)t->layout.planes;
     double vector_bytes = (double)(s->lanes * s->real_bytes), slice_bytes = planes * (double)t->plane_bytes;
@@ -113,7 +113,7 @@ static void estimate_tiling(const cvl_problem *p, const cvl_tiling *t, int threa
     cvl_count_packing(e, p, 2 * (double)cvl_weight_count(p));
 }
 
-static double total_time(const cvl_problem *p, const cvl_constraints *constraints, const cvl_tiling *t) {
+static double total_time(const cvl_problem *p, const cvl_constraints *constraints, const cvl_layer_tiling *t) {
     cvl_estimate e = {0};
     estimate_tiling(p, t, 1, &e);
     if (!cvl_estimate_fits(&e, constraints))
@@ -186,7 +186,7 @@ static double choose_batch(const cvl_problem *p, const cvl_constraints *constrai
     cvl_parameters trial = *parameters;
     for (int i = 0; i < CVL_COUNT(batch_sizes); i++) {
         trial.value[CVL_TILE_BATCH] = batch_sizes[i];
-        cvl_tiling t = cvl_tiling_of(p, fourier, &trial, 1);
+        cvl_layer_tiling t = cvl_layer_tiling_of(p, fourier, &trial, 1);
         double time = total_time(p, constraints, &t);
         if (time < best) {
             best = time;
@@ -227,7 +227,7 @@ static void rank_shapes(const cvl_problem *p, const cvl_constraints *constraints
         }
         if (!can_transform(p, fourier, parameters.value) || !cvl_winograd_sum_terms(p->type, magnification, 1))
             continue;
-        cvl_tiling t = cvl_tiling_of(p, fourier, &parameters, 1);
+        cvl_layer_tiling t = cvl_layer_tiling_of(p, fourier, &parameters, 1);
         if (!cvl_winograd_sum_terms(p->type, magnification, t.weight_rows))
             continue;
         double time = total_time(p, constraints, &t);
@@ -239,9 +239,9 @@ static void rank_shapes(const cvl_problem *p, const cvl_constraints *constraints
 
 /* Offers a shape, and its slicing among threads where sharing the weights is better than sharing the tiles. */
 static void offer(const cvl_problem *p, const cvl_constraints *constraints, bool fourier, cvl_parameters parameters,
-                  cvl_candidates *list) {
+                  cvl_offers *list) {
     cvl_offer(list, parameters);
-    cvl_tiling t = cvl_tiling_of(p, fourier, &parameters, 1);
+    cvl_layer_tiling t = cvl_layer_tiling_of(p, fourier, &parameters, 1);
     if (constraints->threads > 1 && !t.slicing.bundled && t.output_vectors > 1 &&
         t.slicing.count * t.batches < 2 * (int64_t)constraints->threads) {
         parameters.value[CVL_TILE_PARTS] = (int32_t)cvl_min(constraints->threads, t.output_vectors);
@@ -272,11 +272,12 @@ static bool can_run(const cvl_problem *p, const cvl_constraints *constraints, bo
     if (!can_transform(p, fourier, value) || tiles < 1 || tiles > 2 * batch_sizes[CVL_COUNT(batch_sizes) - 1] ||
         parts < 1 || parts > (cvl_can_bundle_groups(p) ? 1 : constraints->threads))
         return false;
-    return cvl_winograd_sum_terms(p->type, magnification, cvl_tiling_of(p, fourier, parameters, 1).weight_rows) != 0;
+    return cvl_winograd_sum_terms(p->type, magnification, cvl_layer_tiling_of(p, fourier, parameters, 1).weight_rows) !=
+           0;
 }
 
 static const char *tile_candidates(const cvl_problem *p, const cvl_constraints *constraints, bool fourier,
-                                   cvl_candidates *list) {
+                                   cvl_offers *list) {
     if (p->group_in == 1 && p->group_out == 1)
         return "each group has a single channel";
     if (list->wanted && can_run(p, constraints, fourier, list->wanted)) {
@@ -301,7 +302,7 @@ static const char *tile_candidates(const cvl_problem *p, const cvl_constraints *
             continue;
         int32_t tiles = parameters.value[CVL_TILE_BATCH];
         parameters.value[CVL_TILE_BATCH] = 2 * tiles;
-        if (cvl_tiling_of(p, fourier, &parameters, 1).tiles > tiles)
+        if (cvl_layer_tiling_of(p, fourier, &parameters, 1).tiles > tiles)
             offer(p, constraints, fourier, parameters, list);
         parameters.value[CVL_TILE_BATCH] = tiles / 2;
         if (tiles >= CVL_GEMM_MAX_ROWS)
@@ -310,30 +311,30 @@ static const char *tile_candidates(const cvl_problem *p, const cvl_constraints *
     return NULL;
 }
 
-static const char *winograd_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *winograd_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     return tile_candidates(p, constraints, false, list);
 }
 
-static const char *fourier_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *fourier_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     return tile_candidates(p, constraints, true, list);
 }
 
 static void estimate_winograd(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
                               cvl_estimate *e) {
     (void)constraints;
-    cvl_tiling t = cvl_tiling_of(p, false, &choice->parameters, choice->threads);
+    cvl_layer_tiling t = cvl_layer_tiling_of(p, false, &choice->parameters, choice->threads);
     estimate_tiling(p, &t, choice->threads, e);
 }
 
 static void estimate_fourier(const cvl_problem *p, const cvl_constraints *constraints, const cvl_choice *choice,
                              cvl_estimate *e) {
     (void)constraints;
-    cvl_tiling t = cvl_tiling_of(p, true, &choice->parameters, choice->threads);
+    cvl_layer_tiling t = cvl_layer_tiling_of(p, true, &choice->parameters, choice->threads);
     estimate_tiling(p, &t, choice->threads, e);
 }
 
 static uint64_t packed_layout(const cvl_instance *instance) {
-    const cvl_tiling *t = &((const cvl_tile_plan *)instance->state)->tiling;
+    const cvl_layer_tiling *t = &((const cvl_tile_plan *)instance->state)->tiling;
     return CVL_DIGEST(cvl_digest(&t->slicing, sizeof t->slicing), t->narrow, t->axis[0].tap_step, t->axis[1].tap_step,
                       t->axis[2].tap_step);
 }

@@ -34,7 +34,7 @@ typedef struct side {
 } side;
 
 static side start_side(const cvl_tile_batch *batch, cvl_tile_role role) {
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     bool input = role == CVL_TILE_INPUT;
     side s = {.batch = batch, .transform = input ? batch->plan->input : batch->plan->output, .chunk_vectors = 1};
     for (int a = 0; a < CVL_AXES; a++)
@@ -50,7 +50,7 @@ static side start_side(const cvl_tile_batch *batch, cvl_tile_role role) {
 }
 
 static strip strip_at(const side *s, int64_t index) {
-    const cvl_tiling *t = &s->batch->plan->tiling;
+    const cvl_layer_tiling *t = &s->batch->plan->tiling;
     const cvl_tiled_axis *last = &t->axis[LAST];
     strip st = {.index = index, .item = s->batch->first_tile + index, .comb = !t->whole_bunches};
     int64_t column = st.item % last->tiles;
@@ -73,7 +73,7 @@ static strip strip_at(const side *s, int64_t index) {
 
 /* The strip's box in the staging buffer, for `vectors` vectors of channels. Strides are in elements. */
 static cvl_tile staged_box(side *s, const strip *st, int64_t vectors, cvl_tile_role role) {
-    const cvl_tiling *t = &s->batch->plan->tiling;
+    const cvl_layer_tiling *t = &s->batch->plan->tiling;
     int64_t columns = ((st->bunches - 1) * t->axis[LAST].outputs + s->extent[LAST]) * st->phases;
     int64_t pixel = vectors * t->slicing.lanes;
     s->stride[0] = s->extent[1] * columns * pixel;
@@ -88,7 +88,7 @@ static cvl_tile staged_box(side *s, const strip *st, int64_t vectors, cvl_tile_r
 }
 
 static char *block_at(const cvl_tile_batch *batch, int64_t tile, int64_t vector) {
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     return batch->blocks +
            (tile * t->tile_vectors + vector) * t->block_slots * t->slicing.lanes * t->slicing.real_bytes;
 }
@@ -96,7 +96,7 @@ static char *block_at(const cvl_tile_batch *batch, int64_t tile, int64_t vector)
 /* Transforms `vectors` vectors of each of the strip's tiles. Their samples are `column_bytes` apart for each output. */
 static void transform_strip(const side *s, const strip *st, const char *samples, int64_t column_bytes,
                             int64_t first_vector, int64_t vectors) {
-    const cvl_tiling *t = &s->batch->plan->tiling;
+    const cvl_layer_tiling *t = &s->batch->plan->tiling;
     int64_t vector_bytes = t->slicing.lanes * t->slicing.real_bytes, tile = st->index;
     for (int64_t bunch = 0; bunch < st->bunches; bunch++)
         for (int64_t phase = 0; phase < st->phases; phase++, tile++) {
@@ -114,7 +114,7 @@ static int64_t first_input(const cvl_axis *a, int64_t output, int64_t tap) {
 static void gather_strip(side *s, const strip *st, int64_t first_vector, int64_t vectors) {
     const cvl_tile_batch *batch = s->batch;
     const cvl_problem *p = batch->problem;
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     const cvl_slicing *slicing = &t->slicing;
     const cvl_tile_kernels *kernels = cvl_tile_kernels_for(p->type);
     cvl_tile box = staged_box(s, st, vectors, CVL_TILE_INPUT);
@@ -149,7 +149,7 @@ static void inner_origins(const cvl_tile_batch *batch, int axis, int64_t range[2
 static void read_strip_in_place(side *s, const strip *st) {
     const cvl_tile_batch *batch = s->batch;
     const cvl_problem *p = batch->problem;
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     const cvl_array x = cvl_array_x(p, batch->call->x);
     int64_t vectors = t->slicing.inputs / t->slicing.lanes,
             channel = batch->slice.first_input >> (t->slicing.reals - 1);
@@ -166,7 +166,7 @@ static void read_strip_in_place(side *s, const strip *st) {
 }
 
 void cvl_transform_batch(const cvl_tile_batch *batch) {
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     const cvl_tiled_axis *last = &t->axis[LAST];
     side s = start_side(batch, CVL_TILE_INPUT);
     bool may_read_in_place = batch->problem->x_channel_stride == 1 && t->slicing.inputs % t->slicing.lanes == 0;
@@ -200,7 +200,7 @@ void cvl_transform_batch(const cvl_tile_batch *batch) {
 }
 
 static void invert_strip(const side *s, const strip *st, int64_t first_vector, int64_t vectors) {
-    const cvl_tiling *t = &s->batch->plan->tiling;
+    const cvl_layer_tiling *t = &s->batch->plan->tiling;
     int64_t vector_bytes = t->slicing.lanes * t->slicing.real_bytes, tile = st->index;
     for (int64_t bunch = 0; bunch < st->bunches; bunch++)
         for (int64_t phase = 0; phase < st->phases; phase++, tile++) {
@@ -217,7 +217,7 @@ static void invert_strip(const side *s, const strip *st, int64_t first_vector, i
 static void finish_strip(side *s, const strip *st, int64_t first_vector, int64_t vectors) {
     const cvl_tile_batch *batch = s->batch;
     const cvl_problem *p = batch->problem;
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     const cvl_slicing *slicing = &t->slicing;
 
     cvl_tile box = staged_box(s, st, vectors, CVL_TILE_OUTPUT);
@@ -239,7 +239,7 @@ static void finish_strip(side *s, const strip *st, int64_t first_vector, int64_t
 
 static void write_strip_in_place(side *s, const strip *st, cvl_gemm_finish *finish) {
     const cvl_tile_batch *batch = s->batch;
-    const cvl_tiling *t = &batch->plan->tiling;
+    const cvl_layer_tiling *t = &batch->plan->tiling;
     const cvl_array y = cvl_array_y(batch->problem, batch->call->y);
     const int64_t vector_bytes = t->slicing.lanes * t->slicing.real_bytes;
     const char *bias =

@@ -17,7 +17,7 @@ typedef struct packing {
 /* Puts one row's taps into the corner of the tile. */
 static void load_taps(const cvl_problem *p, const cvl_tile_plan *plan, const cvl_weight_lanes *lanes, int64_t fold,
                       const char *w, double *tile) {
-    const cvl_tiling *t = &plan->tiling;
+    const cvl_layer_tiling *t = &plan->tiling;
     const cvl_slicing *s = &t->slicing;
     cvl_weight_loops loops = {.count = {1}};
     bool leaves_gaps = t->shape.fourier;
@@ -40,7 +40,7 @@ static void load_taps(const cvl_problem *p, const cvl_tile_plan *plan, const cvl
 static void pack_rows(const packing *job, int64_t task, double *tile) {
     const cvl_problem *p = &job->instance->problem;
     const cvl_tile_plan *plan = job->instance->state;
-    const cvl_tiling *t = &plan->tiling;
+    const cvl_layer_tiling *t = &plan->tiling;
     const cvl_slicing *s = &t->slicing;
     int64_t first_row = task % job->row_tasks * TASK_ROWS, end_row = cvl_min(first_row + TASK_ROWS, t->weight_rows);
     int64_t panel = task / job->row_tasks % s->panels, index = task / job->row_tasks / s->panels;
@@ -77,7 +77,7 @@ static void pack_task(const void *shared, int64_t task, int worker) {
 }
 
 convolo_status cvl_pack_tile_weights(const cvl_instance *instance, const cvl_call *call) {
-    const cvl_tiling *t = &((const cvl_tile_plan *)instance->state)->tiling;
+    const cvl_layer_tiling *t = &((const cvl_tile_plan *)instance->state)->tiling;
     packing job = {instance, call, cvl_ceil_div(t->weight_rows, TASK_ROWS)};
     cvl_parallel_for(&call->team, 1 + t->slicing.count * t->slicing.panels * job.row_tasks, pack_task, &job);
     return CONVOLO_OK;

@@ -37,7 +37,7 @@ cvl_tiled_axis cvl_tile_axis(const cvl_axis *a, int64_t size, int64_t taps) {
     return t;
 }
 
-static void choose_products(const cvl_problem *p, cvl_tiling *t) {
+static void choose_products(const cvl_problem *p, cvl_layer_tiling *t) {
     cvl_slicing *s = &t->slicing;
     if (s->bundled) {
         t->narrow = t->folds == 1 && !t->shape.fourier;
@@ -55,7 +55,7 @@ static void choose_products(const cvl_problem *p, cvl_tiling *t) {
         cvl_narrow_panels(s, vectors);
 }
 
-static bool is_small_image(const cvl_problem *p, int64_t most_tiles, const cvl_tiling *t) {
+static bool is_small_image(const cvl_problem *p, int64_t most_tiles, const cvl_layer_tiling *t) {
     const cvl_tiled_axis *a = t->axis;
     return !t->shape.fourier && t->slicing.reals == 1 && t->folds == 1 && a[0].size == 1 && a[0].tiles == 1 &&
            a[1].size > 1 && a[2].size > 1 && a[1].input_step == 1 && a[2].input_step == 1 &&
@@ -63,7 +63,7 @@ static bool is_small_image(const cvl_problem *p, int64_t most_tiles, const cvl_t
            cvl_outputs(p) * cvl_max(t->input_vectors, t->output_vectors) <= SMALL_IMAGE_VECTORS;
 }
 
-static void share_tiles(const cvl_problem *p, int64_t most, int threads, cvl_tiling *t) {
+static void share_tiles(const cvl_problem *p, int64_t most, int threads, cvl_layer_tiling *t) {
     cvl_tiled_axis *last = &t->axis[CVL_AXES - 1];
     t->whole_bunches = last->output_step <= cvl_min(cvl_min(most, WIDEST_WHOLE_BUNCH), last->tiles);
     int64_t unit = t->whole_bunches ? last->output_step : 1;
@@ -90,7 +90,7 @@ static int64_t first_tap_of(const cvl_tiled_axis *axis, int64_t fold) {
 }
 
 /* Its magnification waits for the plan. */
-static void add_guard(const cvl_problem *p, int64_t most_tiles, cvl_tiling *t) {
+static void add_guard(const cvl_problem *p, int64_t most_tiles, cvl_layer_tiling *t) {
     const cvl_slicing *s = &t->slicing;
     cvl_guard_shape shape = {.groups = s->bundled ? s->inputs / s->bundled : 1,
                              .group_outputs = s->bundled ? s->bundled : s->outputs >> (s->reals - 1),
@@ -105,7 +105,7 @@ static void add_guard(const cvl_problem *p, int64_t most_tiles, cvl_tiling *t) {
     t->guard_offset = cvl_reserve(&t->worker_bytes, 1, t->guard.worker_bytes);
 }
 
-static void lay_out_memory(const cvl_problem *p, int64_t most_tiles, cvl_tiling *t) {
+static void lay_out_memory(const cvl_problem *p, int64_t most_tiles, cvl_layer_tiling *t) {
     const cvl_slicing *s = &t->slicing;
     const cvl_tiled_axis *last = &t->axis[CVL_AXES - 1];
     size_t vector_bytes = (size_t)(s->lanes * s->real_bytes);
@@ -137,9 +137,10 @@ static void lay_out_memory(const cvl_problem *p, int64_t most_tiles, cvl_tiling 
     t->packing_bytes = cvl_bytes((double)(t->layout.slots * s->lanes), sizeof(double));
 }
 
-cvl_tiling cvl_tiling_of(const cvl_problem *p, bool fourier, const cvl_parameters *parameters, int threads) {
+cvl_layer_tiling cvl_layer_tiling_of(const cvl_problem *p, bool fourier, const cvl_parameters *parameters,
+                                     int threads) {
     const int32_t *value = parameters->value;
-    cvl_tiling t = {.shape.fourier = fourier, .folds = 1};
+    cvl_layer_tiling t = {.shape.fourier = fourier, .folds = 1};
     for (int a = 0; a < CVL_AXES; a++) {
         t.shape.size[a] = value[CVL_TILE_SIZE + a];
         t.shape.taps[a] = value[CVL_TILE_TAPS + a];
@@ -157,7 +158,7 @@ cvl_tiling cvl_tiling_of(const cvl_problem *p, bool fourier, const cvl_parameter
     return t;
 }
 
-static void list_first_taps(const cvl_tiling *t, int64_t (*first_tap)[CVL_AXES]) {
+static void list_first_taps(const cvl_layer_tiling *t, int64_t (*first_tap)[CVL_AXES]) {
     for (int64_t fold = 0; fold < t->folds; fold++) {
         int64_t rest = fold;
         for (int a = CVL_AXES - 1; a >= 0; a--)
@@ -166,7 +167,7 @@ static void list_first_taps(const cvl_tiling *t, int64_t (*first_tap)[CVL_AXES])
 }
 
 /* A run for each vector of inputs; or, for bundled groups, for each fold. */
-static void list_runs(const cvl_tiling *t, cvl_gemm_run *runs, int64_t count) {
+static void list_runs(const cvl_layer_tiling *t, cvl_gemm_run *runs, int64_t count) {
     const cvl_slicing *s = &t->slicing;
     int64_t block = t->block_slots * s->lanes;
     for (int64_t i = 0; i < count; i++) {
@@ -178,7 +179,7 @@ static void list_runs(const cvl_tiling *t, cvl_gemm_run *runs, int64_t count) {
     }
 }
 
-static double magnification_of(const cvl_tiling *t) {
+static double magnification_of(const cvl_layer_tiling *t) {
     double magnification = 1;
     for (int a = 0; a < CVL_AXES && !t->shape.fourier; a++)
         magnification *= cvl_winograd_magnification(t->shape.size[a], t->shape.taps[a]);
@@ -187,7 +188,7 @@ static double magnification_of(const cvl_tiling *t) {
 
 convolo_status cvl_create_tile_plan(cvl_instance *instance, bool fourier) {
     const cvl_problem *p = &instance->problem;
-    cvl_tiling t = cvl_tiling_of(p, fourier, &instance->choice.parameters, instance->choice.threads);
+    cvl_layer_tiling t = cvl_layer_tiling_of(p, fourier, &instance->choice.parameters, instance->choice.threads);
     double magnification = magnification_of(&t);
     int64_t sum_terms = cvl_winograd_sum_terms(p->type, magnification, t.weight_rows);
     t.guard.shape.magnification = fourier ? 0 : cvl_winograd_error(magnification, t.weight_rows, cvl_max(sum_terms, 1));

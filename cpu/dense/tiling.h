@@ -25,7 +25,7 @@ typedef struct cvl_tiled_axis {
     int64_t tiles; /* `output_step` neighbours interleave, as one bunch */
 } cvl_tiled_axis;
 
-typedef struct cvl_tiling {
+typedef struct cvl_layer_tiling {
     cvl_tile_shape shape;
     cvl_tile_layout layout;
     cvl_tiled_axis axis[CVL_AXES];
@@ -50,11 +50,11 @@ typedef struct cvl_tiling {
     int64_t weight_rows;
     size_t planes_offset, plane_bytes, packed_bytes;
     size_t packing_bytes; /* of workspace, for each worker */
-} cvl_tiling;
+} cvl_layer_tiling;
 
 /* An instance's state. The tables follow it in the same allocation. */
 typedef struct cvl_tile_plan {
-    cvl_tiling tiling;
+    cvl_layer_tiling tiling;
     cvl_tile_transform input, weights, output;
     const cvl_tile_point *points;
     const int64_t (*first_tap)[CVL_AXES]; /* of each fold */
@@ -82,7 +82,8 @@ static inline bool cvl_clip_to_output(const cvl_problem *p, cvl_tile *box) {
 }
 
 /* `threads` changes only how the tiles are shared among batches. */
-cvl_tiling cvl_tiling_of(const cvl_problem *problem, bool fourier, const cvl_parameters *parameters, int threads);
+cvl_layer_tiling cvl_layer_tiling_of(const cvl_problem *problem, bool fourier, const cvl_parameters *parameters,
+                                     int threads);
 
 convolo_status cvl_create_tile_plan(cvl_instance *instance, bool fourier);
 convolo_status cvl_pack_tile_weights(const cvl_instance *instance, const cvl_call *call);
@@ -103,7 +104,7 @@ typedef struct cvl_tile_batch {
 
 /* From a tile's first input to its last, over all folds. */
 static inline int64_t cvl_tile_span(const cvl_tile_plan *plan, const cvl_problem *problem, int axis) {
-    const cvl_tiling *t = &plan->tiling;
+    const cvl_layer_tiling *t = &plan->tiling;
     return plan->first_tap[t->folds - 1][axis] * problem->axis[axis].dilation +
            (t->axis[axis].size - 1) * t->axis[axis].input_step;
 }
@@ -121,6 +122,6 @@ void cvl_lift_results(const cvl_tile_batch *batch, int64_t tile, int64_t vector,
 
 /* All three steps, where batches are whole images; and the staging that they need. */
 void cvl_run_small_image(const cvl_tile_batch *batch);
-int64_t cvl_small_image_vectors(const cvl_tiling *tiling);
+int64_t cvl_small_image_vectors(const cvl_layer_tiling *tiling);
 
 #endif

@@ -26,7 +26,7 @@ typedef struct depthwise {
     int64_t pixel_reals; /* of a tile's channels, in whole vectors */
     bool in_place, buffers_sums, prefetches, is_stencil, long_sweep;
     size_t table_at, offsets_at, staged_at, sums_at, worker_bytes;
-    cvl_passes passes;
+    cvl_filter_passes passes;
     const void *zeros;
 } depthwise;
 
@@ -83,9 +83,9 @@ static depthwise layout_of(const cvl_problem *problem, const cvl_choice *choice)
     return d;
 }
 
-static cvl_pass_layout passes_of(const depthwise *d) {
+static cvl_filter_pass_layout passes_of(const depthwise *d) {
     int64_t row = cvl_split_lines(&d->split[2]), plane = row * cvl_split_lines(&d->split[1]);
-    return (cvl_pass_layout){
+    return (cvl_filter_pass_layout){
         .map = {cvl_split_map(&d->split[0], plane), cvl_split_map(&d->split[1], row), cvl_split_map(&d->split[2], 1)},
         .running_axis = 2,
         .max_taps = CVL_SLIDE_TAPS,
@@ -98,11 +98,11 @@ static cvl_slide_tile register_tile_of(const depthwise *d, bool straddles) {
 
 static bool suits_long_sweeps(const cvl_problem *problem, int height) {
     depthwise d = layout_of(problem, &(cvl_choice){.parameters = {{height, 1}}, .threads = 1});
-    cvl_pass_layout passes = passes_of(&d);
+    cvl_filter_pass_layout passes = passes_of(&d);
     return problem->axis[2].out >= 2 * (int64_t)height && cvl_suits_stencil(problem, &passes);
 }
 
-static const char *candidates(const cvl_problem *problem, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *problem, const cvl_constraints *constraints, cvl_offers *list) {
     (void)constraints;
     const char *refusal = cvl_filter_refusal(problem);
     if (refusal)
@@ -130,7 +130,7 @@ static void estimate_depthwise(const cvl_problem *problem, const cvl_constraints
                                cvl_estimate *estimate) {
     (void)constraints;
     depthwise d = layout_of(problem, choice);
-    cvl_pass_layout layout = passes_of(&d);
+    cvl_filter_pass_layout layout = passes_of(&d);
     const cvl_split *row = &d.split[2];
     int64_t taps = cvl_taps(problem) * d.parts, passes = cvl_count_passes(problem, &layout);
     double pixel_vectors = (double)cvl_ceil_div(cvl_out_channels(problem) * d.parts, d.lanes), tasks = (double)d.tasks;
@@ -187,7 +187,7 @@ static void estimate_depthwise(const cvl_problem *problem, const cvl_constraints
 static convolo_status create(cvl_instance *instance) {
     const cvl_problem *problem = &instance->problem;
     depthwise layout = layout_of(problem, &instance->choice);
-    cvl_pass_layout passes = passes_of(&layout);
+    cvl_filter_pass_layout passes = passes_of(&layout);
     size_t bytes = cvl_bytes(1, sizeof layout + cvl_passes_bytes(cvl_count_passes(problem, &passes)));
     /* A last, partial vector starts before its tile's first channel. */
     size_t zeros_at = bytes + CVL_ALIGNMENT;
@@ -266,7 +266,7 @@ static void stage(const depthwise_tile *tile, const void **table) {
     void *staged = cvl_at(tile->workspace, (int64_t)d->staged_at);
     int64_t pixel_bytes = d->pixel_reals * (int64_t)cvl_real_bytes(p->type),
             first_channel = tile->first_channel / p->group_out;
-    cvl_pass_layout layout = passes_of(d);
+    cvl_filter_pass_layout layout = passes_of(d);
     cvl_tile box = {.item = tile->item,
                     .first_channel = first_channel,
                     .channels = (tile->first_channel + tile->channels - 1) / p->group_out - first_channel + 1,

@@ -44,7 +44,7 @@ void cvl_line_offsets(const cvl_problem *problem, int axis, const cvl_split *spl
 
 static int64_t taps_in_phase(int64_t taps, int64_t phases, int64_t phase) { return cvl_ceil_div(taps - phase, phases); }
 
-int64_t cvl_count_passes(const cvl_problem *problem, const cvl_pass_layout *layout) {
+int64_t cvl_count_passes(const cvl_problem *problem, const cvl_filter_pass_layout *layout) {
     int64_t taps = problem->axis[layout->running_axis].taps, phases = layout->map[layout->running_axis].phases;
     int64_t shorter = taps / phases, longer_phases = taps % phases;
     int64_t in_run = longer_phases * cvl_ceil_div(shorter + 1, layout->max_taps) +
@@ -52,7 +52,7 @@ int64_t cvl_count_passes(const cvl_problem *problem, const cvl_pass_layout *layo
     return in_run * (cvl_taps(problem) / taps) * (cvl_is_complex(problem->type) ? 2 : 1);
 }
 
-bool cvl_suits_stencil(const cvl_problem *problem, const cvl_pass_layout *layout) {
+bool cvl_suits_stencil(const cvl_problem *problem, const cvl_filter_pass_layout *layout) {
     int64_t side = problem->axis[layout->running_axis].taps;
     return cvl_stencil_has_side(side, cvl_this_machine()->vector_registers) && layout->max_taps >= side &&
            layout->map[layout->running_axis].phases == 1 && cvl_count_passes(problem, layout) == side &&
@@ -60,13 +60,13 @@ bool cvl_suits_stencil(const cvl_problem *problem, const cvl_pass_layout *layout
            cvl_only_activates(cvl_epilogue_parts(&problem->epilogue));
 }
 
-bool cvl_suits_short_fir(const cvl_problem *problem, const cvl_pass_layout *layout) {
+bool cvl_suits_short_fir(const cvl_problem *problem, const cvl_filter_pass_layout *layout) {
     return problem->axis[2].taps <= CVL_SHORT_FIR_TAPS(cvl_this_machine()->vector_registers) &&
            layout->running_axis == 2 && layout->map[2].tap_step == 1 && cvl_count_passes(problem, layout) == 1 &&
            cvl_adds_only_bias(&problem->epilogue);
 }
 
-static void add_pass(cvl_passes *list, const cvl_problem *problem, const cvl_pass_layout *layout,
+static void add_pass(cvl_filter_passes *list, const cvl_problem *problem, const cvl_filter_pass_layout *layout,
                      const int64_t tap[CVL_AXES], int64_t taps) {
     int64_t parts = cvl_is_complex(problem->type) ? 2 : 1, line = 0, offset = 0, source = 0;
     for (int a = 0; a < CVL_AXES; a++) {
@@ -76,13 +76,14 @@ static void add_pass(cvl_passes *list, const cvl_problem *problem, const cvl_pas
         source += tap[a] * problem->axis[a].w_stride * parts;
     }
     for (int64_t part = 0; part < parts; part++, list->count++) {
-        list->pass[list->count] = (cvl_pass){(int32_t)line, (int32_t)taps, offset + part * layout->imaginary_offset};
+        list->pass[list->count] =
+            (cvl_filter_pass){(int32_t)line, (int32_t)taps, offset + part * layout->imaginary_offset};
         list->source[list->count] = source + part;
     }
 }
 
 /* The passes along the running axis, at one tap of each other axis. A phase's passes are about equally long. */
-static void add_run(cvl_passes *list, const cvl_problem *problem, const cvl_pass_layout *layout,
+static void add_run(cvl_filter_passes *list, const cvl_problem *problem, const cvl_filter_pass_layout *layout,
                     int64_t tap[CVL_AXES]) {
     int running = layout->running_axis;
     int64_t phases = layout->map[running].phases;
@@ -98,13 +99,13 @@ static void add_run(cvl_passes *list, const cvl_problem *problem, const cvl_pass
     }
 }
 
-cvl_passes cvl_list_passes(const cvl_problem *problem, const cvl_pass_layout *layout, void **memory) {
+cvl_filter_passes cvl_list_passes(const cvl_problem *problem, const cvl_filter_pass_layout *layout, void **memory) {
     int64_t count = cvl_count_passes(problem, layout), parts = cvl_is_complex(problem->type) ? 2 : 1;
     int running = layout->running_axis, outer = running == 0 ? 1 : 0, inner = running == 2 ? 1 : 2;
-    cvl_passes list = {.weights = cvl_taps(problem) * parts,
-                       .source_step = layout->map[running].phases * problem->axis[running].w_stride * parts,
-                       .pass = *memory};
-    list.source = (cvl_pass_source *)(list.pass + count);
+    cvl_filter_passes list = {.weights = cvl_taps(problem) * parts,
+                              .source_step = layout->map[running].phases * problem->axis[running].w_stride * parts,
+                              .pass = *memory};
+    list.source = (cvl_filter_pass_source *)(list.pass + count);
     *memory = list.source + count;
     int64_t tap[CVL_AXES];
     for (tap[outer] = 0; tap[outer] < problem->axis[outer].taps; tap[outer]++)
@@ -114,14 +115,14 @@ cvl_passes cvl_list_passes(const cvl_problem *problem, const cvl_pass_layout *la
     return list;
 }
 
-uint64_t cvl_digest_passes(const cvl_passes *passes) {
+uint64_t cvl_digest_passes(const cvl_filter_passes *passes) {
     uint64_t digest = CVL_DIGEST(passes->source_step);
     for (int64_t i = 0; i < passes->count; i++)
         digest = CVL_DIGEST(digest, passes->source[i], passes->pass[i].taps);
     return digest;
 }
 
-void cvl_pack_passes(const cvl_problem *problem, const cvl_passes *passes, const void *w, void *packed,
+void cvl_pack_passes(const cvl_problem *problem, const cvl_filter_passes *passes, const void *w, void *packed,
                      int64_t stride) {
     int64_t to = 0;
     for (int64_t i = 0; i < passes->count; i++) {

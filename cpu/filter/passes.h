@@ -55,46 +55,47 @@ static inline cvl_tap_map cvl_split_map(const cvl_split *split, int64_t stride) 
     return (cvl_tap_map){split->phases, split->span * stride, stride, false};
 }
 
-typedef struct cvl_pass_layout {
+typedef struct cvl_filter_pass_layout {
     cvl_tap_map map[CVL_AXES];
     int running_axis;         /* a pass's taps are neighbours in one phase of this axis */
     int max_taps;             /* in a pass */
     int64_t imaginary_offset; /* reals from the input to i times the input */
-} cvl_pass_layout;
+} cvl_filter_pass_layout;
 
 /* Where a pass's first weight lies among its channel's, in reals. An odd offset is an imaginary part. */
-typedef int64_t cvl_pass_source;
+typedef int64_t cvl_filter_pass_source;
 
-typedef struct cvl_passes {
+typedef struct cvl_filter_passes {
     int64_t count, per_sum;
     int64_t weights;     /* reals in all the passes */
     int64_t source_step; /* between a pass's weights */
-    cvl_pass *pass;
-    cvl_pass_source *source;
-} cvl_passes;
+    cvl_filter_pass *pass;
+    cvl_filter_pass_source *source;
+} cvl_filter_passes;
 
-int64_t cvl_count_passes(const cvl_problem *problem, const cvl_pass_layout *layout);
+int64_t cvl_count_passes(const cvl_problem *problem, const cvl_filter_pass_layout *layout);
 
 static inline size_t cvl_passes_bytes(int64_t count) {
-    return (size_t)count * (sizeof(cvl_pass) + sizeof(cvl_pass_source));
+    return (size_t)count * (sizeof(cvl_filter_pass) + sizeof(cvl_filter_pass_source));
 }
 
 /* Whether the passes and the epilogue suit the stencil kernel. */
-bool cvl_suits_stencil(const cvl_problem *problem, const cvl_pass_layout *layout);
+bool cvl_suits_stencil(const cvl_problem *problem, const cvl_filter_pass_layout *layout);
 
 /* Likewise for the short FIR kernel. */
-bool cvl_suits_short_fir(const cvl_problem *problem, const cvl_pass_layout *layout);
+bool cvl_suits_short_fir(const cvl_problem *problem, const cvl_filter_pass_layout *layout);
 
 /* The list lives in the cvl_passes_bytes at *memory, which moves past them. */
-cvl_passes cvl_list_passes(const cvl_problem *problem, const cvl_pass_layout *layout, void **memory);
+cvl_filter_passes cvl_list_passes(const cvl_problem *problem, const cvl_filter_pass_layout *layout, void **memory);
 
 /* Of the order in which cvl_pack_passes writes. */
-uint64_t cvl_digest_passes(const cvl_passes *passes);
+uint64_t cvl_digest_passes(const cvl_filter_passes *passes);
 
 /* Writes one channel's weights in the order of the passes, `stride` reals apart. */
-void cvl_pack_passes(const cvl_problem *problem, const cvl_passes *passes, const void *w, void *packed, int64_t stride);
+void cvl_pack_passes(const cvl_problem *problem, const cvl_filter_passes *passes, const void *w, void *packed,
+                     int64_t stride);
 
-static inline cvl_filter_job cvl_job_of(const cvl_passes *passes) {
+static inline cvl_filter_job cvl_job_of(const cvl_filter_passes *passes) {
     return (cvl_filter_job){
         .passes = passes->pass, .pass_count = passes->count, .passes_per_sum = passes->per_sum, .repeats = 1};
 }

@@ -55,7 +55,7 @@ typedef struct cvl_planar_block {
 
 /* The job for plane z, repeated down its rows. */
 CVL_INLINE cvl_filter_job cvl_planar_job(const cvl_planar *planar, const cvl_planar_block *block,
-                                         const cvl_passes *passes, int64_t z, int64_t repeats) {
+                                         const cvl_filter_passes *passes, int64_t z, int64_t repeats) {
     return (cvl_filter_job){.passes = passes->pass,
                             .pass_count = passes->count,
                             .passes_per_sum = passes->per_sum,
@@ -83,7 +83,7 @@ typedef struct cvl_planar_engine {
 /* `overread` is in vectors. The engine may add its scratch to worker_bytes, at scratch_at. */
 cvl_planar cvl_planar_layout(const cvl_problem *problem, const cvl_choice *choice, int64_t overread);
 
-cvl_pass_layout cvl_planar_passes(const cvl_planar *planar, int running_axis, int max_taps);
+cvl_filter_pass_layout cvl_planar_passes(const cvl_planar *planar, int running_axis, int max_taps);
 
 /* Vectors of output in a whole tile. */
 static inline int64_t cvl_planar_tile_vectors(const cvl_problem *problem, const cvl_planar *planar) {
@@ -92,7 +92,7 @@ static inline int64_t cvl_planar_tile_vectors(const cvl_problem *problem, const 
 }
 
 /* Offers tile sizes and ways to reach memory, for one height. */
-void cvl_planar_offer(const cvl_problem *problem, const cvl_constraints *constraints, int height, cvl_candidates *list);
+void cvl_planar_offer(const cvl_problem *problem, const cvl_constraints *constraints, int height, cvl_offers *list);
 
 void cvl_planar_run(const cvl_problem *problem, const cvl_planar *planar, const cvl_planar_engine *engine,
                     const cvl_call *call);

@@ -126,17 +126,16 @@ cvl_planar cvl_planar_layout(const cvl_problem *problem, const cvl_choice *choic
     return planar;
 }
 
-cvl_pass_layout cvl_planar_passes(const cvl_planar *planar, int running_axis, int max_taps) {
-    return (cvl_pass_layout){.map = {cvl_split_map(&planar->depth, cvl_split_lines(&planar->rows)),
-                                     cvl_split_map(&planar->rows, 1),
-                                     {planar->phases, planar->pitch, planar->spacing, true}},
-                             .running_axis = running_axis,
-                             .max_taps = max_taps,
-                             .imaginary_offset = planar->phases * planar->pitch};
+cvl_filter_pass_layout cvl_planar_passes(const cvl_planar *planar, int running_axis, int max_taps) {
+    return (cvl_filter_pass_layout){.map = {cvl_split_map(&planar->depth, cvl_split_lines(&planar->rows)),
+                                            cvl_split_map(&planar->rows, 1),
+                                            {planar->phases, planar->pitch, planar->spacing, true}},
+                                    .running_axis = running_axis,
+                                    .max_taps = max_taps,
+                                    .imaginary_offset = planar->phases * planar->pitch};
 }
 
-void cvl_planar_offer(const cvl_problem *problem, const cvl_constraints *constraints, int height,
-                      cvl_candidates *list) {
+void cvl_planar_offer(const cvl_problem *problem, const cvl_constraints *constraints, int height, cvl_offers *list) {
     const cvl_machine *machine = cvl_this_machine();
     double bytes = cvl_bytes_of_arrays(problem);
     int32_t most_kib =

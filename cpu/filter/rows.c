@@ -8,7 +8,7 @@
 
 typedef struct row_filter {
     cvl_planar planar;
-    cvl_passes passes;
+    cvl_filter_passes passes;
     cvl_planar_engine engine;
     const cvl_fir_kernels *fir;
     const cvl_short_fir_kernels *short_fir; /* or NULL */
@@ -22,7 +22,7 @@ static cvl_planar layout_of(const cvl_problem *problem, const cvl_choice *choice
     return cvl_planar_layout(problem, choice, slides(choice) ? 0 : 1);
 }
 
-static cvl_pass_layout passes_of(const cvl_planar *planar) {
+static cvl_filter_pass_layout passes_of(const cvl_planar *planar) {
     return planar->rows.height ? cvl_planar_passes(planar, 1, CVL_SLIDE_TAPS)
                                : cvl_planar_passes(planar, 2, CVL_FIR_TAPS);
 }
@@ -32,8 +32,7 @@ static cvl_slide_tile register_tile_of(const cvl_planar *planar) {
                              true);
 }
 
-static const char *fir_candidates(const cvl_problem *problem, const cvl_constraints *constraints,
-                                  cvl_candidates *list) {
+static const char *fir_candidates(const cvl_problem *problem, const cvl_constraints *constraints, cvl_offers *list) {
     const char *refusal = cvl_filter_refusal(problem);
     if (refusal)
         return refusal;
@@ -43,8 +42,7 @@ static const char *fir_candidates(const cvl_problem *problem, const cvl_constrai
     return NULL;
 }
 
-static const char *image_candidates(const cvl_problem *problem, const cvl_constraints *constraints,
-                                    cvl_candidates *list) {
+static const char *image_candidates(const cvl_problem *problem, const cvl_constraints *constraints, cvl_offers *list) {
     const char *refusal = cvl_filter_refusal(problem);
     if (refusal)
         return refusal;
@@ -61,7 +59,7 @@ static void estimate_rows(const cvl_problem *problem, const cvl_constraints *con
                           cvl_estimate *estimate) {
     (void)constraints;
     cvl_planar planar = layout_of(problem, choice);
-    cvl_pass_layout layout = passes_of(&planar);
+    cvl_filter_pass_layout layout = passes_of(&planar);
     int64_t taps = cvl_taps(problem) * planar.parts, passes = cvl_count_passes(problem, &layout);
     if (slides(choice)) {
         double vectors = cvl_planar_vectors(problem, &planar, 0);
@@ -109,7 +107,7 @@ static void filter_by_slide(const void *state, const cvl_planar_block *block) {
 static convolo_status create(cvl_instance *instance) {
     const cvl_problem *problem = &instance->problem;
     cvl_planar planar = layout_of(problem, &instance->choice);
-    cvl_pass_layout layout = passes_of(&planar);
+    cvl_filter_pass_layout layout = passes_of(&planar);
     row_filter *filter = cvl_allocate(sizeof *filter + cvl_passes_bytes(cvl_count_passes(problem, &layout)));
     if (!filter)
         return CONVOLO_OUT_OF_MEMORY;

@@ -109,8 +109,8 @@ static bool might_factor(const cvl_instance *dense) {
 static bool choose(const cvl_instance *dense, const cvl_problem *factored, bool insist, cvl_choice *best) {
     const cvl_constraints *constraints = &dense->constraints;
     double to_beat = insist ? __builtin_inf() : cvl_estimated_call_ns(&dense->estimate, constraints);
-    cvl_candidates list = {0};
-    (void)cvl_list_candidates(&cvl_cpu_backend, &cvl_direct_separable, factored, constraints, &list);
+    cvl_offers list = {0};
+    (void)cvl_list_offers(&cvl_cpu_backend, &cvl_direct_separable, factored, constraints, &list);
     for (int i = 0; i < list.count; i++) {
         cvl_choice choice = {&cvl_cpu_backend, &cvl_direct_separable, list.parameters[i], dense->choice.threads};
         cvl_estimate estimate = cvl_estimate_choice(factored, constraints, &choice),

@@ -22,12 +22,12 @@
 typedef struct extension {
     const cvl_short_fir_kernels *kernels;
     const cvl_row_kernels *rows;
-    cvl_pass pass;
+    cvl_filter_pass pass;
     bool mapped; /* a border too wide for that takes the general gather */
     cvl_row_map map;
 } extension;
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     (void)constraints;
     const cvl_axis *a = &p->axis[2];
     if (p->group_in != 1 || p->rank > 1 || cvl_is_complex(p->type))
@@ -74,7 +74,7 @@ static convolo_status create(cvl_instance *instance) {
         return CONVOLO_OUT_OF_MEMORY;
     e->kernels = cvl_short_fir_kernels_for(p->type);
     e->rows = cvl_row_kernels_for(p->type);
-    e->pass = (cvl_pass){.taps = (int32_t)a->taps};
+    e->pass = (cvl_filter_pass){.taps = (int32_t)a->taps};
     int64_t reach = cvl_reach(a, a->out);
     e->mapped = e->rows->map_row(p, -a->before, reach, reach + OVERREAD_VECTORS * cvl_lanes(p->type), &e->map);
     return CONVOLO_OK;

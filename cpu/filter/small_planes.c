@@ -22,13 +22,13 @@ typedef struct small_planes {
     int64_t channels, channel_blocks;   /* of the input */
     int64_t strip_count, strip_vectors; /* in a row */
     bool prefetches;
-    cvl_strip *strips; /* they follow the state, in the same allocation */
+    cvl_filter_strip *strips; /* they follow the state, in the same allocation */
 } small_planes;
 
 /* The sample at the centre of an output's window. */
 static int64_t centre_of(const cvl_axis *a, int64_t output) { return output * a->stride + a->taps / 2 - a->before; }
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     (void)constraints;
     const cvl_axis *rows = &p->axis[ROWS], *a = &p->axis[COLUMNS];
     if (p->group_in != 1 || p->rank != 2 || cvl_is_complex(p->type))
@@ -49,7 +49,7 @@ static const char *candidates(const cvl_problem *p, const cvl_constraints *const
 }
 
 /* The strip that makes the outputs from `first` on. A last, partial one moves back where the border is not zeros. */
-static cvl_strip strip_from(const cvl_problem *p, int64_t first) {
+static cvl_filter_strip strip_from(const cvl_problem *p, int64_t first) {
     const cvl_axis *a = &p->axis[COLUMNS];
     const int64_t lanes = cvl_lanes(p->type), left = a->out - first;
     const int64_t vectors = cvl_ceil_div(left, lanes), most = cvl_strip_vectors(cvl_this_machine()->vector_registers);
@@ -58,7 +58,7 @@ static cvl_strip strip_from(const cvl_problem *p, int64_t first) {
         width -= width > a->out ? lanes : 0;
         first = cvl_min(first, a->out - width);
     }
-    cvl_strip strip = {.first = first, .outputs = cvl_min(width, a->out - first), .centre = centre_of(a, first)};
+    cvl_filter_strip strip = {.first = first, .outputs = cvl_min(width, a->out - first), .centre = centre_of(a, first)};
     strip.samples = cvl_min(width * a->stride, a->n - strip.centre);
     for (int i = 0; i < CVL_STRIP_HALO; i++) {
         strip.left[i] = cvl_border_index(a->mode, strip.centre - 1 - i, a->n);
@@ -68,7 +68,7 @@ static cvl_strip strip_from(const cvl_problem *p, int64_t first) {
 }
 
 /* Writes the strips too, unless they are NULL. */
-static small_planes layout_of(const cvl_problem *p, int threads, cvl_strip *strips) {
+static small_planes layout_of(const cvl_problem *p, int threads, cvl_filter_strip *strips) {
     const cvl_axis *rows = &p->axis[ROWS], *a = &p->axis[COLUMNS];
     const int64_t row_bytes = a->n * rows->stride * (int64_t)cvl_real_bytes(p->type);
     small_planes s = {.bands = cvl_ceil_div(rows->out, cvl_clamp(TASK_BYTES / row_bytes, 4 * a->taps, MOST_BAND)),
@@ -79,7 +79,7 @@ static small_planes layout_of(const cvl_problem *p, int threads, cvl_strip *stri
     s.channels = cvl_clamp(TASK_BYTES / (s.band * row_bytes), 1, cvl_ceil_div(p->groups, threads));
     s.channel_blocks = cvl_ceil_div(p->groups, s.channels);
     for (int64_t first = 0; first < a->out; s.strip_count++) {
-        cvl_strip strip = strip_from(p, first);
+        cvl_filter_strip strip = strip_from(p, first);
         first = strip.first + strip.outputs;
         s.strip_vectors += cvl_ceil_div(strip.outputs, cvl_lanes(p->type));
         if (strips)
@@ -107,10 +107,10 @@ static convolo_status create(cvl_instance *instance) {
     const cvl_problem *p = &instance->problem;
     const int threads = instance->choice.threads;
     small_planes *s = instance->state =
-        cvl_allocate(sizeof *s + (size_t)layout_of(p, threads, NULL).strip_count * sizeof(cvl_strip));
+        cvl_allocate(sizeof *s + (size_t)layout_of(p, threads, NULL).strip_count * sizeof(cvl_filter_strip));
     if (!s)
         return CONVOLO_OUT_OF_MEMORY;
-    *s = layout_of(p, threads, (cvl_strip *)(s + 1));
+    *s = layout_of(p, threads, (cvl_filter_strip *)(s + 1));
     return CONVOLO_OK;
 }
 

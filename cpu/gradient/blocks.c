@@ -123,7 +123,7 @@ static int64_t quick_length(int64_t needed) {
     return cvl_round_up(needed, unit);
 }
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     (void)constraints;
     if (cvl_taps(p) < FEWEST_TAPS)
         return "the kernel is too short";

@@ -305,14 +305,14 @@ void cvl_estimate_plain_gradient(const cvl_problem *problem, int threads, cvl_es
 
 void cvl_plain_gradient(const cvl_problem *problem, const cvl_call *call) { reduce(problem, &plain_parameters, call); }
 
-static const char *row_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *row_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     (void)p;
     for (int32_t vectors = constraints->workspace_limit == SIZE_MAX ? 256 : 16; vectors <= 1024; vectors *= 4)
         cvl_offer(list, (cvl_parameters){{vectors}});
     return NULL;
 }
 
-static const char *group_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *group_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     if (p->groups == 1 || p->group_in * p->group_out > 4)
         return "needs several groups of very few channels";
     int64_t vectors = cvl_ceil_div(p->groups << cvl_is_complex(p->type), cvl_lanes(p->type));

@@ -174,7 +174,7 @@ static cvl_reduction plan(const cvl_problem *p, const cvl_parameters *parameters
                            write_block};
 }
 
-static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     (void)constraints;
     if (p->group_in * p->group_out == 1)
         return "each group has a single channel";

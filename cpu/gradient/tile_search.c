@@ -101,7 +101,7 @@ static double time_of(const cvl_problem *p, const cvl_constraints *constraints, 
 }
 
 static const char *tile_candidates(const cvl_problem *p, const cvl_constraints *constraints, bool fourier,
-                                   cvl_candidates *list) {
+                                   cvl_offers *list) {
     if (cvl_is_complex(p->type))
         return "serves real types only";
     if (p->group_in * p->group_out == 1)
@@ -142,11 +142,11 @@ static const char *tile_candidates(const cvl_problem *p, const cvl_constraints *
     return found ? NULL : "no tile suits these taps, the error bound and the workspace limit";
 }
 
-static const char *winograd_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *winograd_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     return tile_candidates(p, constraints, false, list);
 }
 
-static const char *fourier_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *fourier_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     return tile_candidates(p, constraints, true, list);
 }
 

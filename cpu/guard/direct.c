@@ -33,7 +33,7 @@ size_t cvl_direct_bytes(const cvl_problem *p, const cvl_guard_shape *shape) {
     if (cvl_is_complex(p->type) || p->group_in * cvl_taps(p) > MOST_TAPS)
         return 0;
     return cvl_bytes((double)line_count(shape->inputs[ROWS]), sizeof(void *)) +
-           cvl_bytes((double)pass_count(p), sizeof(cvl_pass)) +
+           cvl_bytes((double)pass_count(p), sizeof(cvl_filter_pass)) +
            cvl_bytes((double)(p->group_in * cvl_taps(p)), cvl_real_bytes(p->type));
 }
 
@@ -64,8 +64,8 @@ static void copy_real(convolo_type type, void *to, int64_t i, const void *from, 
 }
 
 /* Lists the passes, and orders one channel's plain weights to match. */
-static void list_passes(const cvl_problem *p, const cvl_slab *x, const cvl_stamp *s, const void *plain, cvl_pass *pass,
-                        void *weights) {
+static void list_passes(const cvl_problem *p, const cvl_slab *x, const cvl_stamp *s, const void *plain,
+                        cvl_filter_pass *pass, void *weights) {
     const int along = slides(p) ? ROWS : LAST, across = ROWS + LAST - along;
     const int64_t tap_stride[CVL_AXES] = {s->taps[ROWS] * s->taps[LAST], s->taps[LAST], 1}, in_run = passes_in_run(p);
     const int64_t length = cvl_ceil_div(s->taps[along], in_run);
@@ -75,8 +75,9 @@ static void list_passes(const cvl_problem *p, const cvl_slab *x, const cvl_stamp
             for (int64_t i = 0; i < s->taps[across]; i++) {
                 int64_t offset = c * x->stride + z * s->stride[0] + i * s->stride[across];
                 for (int64_t k = 0; k < s->taps[along]; k += length)
-                    *pass++ = (cvl_pass){along == ROWS ? (int32_t)k : 0, (int32_t)cvl_min(length, s->taps[along] - k),
-                                         offset + (along == ROWS ? 0 : k)};
+                    *pass++ =
+                        (cvl_filter_pass){along == ROWS ? (int32_t)k : 0, (int32_t)cvl_min(length, s->taps[along] - k),
+                                          offset + (along == ROWS ? 0 : k)};
                 int64_t first = (c * s->taps[0] + z) * tap_stride[0] + i * tap_stride[across];
                 for (int64_t k = 0; k < s->taps[along]; k++)
                     copy_real(p->type, weights, copied++, plain, first + k * tap_stride[along]);
@@ -87,7 +88,7 @@ void cvl_sum_directly(const cvl_peeler *p, const cvl_peeled_block *b, cvl_peeled
     const cvl_problem *problem = p->problem;
     const int64_t bytes = (int64_t)cvl_real_bytes(problem->type), rows = span_of(b, ROWS);
     const void **lines = cvl_at(p->memory, (int64_t)p->layout.direct_at);
-    cvl_pass *passes = (cvl_pass *)(lines + line_count(b->inputs.count[ROWS]));
+    cvl_filter_pass *passes = (cvl_filter_pass *)(lines + line_count(b->inputs.count[ROWS]));
     void *weights = passes + pass_count(problem);
     /* The last register tile computes rows past the end, from the last one's samples. */
     for (int64_t row = 0; row < line_count(b->inputs.count[ROWS]); row++)

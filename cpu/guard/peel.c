@@ -145,7 +145,7 @@ static double scale_of(const cvl_peeler *p, double top) {
 static cvl_band_job band_job(const cvl_peeler *p, entry e) {
     const cvl_peeled_block *b = e.block;
     cvl_band_job job = {*p->problem, *p->call, *b->block, b->block};
-    job.problem.epilogue = CVL_PLAIN_EPILOGUE;
+    job.problem.epilogue = CVL_IDENTITY_EPILOGUE;
     job.problem.x_channel_stride = job.problem.y_channel_stride = b->inputs.channel_stride;
     job.call.x = e.as_gathered ? b->group->x.data : p->memory + p->layout.band_at;
     job.call.y = cvl_at(e.starts_sums ? b->group->sums.data : p->memory + p->layout.band_at,

@@ -88,9 +88,9 @@ static bool may_be_fixed(const cvl_problem *p, const cvl_line_layout *l) {
 static int64_t taps_a_vector(const cvl_problem *p, const cvl_line_layout *l) {
     const cvl_axis *row = &p->axis[CVL_AXES - 1];
     const int64_t lanes = cvl_lanes(p->type), taps = lanes / l->pixel_lanes / row->dilation;
-    bool is_plain = l->axis[l->last_axis].pass == CVL_SUMS_TAPS && !cvl_is_complex(p->type) && !p->in_order &&
-                    !l->may_be_fixed && row->taps <= CVL_TERMS_A_SUM;
-    return is_plain && taps * l->pixel_lanes * row->dilation == lanes && row->taps > taps ? taps : 0;
+    bool is_real_sum = l->axis[l->last_axis].pass == CVL_SUMS_TAPS && !cvl_is_complex(p->type) && !p->in_order &&
+                       !l->may_be_fixed && row->taps <= CVL_TERMS_A_SUM;
+    return is_real_sum && taps * l->pixel_lanes * row->dilation == lanes && row->taps > taps ? taps : 0;
 }
 
 /* Sets the slabs' sizes, and returns the ring's. Rows are whole periods of the weights, and an odd number of them,

@@ -15,7 +15,7 @@ static void lay_out(const cvl_problem *p, const cvl_choice *choice, cvl_line_lay
     cvl_lay_out_lines(p, (int64_t)choice->parameters.value[0] << 10, choice->threads, l);
 }
 
-static const char *offer(const cvl_problem *p, cvl_candidates *list) {
+static const char *offer(const cvl_problem *p, cvl_offers *list) {
     if (p->group_in != 1)
         return "needs one input channel in each group";
     const cvl_machine *machine = cvl_this_machine();
@@ -36,7 +36,7 @@ static const char *offer(const cvl_problem *p, cvl_candidates *list) {
 
 /* A basic problem in planes, or whose channels fill a vector, is the other direct filters' to serve: they share more of
    their loads. */
-static const char *dense_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *dense_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     (void)constraints;
     if (cvl_is_separable(p))
         return "leaves separable kernels to direct_separable";
@@ -45,8 +45,7 @@ static const char *dense_candidates(const cvl_problem *p, const cvl_constraints 
     return offer(p, list);
 }
 
-static const char *separable_candidates(const cvl_problem *p, const cvl_constraints *constraints,
-                                        cvl_candidates *list) {
+static const char *separable_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     (void)constraints;
     return cvl_is_separable(p) ? offer(p, list) : "needs a separable kernel";
 }

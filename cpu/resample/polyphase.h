@@ -38,8 +38,7 @@ static inline int64_t cvl_sample_columns(const cvl_polyphase *t, int64_t columns
 /* False if the parameters do not suit the problem. */
 bool cvl_tile_polyphase(const cvl_problem *problem, const cvl_parameters *parameters, cvl_polyphase *tiling);
 
-const char *cvl_polyphase_candidates(const cvl_problem *problem, const cvl_constraints *constraints,
-                                     cvl_candidates *list);
+const char *cvl_polyphase_candidates(const cvl_problem *problem, const cvl_constraints *constraints, cvl_offers *list);
 void cvl_estimate_polyphase(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice,
                             cvl_estimate *estimate);
 

@@ -113,7 +113,7 @@ bool cvl_tile_polyphase(const cvl_problem *p, const cvl_parameters *parameters, 
 }
 
 /* A narrow tile for a tight limit, the register tile, and a wider one where that is small or is mostly halo. */
-static void offer_widths(const cvl_problem *p, bool across, int64_t periods, cvl_candidates *list) {
+static void offer_widths(const cvl_problem *p, bool across, int64_t periods, cvl_offers *list) {
     cvl_polyphase t;
     for (int32_t vectors = 1; vectors <= 1024; vectors *= vectors == 1 ? CVL_POLYPHASE_VECTORS : 4) {
         cvl_parameters parameters = {{across, (int32_t)periods, vectors}};
@@ -127,7 +127,7 @@ static void offer_widths(const cvl_problem *p, bool across, int64_t periods, cvl
     }
 }
 
-const char *cvl_polyphase_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_candidates *list) {
+const char *cvl_polyphase_candidates(const cvl_problem *p, const cvl_constraints *constraints, cvl_offers *list) {
     (void)constraints;
     int filtered = find_filtered_axis(p);
     if (filtered < 0 || (p->axis[filtered].stuffing == 0 && p->axis[filtered].stride == 1))

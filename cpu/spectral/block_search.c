@@ -2,7 +2,7 @@
    estimate knows least is how the caches will take a size. */
 #include "cpu/spectral/block_search.h"
 
-#include "cpu/spectral/tiling.h"
+#include "cpu/spectral/block_grid.h"
 
 #include <math.h>
 
@@ -88,7 +88,7 @@ static void vary_axis(search *s, int a, int64_t unit) {
     }
 }
 
-static void offer_best(search *s, cvl_candidates *list) {
+static void offer_best(search *s, cvl_offers *list) {
     for (int offers = 0; offers < MAX_OFFERS; offers++) {
         scored *next = &s->best_of_class[0];
         for (int i = 1; i < SIZE_CLASSES; i++)
@@ -114,7 +114,7 @@ static bool can_run(const search *s, const int64_t unit[CVL_AXES], const cvl_par
 }
 
 const char *cvl_offer_blocks(const cvl_algorithm *algorithm, const cvl_problem *problem,
-                             const cvl_constraints *constraints, const int64_t unit[CVL_AXES], cvl_candidates *list) {
+                             const cvl_constraints *constraints, const int64_t unit[CVL_AXES], cvl_offers *list) {
     search s = {algorithm, problem, constraints, .best = {.cost = INFINITY}};
     if (list->wanted && can_run(&s, unit, list->wanted)) {
         cvl_offer(list, *list->wanted);

@@ -12,6 +12,6 @@ int64_t cvl_quick_length(int64_t at_least, int64_t unit);
 /* As an algorithm's `candidates`, for one whose parameters are a block's lengths, multiples of `unit`. Its estimate
    has no tasks for lengths that it cannot take. */
 const char *cvl_offer_blocks(const cvl_algorithm *algorithm, const cvl_problem *problem,
-                             const cvl_constraints *constraints, const int64_t unit[CVL_AXES], cvl_candidates *list);
+                             const cvl_constraints *constraints, const int64_t unit[CVL_AXES], cvl_offers *list);
 
 #endif

@@ -21,11 +21,11 @@ static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, cvl_la
     bool separate = choice->algorithm == &cvl_fft_channel_lanes;
     if (folded != CVL_NO_AXIS && choice->parameters.value[folded] % 2 != 0)
         return false;
-    if (!cvl_make_tiling(problem, &choice->parameters, folded, separate ? 1 : cvl_lanes(problem->type), &l->tiling))
+    if (!cvl_make_block_grid(problem, &choice->parameters, folded, separate ? 1 : cvl_lanes(problem->type), &l->grid))
         return false;
     l->shape = (cvl_lane_shape){problem->type, {0}, folded, separate};
     for (int a = 0; a < CVL_AXES; a++)
-        l->shape.length[a] = l->tiling.axis[a].length / (a == folded ? 2 : 1);
+        l->shape.length[a] = l->grid.axis[a].length / (a == folded ? 2 : 1);
     if (!cvl_lane_fft_outline(&l->shape, outline))
         return false;
     size_t vector_bytes = (size_t)cvl_this_machine()->vector_bytes;
@@ -35,7 +35,7 @@ static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, cvl_la
     l->plane_bytes = cvl_bytes((double)outline->points, vector_bytes) + PLANE_GAP_BYTES;
     l->spectrum_bytes = 2 * (size_t)outline->points * vector_bytes;
     l->guard_at = 2 * l->plane_bytes + cvl_bytes(l->mixes ? (double)problem->group_in + 1 : 0, l->spectrum_bytes);
-    l->guard = cvl_guard_of_tiling(problem, &l->tiling, l->channels);
+    l->guard = cvl_guard_of_block_grid(problem, &l->grid, l->channels);
     l->worker_bytes = l->guard_at + l->guard.worker_bytes;
     /* Staying with one bundle keeps its spectrum in the cache; but where channels are adjacent, taking turns reads
        memory in longer runs, which is worth spectra of a few times the second cache. */
@@ -44,7 +44,7 @@ static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, cvl_la
     return true;
 }
 
-static const char *offer_lanes(const cvl_problem *problem, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *offer_lanes(const cvl_problem *problem, const cvl_constraints *constraints, cvl_offers *list) {
     int64_t unit[CVL_AXES] = {1, 1, cvl_lanes(problem->type)};
     if (folded_axis_of(problem) != CVL_NO_AXIS)
         unit[folded_axis_of(problem)] *= 2;
@@ -52,7 +52,7 @@ static const char *offer_lanes(const cvl_problem *problem, const cvl_constraints
 }
 
 static const char *offer_channel_lanes(const cvl_problem *problem, const cvl_constraints *constraints,
-                                       cvl_candidates *list) {
+                                       cvl_offers *list) {
     if (problem->groups == 1 || problem->group_in > 1 || problem->group_out > 1)
         return "needs a depthwise layer";
     if (problem->x_channel_stride != 1 || problem->y_channel_stride != 1)
@@ -102,7 +102,7 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
         return;
     const cvl_machine *machine = cvl_this_machine();
     const cvl_axis *last = &problem->axis[CVL_AXES - 1];
-    e->tasks = l.bundles * problem->batch * l.tiling.blocks;
+    e->tasks = l.bundles * problem->batch * l.grid.blocks;
     double in = (double)problem->group_in, out = (double)problem->group_out, tasks = (double)e->tasks;
     double points = (double)fft.points, bytes = (double)l.spectrum_bytes;
 
@@ -119,7 +119,7 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
         beyond_l2 += overflow_of(block_bytes, machine->l2_bytes);
     }
     int64_t leaf_passes = fft.points / fft.leaf_points * (fft.stage_count - fft.leaf_stage + 1);
-    double rows = (double)(l.tiling.axis[0].length * l.tiling.axis[1].length);
+    double rows = (double)(l.grid.axis[0].length * l.grid.axis[1].length);
     cvl_work each = {.of = {[CVL_BUTTERFLIES] = points * passes,
                             [CVL_RELOADS] = bytes * beyond_l1 / CVL_CACHE_LINE / 2,
                             [CVL_LOOP_STEPS] = rows * ROW_STEPS + (double)leaf_passes * LEAF_PASS_STEPS,
@@ -132,9 +132,9 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
     cvl_add_traffic(&e->run, CVL_WEIGHT_BYTES, (l.mixes ? products : spectra) * bytes,
                     l.mixes ? (in * out + in) * bytes : spectra * bytes + cvl_bytes_of_arrays(problem));
     count_moves(&e->run, problem, &l, tasks * points * in, last->x_stride * last->dilation);
-    count_moves(&e->run, problem, &l, tasks * points * out, last->y_stride * l.tiling.axis[CVL_AXES - 1].output_step);
+    count_moves(&e->run, problem, &l, tasks * points * out, last->y_stride * l.grid.axis[CVL_AXES - 1].output_step);
     /* A row that reaches over an edge of x is put together from pieces. */
-    const double length = (double)l.tiling.axis[CVL_AXES - 1].length,
+    const double length = (double)l.grid.axis[CVL_AXES - 1].length,
                  border = (double)(cvl_reach(last, last->out) - last->n);
     const double edge_rows = border > 0 ? tasks * in * rows * fmin(1, 2 * length / (double)last->n) : 0;
     e->run.of[CVL_PICKS] +=
@@ -156,8 +156,8 @@ static convolo_status list_lines(const cvl_problem *problem, cvl_lanes_state *s)
     for (int a = 0; a < CVL_AXES; a++) {
         if (problem->axis[a].dilation > 1)
             return CONVOLO_OK;
-        inputs[a] = s->layout.tiling.axis[a].length;
-        outputs[a] = s->layout.tiling.axis[a].outputs;
+        inputs[a] = s->layout.grid.axis[a].length;
+        outputs[a] = s->layout.grid.axis[a].outputs;
     }
     /* The lane steps count as two passes. */
     int64_t passes = s->fft->stage_count + (s->fft->lane_twiddles ? 2 : -1);
@@ -187,7 +187,7 @@ static convolo_status create(cvl_instance *instance) {
 }
 
 static uint64_t packed_layout(const cvl_instance *instance) {
-    return cvl_digest_tiling(&((const cvl_lanes_state *)instance->state)->layout.tiling);
+    return cvl_digest_block_grid(&((const cvl_lanes_state *)instance->state)->layout.grid);
 }
 
 static void destroy(void *memory) {

@@ -4,12 +4,12 @@
 #ifndef CVL_CPU_SPECTRAL_LANES_H
 #define CVL_CPU_SPECTRAL_LANES_H
 
+#include "cpu/spectral/block_grid.h"
 #include "cpu/spectral/lane_plan.h"
-#include "cpu/spectral/tiling.h"
 #include "kernels/spectral/outer_pass.h"
 
 typedef struct cvl_lanes_layout {
-    cvl_tiling tiling;
+    cvl_block_grid grid;
     cvl_lane_shape shape;
     int64_t channels;     /* groups in one transform: 1, or the lanes */
     int64_t bundles;      /* of that many groups */

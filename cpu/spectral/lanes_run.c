@@ -31,13 +31,13 @@ static void pack_spectrum(const void *shared, int64_t index, int worker) {
     const cvl_lanes_layout *l = &j->state->layout;
     int64_t real_bytes = (int64_t)cvl_real_bytes(problem->type);
     int64_t kernel_bytes = cvl_taps(problem) * (int64_t)cvl_element_bytes(problem->type);
-    cvl_kernel_layout places = cvl_kernel_layout_of(&l->tiling);
+    cvl_kernel_layout places = cvl_kernel_layout_of(&l->grid);
     for (int a = 0; a < CVL_AXES; a++)
         places.stride[a] *= l->channels;
     places.imaginary = (int64_t)l->plane_bytes / real_bytes;
     cvl_planes planes = planes_of(j, worker);
     memset(planes.re, 0, 2 * l->plane_bytes);
-    double scale = (l->shape.folded_axis == CVL_NO_AXIS ? 1 : 2) / l->tiling.size;
+    double scale = (l->shape.folded_axis == CVL_NO_AXIS ? 1 : 2) / l->grid.size;
     const void *plain = cvl_guard_plain(&l->guard, j->call);
     int64_t first = index * l->channels, kernels = cvl_out_channels(problem) * problem->group_in;
     for (int64_t lane = 0; lane < cvl_min(l->channels, kernels - first); lane++)
@@ -92,7 +92,7 @@ static void store_block(const job *j, const cvl_tile *output, const cvl_planes *
         store(j->problem, output, planes, j->call->bias, j->call->y);
         return;
     }
-    int64_t spacing = l->tiling.axis[a].decimation;
+    int64_t spacing = l->grid.axis[a].decimation;
     for (int second = 0; second < 2; second++) {
         cvl_planes plane = *planes;
         cvl_tile half = half_of(l, output, spacing, second, &plane);
@@ -110,9 +110,9 @@ static void store_block(const job *j, const cvl_tile *output, const cvl_planes *
 /* Returns the task's bundle, or -1 if it has nothing to do. */
 static int64_t locate(const job *j, int64_t task, cvl_block *block) {
     const cvl_lanes_layout *l = &j->state->layout;
-    int64_t turn = cvl_next_digit(&task, l->side_by_side), index = cvl_next_digit(&task, l->tiling.blocks);
+    int64_t turn = cvl_next_digit(&task, l->side_by_side), index = cvl_next_digit(&task, l->grid.blocks);
     int64_t item = cvl_next_digit(&task, j->problem->batch), bundle = task * l->side_by_side + turn;
-    if (bundle >= l->bundles || !cvl_locate_block(j->problem, &l->tiling, item, index, block))
+    if (bundle >= l->bundles || !cvl_locate_block(j->problem, &l->grid, item, index, block))
         return -1;
     cvl_set_groups(j->problem, block, bundle * l->channels,
                    cvl_min(l->channels, j->problem->groups - bundle * l->channels));
@@ -126,9 +126,9 @@ static bool box_of(const job *j, const cvl_tile *tile, bool is_input, cvl_folded
     int64_t lanes = l->shape.separate_lanes ? 1 : cvl_lanes(problem->type);
     block->folded_axis = l->shape.folded_axis;
     for (int a = 0; a < CVL_AXES; a++) {
-        if (l->tiling.axis[a].decimation > 1)
+        if (l->grid.axis[a].decimation > 1)
             return false;
-        block->length[a] = l->tiling.axis[a].length >> (a == CVL_AXES - 1 ? __builtin_ctzll((uint64_t)lanes) : 0);
+        block->length[a] = l->grid.axis[a].length >> (a == CVL_AXES - 1 ? __builtin_ctzll((uint64_t)lanes) : 0);
     }
     cvl_array array = is_input ? cvl_array_x(problem, j->call->x) : cvl_array_y(problem, j->call->y);
     bool fills_lanes = !l->shape.separate_lanes || (tile->channels == l->channels && array.stride[CVL_CHANNELS] == 1);
@@ -225,7 +225,7 @@ static void convolve_band(const void *shared, int64_t slot, const cvl_band_job *
     /* The last pass can store only whole vectors. */
     int64_t whole =
         cvl_round_up(block.output.count[CVL_AXES - 1], l->shape.separate_lanes ? 1 : cvl_lanes(j.problem->type));
-    if (whole <= j.problem->axis[CVL_AXES - 1].out && l->tiling.axis[CVL_AXES - 1].decimation == 1)
+    if (whole <= j.problem->axis[CVL_AXES - 1].out && l->grid.axis[CVL_AXES - 1].decimation == 1)
         block.output.count[CVL_AXES - 1] = whole;
     double unused[CVL_MOST_LANES] = {0};
     if (l->mixes)

@@ -4,15 +4,15 @@
 #include "core/status.h"
 #include "cpu/counts.h"
 #include "cpu/spectral/algorithms.h"
+#include "cpu/spectral/block_grid.h"
 #include "cpu/spectral/block_search.h"
-#include "cpu/spectral/tiling.h"
 #include "cpu/transform/fftw.h"
 
 #include <math.h>
 #include <string.h>
 
 typedef struct layout {
-    cvl_tiling tiling;
+    cvl_block_grid grid;
     bool real_transform;
     int64_t blocks_at_once, steps; /* steps cover one channel's blocks */
     int64_t size, frequencies;     /* with any padding */
@@ -39,8 +39,8 @@ typedef struct job {
 
 /* Complex transforms walk their outer axes in place, and strides of a large power of two would thrash the caches. The
    half spectrum of a real transform has odd rows already. */
-static void pad_strides(cvl_tiling *tiling) {
-    cvl_axis_tiling *axis = tiling->axis;
+static void pad_strides(cvl_block_grid *grid) {
+    cvl_block_axis *axis = grid->axis;
     if (axis[0].length * axis[1].length > 1 && axis[2].length % 16 == 0)
         axis[2].pitch += 8;
     if (axis[0].length > 1 && axis[1].length % 4 == 0)
@@ -48,20 +48,20 @@ static void pad_strides(cvl_tiling *tiling) {
 }
 
 static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, layout *l) {
-    if (!cvl_make_tiling(problem, &choice->parameters, -1, 1, &l->tiling))
+    if (!cvl_make_block_grid(problem, &choice->parameters, -1, 1, &l->grid))
         return false;
     bool is_real = !cvl_is_complex(problem->type);
     size_t complex_bytes = 2 * cvl_real_bytes(problem->type);
-    int64_t width = l->tiling.axis[CVL_AXES - 1].length;
+    int64_t width = l->grid.axis[CVL_AXES - 1].length;
     l->real_transform = is_real && choice->algorithm == &cvl_fftw_whole_array;
     l->blocks_at_once = is_real && !l->real_transform ? 2 : 1;
     /* Pairs stay within a channel, whose round-off must not reach another's. */
-    l->steps = cvl_ceil_div(l->tiling.blocks, l->blocks_at_once);
+    l->steps = cvl_ceil_div(l->grid.blocks, l->blocks_at_once);
     if (!l->real_transform)
-        pad_strides(&l->tiling);
-    l->size = l->tiling.axis[0].pitch * l->tiling.axis[1].pitch * l->tiling.axis[2].pitch;
+        pad_strides(&l->grid);
+    l->size = l->grid.axis[0].pitch * l->grid.axis[1].pitch * l->grid.axis[2].pitch;
     l->frequencies = l->real_transform ? l->size / width * (width / 2 + 1) : l->size;
-    l->guard = cvl_guard_of_tiling(problem, &l->tiling, 1);
+    l->guard = cvl_guard_of_block_grid(problem, &l->grid, 1);
     l->block_bytes = cvl_bytes((double)l->size, cvl_element_bytes(problem->type));
     l->spectrum_bytes = cvl_bytes((double)l->frequencies, complex_bytes);
     l->worker_bytes = 0;
@@ -75,11 +75,11 @@ static bool lay_out(const cvl_problem *problem, const cvl_choice *choice, layout
 
 /* ---- Planning ---- */
 
-static const char *offer_blocks(const cvl_problem *problem, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *offer_blocks(const cvl_problem *problem, const cvl_constraints *constraints, cvl_offers *list) {
     return cvl_offer_blocks(&cvl_fftw_overlap_save, problem, constraints, (int64_t[CVL_AXES]){1, 1, 1}, list);
 }
 
-static const char *offer_whole(const cvl_problem *problem, const cvl_constraints *constraints, cvl_candidates *list) {
+static const char *offer_whole(const cvl_problem *problem, const cvl_constraints *constraints, cvl_offers *list) {
     (void)constraints;
     cvl_parameters padded = {{0}}, own_size = {{0}};
     double size = 1;
@@ -103,10 +103,10 @@ static const double LEVEL = 0.12, ROUGH_LEVEL = 2, MOVE_PICKS = 1.2, PRODUCT_LOA
 static const double TRANSFORM_STEPS = 500;
 
 /* Levels of butterflies, and in *rough those of factors that FFTW has no quick code for. */
-static double levels_of(const cvl_tiling *tiling, double *rough) {
+static double levels_of(const cvl_block_grid *grid, double *rough) {
     *rough = 0;
     for (int a = 0; a < CVL_AXES; a++) {
-        int64_t rest = tiling->axis[a].length >> __builtin_ctzll((uint64_t)tiling->axis[a].length);
+        int64_t rest = grid->axis[a].length >> __builtin_ctzll((uint64_t)grid->axis[a].length);
         /* Odd factors cost more than their share. */
         *rough += rest > 1 ? 0.15 * log2((double)rest) : 0;
         for (int factor = 3; factor <= 7; factor += 2)
@@ -114,7 +114,7 @@ static double levels_of(const cvl_tiling *tiling, double *rough) {
                 rest /= factor;
         *rough += rest > 1 ? log2((double)rest) : 0;
     }
-    return log2(tiling->size);
+    return log2(grid->size);
 }
 
 static void estimate(const cvl_problem *problem, const cvl_constraints *constraints, const cvl_choice *choice,
@@ -127,7 +127,7 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
     double in = (double)problem->group_in, out = (double)problem->group_out;
     double transforms = (double)e->tasks * (in + out), spectra = (double)problem->groups * in * out;
     double numbers = (double)l.frequencies * (cvl_is_double(problem->type) ? 2 : 1), rough;
-    double levels = levels_of(&l.tiling, &rough) * (problem->rank > 1 || l.real_transform ? 1.5 : 1);
+    double levels = levels_of(&l.grid, &rough) * (problem->rank > 1 || l.real_transform ? 1.5 : 1);
     cvl_work each = {.of = {[CVL_NARROW_BUTTERFLIES] = numbers * (levels * LEVEL + rough * ROUGH_LEVEL),
                             [CVL_PICKS] = numbers * MOVE_PICKS,
                             [CVL_CALL_STEPS] = TRANSFORM_STEPS}};
@@ -144,12 +144,12 @@ static void estimate(const cvl_problem *problem, const cvl_constraints *constrai
 
 static convolo_status plan(const cvl_problem *problem, const layout *l, convolo_fft_kind kind, void **made) {
     int64_t lengths[CVL_AXES], strides[CVL_AXES];
-    cvl_kernel_layout padded = cvl_kernel_layout_of(&l->tiling);
+    cvl_kernel_layout padded = cvl_kernel_layout_of(&l->grid);
     int rank = 0;
     for (int a = 0; a < CVL_AXES; a++)
-        if (l->tiling.axis[a].length > 1 || a == CVL_AXES - 1) {
+        if (l->grid.axis[a].length > 1 || a == CVL_AXES - 1) {
             strides[rank] = padded.stride[a];
-            lengths[rank++] = l->tiling.axis[a].length;
+            lengths[rank++] = l->grid.axis[a].length;
         }
     cvl_transform transform =
         cvl_dense_transform(kind, cvl_is_double(problem->type) ? CONVOLO_C128 : CONVOLO_C64, rank, lengths, 1);
@@ -175,7 +175,7 @@ static convolo_status create(cvl_instance *instance) {
 }
 
 static uint64_t packed_layout(const cvl_instance *instance) {
-    return cvl_digest_tiling(&((const state *)instance->state)->layout.tiling);
+    return cvl_digest_block_grid(&((const state *)instance->state)->layout.grid);
 }
 
 static void destroy(void *memory) {
@@ -204,7 +204,7 @@ static void *spectrum_of_kernel(const job *j, int64_t index) {
 static void transform_kernel(const void *shared, int64_t index, int worker) {
     const job *j = shared;
     const layout *l = &j->state->layout;
-    cvl_kernel_layout places = cvl_kernel_layout_of(&l->tiling);
+    cvl_kernel_layout places = cvl_kernel_layout_of(&l->grid);
     for (int a = 0; a < CVL_AXES && !l->real_transform; a++)
         places.stride[a] *= 2;
     places.imaginary = 1;
@@ -212,8 +212,8 @@ static void transform_kernel(const void *shared, int64_t index, int worker) {
     memset(signal, 0, (size_t)l->blocks_at_once * l->block_bytes);
     int64_t kernel_bytes = cvl_taps(j->problem) * (int64_t)cvl_element_bytes(j->problem->type);
     j->state->blocks->place_kernel(j->problem, &places,
-                                   cvl_at(cvl_guard_plain(&l->guard, j->call), index * kernel_bytes),
-                                   1 / l->tiling.size, signal);
+                                   cvl_at(cvl_guard_plain(&l->guard, j->call), index * kernel_bytes), 1 / l->grid.size,
+                                   signal);
     execute(j->state->forward, signal, spectrum_of_kernel(j, index));
 }
 
@@ -312,8 +312,8 @@ static void convolve_step(const void *shared, int64_t task, int worker) {
     int64_t group = task / l->steps / problem->batch;
     cvl_block blocks[2];
     int count = 0;
-    for (int64_t b = first; b < cvl_min(first + l->blocks_at_once, l->tiling.blocks); b++)
-        if (cvl_locate_block(problem, &l->tiling, item, b, &blocks[count]))
+    for (int64_t b = first; b < cvl_min(first + l->blocks_at_once, l->grid.blocks); b++)
+        if (cvl_locate_block(problem, &l->grid, item, b, &blocks[count]))
             cvl_set_groups(problem, &blocks[count++], group, 1);
     double top = 0;
     if (count == 0 || convolve_blocks(&j, blocks, count, group, &top, j.memory))

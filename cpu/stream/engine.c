@@ -22,16 +22,16 @@ static void *take(char *base, size_t *bytes, double count, size_t size) {
     return base ? base + offset : NULL;
 }
 
-static cvl_engine outline(const cvl_stream_shape *shape, const cvl_partitioning *p) {
+static cvl_stream_engine outline(const cvl_stream_shape *shape, const cvl_partitioning *p) {
     convolo_type type = shape->config.type;
     int64_t lanes = cvl_lanes(type), padding = CVL_HEAD_VECTORS * lanes;
-    cvl_engine e = {.shape = *shape,
-                    .partitioning = *p,
-                    .kernels = cvl_stream_kernels_for(type),
-                    .transforms = cvl_lane_kernels_for(type),
-                    .real_bytes = (int64_t)cvl_real_bytes(type),
-                    .slice_reals = 2 * lanes * CVL_SLICE_POINTS,
-                    .tick = p->levels > 0 ? p->size[0] : LONGEST_TICK};
+    cvl_stream_engine e = {.shape = *shape,
+                           .partitioning = *p,
+                           .kernels = cvl_stream_kernels_for(type),
+                           .transforms = cvl_lane_kernels_for(type),
+                           .real_bytes = (int64_t)cvl_real_bytes(type),
+                           .slice_reals = 2 * lanes * CVL_SLICE_POINTS,
+                           .tick = p->levels > 0 ? p->size[0] : LONGEST_TICK};
     while (p->levels == 0 && e.tick > SHORTEST_TICK && e.tick * shape->inputs > TICK_SAMPLES)
         e.tick /= 2;
     /* A level reads two blocks while a third arrives. */
@@ -57,7 +57,7 @@ static cvl_engine outline(const cvl_stream_shape *shape, const cvl_partitioning 
 }
 
 /* Points the engine into the block that starts with it, and returns the block's size. */
-static size_t lay_out(cvl_engine *e, char *base) {
+static size_t lay_out(cvl_stream_engine *e, char *base) {
     const cvl_stream_shape *shape = &e->shape;
     int levels = e->partitioning.levels;
     size_t bytes = cvl_bytes(1, sizeof *e), real = (size_t)e->real_bytes;
@@ -72,7 +72,7 @@ static size_t lay_out(cvl_engine *e, char *base) {
     }
     size_t constant_bytes = bytes;
     e->state = take(base, &bytes, (double)shape->inputs * (double)e->input_stride, real);
-    e->inputs = base ? cvl_reals_at(e, e->state, e->input_stride - e->pending_stride) : NULL;
+    e->inputs = base ? cvl_stream_reals_at(e, e->state, e->input_stride - e->pending_stride) : NULL;
     e->pending = take(base, &bytes, levels > 0 ? (double)shape->outputs * (double)e->pending_stride : 0, real);
     for (cvl_level *level = e->level; level < e->level + levels; level++) {
         level->signed_for = take(base, &bytes, (double)shape->inputs, sizeof *level->signed_for);
@@ -84,13 +84,13 @@ static size_t lay_out(cvl_engine *e, char *base) {
     return bytes;
 }
 
-size_t cvl_engine_bytes(const cvl_stream_shape *shape, const cvl_partitioning *partitioning) {
-    cvl_engine e = outline(shape, partitioning);
+size_t cvl_stream_engine_bytes(const cvl_stream_shape *shape, const cvl_partitioning *partitioning) {
+    cvl_stream_engine e = outline(shape, partitioning);
     return lay_out(&e, NULL);
 }
 
 /* A source is one phase of one of the group's channels. */
-static void list_routes(const cvl_engine *e) {
+static void list_routes(const cvl_stream_engine *e) {
     const cvl_stream_shape *s = &e->shape;
     int64_t sources = s->routes / s->tap_parts, group_in = s->config.in_channels / s->config.groups;
     cvl_route *route = e->routes;
@@ -109,26 +109,26 @@ static void list_routes(const cvl_engine *e) {
 }
 
 /* Copies what there is of a row's taps from `first` on, to a place that is zero already. */
-static void read_taps(const cvl_engine *e, const void *h, int64_t filter, int64_t row, int64_t first, int64_t count,
-                      void *to, int64_t to_stride) {
+static void read_taps(const cvl_stream_engine *e, const void *h, int64_t filter, int64_t row, int64_t first,
+                      int64_t count, void *to, int64_t to_stride) {
     const cvl_stream_shape *s = &e->shape;
     int64_t kinds = s->tap_parts == 2 ? COMPLEX_FILTERS : 1, kind = filter % kinds, source = filter / kinds;
     int64_t spacing = s->step * s->up, tap = first * spacing + source % s->phases + row;
     if (tap >= s->config.taps)
         return;
     const void *from =
-        cvl_reals_at(e, h, (source / s->phases * s->config.taps + tap) * s->tap_parts + (kind != REAL_PART));
+        cvl_stream_reals_at(e, h, (source / s->phases * s->config.taps + tap) * s->tap_parts + (kind != REAL_PART));
     e->kernels->copy(to, to_stride, from, spacing * s->tap_parts,
                      cvl_min(count, cvl_ceil_div(s->config.taps - tap, spacing)),
                      kind == NEGATED_IMAGINARY_PART ? -1 : 1);
 }
 
-static void pack_filter(const cvl_engine *e, const void *h, int64_t filter) {
+static void pack_filter(const cvl_stream_engine *e, const void *h, int64_t filter) {
     const cvl_partitioning *p = &e->partitioning;
     bool reverses = e->shape.up > 1;
     for (int64_t row = 0; row < e->shape.rows; row++)
         read_taps(e, h, filter, row, 0, p->head,
-                  cvl_reals_at(e, e->head, (filter * e->shape.rows + row + reverses) * p->head - reverses),
+                  cvl_stream_reals_at(e, e->head, (filter * e->shape.rows + row + reverses) * p->head - reverses),
                   reverses ? -1 : 1);
     for (int l = 0; l < p->levels; l++)
         for (int64_t partition = 0; partition < p->count[l]; partition++) {
@@ -140,15 +140,15 @@ static void pack_filter(const cvl_engine *e, const void *h, int64_t filter) {
         }
 }
 
-static void find_lifted_outputs(cvl_engine *e, const void *h) {
+static void find_lifted_outputs(cvl_stream_engine *e, const void *h) {
     const convolo_stream_config *c = &e->shape.config;
     int64_t taps = c->in_channels / c->groups * c->taps;
     for (int64_t output = 0; output < e->shape.outputs && e->shape.parts == 1; output++)
-        e->any_lifts |= e->lifts[output] = !e->kernels->has_negative(cvl_reals_at(e, h, output * taps), taps);
+        e->any_lifts |= e->lifts[output] = !e->kernels->has_negative(cvl_stream_reals_at(e, h, output * taps), taps);
 }
 
 /* Points a new engine into its block, and gives it transforms of its own. Frees it on failure. */
-static convolo_status settle_in(cvl_engine *e) {
+static convolo_status settle_in(cvl_stream_engine *e) {
     lay_out(e, (char *)e);
     for (int l = 0; l < e->partitioning.levels; l++)
         e->level[l].fft = NULL;
@@ -156,17 +156,17 @@ static convolo_status settle_in(cvl_engine *e) {
         cvl_lane_shape block = {.type = e->shape.config.type, .length = {1, 1, level->size}, .folded_axis = 2};
         convolo_status status = cvl_lane_fft_create(&block, &level->fft);
         if (status != CONVOLO_OK) {
-            cvl_engine_destroy(e);
+            cvl_stream_engine_destroy(e);
             return status;
         }
     }
     return CONVOLO_OK;
 }
 
-convolo_status cvl_engine_create(cvl_engine **engine, const cvl_stream_shape *shape,
-                                 const cvl_partitioning *partitioning, const void *h) {
-    size_t bytes = cvl_engine_bytes(shape, partitioning);
-    cvl_engine *e = cvl_allocate(bytes);
+convolo_status cvl_stream_engine_create(cvl_stream_engine **engine, const cvl_stream_shape *shape,
+                                        const cvl_partitioning *partitioning, const void *h) {
+    size_t bytes = cvl_stream_engine_bytes(shape, partitioning);
+    cvl_stream_engine *e = cvl_allocate(bytes);
     if (!e)
         return CONVOLO_OUT_OF_MEMORY;
     memset(e, 0, bytes); /* every page is touched now, and not in the middle of a call */
@@ -180,9 +180,9 @@ convolo_status cvl_engine_create(cvl_engine **engine, const cvl_stream_shape *sh
     return CONVOLO_OK;
 }
 
-convolo_status cvl_engine_copy(cvl_engine **copy, const cvl_engine *engine) {
-    size_t bytes = cvl_engine_bytes(&engine->shape, &engine->partitioning);
-    cvl_engine *e = cvl_allocate(bytes);
+convolo_status cvl_stream_engine_copy(cvl_stream_engine **copy, const cvl_stream_engine *engine) {
+    size_t bytes = cvl_stream_engine_bytes(&engine->shape, &engine->partitioning);
+    cvl_stream_engine *e = cvl_allocate(bytes);
     if (!e)
         return CONVOLO_OUT_OF_MEMORY;
     memcpy(e, engine, bytes);
@@ -191,7 +191,7 @@ convolo_status cvl_engine_copy(cvl_engine **copy, const cvl_engine *engine) {
     return CONVOLO_OK;
 }
 
-void cvl_engine_destroy(cvl_engine *e) {
+void cvl_stream_engine_destroy(cvl_stream_engine *e) {
     for (int l = 0; e && l < e->partitioning.levels; l++)
         cvl_free(e->level[l].fft);
     cvl_free(e);

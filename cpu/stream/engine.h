@@ -25,7 +25,7 @@ typedef struct cvl_level {
     double spent;      /* of the period's cost */
 } cvl_level;
 
-typedef struct cvl_engine {
+typedef struct cvl_stream_engine {
     cvl_stream_shape shape;
     cvl_partitioning partitioning;
     const cvl_stream_kernels *kernels;
@@ -54,42 +54,42 @@ typedef struct cvl_engine {
     int64_t position;  /* input frames so far */
     int64_t time;      /* of the filters: outputs so far, or inputs if they are upsampled */
     int64_t countdown; /* from the next input frame to the next output, at the upsampled rate */
-} cvl_engine;
+} cvl_stream_engine;
 
-size_t cvl_engine_bytes(const cvl_stream_shape *shape, const cvl_partitioning *partitioning);
+size_t cvl_stream_engine_bytes(const cvl_stream_shape *shape, const cvl_partitioning *partitioning);
 /* `h` is as convolo_stream_create takes it. */
-convolo_status cvl_engine_create(cvl_engine **engine, const cvl_stream_shape *shape,
-                                 const cvl_partitioning *partitioning, const void *h);
-convolo_status cvl_engine_copy(cvl_engine **copy, const cvl_engine *engine);
-void cvl_engine_destroy(cvl_engine *engine);
+convolo_status cvl_stream_engine_create(cvl_stream_engine **engine, const cvl_stream_shape *shape,
+                                        const cvl_partitioning *partitioning, const void *h);
+convolo_status cvl_stream_engine_copy(cvl_stream_engine **copy, const cvl_stream_engine *engine);
+void cvl_stream_engine_destroy(cvl_stream_engine *engine);
 
-int64_t cvl_engine_outputs(const cvl_engine *engine, int64_t frames);
-int64_t cvl_engine_tail_outputs(const cvl_engine *engine);
+int64_t cvl_stream_engine_outputs(const cvl_stream_engine *engine, int64_t frames);
+int64_t cvl_stream_engine_tail_outputs(const cvl_stream_engine *engine);
 /* A NULL `x` is silence, and a NULL `y` drops the outputs. Flushes subnormals to zero while it runs. */
-void cvl_engine_process(cvl_engine *engine, const void *x, int64_t frames, void *y);
-void cvl_engine_flush(cvl_engine *engine, void *y);
+void cvl_stream_engine_process(cvl_stream_engine *engine, const void *x, int64_t frames, void *y);
+void cvl_stream_engine_flush(cvl_stream_engine *engine, void *y);
 
 /* As the public functions of these names. */
-void cvl_engine_reset(cvl_engine *engine);
-int64_t cvl_engine_history(const cvl_engine *engine, void *x);
-void cvl_engine_resume(cvl_engine *engine, const void *x, int64_t frames, int64_t position);
+void cvl_stream_engine_reset(cvl_stream_engine *engine);
+int64_t cvl_stream_engine_history(const cvl_stream_engine *engine, void *x);
+void cvl_stream_engine_resume(cvl_stream_engine *engine, const void *x, int64_t frames, int64_t position);
 
 /* ---- Between the engine's own files ---- */
 
-static inline void *cvl_reals_at(const cvl_engine *engine, const void *base, int64_t reals) {
+static inline void *cvl_stream_reals_at(const cvl_stream_engine *engine, const void *base, int64_t reals) {
     return cvl_at(base, reals * engine->real_bytes);
 }
 
-static inline int64_t cvl_frame_reals(const cvl_engine *engine) {
+static inline int64_t cvl_frame_reals(const cvl_stream_engine *engine) {
     return engine->shape.config.in_channels * engine->shape.parts;
 }
 
 /* Adds a chunk to the past. */
-void cvl_engine_remember(cvl_engine *engine, const void *x, int64_t frames);
+void cvl_stream_engine_remember(cvl_stream_engine *engine, const void *x, int64_t frames);
 /* Transforms the two planes at the start of the scratch, and files the slices as that partition of `spectra`. */
-void cvl_level_transform(const cvl_engine *engine, const cvl_level *level, void *spectra, int64_t channel,
+void cvl_level_transform(const cvl_stream_engine *engine, const cvl_level *level, void *spectra, int64_t channel,
                          int64_t partition);
 /* Does the work that is due at this tick. */
-void cvl_level_tick(cvl_engine *engine, cvl_level *level);
+void cvl_level_tick(cvl_stream_engine *engine, cvl_level *level);
 
 #endif

@@ -3,22 +3,22 @@
 
 #include <string.h>
 
-static void *frame_at(const cvl_engine *e, const void *frames, int64_t index) {
-    return cvl_reals_at(e, frames, index * cvl_frame_reals(e));
+static void *frame_at(const cvl_stream_engine *e, const void *frames, int64_t index) {
+    return cvl_stream_reals_at(e, frames, index * cvl_frame_reals(e));
 }
 
-static size_t bytes_of(const cvl_engine *e, int64_t frames) {
+static size_t bytes_of(const cvl_stream_engine *e, int64_t frames) {
     return (size_t)(frames * cvl_frame_reals(e) * e->real_bytes);
 }
 
-void cvl_engine_reset(cvl_engine *e) {
+void cvl_stream_engine_reset(cvl_stream_engine *e) {
     if (e->position > 0)
         memset(e->state, 0, e->state_bytes);
     e->position = e->time = e->past_end = 0;
     e->countdown = e->first_countdown;
 }
 
-void cvl_engine_remember(cvl_engine *e, const void *x, int64_t frames) {
+void cvl_stream_engine_remember(cvl_stream_engine *e, const void *x, int64_t frames) {
     e->position += frames;
     for (int64_t next = cvl_max(frames - e->past_frames, 0); x && next < frames;) {
         int64_t count = cvl_min(frames - next, e->past_frames - e->past_end);
@@ -28,7 +28,7 @@ void cvl_engine_remember(cvl_engine *e, const void *x, int64_t frames) {
     }
 }
 
-int64_t cvl_engine_history(const cvl_engine *e, void *x) {
+int64_t cvl_stream_engine_history(const cvl_stream_engine *e, void *x) {
     int64_t frames = cvl_min(e->position, e->past_frames), newer = cvl_min(frames, e->past_end), older = frames - newer;
     if (x) {
         memcpy(x, frame_at(e, e->past, e->past_frames - older), bytes_of(e, older));
@@ -38,12 +38,12 @@ int64_t cvl_engine_history(const cvl_engine *e, void *x) {
 }
 
 /* Whole periods of silence change nothing, so the partitions fall where they did, and give the same bits. */
-void cvl_engine_resume(cvl_engine *e, const void *x, int64_t frames, int64_t position) {
+void cvl_stream_engine_resume(cvl_stream_engine *e, const void *x, int64_t frames, int64_t position) {
     const cvl_partitioning *p = &e->partitioning;
     int64_t period = e->shape.config.decimation * (p->levels > 0 ? p->size[p->levels - 1] : 1);
-    cvl_engine_reset(e);
+    cvl_stream_engine_reset(e);
     /* Never none for a whole period: a stream that has had input may owe outputs that no tap reaches. */
-    cvl_engine_process(e, NULL, position > frames ? (position - frames - 1) % period + 1 : 0, NULL);
-    cvl_engine_process(e, x, frames, NULL);
+    cvl_stream_engine_process(e, NULL, position > frames ? (position - frames - 1) % period + 1 : 0, NULL);
+    cvl_stream_engine_process(e, x, frames, NULL);
     e->position = position;
 }

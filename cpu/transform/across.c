@@ -28,7 +28,7 @@ static int64_t points_of(const cvl_dft_request *r) {
     return cvl_is_half_real(r->kind) && r->n % 2 == 0 ? r->n / 2 : r->n;
 }
 
-static cvl_short_kernel short_kernel(const cvl_engine *engine, const cvl_dft_request *r) {
+static cvl_short_kernel short_kernel(const cvl_sweep_engine *engine, const cvl_dft_request *r) {
     if (r->n > CVL_MAX_SHORT_ROW || !cvl_has_dense_rows(r))
         return NULL;
     const cvl_short_kernels *kernels = engine->short_rows;
@@ -39,13 +39,13 @@ static bool has_dense_lanes(const cvl_dft_request *r, cvl_side side) {
     return r->side[side].distance == (r->side[side].split ? 1 : cvl_parts_of(r->kind, side));
 }
 
-static int64_t width_of(const cvl_engine *engine, const cvl_dft_request *r) {
+static int64_t width_of(const cvl_sweep_engine *engine, const cvl_dft_request *r) {
     if (!has_dense_lanes(r, CVL_INPUT) && !has_dense_lanes(r, CVL_OUTPUT))
         return 1;
     return cvl_columns_width(engine, points_of(r), cvl_ceil_div(r->count, engine->pairs));
 }
 
-static double move_work(const cvl_engine *engine, const cvl_dft_request *r, cvl_side side) {
+static double move_work(const cvl_sweep_engine *engine, const cvl_dft_request *r, cvl_side side) {
     if (has_dense_lanes(r, side))
         return cvl_is_half_real(r->kind) || r->side[side].split || r->count < engine->pairs ? DENSE_MOVE_WORK : 0;
     if (r->side[side].stride == cvl_parts_of(r->kind, side) && !r->side[side].split)
@@ -53,7 +53,7 @@ static double move_work(const cvl_engine *engine, const cvl_dft_request *r, cvl_
     return DENSE_MOVE_WORK + CVL_SCALAR_WORK * (double)engine->pairs;
 }
 
-static double work(const cvl_engine *engine, const cvl_dft_request *r) {
+static double work(const cvl_sweep_engine *engine, const cvl_dft_request *r) {
     int64_t points = points_of(r), vectors = cvl_ceil_div(r->count, engine->pairs), width = width_of(engine, r);
     double moves = move_work(engine, r, CVL_INPUT) + move_work(engine, r, CVL_OUTPUT) +
                    (cvl_is_half_real(r->kind) ? UNTANGLING_WORK : 0);
@@ -84,7 +84,7 @@ static bool lies_ready(const across *a, const cvl_lane_view *view, int64_t count
 /* Takes `count` transforms through the passes together. A last partial vector is moved back to end with them. */
 static void run_group(const across *a, const cvl_lane_view view[2], int64_t count, const char *in, char *out,
                       char *workspace) {
-    const cvl_engine *e = a->dft.engine;
+    const cvl_sweep_engine *e = a->dft.engine;
     const int64_t width = cvl_ceil_div(count, e->pairs), lanes = cvl_min(count, e->pairs), last = count - lanes;
     const cvl_points buffer = cvl_buffer_points(e, workspace, width);
     cvl_columns_call columns = {width, buffer, .buffer = workspace, .scale = a->scale};
@@ -124,7 +124,7 @@ static void run_group(const across *a, const cvl_lane_view view[2], int64_t coun
 
 static void run(const cvl_dft *dft, const cvl_dft_call *call) {
     const across *a = (const across *)dft;
-    const cvl_engine *e = dft->engine;
+    const cvl_sweep_engine *e = dft->engine;
     const cvl_lane_view view[2] = {view_of(a, call, CVL_INPUT), view_of(a, call, CVL_OUTPUT)};
     int64_t done = 0;
     while (a->short_rows && call->count - done >= e->pairs) {
@@ -148,16 +148,16 @@ static void run(const cvl_dft *dft, const cvl_dft_call *call) {
     }
 }
 
-static int64_t extent_bytes(const cvl_engine *engine, const cvl_dft_request *r) {
+static int64_t extent_bytes(const cvl_sweep_engine *engine, const cvl_dft_request *r) {
     int64_t found = 0;
     for (cvl_side side = CVL_INPUT; side <= CVL_OUTPUT && !cvl_legs_collide(found); side++)
         found = move_work(engine, r, side) == 0 ? r->n * r->side[side].stride * engine->real_bytes : 0;
     return found;
 }
 
-static const cvl_dft *create(cvl_engine *engine, const cvl_dft_request *r) {
+static const cvl_dft *create(cvl_sweep_engine *engine, const cvl_dft_request *r) {
     const int sign = cvl_sign_of(r->kind);
-    across *a = cvl_engine_take(engine, 1, sizeof *a);
+    across *a = cvl_sweep_engine_take(engine, 1, sizeof *a);
     cvl_roots roots;
     if (!a || !cvl_roots_create(&roots, engine, r->n, sign))
         return NULL;

@@ -66,7 +66,8 @@ static void run(const cvl_columns *c, const cvl_columns_call *call) {
                                 call->to.data ? call->to : cvl_buffer_points(c->engine, call->buffer, call->width));
 }
 
-bool cvl_add_twiddles(cvl_engine *engine, cvl_radix_pass *pass, int64_t lanes, double scale, const cvl_roots *roots) {
+bool cvl_add_twiddles(cvl_sweep_engine *engine, cvl_radix_pass *pass, int64_t lanes, double scale,
+                      const cvl_roots *roots) {
     void *table = cvl_take_complex(engine, cvl_round_up(pass->span, lanes) * (pass->radix - 1));
     const int64_t step = roots->n / (pass->radix * pass->span);
     int64_t index = 0;
@@ -78,7 +79,7 @@ bool cvl_add_twiddles(cvl_engine *engine, cvl_radix_pass *pass, int64_t lanes, d
     return table;
 }
 
-static bool add_prime_roots(cvl_engine *engine, cvl_radix_pass *pass, const cvl_roots *roots) {
+static bool add_prime_roots(cvl_sweep_engine *engine, cvl_radix_pass *pass, const cvl_roots *roots) {
     enum { AT_ONCE = CVL_PRIME_OUTPUTS_AT_ONCE };
     const int64_t prime = pass->radix, half = prime / 2;
     void *table = cvl_take_complex(engine, cvl_round_up(half, AT_ONCE) * half);
@@ -114,13 +115,13 @@ bool cvl_legs_collide(int64_t extent_bytes) {
     return extent_bytes != 0 && extent_bytes % (CVL_MAX_RADIX * CACHE_WAY_BYTES) == 0;
 }
 
-const cvl_columns *cvl_passes_create(cvl_engine *engine, int64_t n, int sign, const cvl_roots *roots,
+const cvl_columns *cvl_passes_create(cvl_sweep_engine *engine, int64_t n, int sign, const cvl_roots *roots,
                                      int64_t extent_bytes) {
     const bool collides =
         n >= SHORTEST_SPARED_POINTS && (cvl_legs_collide(extent_bytes) || cvl_legs_collide(n * CVL_ALIGNMENT));
     int radix[CVL_MAX_PASSES], passes = cvl_choose_radices(n, collides ? CVL_MAX_RADIX - 1 : CVL_MAX_RADIX, radix);
     size_t bytes = sizeof(cvl_columns) + (size_t)passes * (sizeof(cvl_radix_pass) + sizeof(cvl_pass_kernel));
-    cvl_columns *c = cvl_engine_take(engine, 1, bytes + (size_t)(n + 1 + n / 2) * sizeof(int32_t));
+    cvl_columns *c = cvl_sweep_engine_take(engine, 1, bytes + (size_t)(n + 1 + n / 2) * sizeof(int32_t));
     if (!c)
         return NULL;
     *c = (cvl_columns){run, engine, n, n + 1, .passes = passes, .pass = (cvl_radix_pass *)(c + 1)};

@@ -27,7 +27,7 @@ typedef struct choice {
     double work; /* for one vector of each point, in the first cache */
 } choice;
 
-static choice choose(const cvl_engine *engine, int64_t n) {
+static choice choose(const cvl_sweep_engine *engine, int64_t n) {
     choice best = {BY_PASSES, n, n, (double)n * (n == 1 ? WEIGHING_WORK : cvl_passes_work(n))};
     if (!cvl_may_correlate(engine, n))
         return best;
@@ -42,7 +42,7 @@ static choice choose(const cvl_engine *engine, int64_t n) {
     return engine->preference == CVL_PREFER_BLUESTEIN || bluestein.work < best.work ? bluestein : best;
 }
 
-double cvl_columns_work(const cvl_engine *engine, int64_t n, int64_t width) {
+double cvl_columns_work(const cvl_sweep_engine *engine, int64_t n, int64_t width) {
     if (n > LONGEST_COLUMN)
         return INFINITY;
     choice c = choose(engine, n);
@@ -51,7 +51,7 @@ double cvl_columns_work(const cvl_engine *engine, int64_t n, int64_t width) {
 }
 
 /* An odd number of lines spreads the legs of a butterfly over the cache's sets. */
-int64_t cvl_columns_width(const cvl_engine *engine, int64_t n, int64_t vectors) {
+int64_t cvl_columns_width(const cvl_sweep_engine *engine, int64_t n, int64_t vectors) {
     const int64_t in_line = CVL_ALIGNMENT / engine->vector_bytes, lines = cvl_ceil_div(vectors, in_line);
     const choice chosen = choose(engine, n);
     const int64_t line_bytes = chosen.room * CVL_ALIGNMENT;
@@ -107,7 +107,7 @@ static void run_rader(const cvl_columns *c, const cvl_columns_call *call) {
 
 /* The first pair of lanes holds the conjugate of what the data are correlated with. */
 static void fill_spectrum(const cvl_columns *c, void *buffer) {
-    const cvl_engine *engine = c->engine;
+    const cvl_sweep_engine *engine = c->engine;
     const double m = (double)c->inner->n;
     transform_in_place(c->inner, 1, cvl_buffer_points(engine, buffer, 1), (cvl_ahead){0});
     for (int64_t k = 0; k < c->inner->n; k++) {
@@ -117,7 +117,7 @@ static void fill_spectrum(const cvl_columns *c, void *buffer) {
     }
 }
 
-static bool prepare_bluestein(cvl_engine *engine, cvl_columns *c, int sign, void *buffer) {
+static bool prepare_bluestein(cvl_sweep_engine *engine, cvl_columns *c, int sign, void *buffer) {
     c->run = run_bluestein;
     c->chirp = cvl_take_complex(engine, c->n + 1);
     if (!c->chirp || !cvl_fill_chirp(engine, c->n, sign, c->chirp, cvl_reals_on(engine, c->chirp, 1), 2))
@@ -132,9 +132,9 @@ static bool prepare_bluestein(cvl_engine *engine, cvl_columns *c, int sign, void
     return true;
 }
 
-static bool prepare_rader(cvl_engine *engine, cvl_columns *c, const cvl_roots *roots, void *buffer) {
+static bool prepare_rader(cvl_sweep_engine *engine, cvl_columns *c, const cvl_roots *roots, void *buffer) {
     c->run = run_rader;
-    c->powers = cvl_engine_take(engine, (double)c->n, sizeof(int32_t));
+    c->powers = cvl_sweep_engine_take(engine, (double)c->n, sizeof(int32_t));
     if (!c->powers)
         return false;
     cvl_list_powers(c->n, c->powers);
@@ -146,13 +146,13 @@ static bool prepare_rader(cvl_engine *engine, cvl_columns *c, const cvl_roots *r
     return true;
 }
 
-const cvl_columns *cvl_columns_create(cvl_engine *engine, int64_t n, int sign, const cvl_roots *roots,
+const cvl_columns *cvl_columns_create(cvl_sweep_engine *engine, int64_t n, int sign, const cvl_roots *roots,
                                       int64_t extent_bytes) {
     choice chosen = choose(engine, n);
     if (chosen.way == BY_PASSES)
         return cvl_passes_create(engine, n, sign, roots, extent_bytes);
     cvl_roots inner_roots;
-    cvl_columns *c = cvl_engine_take(engine, 1, sizeof *c + (size_t)(n + 1) * sizeof(int32_t));
+    cvl_columns *c = cvl_sweep_engine_take(engine, 1, sizeof *c + (size_t)(n + 1) * sizeof(int32_t));
     if (!c || !cvl_roots_create(&inner_roots, engine, chosen.inner, -1))
         return NULL;
     *c = (cvl_columns){.engine = engine, .n = n, .room = chosen.room, .slot = (int32_t *)(c + 1)};

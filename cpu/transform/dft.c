@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-static const cvl_dft_method *choose(const cvl_engine *engine, const cvl_dft_request *request, double *least) {
+static const cvl_dft_method *choose(const cvl_sweep_engine *engine, const cvl_dft_request *request, double *least) {
     static const cvl_dft_method *const fourier[] = {&cvl_dft_across, &cvl_dft_joined,    &cvl_dft_four_step,
                                                     &cvl_dft_halved, &cvl_dft_bluestein, &cvl_dft_long_prime,
                                                     &cvl_dft_rader,  &cvl_dft_copied,    NULL};
@@ -25,13 +25,13 @@ static const cvl_dft_method *choose(const cvl_engine *engine, const cvl_dft_requ
     return best;
 }
 
-double cvl_dft_work(const cvl_engine *engine, const cvl_dft_request *request) {
+double cvl_dft_work(const cvl_sweep_engine *engine, const cvl_dft_request *request) {
     double work = 0;
     choose(engine, request, &work);
     return work;
 }
 
-const cvl_dft *cvl_dft_create(cvl_engine *engine, const cvl_dft_request *request) {
+const cvl_dft *cvl_dft_create(cvl_sweep_engine *engine, const cvl_dft_request *request) {
     return choose(engine, request, &(double){0})->create(engine, request);
 }
 
@@ -50,7 +50,7 @@ cvl_dft_request cvl_dense_rows(const cvl_dft_request *outer, convolo_fft_kind ki
         .scale = 1, .threads = outer->threads};
 }
 
-const void *cvl_untangling_create(cvl_engine *engine, int sign, const cvl_roots *roots) {
+const void *cvl_untangling_create(cvl_sweep_engine *engine, int sign, const cvl_roots *roots) {
     void *table = cvl_take_complex(engine, roots->n / 4 + 1);
     const double factor = sign < 0 ? -0.5 : 1;
     for (int64_t k = 0; table && k <= roots->n / 4; k++) {

@@ -36,7 +36,7 @@ typedef struct cvl_dft_call {
 /* Each method's plan starts with this. */
 typedef struct cvl_dft {
     void (*run)(const struct cvl_dft *dft, const cvl_dft_call *call);
-    const cvl_engine *engine;
+    const cvl_sweep_engine *engine;
     size_t workspace_bytes;
     int64_t grain; /* it is quickest on a multiple of this many transforms */
     bool uses_team;
@@ -44,9 +44,9 @@ typedef struct cvl_dft {
 
 typedef struct cvl_dft_method {
     /* For each transform; infinite where it does not apply. */
-    double (*work)(const cvl_engine *engine, const cvl_dft_request *request);
+    double (*work)(const cvl_sweep_engine *engine, const cvl_dft_request *request);
     /* The engine owns the plan. NULL if there is no memory. */
-    const cvl_dft *(*create)(cvl_engine *engine, const cvl_dft_request *request);
+    const cvl_dft *(*create)(cvl_sweep_engine *engine, const cvl_dft_request *request);
 } cvl_dft_method;
 
 extern const cvl_dft_method cvl_dft_across;    /* each pair of lanes has a transform of its own */
@@ -61,8 +61,8 @@ extern const cvl_dft_method cvl_dft_real_to_real; /* through a Fourier transform
 extern const cvl_dft_method cvl_dft_matrix;       /* the same kinds, by their definition */
 
 /* The same for the best method. Some method always applies. */
-double cvl_dft_work(const cvl_engine *engine, const cvl_dft_request *request);
-const cvl_dft *cvl_dft_create(cvl_engine *engine, const cvl_dft_request *request);
+double cvl_dft_work(const cvl_sweep_engine *engine, const cvl_dft_request *request);
+const cvl_dft *cvl_dft_create(cvl_sweep_engine *engine, const cvl_dft_request *request);
 
 /* ---- For the methods ---- */
 
@@ -82,6 +82,6 @@ bool cvl_has_dense_rows(const cvl_dft_request *request);
 cvl_dft_request cvl_dense_rows(const cvl_dft_request *outer, convolo_fft_kind kind, int64_t n, int64_t count,
                                int64_t distance);
 /* For the moves' `untangle`, from the n-th roots. NULL if there is no memory. */
-const void *cvl_untangling_create(cvl_engine *engine, int sign, const cvl_roots *roots);
+const void *cvl_untangling_create(cvl_sweep_engine *engine, int sign, const cvl_roots *roots);
 
 #endif

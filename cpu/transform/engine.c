@@ -15,21 +15,21 @@
 #define POWERS_IN_A_ROW (LDBL_MANT_DIG > DBL_MANT_DIG ? 64 : 1)
 #define HALF_PI 1.5707963267948966192313216916397514L
 
-cvl_engine cvl_engine_on(cvl_isa isa, convolo_type type, cvl_preference preference) {
+cvl_sweep_engine cvl_sweep_engine_on(cvl_isa isa, convolo_type type, cvl_preference preference) {
     const cvl_pass_kernels *passes = cvl_pass_kernels_on(isa, type);
-    return (cvl_engine){.preference = preference,
-                        .pairs = passes->pairs,
-                        .lanes = 2 * passes->pairs,
-                        .real_bytes = passes->real_bytes,
-                        .vector_bytes = 2 * passes->pairs * passes->real_bytes,
-                        .passes = passes,
-                        .moves = cvl_move_kernels_on(isa, type),
-                        .short_rows = cvl_short_kernels_on(isa, type),
-                        .turns = cvl_turn_kernels_on(isa, type),
-                        .twists = cvl_twist_kernels_on(isa, type)};
+    return (cvl_sweep_engine){.preference = preference,
+                              .pairs = passes->pairs,
+                              .lanes = 2 * passes->pairs,
+                              .real_bytes = passes->real_bytes,
+                              .vector_bytes = 2 * passes->pairs * passes->real_bytes,
+                              .passes = passes,
+                              .moves = cvl_move_kernels_on(isa, type),
+                              .short_rows = cvl_short_kernels_on(isa, type),
+                              .turns = cvl_turn_kernels_on(isa, type),
+                              .twists = cvl_twist_kernels_on(isa, type)};
 }
 
-void *cvl_engine_take(cvl_engine *engine, double count, size_t size) {
+void *cvl_sweep_engine_take(cvl_sweep_engine *engine, double count, size_t size) {
     void **block = cvl_allocate(CVL_ALIGNMENT + cvl_bytes(count, size));
     if (!block)
         return NULL;
@@ -38,7 +38,7 @@ void *cvl_engine_take(cvl_engine *engine, double count, size_t size) {
     return cvl_at(block, CVL_ALIGNMENT);
 }
 
-void cvl_engine_free(cvl_engine *engine) {
+void cvl_sweep_engine_free(cvl_sweep_engine *engine) {
     while (engine->tables) {
         void **block = engine->tables;
         engine->tables = *block;
@@ -46,8 +46,8 @@ void cvl_engine_free(cvl_engine *engine) {
     }
 }
 
-void *cvl_take_complex(cvl_engine *engine, int64_t count) {
-    void *table = cvl_engine_take(engine, 2 * (double)count + 1, (size_t)engine->real_bytes);
+void *cvl_take_complex(cvl_sweep_engine *engine, int64_t count) {
+    void *table = cvl_sweep_engine_take(engine, 2 * (double)count + 1, (size_t)engine->real_bytes);
     if (table)
         cvl_put_real(engine, table, 2 * count, 0);
     return table;
@@ -80,12 +80,12 @@ static wide_complex next_power(wide_complex power, wide_complex root, int64_t i,
     return (wide_complex){power.re * root.re - power.im * root.im, power.re * root.im + power.im * root.re};
 }
 
-bool cvl_roots_create(cvl_roots *roots, cvl_engine *engine, int64_t n, int sign) {
+bool cvl_roots_create(cvl_roots *roots, cvl_sweep_engine *engine, int64_t n, int sign) {
     int shift = 0;
     while (n >> (shift + 1) >= cvl_max(FEWEST_COARSE_ROOTS, INT64_C(1) << (shift + 1)))
         shift++;
     const int64_t fine = INT64_C(1) << shift, coarse = cvl_ceil_div(n, fine);
-    double(*table)[4] = cvl_engine_take(engine, (double)(2 * coarse + fine), 2 * sizeof(double));
+    double(*table)[4] = cvl_sweep_engine_take(engine, (double)(2 * coarse + fine), 2 * sizeof(double));
     if (!table)
         return false;
     *roots = (cvl_roots){n, shift, table, (double(*)[2])(table + coarse)};
@@ -105,7 +105,8 @@ bool cvl_roots_create(cvl_roots *roots, cvl_engine *engine, int64_t n, int sign)
     return true;
 }
 
-bool cvl_fill_chirp(cvl_engine *engine, int64_t n, int sign, void *real_parts, void *imaginary_parts, int64_t step) {
+bool cvl_fill_chirp(cvl_sweep_engine *engine, int64_t n, int sign, void *real_parts, void *imaginary_parts,
+                    int64_t step) {
     const double mirroring = n % 2 ? -1 : 1;
     cvl_roots roots;
     if (!cvl_roots_create(&roots, engine, 2 * n, -sign))

@@ -18,7 +18,7 @@ typedef enum cvl_preference {
     CVL_PREFER_RADER
 } cvl_preference;
 
-typedef struct cvl_engine {
+typedef struct cvl_sweep_engine {
     cvl_preference preference;
     int64_t pairs, lanes; /* complex numbers and reals in a vector */
     int64_t real_bytes, vector_bytes;
@@ -28,14 +28,14 @@ typedef struct cvl_engine {
     const cvl_turn_kernels *turns;
     const cvl_twist_kernels *twists;
     void *tables; /* the newest, which leads to the others */
-} cvl_engine;
+} cvl_sweep_engine;
 
-cvl_engine cvl_engine_on(cvl_isa isa, convolo_type type, cvl_preference preference);
-/* Aligned memory that lasts until cvl_engine_free. NULL if there is none. */
-void *cvl_engine_take(cvl_engine *engine, double count, size_t size);
-void cvl_engine_free(cvl_engine *engine);
+cvl_sweep_engine cvl_sweep_engine_on(cvl_isa isa, convolo_type type, cvl_preference preference);
+/* Aligned memory that lasts until cvl_sweep_engine_free. NULL if there is none. */
+void *cvl_sweep_engine_take(cvl_sweep_engine *engine, double count, size_t size);
+void cvl_sweep_engine_free(cvl_sweep_engine *engine);
 
-static inline char *cvl_reals_on(const cvl_engine *engine, const void *data, int64_t reals) {
+static inline char *cvl_reals_on(const cvl_sweep_engine *engine, const void *data, int64_t reals) {
     return (char *)data + reals * engine->real_bytes;
 }
 
@@ -59,7 +59,7 @@ typedef struct cvl_roots {
 } cvl_roots;
 
 /* Of exp(sign * 2 pi i / n). False if there is no memory. */
-bool cvl_roots_create(cvl_roots *roots, cvl_engine *engine, int64_t n, int sign);
+bool cvl_roots_create(cvl_roots *roots, cvl_sweep_engine *engine, int64_t n, int sign);
 
 typedef struct cvl_complex {
     double re, im;
@@ -76,27 +76,28 @@ static inline cvl_complex cvl_root(const cvl_roots *roots, int64_t k) {
     return (cvl_complex){a[0] + (a[2] + (a[0] * b[0] - a[1] * b[1])), a[1] + (a[3] + (a[0] * b[1] + a[1] * b[0]))};
 }
 
-static inline double cvl_get_real(const cvl_engine *engine, const void *table, int64_t index) {
+static inline double cvl_get_real(const cvl_sweep_engine *engine, const void *table, int64_t index) {
     return engine->real_bytes == sizeof(double) ? ((const double *)table)[index] : ((const float *)table)[index];
 }
 
-static inline void cvl_put_real(const cvl_engine *engine, void *table, int64_t index, double value) {
+static inline void cvl_put_real(const cvl_sweep_engine *engine, void *table, int64_t index, double value) {
     if (engine->real_bytes == sizeof(double))
         ((double *)table)[index] = value;
     else
         ((float *)table)[index] = (float)value;
 }
 
-static inline void cvl_put_complex(const cvl_engine *engine, void *table, int64_t index, cvl_complex value) {
+static inline void cvl_put_complex(const cvl_sweep_engine *engine, void *table, int64_t index, cvl_complex value) {
     cvl_put_real(engine, table, 2 * index, value.re);
     cvl_put_real(engine, table, 2 * index + 1, value.im);
 }
 
 /* Bluestein's exp(-sign pi i j^2 / n), for j from 0 to n. The step counts reals. False if there is no memory. Moving j
    by n, or mirroring it about n / 2, changes the sign if n is odd. */
-bool cvl_fill_chirp(cvl_engine *engine, int64_t n, int sign, void *real_parts, void *imaginary_parts, int64_t step);
+bool cvl_fill_chirp(cvl_sweep_engine *engine, int64_t n, int sign, void *real_parts, void *imaginary_parts,
+                    int64_t step);
 
 /* With the real of padding that the kernels' loads need. */
-void *cvl_take_complex(cvl_engine *engine, int64_t count);
+void *cvl_take_complex(cvl_sweep_engine *engine, int64_t count);
 
 #endif

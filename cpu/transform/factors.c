@@ -91,14 +91,14 @@ int64_t cvl_correlation_length(int64_t least) {
     return best;
 }
 
-bool cvl_may_correlate(const cvl_engine *engine, int64_t n) {
+bool cvl_may_correlate(const cvl_sweep_engine *engine, int64_t n) {
     bool is_requested = engine->preference == CVL_PREFER_BLUESTEIN || engine->preference == CVL_PREFER_RADER;
     int64_t rough = cvl_rough_part(n);
     bool is_short = n < SHORT_POINTS || (n < SHORT_POINTS_OF_SMALL_PRIMES && rough < SMALL_PRIME);
     return rough > 1 && (!is_short || is_requested);
 }
 
-bool cvl_may_use_bluestein(const cvl_engine *engine, int64_t n) {
+bool cvl_may_use_bluestein(const cvl_sweep_engine *engine, int64_t n) {
     return cvl_may_correlate(engine, n) && !(engine->preference == CVL_PREFER_RADER && cvl_suits_rader(n));
 }
 

@@ -17,8 +17,8 @@ int cvl_choose_radices(int64_t n, int largest, int radix[CVL_MAX_PASSES]);
 int64_t cvl_correlation_length(int64_t least);
 
 /* Whether n may go through a correlation. Short lengths do only on request: its error is nearly twice the passes'. */
-bool cvl_may_correlate(const cvl_engine *engine, int64_t n);
-bool cvl_may_use_bluestein(const cvl_engine *engine, int64_t n);
+bool cvl_may_correlate(const cvl_sweep_engine *engine, int64_t n);
+bool cvl_may_use_bluestein(const cvl_sweep_engine *engine, int64_t n);
 /* Whether n is a prime without a butterfly, and passes can transform n - 1 points. */
 bool cvl_suits_rader(int64_t n);
 /* For such a prime: its generator's powers from 0 to n - 2, and then 0. */

@@ -28,7 +28,7 @@ static cvl_columns_call call_for(const job *j, const cvl_column_step *s, int64_t
 static void run_first_step(const void *shared, int64_t panel, int worker) {
     const job *j = shared;
     const cvl_four_step *p = j->plan;
-    const cvl_engine *e = p->dft.engine;
+    const cvl_sweep_engine *e = p->dft.engine;
     const cvl_column_step *s = &p->step[0];
     cvl_columns_call call = call_for(j, s, panel, worker);
     call.to = cvl_panel_of(p, j->workspace, panel);
@@ -45,7 +45,7 @@ static void run_first_step(const void *shared, int64_t panel, int worker) {
 static void run_second_step(const void *shared, int64_t task, int worker) {
     const job *j = shared;
     const cvl_four_step *p = j->plan;
-    const cvl_engine *e = p->dft.engine;
+    const cvl_sweep_engine *e = p->dft.engine;
     const cvl_column_step *s = &p->step[1];
     const cvl_turn_kernel turn = p->kind == CONVOLO_FFT_R2C   ? e->turns->r2c
                                  : p->kind == CONVOLO_FFT_C2R ? e->turns->c2r
@@ -67,7 +67,7 @@ static void run_second_step(const void *shared, int64_t task, int worker) {
 
 static void run(const cvl_dft *dft, const cvl_dft_call *call) {
     const cvl_four_step *p = (const cvl_four_step *)dft;
-    const cvl_engine *e = dft->engine;
+    const cvl_sweep_engine *e = dft->engine;
     const cvl_team *team = dft->uses_team ? call->team : &(cvl_team){.threads = 1};
     const int64_t n = p->turn.n1 * p->turn.n2;
     for (int64_t row = 0; row < call->count; row++) {
@@ -91,7 +91,7 @@ static int64_t frequencies_of(const cvl_dft_request *r, int64_t n1) {
 /* The reals in a line of the matrix, on the side of the points and on that of the frequencies. */
 static int64_t point_reals(const cvl_dft_request *r, int64_t n2) { return cvl_is_half_real(r->kind) ? n2 : 2 * n2; }
 
-static double split_work(const cvl_engine *e, const cvl_dft_request *r, int64_t n1, int64_t n2) {
+static double split_work(const cvl_sweep_engine *e, const cvl_dft_request *r, int64_t n1, int64_t n2) {
     if (frequencies_of(r, n1) < e->pairs || point_reals(r, n2) < e->lanes || cvl_min(n1, n2) < 2)
         return INFINITY;
     int64_t first = cvl_ceil_div(point_reals(r, n2), e->lanes), second = cvl_ceil_div(frequencies_of(r, n1), e->pairs);
@@ -102,7 +102,7 @@ static double split_work(const cvl_engine *e, const cvl_dft_request *r, int64_t 
 }
 
 /* Of the best n1. */
-static double best_split(const cvl_engine *e, const cvl_dft_request *r, int64_t unit, int64_t *best) {
+static double best_split(const cvl_sweep_engine *e, const cvl_dft_request *r, int64_t unit, int64_t *best) {
     double least = INFINITY;
     int tried = 0;
     for (int64_t low = (int64_t)sqrt((double)r->n) / unit * unit; low >= e->pairs && tried < SPLITS_TRIED;
@@ -120,19 +120,19 @@ static double best_split(const cvl_engine *e, const cvl_dft_request *r, int64_t 
     return least;
 }
 
-static double row_bytes(const cvl_engine *e, const cvl_dft_request *r) {
+static double row_bytes(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     return (double)(point_reals(r, r->n) * e->real_bytes);
 }
-static bool is_far(const cvl_engine *e, const cvl_dft_request *r) {
+static bool is_far(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     return 3 * row_bytes(e, r) > (double)cvl_this_machine()->l2_bytes;
 }
 
-double cvl_four_step_work(const cvl_engine *e, const cvl_dft_request *r, int64_t unit, int64_t *n1) {
+double cvl_four_step_work(const cvl_sweep_engine *e, const cvl_dft_request *r, int64_t unit, int64_t *n1) {
     return best_split(e, r, unit, n1) + 6 * CVL_CALL_WORK +
            (is_far(e, r) ? FAR_WORK * row_bytes(e, r) / (double)e->vector_bytes : 0);
 }
 
-static double work(const cvl_engine *e, const cvl_dft_request *r) {
+static double work(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     if (!cvl_has_dense_rows(r))
         return INFINITY;
     double lone = cvl_four_step_work(e, r, 1, &(int64_t){0});
@@ -140,7 +140,7 @@ static double work(const cvl_engine *e, const cvl_dft_request *r) {
 }
 
 /* A last vector that was moved back writes what its neighbour writes, so one task takes both. */
-static cvl_column_step step_of(const cvl_engine *e, const cvl_columns *columns, int64_t reals, int threads) {
+static cvl_column_step step_of(const cvl_sweep_engine *e, const cvl_columns *columns, int64_t reals, int threads) {
     cvl_column_step s = {columns, reals, cvl_ceil_div(reals, e->lanes)};
     int64_t shares = threads > 1 ? (int64_t)threads * PANELS_FOR_EACH_THREAD : 1;
     s.width = cvl_columns_width(e, columns->n, cvl_ceil_div(s.vectors, shares));
@@ -149,8 +149,8 @@ static cvl_column_step step_of(const cvl_engine *e, const cvl_columns *columns, 
     return s;
 }
 
-static bool add_twiddles(cvl_engine *e, cvl_four_step *p, void *twiddles, const cvl_roots *roots) {
-    cvl_turn *t = &p->turn;
+static bool add_twiddles(cvl_sweep_engine *e, cvl_four_step *p, void *twiddles, const cvl_roots *roots) {
+    cvl_four_step_turn *t = &p->turn;
     void *lane_twiddles = cvl_take_complex(e, t->n2 * e->pairs);
     if (!lane_twiddles)
         return false;
@@ -166,12 +166,12 @@ static bool add_twiddles(cvl_engine *e, cvl_four_step *p, void *twiddles, const 
     return true;
 }
 
-const cvl_four_step *cvl_four_step_create(cvl_engine *e, const cvl_dft_request *r, int64_t n1, int threads) {
+const cvl_four_step *cvl_four_step_create(cvl_sweep_engine *e, const cvl_dft_request *r, int64_t n1, int threads) {
     const int64_t n2 = r->n / n1, frequencies = frequencies_of(r, n1);
     const int sign = cvl_sign_of(r->kind);
     /* The largest table comes first, so that a length beyond all memory is refused at once. */
     void *twiddles = cvl_take_complex(e, cvl_ceil_div(frequencies, e->pairs) * n2);
-    cvl_four_step *p = cvl_engine_take(e, 1, sizeof *p);
+    cvl_four_step *p = cvl_sweep_engine_take(e, 1, sizeof *p);
     cvl_roots roots;
     if (!twiddles || !p || !cvl_roots_create(&roots, e, r->n, sign))
         return NULL;
@@ -194,7 +194,7 @@ const cvl_four_step *cvl_four_step_create(cvl_engine *e, const cvl_dft_request *
     return p;
 }
 
-static const cvl_dft *create(cvl_engine *e, const cvl_dft_request *r) {
+static const cvl_dft *create(cvl_sweep_engine *e, const cvl_dft_request *r) {
     int64_t n1 = 1;
     const double lone = cvl_four_step_work(e, r, 1, &n1);
     return (const cvl_dft *)cvl_four_step_create(e, r, n1, cvl_shared_work(r, lone, 2) < lone ? r->threads : 1);

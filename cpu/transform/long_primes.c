@@ -27,7 +27,7 @@ static cvl_columns_call call_for(const job *j, const cvl_column_step *step, int6
     return cvl_panel_call(j->plan->dft.engine, step, panel, j->buffers + (size_t)worker * j->plan->there->buffer_bytes);
 }
 
-static cvl_points from_point(const cvl_engine *e, cvl_points points, int64_t first) {
+static cvl_points from_point(const cvl_sweep_engine *e, cvl_points points, int64_t first) {
     points.data = cvl_reals_on(e, points.data, first * points.stride);
     return points;
 }
@@ -39,7 +39,7 @@ typedef struct extent {
 } extent;
 
 static extent extent_of(const long_prime *p, int64_t panel, int64_t width) {
-    const cvl_engine *e = p->dft.engine;
+    const cvl_sweep_engine *e = p->dft.engine;
     const cvl_column_step *step = &p->there->step[0];
     int64_t loose = 2 * p->n % step->reals - panel * step->width * e->lanes;
     bool is_whole = loose >= width * e->lanes;
@@ -49,7 +49,7 @@ static extent extent_of(const long_prime *p, int64_t panel, int64_t width) {
 static void run_first_step(const void *shared, int64_t panel, int worker) {
     const job *j = shared;
     const long_prime *p = j->plan;
-    const cvl_engine *e = p->dft.engine;
+    const cvl_sweep_engine *e = p->dft.engine;
     const cvl_column_step *step = &p->there->step[0];
     cvl_columns_call call = call_for(j, step, panel, worker);
     const extent filled = extent_of(p, panel, call.width);
@@ -69,7 +69,7 @@ static void run_first_step(const void *shared, int64_t panel, int worker) {
 static void run_middle_step(const void *shared, int64_t panel, int worker) {
     const job *j = shared;
     const long_prime *p = j->plan;
-    const cvl_engine *e = p->dft.engine;
+    const cvl_sweep_engine *e = p->dft.engine;
     const cvl_column_step *step = &p->there->step[1];
     const cvl_points spectrum = cvl_panel_in_row(e, step, p->spectrum, panel),
                      own = cvl_panel_of(p->back, j->panels[1], panel);
@@ -84,7 +84,7 @@ static void run_middle_step(const void *shared, int64_t panel, int worker) {
 static void run_last_step(const void *shared, int64_t panel, int worker) {
     const job *j = shared;
     const long_prime *p = j->plan;
-    const cvl_engine *e = p->dft.engine;
+    const cvl_sweep_engine *e = p->dft.engine;
     const cvl_column_step *step = &p->back->step[1];
     const cvl_columns_call call = call_for(j, step, panel, worker);
     const extent filled = extent_of(p, panel, call.width);
@@ -121,12 +121,12 @@ static cvl_dft_request inner_request(const cvl_dft_request *r) {
     return cvl_dense_rows(r, CONVOLO_FFT_FORWARD, cvl_correlation_length(2 * r->n - 1), 1, 0);
 }
 
-static double lone_work(const cvl_engine *e, const cvl_dft_request *r, int64_t *n1) {
+static double lone_work(const cvl_sweep_engine *e, const cvl_dft_request *r, int64_t *n1) {
     const cvl_dft_request inner = inner_request(r);
     return 2 * cvl_four_step_work(e, &inner, e->pairs, n1) + PRODUCTS_WORK * (double)inner.n / (double)e->pairs;
 }
 
-static double work(const cvl_engine *e, const cvl_dft_request *r) {
+static double work(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     if (!cvl_has_dense_rows(r) || cvl_is_half_real(r->kind) || !cvl_may_use_bluestein(e, r->n))
         return INFINITY;
     double lone = lone_work(e, r, &(int64_t){0});
@@ -134,7 +134,7 @@ static double work(const cvl_engine *e, const cvl_dft_request *r) {
 }
 
 /* The correlation reads the chirp up to 2n - 2. See columns.c. */
-static bool fill_tables(cvl_engine *e, long_prime *p, const cvl_dft_request *r, int64_t m) {
+static bool fill_tables(cvl_sweep_engine *e, long_prime *p, const cvl_dft_request *r, int64_t m) {
     const cvl_dft *there = &p->there->dft;
     const size_t row_bytes = (size_t)(2 * r->n * e->real_bytes);
     if (!cvl_fill_chirp(e, r->n, cvl_sign_of(r->kind), p->chirp, cvl_reals_on(e, p->chirp, 1), 2))
@@ -154,14 +154,14 @@ static bool fill_tables(cvl_engine *e, long_prime *p, const cvl_dft_request *r, 
     return true;
 }
 
-static const cvl_dft *create(cvl_engine *e, const cvl_dft_request *r) {
+static const cvl_dft *create(cvl_sweep_engine *e, const cvl_dft_request *r) {
     cvl_dft_request inner = inner_request(r);
     int64_t n1 = 1;
     const double lone = lone_work(e, r, &n1);
     const int64_t m = inner.n, n2 = m / n1;
     const int threads = cvl_shared_work(r, lone, 3) < lone ? r->threads : 1;
     void *spectrum = cvl_take_complex(e, m), *chirp = cvl_take_complex(e, r->n + n2);
-    long_prime *p = spectrum && chirp ? cvl_engine_take(e, 1, sizeof *p) : NULL;
+    long_prime *p = spectrum && chirp ? cvl_sweep_engine_take(e, 1, sizeof *p) : NULL;
     if (!p)
         return NULL;
     memset(cvl_reals_on(e, chirp, 2 * r->n), 0, (size_t)(2 * n2 * e->real_bytes));

@@ -19,7 +19,7 @@ static char *allocate_rows(const cvl_dft *inner, size_t row_bytes) {
 
 /* From the first of those rows, which holds the conjugate of what the data are correlated with. Frees them. */
 static void fill_spectrum(const cvl_dft *inner, int64_t m, char *rows, size_t row_bytes, cvl_weights spectrum) {
-    const cvl_engine *e = inner->engine;
+    const cvl_sweep_engine *e = inner->engine;
     char *second = rows + row_bytes;
     inner->run(inner,
                &(cvl_dft_call){1, rows, second, {2 * m, 2 * m}, {1, 1}, second + row_bytes, &(cvl_team){.threads = 1}});
@@ -42,13 +42,13 @@ static cvl_recipe_shape bluestein_shape(const cvl_dft_request *r) {
 }
 
 /* An even number of reals is better halved first. */
-static double bluestein_work(const cvl_engine *e, const cvl_dft_request *r) {
+static double bluestein_work(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     if (!cvl_may_use_bluestein(e, r->n) || (cvl_is_half_real(r->kind) && r->n % 2 == 0))
         return INFINITY;
     return cvl_recipe_work(e, r, bluestein_shape(r));
 }
 
-static void spread_chirp(const cvl_engine *e, cvl_weights chirp, int64_t points, double sign, char *to) {
+static void spread_chirp(const cvl_sweep_engine *e, cvl_weights chirp, int64_t points, double sign, char *to) {
     e->twists->twist(&(cvl_twist){points,
                                   1,
                                   {dense_strand(chirp.part[0], 1), dense_strand(chirp.part[1], 1)},
@@ -56,7 +56,7 @@ static void spread_chirp(const cvl_engine *e, cvl_weights chirp, int64_t points,
                                   .scale = {sign, sign}});
 }
 
-static const cvl_dft *create_bluestein(cvl_engine *e, const cvl_dft_request *request) {
+static const cvl_dft *create_bluestein(cvl_sweep_engine *e, const cvl_dft_request *request) {
     const cvl_recipe_shape shape = bluestein_shape(request);
     const convolo_fft_kind kind = request->kind;
     const int64_t n = request->n, m = shape.inner_n, reach = reach_of(request);
@@ -118,7 +118,7 @@ typedef struct picking {
 static void pick_share(const void *shared, int64_t task, int worker) {
     (void)worker;
     const picking *p = shared;
-    const cvl_engine *e = p->plan->dft.engine;
+    const cvl_sweep_engine *e = p->plan->dft.engine;
     int64_t first = task * SHARED_POINTS;
     e->moves->pick(cvl_min(SHARED_POINTS, p->plan->n - first), p->from, p->index + first,
                    cvl_reals_on(e, p->to, 2 * first));
@@ -132,7 +132,7 @@ static void pick(const cvl_dft_call *call, picking p) {
 /* Point m of the first row is x[0], and that of the second X[0]. */
 static void run_rader(const cvl_dft *dft, const cvl_dft_call *call) {
     const rader *r = (const rader *)dft;
-    const cvl_engine *e = dft->engine;
+    const cvl_sweep_engine *e = dft->engine;
     const int64_t m = r->n - 1;
     char *a = call->workspace, *b = a + r->row_bytes, *first = cvl_reals_on(e, a, 2 * m),
          *total = cvl_reals_on(e, b, 2 * m);
@@ -161,7 +161,7 @@ static cvl_dft_request rader_request(const cvl_dft_request *r) {
     return cvl_dense_rows(r, CONVOLO_FFT_FORWARD, r->n - 1, 1, 0);
 }
 
-static double rader_work(const cvl_engine *e, const cvl_dft_request *r) {
+static double rader_work(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     if (!cvl_has_dense_rows(r) || cvl_is_half_real(r->kind) || e->preference == CVL_PREFER_BLUESTEIN ||
         !cvl_may_correlate(e, r->n) || !cvl_suits_rader(r->n))
         return INFINITY;
@@ -171,10 +171,10 @@ static double rader_work(const cvl_engine *e, const cvl_dft_request *r) {
            n * crowding * (2 * PICKING_WORK * crowding + PRODUCT_WORK / (double)e->pairs) + 4 * CVL_CALL_WORK;
 }
 
-static const cvl_dft *create_rader(cvl_engine *e, const cvl_dft_request *request) {
+static const cvl_dft *create_rader(cvl_sweep_engine *e, const cvl_dft_request *request) {
     const cvl_dft_request inner = rader_request(request);
     const int64_t n = request->n;
-    rader *r = cvl_engine_take(e, 1, sizeof *r + 2 * (size_t)n * sizeof(int32_t));
+    rader *r = cvl_sweep_engine_take(e, 1, sizeof *r + 2 * (size_t)n * sizeof(int32_t));
     cvl_roots roots;
     if (!r || !cvl_roots_create(&roots, e, n, -cvl_sign_of(request->kind)))
         return NULL;

@@ -30,7 +30,7 @@ static bool is_sine(convolo_fft_kind kind) { return kind >= CONVOLO_FFT_DST1 && 
 static double end_weight(const cvl_dft_request *r) { return r->orthogonal ? M_SQRT2 : 1; }
 
 /* exp(-2 pi i (first + k step) / order). The parts are NULL if there is no memory. */
-static cvl_weights powers_of_root(cvl_engine *e, int64_t count, int64_t first, int64_t step, int64_t order) {
+static cvl_weights powers_of_root(cvl_sweep_engine *e, int64_t count, int64_t first, int64_t step, int64_t order) {
     cvl_weights weights = cvl_take_weights(e, count);
     cvl_roots roots;
     if (!weights.part[0] || !cvl_roots_create(&roots, e, order, -1))
@@ -80,7 +80,7 @@ static void add_type_1(cvl_recipe *r, const cvl_dft_request *request) {
 }
 
 /* Frequency k of the folded points, turned by k quarters of a step, holds outputs k and n - k. */
-static bool add_type_2_or_3(cvl_engine *e, cvl_recipe *r, const cvl_dft_request *request) {
+static bool add_type_2_or_3(cvl_sweep_engine *e, cvl_recipe *r, const cvl_dft_request *request) {
     const int64_t n = request->n;
     const double sign = is_sine(request->kind) ? -1 : 1, end = end_weight(request);
     const cvl_weights turns = powers_of_root(e, n / 2, 1, 1, 4 * n);
@@ -104,7 +104,7 @@ static bool add_type_2_or_3(cvl_engine *e, cvl_recipe *r, const cvl_dft_request 
 }
 
 /* Points 2j and n - 1 - 2j are one complex number, and so are the outputs. */
-static bool add_even_type_4(cvl_engine *e, cvl_recipe *r, const cvl_dft_request *request) {
+static bool add_even_type_4(cvl_sweep_engine *e, cvl_recipe *r, const cvl_dft_request *request) {
     const int64_t n = request->n, half = n / 2, swap = is_sine(request->kind) ? half : 0;
     const cvl_weights before = powers_of_root(e, half, 1, 4, 8 * n), after = powers_of_root(e, half, 0, 1, 2 * n);
     add_folding(r, n, 1, CVL_SECOND);
@@ -117,7 +117,7 @@ static bool add_even_type_4(cvl_engine *e, cvl_recipe *r, const cvl_dft_request 
     return before.part[0] && after.part[0];
 }
 
-static bool add_odd_type_4(cvl_engine *e, cvl_recipe *r, const cvl_dft_request *request) {
+static bool add_odd_type_4(cvl_sweep_engine *e, cvl_recipe *r, const cvl_dft_request *request) {
     const int64_t n = request->n;
     const cvl_weights before = powers_of_root(e, n, 0, 1, 2 * n), after = powers_of_root(e, n, 1, 2, 8 * n);
     add_folding(r, n, is_sine(request->kind) ? 1 : -1, CVL_SECOND);
@@ -131,7 +131,7 @@ static bool add_odd_type_4(cvl_engine *e, cvl_recipe *r, const cvl_dft_request *
 
 /* Hartley's outputs k and n - k are the parts of frequency k times 1 + i. The last step mends the middle of an even
  * row. */
-static bool add_half_complex(cvl_engine *e, cvl_recipe *r, const cvl_dft_request *request) {
+static bool add_half_complex(cvl_sweep_engine *e, cvl_recipe *r, const cvl_dft_request *request) {
     const int64_t n = request->n, pairs = n / 2;
     cvl_weights weights = {0};
     if (request->kind == CONVOLO_FFT_HC2R) {
@@ -154,9 +154,11 @@ static bool add_half_complex(cvl_engine *e, cvl_recipe *r, const cvl_dft_request
     return true;
 }
 
-static double recipe_work(const cvl_engine *e, const cvl_dft_request *r) { return cvl_recipe_work(e, r, shape_of(r)); }
+static double recipe_work(const cvl_sweep_engine *e, const cvl_dft_request *r) {
+    return cvl_recipe_work(e, r, shape_of(r));
+}
 
-static const cvl_dft *create_recipe(cvl_engine *e, const cvl_dft_request *request) {
+static const cvl_dft *create_recipe(cvl_sweep_engine *e, const cvl_dft_request *request) {
     const convolo_fft_kind kind = request->kind;
     cvl_recipe *r = cvl_recipe_create(e, request, shape_of(request));
     bool made = r;
@@ -222,7 +224,7 @@ static double entry_of(const cvl_dft_request *r, const cvl_roots *roots, int64_t
 /* A call may come with other distances, which the kernel takes only along dense rows. */
 static void run_matrix(const cvl_dft *dft, const cvl_dft_call *call) {
     const matrix *m = (const matrix *)dft;
-    const cvl_engine *e = dft->engine;
+    const cvl_sweep_engine *e = dft->engine;
     const int64_t *distance = call->distance;
     bool together = (m->stride[0] == 1 && m->stride[1] == 1) || (distance[0] == 1 && distance[1] == 1);
     for (int64_t i = 0; i < (together ? 1 : call->count); i++)
@@ -231,7 +233,7 @@ static void run_matrix(const cvl_dft *dft, const cvl_dft_call *call) {
                             (cvl_strand){cvl_reals_on(e, call->out, i * distance[1]), m->stride[1], distance[1]});
 }
 
-static double matrix_work(const cvl_engine *e, const cvl_dft_request *r) {
+static double matrix_work(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     const cvl_dft_side *in = &r->side[CVL_INPUT], *out = &r->side[CVL_OUTPUT];
     if (r->n > CVL_MAX_MATRIX)
         return INFINITY;
@@ -243,10 +245,10 @@ static double matrix_work(const cvl_engine *e, const cvl_dft_request *r) {
     return vectors * (MATRIX_WORK * (double)r->n + 1) + CVL_CALL_WORK / (double)r->count;
 }
 
-static const cvl_dft *create_matrix(cvl_engine *e, const cvl_dft_request *r) {
+static const cvl_dft *create_matrix(cvl_sweep_engine *e, const cvl_dft_request *r) {
     const int64_t stride = cvl_matrix_stride(r->n, e->lanes);
-    matrix *m = cvl_engine_take(e, 1, sizeof *m);
-    void *entries = cvl_engine_take(e, (double)(r->n * stride), (size_t)e->real_bytes);
+    matrix *m = cvl_sweep_engine_take(e, 1, sizeof *m);
+    void *entries = cvl_sweep_engine_take(e, (double)(r->n * stride), (size_t)e->real_bytes);
     cvl_roots roots;
     if (!m || !entries || !cvl_roots_create(&roots, e, order_of(r), 1))
         return NULL;

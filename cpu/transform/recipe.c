@@ -41,7 +41,7 @@ static cvl_strand strand_of(const job *j, const cvl_runs *runs, int index, int64
 }
 
 static void twist_points(const job *j, int64_t first, int64_t points) {
-    const cvl_engine *e = j->recipe->dft.engine;
+    const cvl_sweep_engine *e = j->recipe->dft.engine;
     const cvl_recipe_step *s = j->step;
     const cvl_weights weights = s->weights.part[0] ? cvl_weights_from(e, s->weights, first) : s->weights;
     e->twists->twist(&(cvl_twist){points,
@@ -86,18 +86,18 @@ static void run(const cvl_dft *dft, const cvl_dft_call *call) {
 /* ---- Planning ---- */
 
 /* The private arrays lie as the caller's do: as dense rows, or as columns with dense lanes. */
-static bool keeps_columns(const cvl_engine *e, const cvl_dft_request *r) {
+static bool keeps_columns(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     const cvl_dft_side *in = &r->side[CVL_INPUT], *out = &r->side[CVL_OUTPUT];
     return cvl_is_real_to_real(r->kind) && r->count >= e->pairs &&
            cvl_abs(in->distance) + cvl_abs(out->distance) < cvl_abs(in->stride) + cvl_abs(out->stride);
 }
 
 /* The reals that each private array holds for a transform. */
-static int64_t room_of(const cvl_engine *e, cvl_recipe_shape shape) {
+static int64_t room_of(const cvl_sweep_engine *e, cvl_recipe_shape shape) {
     return cvl_round_up(cvl_is_half_real(shape.inner_kind) ? shape.inner_n + 2 : 2 * shape.inner_n, e->lanes);
 }
 
-static cvl_dft_request inner_request(const cvl_engine *e, const cvl_dft_request *r, cvl_recipe_shape shape) {
+static cvl_dft_request inner_request(const cvl_sweep_engine *e, const cvl_dft_request *r, cvl_recipe_shape shape) {
     const int64_t room = room_of(e, shape), bytes = room * e->real_bytes;
     if (!keeps_columns(e, r)) {
         int64_t tile = TILE_BYTES / bytes;
@@ -116,14 +116,15 @@ static cvl_dft_request inner_request(const cvl_engine *e, const cvl_dft_request 
     return inner;
 }
 
-static double spaced_real_work(const cvl_engine *e, const cvl_dft_request *r, cvl_recipe_shape shape, cvl_side side) {
+static double spaced_real_work(const cvl_sweep_engine *e, const cvl_dft_request *r, cvl_recipe_shape shape,
+                               cvl_side side) {
     if (!shape.only_copies || r->side[side].split)
         return 2 * CVL_SCALAR_WORK;
     double lines = fmin((double)(cvl_abs(r->side[side].stride) * e->real_bytes) / CVL_ALIGNMENT, 1);
     return (COPIED_ELEMENT_WORK + PASSED_LINE_WORK * lines) / (double)cvl_parts_of(r->kind, side);
 }
 
-double cvl_recipe_work(const cvl_engine *e, const cvl_dft_request *r, cvl_recipe_shape shape) {
+double cvl_recipe_work(const cvl_sweep_engine *e, const cvl_dft_request *r, cvl_recipe_shape shape) {
     const cvl_dft_request inner = inner_request(e, r, shape);
     const double vector =
         TWIST_WORK / (double)e->lanes * cvl_crowding((double)(2 * room_of(e, shape) * inner.count * e->real_bytes));
@@ -139,10 +140,10 @@ double cvl_recipe_work(const cvl_engine *e, const cvl_dft_request *r, cvl_recipe
            8 * CVL_CALL_WORK / (double)inner.count;
 }
 
-cvl_recipe *cvl_recipe_create(cvl_engine *e, const cvl_dft_request *r, cvl_recipe_shape shape) {
+cvl_recipe *cvl_recipe_create(cvl_sweep_engine *e, const cvl_dft_request *r, cvl_recipe_shape shape) {
     const cvl_dft_request inner = inner_request(e, r, shape);
     const int64_t room = room_of(e, shape), tile = inner.count;
-    cvl_recipe *recipe = cvl_engine_take(e, 1, sizeof *recipe);
+    cvl_recipe *recipe = cvl_sweep_engine_take(e, 1, sizeof *recipe);
     if (!recipe)
         return NULL;
     *recipe = (cvl_recipe){{run, e, .grain = tile},
@@ -172,7 +173,7 @@ void cvl_add_weighted_twist(cvl_recipe *recipe, int64_t points, cvl_runs from, c
             (cvl_recipe_step){points, from, to, {scale * real_scale, scale * imaginary_scale}, weights};
 }
 
-cvl_weights cvl_take_weights(cvl_engine *engine, int64_t count) {
+cvl_weights cvl_take_weights(cvl_sweep_engine *engine, int64_t count) {
     int64_t padded = cvl_round_up(count, engine->lanes);
     void *table = cvl_take_complex(engine, padded);
     return (cvl_weights){{table, table ? cvl_reals_on(engine, table, padded) : NULL}};
@@ -187,12 +188,12 @@ static cvl_recipe_shape copied_shape(const cvl_dft_request *r) {
                               (double)r->n};
 }
 
-static double copied_work(const cvl_engine *e, const cvl_dft_request *r) {
+static double copied_work(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     bool is_odd_real = cvl_is_half_real(r->kind) && r->n % 2 == 1;
     return cvl_has_dense_rows(r) && !is_odd_real ? INFINITY : cvl_recipe_work(e, r, copied_shape(r));
 }
 
-static const cvl_dft *create_copied(cvl_engine *e, const cvl_dft_request *request) {
+static const cvl_dft *create_copied(cvl_sweep_engine *e, const cvl_dft_request *request) {
     cvl_recipe_shape shape = copied_shape(request);
     cvl_recipe *r = cvl_recipe_create(e, request, shape);
     if (!r)

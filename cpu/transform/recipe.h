@@ -63,9 +63,9 @@ typedef struct cvl_recipe_shape {
     bool only_copies;   /* whole elements, in and out; the inner transform then takes the scale */
 } cvl_recipe_shape;
 
-double cvl_recipe_work(const cvl_engine *engine, const cvl_dft_request *request, cvl_recipe_shape shape);
+double cvl_recipe_work(const cvl_sweep_engine *engine, const cvl_dft_request *request, cvl_recipe_shape shape);
 /* Without steps. NULL if there is no memory. */
-cvl_recipe *cvl_recipe_create(cvl_engine *engine, const cvl_dft_request *request, cvl_recipe_shape shape);
+cvl_recipe *cvl_recipe_create(cvl_sweep_engine *engine, const cvl_dft_request *request, cvl_recipe_shape shape);
 
 /* Adds a step, unless it has no points. */
 void cvl_add_weighted_twist(cvl_recipe *recipe, int64_t points, cvl_runs from, cvl_weights weights, double real_scale,
@@ -77,12 +77,13 @@ static inline void cvl_add_twist(cvl_recipe *recipe, int64_t points, cvl_runs fr
 static inline void cvl_add_inner_transform(cvl_recipe *recipe) { recipe->step[recipe->steps++] = (cvl_recipe_step){0}; }
 
 /* The parts are NULL if there is no memory. */
-cvl_weights cvl_take_weights(cvl_engine *engine, int64_t count);
-static inline void cvl_put_weight(const cvl_engine *engine, cvl_weights weights, int64_t index, cvl_complex value) {
+cvl_weights cvl_take_weights(cvl_sweep_engine *engine, int64_t count);
+static inline void cvl_put_weight(const cvl_sweep_engine *engine, cvl_weights weights, int64_t index,
+                                  cvl_complex value) {
     cvl_put_real(engine, weights.part[0], index, value.re);
     cvl_put_real(engine, weights.part[1], index, value.im);
 }
-static inline cvl_weights cvl_weights_from(const cvl_engine *engine, cvl_weights weights, int64_t first) {
+static inline cvl_weights cvl_weights_from(const cvl_sweep_engine *engine, cvl_weights weights, int64_t first) {
     return (cvl_weights){{cvl_reals_on(engine, weights.part[0], first), cvl_reals_on(engine, weights.part[1], first)}};
 }
 

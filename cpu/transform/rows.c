@@ -35,9 +35,9 @@ typedef struct rows {
     int64_t distance;
 } rows;
 
-static int64_t row_bytes(const cvl_engine *e, int64_t points) { return 2 * points * e->real_bytes; }
+static int64_t row_bytes(const cvl_sweep_engine *e, int64_t points) { return 2 * points * e->real_bytes; }
 
-static int64_t rows_in_group(const cvl_engine *e, int64_t points) {
+static int64_t rows_in_group(const cvl_sweep_engine *e, int64_t points) {
     return cvl_clamp(ROW_GROUP_BYTES / row_bytes(e, points), 1, MOST_ROWS_IN_GROUP);
 }
 
@@ -49,7 +49,7 @@ static rows rows_from(const row_plan *p, rows all, int64_t first) {
 
 /* Where the last step will write, and what the next group will read, are fetched meanwhile. */
 static void join_rows(const row_plan *p, int64_t count, rows in, rows out, char *buffer, const char *ahead[2]) {
-    const cvl_engine *e = p->dft.engine;
+    const cvl_sweep_engine *e = p->dft.engine;
     const cvl_columns *columns = p->columns;
     cvl_join_call join = {count, in.data, out.data, in.distance, out.distance, p->scale, NULL, ahead[1], buffer};
     if (p->whole_rows) {
@@ -104,19 +104,19 @@ static void run(const cvl_dft *dft, const cvl_dft_call *call) {
 
 static int64_t points_of(const cvl_dft_request *r) { return cvl_is_half_real(r->kind) ? r->n / 2 : r->n; }
 
-static bool applies(const cvl_engine *e, const cvl_dft_request *r) {
+static bool applies(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     return cvl_has_dense_rows(r) && (!cvl_is_half_real(r->kind) || r->n % 2 == 0) && points_of(r) >= e->lanes;
 }
 
-static double untangling_work(const cvl_engine *e, const cvl_dft_request *r) {
+static double untangling_work(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     double bytes = (double)row_bytes(e, points_of(r));
     return cvl_is_half_real(r->kind)
                ? UNTANGLING_WORK * bytes / (double)e->vector_bytes * cvl_crowding(2 * bytes) + CVL_CALL_WORK / 2
                : 0;
 }
 
-static row_plan *start_plan(cvl_engine *e, const cvl_dft_request *r, cvl_roots *roots) {
-    row_plan *p = cvl_engine_take(e, 1, sizeof *p);
+static row_plan *start_plan(cvl_sweep_engine *e, const cvl_dft_request *r, cvl_roots *roots) {
+    row_plan *p = cvl_sweep_engine_take(e, 1, sizeof *p);
     if (!p || !cvl_roots_create(roots, e, r->n, cvl_sign_of(r->kind)))
         return NULL;
     *p = (row_plan){{run, e}, r->kind, points_of(r), cvl_min(r->count, rows_in_group(e, points_of(r))), r->scale};
@@ -128,12 +128,12 @@ static row_plan *start_plan(cvl_engine *e, const cvl_dft_request *r, cvl_roots *
     return p->untangling ? p : NULL;
 }
 
-static cvl_join_kernel whole_kernel(const cvl_engine *e, int64_t span, int radix) {
+static cvl_join_kernel whole_kernel(const cvl_sweep_engine *e, int64_t span, int radix) {
     return span <= CVL_MAX_WHOLE_SPAN && span % 4 == 0 ? e->passes->whole_rows[span / 4][radix / 4] : NULL;
 }
 
 /* Of the best radix, which is 0 if none fills the lanes. */
-static double join_work(const cvl_engine *e, int64_t points, int *best) {
+static double join_work(const cvl_sweep_engine *e, int64_t points, int *best) {
     double least = INFINITY;
     *best = 0;
     for (int radix = 4; radix <= CVL_MAX_RADIX; radix += 4) {
@@ -153,14 +153,14 @@ static double join_work(const cvl_engine *e, int64_t points, int *best) {
     return least;
 }
 
-static double joined_work(const cvl_engine *e, const cvl_dft_request *r) {
+static double joined_work(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     if (!applies(e, r))
         return INFINITY;
     return join_work(e, points_of(r), &(int){0}) + untangling_work(e, r) +
            3 * CVL_CALL_WORK / (double)cvl_min(r->count, rows_in_group(e, points_of(r)));
 }
 
-static const cvl_dft *create_joined(cvl_engine *e, const cvl_dft_request *r) {
+static const cvl_dft *create_joined(cvl_sweep_engine *e, const cvl_dft_request *r) {
     cvl_roots roots;
     row_plan *p = start_plan(e, r, &roots);
     if (!p)
@@ -179,21 +179,21 @@ static const cvl_dft *create_joined(cvl_engine *e, const cvl_dft_request *r) {
     return &p->dft;
 }
 
-static cvl_dft_request half_request(const cvl_engine *e, const cvl_dft_request *r) {
+static cvl_dft_request half_request(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     cvl_dft_request half = cvl_dense_rows(r, r->kind == CONVOLO_FFT_R2C ? CONVOLO_FFT_FORWARD : CONVOLO_FFT_BACKWARD,
                                           r->n / 2, cvl_min(r->count, rows_in_group(e, r->n / 2)), r->n);
     half.scale = r->scale;
     return half;
 }
 
-static double halved_work(const cvl_engine *e, const cvl_dft_request *r) {
+static double halved_work(const cvl_sweep_engine *e, const cvl_dft_request *r) {
     if (!applies(e, r) || !cvl_is_half_real(r->kind))
         return INFINITY;
     cvl_dft_request half = half_request(e, r);
     return cvl_dft_work(e, &half) + untangling_work(e, r) + CVL_CALL_WORK;
 }
 
-static const cvl_dft *create_halved(cvl_engine *e, const cvl_dft_request *r) {
+static const cvl_dft *create_halved(cvl_sweep_engine *e, const cvl_dft_request *r) {
     cvl_dft_request half = half_request(e, r);
     row_plan *p = start_plan(e, r, &(cvl_roots){0});
     if (!p || !(p->inner = cvl_dft_create(e, &half)))

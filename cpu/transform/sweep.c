@@ -9,7 +9,7 @@ static double lane_cost(convolo_iodim dim, int64_t pairs) {
     return (2.0 + (dim.is != 1) + (dim.os != 1)) * (double)cvl_round_up(dim.n, pairs) / (double)dim.n;
 }
 
-void cvl_sweep_along(cvl_sweep *sweep, const cvl_engine *engine, const cvl_transform_array *from,
+void cvl_sweep_along(cvl_sweep *sweep, const cvl_sweep_engine *engine, const cvl_transform_array *from,
                      const cvl_transform_array *to, int axis, cvl_dft_request *request) {
     const int64_t in = (int64_t)from->element_bytes / engine->real_bytes,
                   out = (int64_t)to->element_bytes / engine->real_bytes;
@@ -52,7 +52,7 @@ void cvl_sweep_adopt(cvl_sweep *sweep, const cvl_dft *dft, int64_t n) {
 }
 
 void cvl_sweep_run(const cvl_sweep *sweep, int64_t first_piece, int64_t end_piece, cvl_dft_call call) {
-    const cvl_engine *engine = sweep->dft->engine;
+    const cvl_sweep_engine *engine = sweep->dft->engine;
     const char *from = call.in, *to = call.out;
     int64_t line = first_piece ? first_piece / sweep->chunks : 0, chunk = first_piece - line * sweep->chunks;
     call.distance[CVL_INPUT] = sweep->lanes.is;

@@ -14,7 +14,7 @@ typedef struct cvl_sweep {
 } cvl_sweep;
 
 /* The arrays' lengths agree except along the axis. Sets the request's count and sides. */
-void cvl_sweep_along(cvl_sweep *sweep, const cvl_engine *engine, const cvl_transform_array *from,
+void cvl_sweep_along(cvl_sweep *sweep, const cvl_sweep_engine *engine, const cvl_transform_array *from,
                      const cvl_transform_array *to, int axis, cvl_dft_request *request);
 /* Gives it its plan, for transforms of n points, and cuts it into pieces. */
 void cvl_sweep_adopt(cvl_sweep *sweep, const cvl_dft *dft, int64_t n);

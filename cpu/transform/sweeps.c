@@ -27,7 +27,7 @@ typedef struct step {
 } step;
 
 typedef struct sweeps {
-    cvl_engine engine;
+    cvl_sweep_engine engine;
     int steps, threads;
     int first_in_slabs, end_in_slabs;
     int64_t slabs, slab_bytes[ARRAYS];
@@ -45,8 +45,8 @@ static void find_arrays(const cvl_transform *t, cvl_transform_array arrays[ARRAY
     arrays[SPECTRUM] = cvl_transform_array_dense(&arrays[INPUT]);
 }
 
-static void describe_step(const cvl_transform *t, const cvl_engine *engine, const cvl_transform_array arrays[ARRAYS],
-                          int index, step *s) {
+static void describe_step(const cvl_transform *t, const cvl_sweep_engine *engine,
+                          const cvl_transform_array arrays[ARRAYS], int index, step *s) {
     const bool is_last = index == t->rank - 1;
     const int axis = t->kind == CONVOLO_FFT_C2R ? index : t->rank - 1 - index;
     convolo_fft_kind kind = cvl_is_real_to_real(t->kind) ? t->axis_kind[axis] : t->kind;
@@ -85,7 +85,7 @@ static int64_t slab_length(const cvl_transform *t, const cvl_transform_array *ou
 static void destroy(void *data) {
     sweeps *plan = data;
     if (plan)
-        cvl_engine_free(&plan->engine);
+        cvl_sweep_engine_free(&plan->engine);
     cvl_free(plan);
 }
 
@@ -137,7 +137,8 @@ static void size_workspace(sweeps *plan) {
     plan->buffers_bytes = shared_bytes > plan->buffers_bytes ? shared_bytes : plan->buffers_bytes;
 }
 
-static convolo_status plan_sweeps(const cvl_transform *t, const cvl_team *team, cvl_engine engine, void **result) {
+static convolo_status plan_sweeps(const cvl_transform *t, const cvl_team *team, cvl_sweep_engine engine,
+                                  void **result) {
     sweeps *plan = cvl_allocate(sizeof *plan + (size_t)t->rank * sizeof plan->step[0]);
     if (!plan)
         return CONVOLO_OUT_OF_MEMORY;
@@ -248,12 +249,12 @@ static convolo_status execute(void *data, const cvl_transform_call *call) {
 
 /* ---- The providers ---- */
 
-static cvl_engine engine_for(const cvl_transform *t, cvl_preference preference) {
-    return cvl_engine_on(cvl_this_machine()->isa, t->type, preference);
+static cvl_sweep_engine engine_for(const cvl_transform *t, cvl_preference preference) {
+    return cvl_sweep_engine_on(cvl_this_machine()->isa, t->type, preference);
 }
 
 static bool applies_to_an_axis(const cvl_transform *t, const cvl_dft_method *method) {
-    const cvl_engine engine = engine_for(t, CVL_LEAST_WORK);
+    const cvl_sweep_engine engine = engine_for(t, CVL_LEAST_WORK);
     cvl_transform_array arrays[ARRAYS];
     find_arrays(t, arrays);
     for (int index = 0; index < t->rank; index++) {
@@ -266,7 +267,7 @@ static bool applies_to_an_axis(const cvl_transform *t, const cvl_dft_method *met
 }
 
 /* A sweep that the threads cannot share counts once for each of them. */
-static int64_t count_sweeps(const cvl_transform *t, int threads, cvl_engine engine, cvl_work *work) {
+static int64_t count_sweeps(const cvl_transform *t, int threads, cvl_sweep_engine engine, cvl_work *work) {
     cvl_transform_array arrays[ARRAYS];
     find_arrays(t, arrays);
     const int64_t slab = slab_length(t, &arrays[OUTPUT], engine.pairs, threads);
@@ -368,4 +369,4 @@ DEFINE_PROVIDER(cvl_four_step_provider, "four_step", four_step, engine_for(t, CV
 DEFINE_PROVIDER(cvl_bluestein_provider, "bluestein", bluestein, engine_for(t, CVL_PREFER_BLUESTEIN));
 DEFINE_PROVIDER(cvl_rader_provider, "rader", rader, engine_for(t, CVL_PREFER_RADER));
 DEFINE_PROVIDER(cvl_narrow_lanes_provider, "lanes_narrow", narrow,
-                cvl_engine_on(CVL_ISA_AVX2, t->type, CVL_LEAST_WORK));
+                cvl_sweep_engine_on(CVL_ISA_AVX2, t->type, CVL_LEAST_WORK));

@@ -6,7 +6,7 @@
 #include <assert.h>
 
 /* Short runs take one short piece, since a whole vector would mostly straddle two cache lines. */
-CVL_INLINE void collect_in_pieces(cvl_columns c, const real *image, real *matrix, int64_t piece, bool in_one) {
+CVL_INLINE void collect_in_pieces(cvl_window_matrix c, const real *image, real *matrix, int64_t piece, bool in_one) {
     for (int64_t i = 0; i < c.pixels; i++) {
         const real *window = image + c.pixel_at[i];
         real *to = matrix + i * c.pitch;
@@ -19,7 +19,7 @@ CVL_INLINE void collect_in_pieces(cvl_columns c, const real *image, real *matrix
     }
 }
 
-static void collect(const cvl_columns *c, const void *image, void *matrix) {
+static void collect(const cvl_window_matrix *c, const void *image, void *matrix) {
     assert(c->length > 0 && c->runs * c->length <= c->pitch);
     if (c->length <= 4)
         collect_in_pieces(*c, image, matrix, 4, true);
@@ -29,8 +29,8 @@ static void collect(const cvl_columns *c, const void *image, void *matrix) {
         collect_in_pieces(*c, image, matrix, LANES, false);
 }
 
-static void scatter(const cvl_columns *shared, const void *matrix, void *image) {
-    const cvl_columns c = *shared;
+static void scatter(const cvl_window_matrix *shared, const void *matrix, void *image) {
+    const cvl_window_matrix c = *shared;
     assert(c.length > 0 && c.runs * c.length <= c.pitch);
     const int64_t whole = c.length / LANES * LANES;
     const vec_bits in_run = vec_first_lanes(c.length - whole);

@@ -32,7 +32,7 @@ CVL_INLINE line_finish line_finish_of(const cvl_gemm_finish *finish) {
                          finish->adds_output};
 }
 
-/* `finish` is a constant NULL for plain results. */
+/* `finish` is a constant NULL for results without an epilogue. */
 CVL_INLINE void store_result(const line_finish *finish, real **to, int64_t stride, vec value) {
     if (finish) {
         value += finish->bias;

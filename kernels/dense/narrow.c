@@ -102,8 +102,9 @@ CVL_INLINE void multiply_points(shape s, const cvl_narrow_product *shared, int64
     }
 }
 
-/* Horner's rule along a Gray code: the sum changes lanes between terms, and ends where it belongs. Two tiles' chains
-   run side by side. */
+/* Output lane i needs the products of the input lanes i ^ j, for each j below `group`. Instead of moving the inputs for
+   each j, the running sum moves: j follows a Gray code, so one exchange of lanes lies between two terms, and the last
+   term leaves each sum in its own lane. Two tiles run side by side, to hide the latency. */
 CVL_INLINE void multiply_groups(int group, const real *a, const real *b, real *c, int64_t tiles, int64_t stride) {
     vec weights[CVL_GEMM_MAX_GROUP];
     UNROLL

@@ -7,8 +7,9 @@
 
 CVL_INLINE vec splat(double value) { return vec_splat((real)value); }
 
-/* Applies to a sequence the polynomial whose roots are a pair and its reciprocal pair: x^4 - s x^2 + 1, or x^2 - 1 for
-   the pair that is its own. What no row needs is dropped by the compiler. */
+/* The points come in pairs p and -p, and the pairs in reciprocals p and 1 / p. The polynomial with those four roots is
+   x^4 - (p^2 + 1 / p^2) x^2 + 1; for p = 1 it is x^2 - 1. This correlates a line with its coefficients. The compiler
+   drops the results that nothing uses. */
 CVL_INLINE void apply_roots(int n, int pair, const vec *x, vec *applied) {
     double square = cvl_winograd_point(n, pair) * cvl_winograd_point(n, pair);
     UNROLL
@@ -20,7 +21,8 @@ CVL_INLINE void apply_roots(int n, int pair, const vec *x, vec *applied) {
     }
 }
 
-/* Each row is a product of such factors, and rows share them. */
+/* The transform's row for a point holds the polynomial whose roots are all the other points. That is a product of the
+   factors above, which the rows share. */
 CVL_INLINE void transform_input(int n, const cvl_lines *lines, const real *from, real *to) {
     const int zeros = cvl_winograd_zeros(n), pairs = cvl_winograd_pairs(n);
     vec x[MAX_LINE], others[2][MAX_LINE], ends[MAX_LINE];

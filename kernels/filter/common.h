@@ -6,8 +6,9 @@
 #include "kernels/io/epilogue.h"
 #include "kernels/preconditions.h"
 
-/* A loop's bound, which is constant once it is inlined. Clang reshapes loops before that, and then unrolls only those
-   with a literal bound; their bodies must check. GCC would take long to fold such checks. */
+/* The bound of a loop that must be unrolled, where `exact` is constant only after inlining. Clang decides before it
+   inlines, and unrolls only literal bounds: it gets `most`, and the loop's body must skip what lies past `exact`. GCC
+   would take long to fold those checks, and gets `exact`. */
 #ifdef __clang__
 #define BOUND(exact, most) (most)
 #else

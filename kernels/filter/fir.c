@@ -64,14 +64,14 @@ CVL_INLINE void add_pass(int vectors, vec sums[BLOCK][GROUP], const real *x, con
 
 CVL_INLINE void sum_block(int vectors, vec sums[BLOCK][GROUP], const cvl_filter_job *job, const real *const *lines,
                           int64_t position, int64_t spacing) {
-    const cvl_pass *pass = job->passes, *end = pass + job->pass_count;
+    const cvl_filter_pass *pass = job->passes, *end = pass + job->pass_count;
     const real *weights = job->weights;
     volatile vec earlier[BLOCK * GROUP]; /* kept out of the registers: only long sums use it */
     for (bool first = true;; first = false) {
         UNROLL
         for (int i = 0; i < vectors * GROUP; i++)
             sums[i / GROUP][i % GROUP] = vec_zero();
-        const cvl_pass *stop = pass + cvl_min(end - pass, job->passes_per_sum);
+        const cvl_filter_pass *stop = pass + cvl_min(end - pass, job->passes_per_sum);
         for (; pass < stop; weights += pass++->taps) {
             prefetch_bursts(job->ahead);
             add_pass(vectors, sums, lines[pass->line] + position + pass->offset, weights, pass->taps, spacing);
@@ -128,13 +128,13 @@ CVL_INLINE void filter_block(int vectors, vec carried[GROUP], const cvl_filter_j
     for (int j = 0; j < GROUP; j++)
         carried[j] = sums[vectors - 1][j];
 
-    bool plain = !to->e->parts && position + (int64_t)(vectors - 1) * LANES <= to->width;
+    bool bare = !to->e->parts && position + (int64_t)(vectors - 1) * LANES <= to->width;
     UNROLL
     for (int v = 0; v < vectors; v++) {
         int64_t at = position + (int64_t)(v - 1) * LANES;
         if (v == 0 && position == 0)
             continue;
-        if (__builtin_expect(!plain, 0))
+        if (__builtin_expect(!bare, 0))
             store_result(to, results[v], at);
         else if (to->bypass_cache)
             store_past_cache(to->y + at, results[v] + to->bias);

@@ -8,14 +8,14 @@
 #include "kernels/io/prefetch.h"
 
 /* Taps that are applied together. A job's weights follow the order of its passes. */
-typedef struct cvl_pass {
+typedef struct cvl_filter_pass {
     int32_t line; /* the first tap's entry in the table */
     int32_t taps;
     int64_t offset; /* along the line, in reals */
-} cvl_pass;
+} cvl_filter_pass;
 
 typedef struct cvl_filter_job {
-    const cvl_pass *passes;
+    const cvl_filter_pass *passes;
     int64_t pass_count;
     int64_t passes_per_sum; /* longer sums are split, to bound their round-off */
     const void *const *lines;

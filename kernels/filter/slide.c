@@ -8,7 +8,8 @@ enum { MAX_HEIGHT = VECTOR_REGISTERS / 2, MAX_VECTORS = CVL_SLIDE_MOST_VECTORS, 
 
 #define PREFETCHES_EACH_PASS (cvl_slide_bursts(2, VECTOR_REGISTERS) > 1)
 
-/* Constants of each variant, but that tiles of one vector serve both kinds of weights. The sums are [vector][line]. */
+/* Constant in each variant; except that a tile of one vector takes `per_lane` at run time. The sums are
+   [vector][line]. */
 typedef struct tile_shape {
     int height, vectors;
     bool per_lane;
@@ -21,7 +22,7 @@ typedef struct tile_grid {
     int64_t first_line, down, outputs; /* `outputs`: of each tile */
     int64_t first_vector, across;
     int64_t back, count; /* a last, partial vector moves back over its neighbour, or else has `count` reals */
-    const cvl_pass *first_sum_end, *end;
+    const cvl_filter_pass *first_sum_end, *end;
     bool from_registers, bypass_cache;
 } tile_grid;
 
@@ -75,8 +76,9 @@ CVL_INLINE void add_taps(tile_shape shape, int taps, int first, int end, vec sum
 }
 
 /* Adds the passes for as long as they have this many taps, and returns the next. */
-CVL_INLINE const cvl_pass *add_alike_passes(tile_shape shape, int taps, vec sums[], const cvl_slide_job *job,
-                                            tile_input *x, const cvl_pass *pass, const cvl_pass *end) {
+CVL_INLINE const cvl_filter_pass *add_alike_passes(tile_shape shape, int taps, vec sums[], const cvl_slide_job *job,
+                                                   tile_input *x, const cvl_filter_pass *pass,
+                                                   const cvl_filter_pass *end) {
     cvl_prefetch_range *ahead = job->filter.ahead;
     do {
         const real *const *lines = x->lines + pass->line;
@@ -101,8 +103,8 @@ CVL_INLINE const cvl_pass *add_alike_passes(tile_shape shape, int taps, vec sums
         pass = add_alike_passes(shape, taps, sums, job, x, pass, end); \
         break;
 
-CVL_INLINE void add_passes(tile_shape shape, vec sums[], const cvl_slide_job *job, tile_input *x, const cvl_pass *pass,
-                           const cvl_pass *end) {
+CVL_INLINE void add_passes(tile_shape shape, vec sums[], const cvl_slide_job *job, tile_input *x,
+                           const cvl_filter_pass *pass, const cvl_filter_pass *end) {
     do {
         switch (pass->taps) {
             // clang-format off
@@ -121,7 +123,7 @@ CVL_INLINE void add_passes(tile_shape shape, vec sums[], const cvl_slide_job *jo
 
 CVL_INLINE void sum_tile(tile_shape shape, vec sums[], const tile_grid *grid, tile_input x) {
     volatile vec earlier[MAX_SUMS]; /* kept out of the registers: only long sums use it */
-    for (const cvl_pass *pass = grid->job->filter.passes, *stop = grid->first_sum_end;;) {
+    for (const cvl_filter_pass *pass = grid->job->filter.passes, *stop = grid->first_sum_end;;) {
         add_passes(shape, sums, grid->job, &x, pass, stop);
         if (__builtin_expect(stop != grid->first_sum_end, 0)) {
             EACH_SUM(i) { sums[i] += earlier[i]; }

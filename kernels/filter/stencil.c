@@ -15,9 +15,9 @@ typedef struct sweep {
     cvl_prefetch_cursor ahead;
 } sweep;
 
-/* Line i meets taps [first, last]. sums[k] is the output that takes tap k next. A plain step neither clamps nor
+/* Line i meets taps [first, last]. sums[k] is the output that takes tap k next. A `bare` step neither clamps nor
    prefetches. */
-CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i, bool plain) {
+CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i, bool bare) {
     s->sums[0] = s->bias;
     UNROLL
     for (int pass = 0; pass < side; pass++) {
@@ -28,11 +28,11 @@ CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i, bool pl
     }
     if (last == side - 1) {
         vec result = s->sums[last];
-        if (!plain && s->e.parts)
+        if (!bare && s->e.parts)
             result = epilogue_activate(&s->e, result);
         vec_store(s->y, result);
         s->y += s->y_pitch;
-        if (!plain)
+        if (!bare)
             cvl_advance_cursor(&s->ahead, VECTOR_BYTES);
     }
     UNROLL
@@ -42,21 +42,21 @@ CVL_INLINE void step(int side, int first, int last, sweep *s, int64_t i, bool pl
 }
 
 /* At least side - 1 outputs. */
-CVL_INLINE void sweep_lines(int side, sweep *s, int64_t outputs, bool plain) {
+CVL_INLINE void sweep_lines(int side, sweep *s, int64_t outputs, bool bare) {
     UNROLL
     for (int i = 0; i < side - 1; i++)
-        step(side, 0, i, s, i, plain);
+        step(side, 0, i, s, i, bare);
     int64_t line = side - 1;
     /* Nine multiply-adds are few beside a loop's own instructions. */
-    for (; plain && side == 3 && line + 2 <= outputs; line += 2) {
-        step(side, 0, side - 1, s, line, plain);
-        step(side, 0, side - 1, s, line + 1, plain);
+    for (; bare && side == 3 && line + 2 <= outputs; line += 2) {
+        step(side, 0, side - 1, s, line, bare);
+        step(side, 0, side - 1, s, line + 1, bare);
     }
     for (; line < outputs; line++)
-        step(side, 0, side - 1, s, line, plain);
+        step(side, 0, side - 1, s, line, bare);
     UNROLL
     for (int i = 0; i < side - 1; i++)
-        step(side, i + 1, side - 1, s, outputs + i, plain);
+        step(side, i + 1, side - 1, s, outputs + i, bare);
 }
 
 CVL_INLINE void load_weights(int side, sweep *s, const real *weights) {

@@ -24,7 +24,7 @@ typedef struct strip_ends {
     vec_bits kept[2][CVL_STRIP_HALO];     /* no bits where that stands for a zero */
 } strip_ends;
 
-CVL_INLINE strip_ends ends_of(strip_shape shape, const cvl_strip *strip) {
+CVL_INLINE strip_ends ends_of(strip_shape shape, const cvl_filter_strip *strip) {
     const int64_t rest = strip->samples - (int64_t)(shape.vectors - 1) * shape.stride * LANES;
     strip_ends ends = {.counts = {cvl_min(rest, LANES), cvl_clamp(rest - LANES, 0, LANES)}};
     UNROLL
@@ -46,7 +46,8 @@ CVL_INLINE void shift_samples(strip_shape shape, vec x[], const real *row, const
     EACH_VECTOR(v) { x[v] = vec_shift_by_one(padded[v + !from_left], padded[v + 1 + !from_left], from_left); }
 }
 
-/* sums[k] is the row of outputs that takes the k-th of a phase's rows of taps next. `weights` is in the first. */
+/* Adds one column of the kernel, times one row of input. With a stride, that row meets every stride-th row of taps,
+   from `phase` on; sums[k] is the row of outputs that takes the k-th of those. `weights` points into the first. */
 CVL_INLINE void add_column(strip_shape shape, int phase, vec sums[][MAX_VECTORS], const vec x[], const real *weights) {
     UNROLL
     for (int k = MAX_SIDE - 1; k >= 0; k--)
@@ -115,7 +116,7 @@ CVL_INLINE void store_row(strip_shape shape, const vec sums[], real *y, int64_t 
 }
 
 /* In dense rows a whole vector may run on into the next ones, which are written later. */
-CVL_INLINE uintptr_t last_whole_row(strip_shape shape, const cvl_strips_job *job, const cvl_strip *strip,
+CVL_INLINE uintptr_t last_whole_row(strip_shape shape, const cvl_strips_job *job, const cvl_filter_strip *strip,
                                     const real *y) {
     if (strip->outputs % LANES == 0)
         return UINTPTR_MAX;
@@ -124,7 +125,7 @@ CVL_INLINE uintptr_t last_whole_row(strip_shape shape, const cvl_strips_job *job
                : (uintptr_t)(y + job->outputs * job->y_pitch) - (uintptr_t)shape.vectors * VECTOR_BYTES;
 }
 
-CVL_INLINE void sweep_plane(strip_shape shape, const cvl_strips_job *job, const cvl_strip *strip,
+CVL_INLINE void sweep_plane(strip_shape shape, const cvl_strips_job *job, const cvl_filter_strip *strip,
                             const strip_ends *ends, const epilogue *e, int64_t plane) {
     const int window = (shape.side - 1) / shape.stride + 1;
     const int64_t stored = strip->outputs - (int64_t)(shape.vectors - 1) * LANES, y_pitch = job->y_pitch;
@@ -159,7 +160,7 @@ CVL_INLINE void sweep_plane(strip_shape shape, const cvl_strips_job *job, const 
     }
 }
 
-CVL_INLINE void sweep_strip(strip_shape shape, const cvl_strips_job *job, const cvl_strip *strip) {
+CVL_INLINE void sweep_strip(strip_shape shape, const cvl_strips_job *job, const cvl_filter_strip *strip) {
     ASSERT_IN_CHECKED_BUILDS(strip->centre >= 0 && strip->samples > (strip->outputs - 1) * shape.stride);
     const strip_ends ends = ends_of(shape, strip);
     const epilogue e = epilogue_of(job->problem);
@@ -167,11 +168,11 @@ CVL_INLINE void sweep_strip(strip_shape shape, const cvl_strips_job *job, const 
         sweep_plane(shape, job, strip, &ends, &e, plane);
 }
 
-typedef void sweep_function(const cvl_strips_job *job, const cvl_strip *strip);
+typedef void sweep_function(const cvl_strips_job *job, const cvl_filter_strip *strip);
 
-#define DEFINE_SWEEP(side, stride, vectors)                                                                    \
-    static void sweep_##side##_by_##stride##_of_##vectors(const cvl_strips_job *job, const cvl_strip *strip) { \
-        sweep_strip((strip_shape){side, stride, vectors}, job, strip);                                         \
+#define DEFINE_SWEEP(side, stride, vectors)                                                                           \
+    static void sweep_##side##_by_##stride##_of_##vectors(const cvl_strips_job *job, const cvl_filter_strip *strip) { \
+        sweep_strip((strip_shape){side, stride, vectors}, job, strip);                                                \
     }
 #define LIST_SWEEP(side, stride, vectors) \
     [(side) == 5][(stride)-1][(vectors)-1] = sweep_##side##_by_##stride##_of_##vectors,
@@ -188,7 +189,7 @@ static sweep_function *const sweeps[2][MAX_STRIDE][MAX_VECTORS] = {EACH_SWEEP(LI
 /* From right to left, for last_whole_row's sake. */
 static void filter(const cvl_strips_job *job) {
     assert((job->side == 3 || job->side == 5) && (job->stride == 1 || job->stride == 2));
-    for (const cvl_strip *strip = job->strips + job->strip_count; strip-- > job->strips;)
+    for (const cvl_filter_strip *strip = job->strips + job->strip_count; strip-- > job->strips;)
         sweeps[job->side == 5][job->stride - 1][(strip->outputs - 1) / LANES](job, strip);
 }
 

@@ -12,16 +12,16 @@ static inline int cvl_strip_vectors(int vector_registers) { return vector_regist
 /* Neighbouring columns of output. Their windows' centres start at sample `centre` of a row, and the strip loads
    `stride` vectors from there for each of its own. Only the last vector may be partial: loads end after `samples`, and
    the rest counts as zeros. */
-typedef struct cvl_strip {
+typedef struct cvl_filter_strip {
     int64_t first, outputs;
     int64_t centre, samples;
     /* The samples that stand next to the loaded vectors, from the nearest on; negative for zeros. */
     int64_t left[CVL_STRIP_HALO], right[CVL_STRIP_HALO];
-} cvl_strip;
+} cvl_filter_strip;
 
 typedef struct cvl_strips_job {
     int side, stride;
-    const cvl_strip *strips; /* from left to right; together they cover the rows */
+    const cvl_filter_strip *strips; /* from left to right; together they cover the rows */
     int64_t strip_count;
     /* The bytes from x to each row of input, or CVL_ZERO_LINE: stride * outputs + side - 1 of them. */
     const int64_t *rows;

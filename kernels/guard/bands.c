@@ -52,7 +52,8 @@ static cvl_weight_sizes weigh(const void *weights, int64_t channels, int64_t cha
     return (cvl_weight_sizes){sum * top, sqrt(squares) * top, sqrt(merged_squares) * top, lowest};
 }
 
-/* A band as a range of integers. Moved to the bottom of the signed ones, it takes one comparison. */
+/* A band as a range of integers: those that its samples' bits spell, after the mask `keep`. Adding `shift` moves the
+   range to the bottom of the signed integers, so that one comparison with `limit` tests both of its ends. */
 typedef struct range {
     lane_bits keep, limit, below;
     unsigned_lane_bits shift;
@@ -75,7 +76,7 @@ static range range_of(const cvl_band *band) {
     return (range){keep, high - low - LANE_BITS_MAX - 1, below, LANE_BITS_MAX - (unsigned_lane_bits)low};
 }
 
-/* Members are those below r->limit. */
+/* A sample is a member of the band if its rank is below r->limit. */
 CVL_INLINE vec_bits rank_of(const range *r, vec value) {
     typedef unsigned_lane_bits wrapping __attribute__((vector_size(VECTOR_BYTES)));
     return (vec_bits)((wrapping)((vec_bits)value & r->keep) + r->shift);

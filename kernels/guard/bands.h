@@ -16,14 +16,14 @@ static inline int64_t cvl_mask_words(int64_t reals) { return cvl_ceil_div(reals,
 
 typedef enum cvl_band_kind { CVL_FINITE, CVL_NAN, CVL_PLUS_INFINITY, CVL_MINUS_INFINITY } cvl_band_kind;
 
-/* The samples of one kind; if finite, with low < magnitude <= high. */
+/* A band's members are the samples of one kind; if finite, those with low < magnitude <= high. */
 typedef struct cvl_band {
     cvl_band_kind kind;
     double low, high;
 } cvl_band;
 
-/* Plain weights over slabs. An output lies where its window starts, and strides are in reals: the last is 1, or 2
-   for complex data, where `last_output` is the place of a real part. */
+/* A kernel's plain weights, with the strides that apply them to slabs. An output lies where its window starts, and
+   strides are in reals: the last is 1, or 2 for complex data, where `last_output` is the place of a real part. */
 typedef struct cvl_stamp {
     const void *weights;
     int64_t taps[CVL_AXES], stride[CVL_AXES];

@@ -25,8 +25,8 @@ CVL_INLINE vec split_bounded_exponential(vec x, vec *power, vec *reduced) {
     static const double inverse_factorials[] = {
         1,          1. / 2,      1. / 6,       1. / 24,       1. / 120,       1. / 720,       1. / 5040,
         1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600, 1. / 6227020800};
-    /* Adding this leaves the power's exponent field in the lowest bits. ln 2 is in two parts, so that its first product
-     * is exact. */
+    /* Adding `whole` rounds x / ln 2 to an integer n, and leaves the exponent field of 2^n in the lowest bits. ln 2 is
+       then subtracted in two parts, so that the first product is exact. */
     const vec whole = vec_splat((real)1.5 * (real)((lane_bits)1 << FRACTION_BITS) + EXPONENT_BIAS);
     vec shifted = vec_fma(x, vec_splat((real)1.4426950408889634), whole), n = shifted - whole;
     *reduced = vec_fnma(n, vec_splat((real)-2.1219444005469058e-4), vec_fnma(n, vec_splat((real)0.693359375), x));

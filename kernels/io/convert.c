@@ -76,7 +76,8 @@ CVL_INLINE int64_t saturated_long(convolo_storage storage, bool truncates, doubl
     return value >= 0x1p63 ? INT64_MAX : value > -0x1p63 ? (int64_t)value : value < 0 ? INT64_MIN : 0;
 }
 
-/* A double that was rounded to a float could land on a tie of the narrower type, so its lost bits set the last one. */
+/* Rounding a double to a float and then to 16 bits could round twice. So it is rounded to odd: if any of the bits that
+   a float drops is set, the float's last bit is set, and it cannot land on a tie. */
 CVL_INLINE floats on_the_way_to_16_bits(const real *from) {
 #ifdef CVL_FOR_F64
     enum { LOST = (1 << 29) - 1 };

@@ -5,7 +5,7 @@
 #ifndef CVL_KERNELS_IO_MAGNITUDE_H
 #define CVL_KERNELS_IO_MAGNITUDE_H
 
-#include "kernels/io/scan.h"
+#include "kernels/io/tile_types.h"
 #include "kernels/vector.h"
 
 CVL_INLINE vec_bits magnitude_of(vec value) { return (vec_bits)value & LANE_BITS_MAX; }
@@ -26,7 +26,8 @@ CVL_INLINE void raise_tops(double *tops, bool each_lane, vec_bits top) {
         tops[lane] = cvl_larger_top(tops[lane], ((vec)top)[lane]);
 }
 
-/* Zeroes sums between -floor and 0, which are the integers below that of -floor. */
+/* Lifting zeroes a sum between -floor and 0, where only round-off can have put it. Read as signed integers, just those
+   numbers lie below -floor. */
 CVL_INLINE vec lift(vec sum, vec floor) { return (vec)((vec_bits)sum & ((vec_bits)sum >= (vec_bits)-floor)); }
 
 #endif

@@ -11,7 +11,7 @@ typedef struct plane {
     int64_t rows, to_row, from_row;
 } plane;
 
-/* Plain copies, in any layouts. */
+/* Copies without an epilogue, between any layouts. */
 #define copy_planes CVL_VARIANT(cvl_copy_planes)
 void copy_planes(const plane *p, real *to, const real *from);
 
@@ -23,7 +23,7 @@ CVL_INLINE plane join_rows(plane p) {
     return p;
 }
 
-/* A gather passes a constant NULL epilogue, and so compiles to plain copies. */
+/* A gather passes a constant NULL epilogue, and so compiles to mere copies. */
 CVL_INLINE void put(const epilogue *e, vec value, vec bias, real *to, int64_t count) {
     if (e)
         value = epilogue_value(e, value, bias, to, count);

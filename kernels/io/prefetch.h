@@ -19,9 +19,9 @@ typedef struct cvl_prefetch_range {
     int64_t burst; /* in bytes: whole cache lines */
 } cvl_prefetch_range;
 
-/* In dense arrays, a tile of whole rows is followed in memory by what the next task reads and writes. Aims at that in x
-   and y, for a tile that ends at output `last` of this group, has this many outputs for each multiplier, and asks for
-   this many bursts. */
+/* In dense arrays, a tile of whole rows is followed in memory by what the next task reads and writes. This aims
+   ahead[0] at that part of x, and ahead[1] at that of y. The tile ends at output `last` of this group, and has
+   `outputs` outputs for each of a group's output channels. The ranges are cut into `bursts` bursts. */
 void cvl_aim_past_tile(const cvl_problem *problem, const void *x, const void *y, int64_t item, int64_t group,
                        const int64_t last[CVL_AXES], int64_t outputs, int64_t bursts, cvl_prefetch_range ahead[2]);
 
@@ -88,7 +88,7 @@ CVL_INLINE void cvl_prefetch_lines(cvl_prefetch_list *list, int64_t count) {
     while (++list->next < stop);
 }
 
-/* Takes `pace` entries of a list without a base, which has this spacing. */
+/* For a list of whole addresses, each of two cache lines: prefetches the next `pace` of them. */
 #define CVL_LINE_PAIR (2 * CVL_CACHE_LINE)
 CVL_INLINE void cvl_prefetch_line_pairs(cvl_prefetch_list *list) {
     uintptr_t *next = list->next, *end = next + cvl_min(list->pace, list->end - next);
@@ -105,8 +105,9 @@ typedef struct cvl_box_lines {
     int64_t count[CVL_AXES];
 } cvl_box_lines;
 
-/* For boxes of `count` positions and `channels` channels. The pace is in sixteenths of a line for each of `steps`
-   steps, and the list has the slack for this many steps at once. */
+/* Lists the cache lines of a box of `count` positions and `channels` channels. Its user prefetches them in `steps`
+   steps, so the pace is set to the sixteenths of a line that are due at each. The list is padded, so that the user may
+   take CVL_MOST_STEPS_AT_ONCE steps in one call. */
 #define CVL_MOST_STEPS_AT_ONCE 24
 convolo_status cvl_list_box_lines(cvl_box_lines *lines, cvl_array array, const int64_t count[CVL_AXES],
                                   int64_t channels, int64_t steps);

@@ -9,7 +9,8 @@ enum {
     LAST = CVL_AXES - 1,
     DIMS = CVL_AXES + 1, /* with the channels */
     MOST_RUNS = 3,
-    /* Halvings of a cell of windows before the probe gives up: each passes more data, but fails more slowly. */
+    /* How often the probe halves a cell before it gives up. More passes more blocks, but is slower on those that
+       fail. */
     MOST_HALVINGS = 2
 };
 
@@ -149,8 +150,9 @@ static bool tile_has_negative(const cvl_problem *problem, const cvl_tile *tile, 
 
 /* ---- Probes ----
 
-   Neighbouring windows overlap. A cell is as many of them as still have a sample in common; if that one is loud, it
-   serves them all. If not, each half of the cell has more samples in common. */
+   A sample is loud if its magnitude reaches the probe's level, and a probe shows that every window holds one.
+   Neighbouring windows overlap: a cell is as many of them as still have a sample in common. If that one is loud, it
+   serves them all. If not, the cell is halved, since each half has more samples in common. */
 
 typedef struct probe {
     const cvl_axis *axis;
@@ -201,7 +203,7 @@ static bool row_is_loud(const probe *p, const real *row, int64_t first, int64_t 
     return false;
 }
 
-/* For the windows of outputs low[a] to high[a] on each axis. */
+/* Whether a loud sample is common to the windows of all outputs from low[a] to high[a] on each axis. */
 static bool common_part_is_loud(const probe *p, const int64_t low[CVL_AXES], const int64_t high[CVL_AXES]) {
     int64_t first[CVL_AXES], last[CVL_AXES];
     for (int a = 0; a < CVL_AXES; a++) {

@@ -20,8 +20,6 @@ typedef struct cvl_scan_kernels {
 
 CVL_DECLARE_KERNELS(cvl_scan_kernels)
 
-static inline double cvl_larger_top(double a, double b) { return b > a || __builtin_isnan(b) ? b : a; }
-
 static inline bool cvl_all_finite(convolo_type type, const void *values, int64_t reals) {
     return __builtin_isfinite(cvl_scan_kernels_for(type)->buffer_top(values, reals));
 }

@@ -3,7 +3,7 @@
 #define CVL_KERNELS_IO_STORED_H
 
 #include "kernels/io/moves.h"
-#include "kernels/io/tile.h"
+#include "kernels/io/tile_types.h"
 
 /* One depth of a tile, from its buffer to y. */
 CVL_INLINE plane planes_of_outputs(const cvl_array *y, const cvl_tile *tile) {

@@ -18,7 +18,8 @@ typedef enum move {
     MIRRORED
 } move;
 
-/* The last five are for plain copies alone. Dense pixels on both sides become one row, unless there is a bias. */
+/* `copies` says that there is no epilogue, which the moves from EVEN_ROWS on cannot apply. Dense pixels on both sides
+   become one row, unless there is a bias. */
 CVL_INLINE move choose_move(plane *p, bool copies, bool has_bias) {
     int64_t width = p->width, pixel = p->channels * width;
     bool to_rows = p->to_step == width, from_rows = p->from_step == width;

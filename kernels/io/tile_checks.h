@@ -2,7 +2,7 @@
 #ifndef CVL_KERNELS_IO_TILE_CHECKS_H
 #define CVL_KERNELS_IO_TILE_CHECKS_H
 
-#include "kernels/io/tile.h"
+#include "kernels/io/tile_types.h"
 #include "kernels/preconditions.h"
 
 CVL_INLINE bool is_tile(const cvl_tile *tile) {

@@ -32,7 +32,8 @@ typedef struct cvl_line_kernels {
     cvl_line_kernel sum_twice; /* without pairs; to[1] takes the lines from `shift` on, which is at most `singles` */
     cvl_line_kernel sum_along; /* without pairs or phases */
     cvl_line_kernel sum_complex;
-    /* These round each product. Only the first takes pairs. The first two need doubles, and one phase. */
+    /* For CONVOLO_IN_ORDER: these round each product before they add it. The two real ones need doubles and one phase,
+       and only sum_in_order takes pairs. */
     cvl_line_kernel sum_in_order, sum_twice_in_order, sum_complex_in_order;
 } cvl_line_kernels;
 

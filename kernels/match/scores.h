@@ -9,8 +9,9 @@ enum { CVL_MATCH_CHANNELS = 4 };
 /* What a score may be off by, as a share of its scale. */
 #define CVL_MATCH_TOLERANCE 1e-4
 
-/* Samples are weighed by the mask's square: in means, and in spreads around them. Only the coefficients centre the
-   data, and on the mean that the mask itself weighs; a window's `offset` is the first mean less that one. */
+/* One channel of the template. Means, and the spreads around them, weigh each sample by the square of its mask. The
+   methods that give a correlation coefficient centre the data on another mean, weighed by the mask itself. `offset` is
+   the first mean less the second. */
 typedef struct cvl_template_channel {
     double weight, mask_sum; /* the sums of the mask's squares and of the mask */
     int64_t pivot_at;        /* a place where the mask is largest, in a block's pitch */

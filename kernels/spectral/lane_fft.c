@@ -1,8 +1,17 @@
-/* The passes of the lane FFT, and the order in which they run. */
+/* The passes of the lane FFT, and the order in which they run. A pass is one stage in one direction.
+
+   A block goes forward through the stages, then through the middle, and back through the stages in reverse. The middle
+   is all that happens to blocks of one vector: the steps within it, and reading, writing or multiplying by the
+   spectrum.
+
+   There is no code for the inverse. Exchanging real and imaginary parts before and after a forward DFT inverts it (see
+   cvec_exchange), and the same exchange conjugates the twiddles. So the way back runs the same butterflies with the two
+   planes exchanged, and with the twiddles after them instead of before. */
 #include "kernels/spectral/lane_fft.h"
 
 #include "kernels/preconditions.h"
 #include "kernels/spectral/passes.h"
+#include "kernels/spectral/within_lanes.h"
 
 /* CORRELATE goes forward, multiplies by the spectrum's conjugate and comes back. */
 typedef enum direction { FORWARD, INVERSE, CORRELATE } direction;
@@ -21,10 +30,11 @@ CVL_INLINE cvec exchanged_product(cvec a, cvec b) { return cvec_multiply(cvec_ex
 
 /* ---- Passes across vectors ---- */
 
-typedef enum pass_kind { PLAIN_PASS, FORWARD_PASS, INVERSE_PASS, PRODUCT_PASS, PASS_KINDS } pass_kind;
+typedef enum pass_kind { UNTWIDDLED_PASS, FORWARD_PASS, INVERSE_PASS, PRODUCT_PASS, PASS_KINDS } pass_kind;
 
-/* One stage on consecutive blocks, `radix` points in registers. The inverse gets its planes exchanged. A product
-   pass is the last stage of separate transforms in both directions, with the product between them. */
+/* One stage on consecutive blocks. A butterfly takes `radix` points, `span` apart, into registers. An inverse pass is
+   given its planes exchanged. A product pass serves separate lanes: it does the last stage, the product with the
+   spectrum and the last stage's inverse, without a store between them. */
 CVL_INLINE void pass(const cvl_lane_stage *stage, int64_t first_block, int64_t blocks, vec *re, vec *im,
                      const cvec *spectrum, cvl_prefetch_list *shared_ahead, const int radix, const pass_kind kind) {
     const int64_t span = kind == PRODUCT_PASS ? 1 : stage->span, period = stage->period;
@@ -32,7 +42,7 @@ CVL_INLINE void pass(const cvl_lane_stage *stage, int64_t first_block, int64_t b
     cvl_prefetch_list ahead = *shared_ahead;
     int64_t phase = first_block % period;
     for (int64_t block = 0; block < blocks; block++, re += (radix - 1) * span, im += (radix - 1) * span) {
-        const real *twiddles = kind == PLAIN_PASS ? NULL : table + phase * 2 * (radix - 1);
+        const real *twiddles = kind == UNTWIDDLED_PASS ? NULL : table + phase * 2 * (radix - 1);
         phase = phase + 1 == period ? 0 : phase + 1;
         for (const vec *end = re + span; re < end; re++, im++) {
             cvec v[MAX_RADIX];
@@ -70,7 +80,7 @@ typedef void pass_function(const cvl_lane_stage *stage, int64_t first_block, int
         pass(stage, first_block, blocks, re, im, spectrum, ahead, radix, kind);                                    \
     }
 #define LIST_PASS(radix, kind) [radix][kind] = kind##_##radix,
-#define EACH_KIND(f, radix) f(radix, PLAIN_PASS) f(radix, FORWARD_PASS) f(radix, INVERSE_PASS)
+#define EACH_KIND(f, radix) f(radix, UNTWIDDLED_PASS) f(radix, FORWARD_PASS) f(radix, INVERSE_PASS)
 // clang-format off
 #define EACH_PASS(f) EACH_RADIX(EACH_KIND, f) f(4, PRODUCT_PASS) f(5, PRODUCT_PASS) f(6, PRODUCT_PASS) f(8, PRODUCT_PASS)
 EACH_PASS(DEFINE_PASS)
@@ -84,115 +94,28 @@ static void run_stage(const transform *t, int index, int64_t first, int64_t poin
     bool back = kind == INVERSE_PASS;
     if (index == 0 && t->omitted & (back ? CVL_OMIT_LAST_PASS : CVL_OMIT_FIRST_PASS))
         return;
-    passes[stage->radix][stage->twiddles ? kind : PLAIN_PASS](
+    passes[stage->radix][stage->twiddles ? kind : UNTWIDDLED_PASS](
         stage, first / block, points / block, (back ? t->im : t->re) + first, (back ? t->re : t->im) + first,
         t->spectrum + first, &t->ahead[back]);
 }
 
-/* ---- Steps within vectors ---- */
+/* ---- The middle ---- */
 
 enum {
-    GROUP = LANES < 4 ? LANES : 4,
-    OUTER_RADIX = LANES / GROUP,
-    OUTER_TWIDDLES = GROUP - GROUP / OUTER_RADIX,
-    GROUP_TWIDDLES = OUTER_TWIDDLES + GROUP - 1,
-    /* One group's steps form a single chain; a second group fills its latencies. */
+    /* Each step of a group waits for the one before, so where the registers allow, two groups run side by side. */
     INTERLEAVED_GROUPS = VECTOR_REGISTERS / 16,
-    /* Without the registers for that, each step is a loop of its own over this many points, which stay in the first
-       cache. The processor then overlaps the shorter chains by itself. */
+    /* Where they do not, each step is a loop of its own over this many points, which stay in the first cache. The
+       processor then overlaps neighbouring groups by itself. */
     CHUNK_POINTS = 32
 };
 
-/* The last stage across vectors and the outer butterflies within them; the inner ones, around the spectrum; and the
-   outer step on the way back. */
-enum { OUTER_STEP_IN = 1, INNER_STEP = 2, OUTER_STEP_OUT = 4, ALL_STEPS = 7 };
-
-#define LANE_LOW_OF_PAIR(i, bit) ((i) & (bit) ? LANES + (i) - (bit) : (i))
-#define LANE_HIGH_OF_PAIR(i, bit) ((i) & (bit) ? LANES + (i) : (i) + (bit))
-#define LANE_ZIPPED_IN_FOURS(i, half) ((i) / 4 * 4 + (i) % 4 / 2 + (i) % 2 * LANES + (half)*2)
-
-/* (low, high) = shuffles of (a, b), on both parts. */
-#define SHUFFLE_POINT(a, b, source, argument) \
-    ((cvec){VEC_SHUFFLE((a).re, (b).re, source, argument), VEC_SHUFFLE((a).im, (b).im, source, argument)})
-
-/* Exchanges one bit of the lane's index with the choice between two points. */
-#define EXCHANGE_BIT(a, b, bit)                                 \
-    do {                                                        \
-        cvec low_ = SHUFFLE_POINT(a, b, LANE_LOW_OF_PAIR, bit); \
-        (b) = SHUFFLE_POINT(a, b, LANE_HIGH_OF_PAIR, bit);      \
-        (a) = low_;                                             \
-    } while (0)
-
-/* Each transposition is its own inverse. The outer one moves runs of four lanes; the inner one works inside them. */
-CVL_INLINE void transpose_outer(cvec v[GROUP]) {
-#if LANES == 16
-    EXCHANGE_BIT(v[0], v[2], 8);
-    EXCHANGE_BIT(v[1], v[3], 8);
-#endif
-#if LANES >= 8
-    EXCHANGE_BIT(v[0], v[1], 4);
-    EXCHANGE_BIT(v[2], v[3], 4);
-#else
-    (void)v;
-#endif
-}
-
-CVL_INLINE void transpose_inner(cvec v[GROUP]) {
-#if LANES == 2
-    EXCHANGE_BIT(v[0], v[1], 1);
-#elif REAL_BYTES == 8
-    EXCHANGE_BIT(v[0], v[2], 2);
-    EXCHANGE_BIT(v[1], v[3], 2);
-    EXCHANGE_BIT(v[0], v[1], 1);
-    EXCHANGE_BIT(v[2], v[3], 1);
-#else
-    UNROLL
-    for (int round = 0; round < 2; round++) {
-        cvec a = v[0], b = v[1], c = v[2], d = v[3];
-        v[0] = SHUFFLE_POINT(a, c, LANE_ZIPPED_IN_FOURS, 0);
-        v[1] = SHUFFLE_POINT(a, c, LANE_ZIPPED_IN_FOURS, 1);
-        v[2] = SHUFFLE_POINT(b, d, LANE_ZIPPED_IN_FOURS, 0);
-        v[3] = SHUFFLE_POINT(b, d, LANE_ZIPPED_IN_FOURS, 1);
-    }
-#endif
-}
-
-/* A group's butterflies of one radix, with the twiddles before them going forward and after them going back. */
-CVL_INLINE void lane_butterflies(cvec v[GROUP], const int radix, const cvec *twiddles, const bool forward) {
-    UNROLL
-    for (int first = 0; first < GROUP; first += radix) {
-        if (!forward)
-            dft_unfactored(v + first, radix);
-        UNROLL
-        for (int j = 1; j < radix; j++)
-            v[first + j] = cvec_multiply(v[first + j], cvec_in_registers(*twiddles++));
-        if (forward)
-            dft_unfactored(v + first, radix);
-    }
-}
-
-#define EACH_GROUP(g) \
-    UNROLL            \
-    for (int g = 0; (g) < groups; (g)++) // NOLINT(bugprone-macro-parentheses)
-
-/* The way back works on exchanged parts. */
-CVL_INLINE void outer_butterflies(cvec v[], const int groups, const cvec *const twiddles[], const bool forward) {
-    if (OUTER_RADIX == 1)
-        return;
-    if (forward)
-        EACH_GROUP(g) { transpose_outer(v + g * GROUP); }
-    EACH_GROUP(g) { lane_butterflies(v + g * GROUP, OUTER_RADIX, twiddles[g], forward); }
-    if (!forward)
-        EACH_GROUP(g) { transpose_outer(v + g * GROUP); }
-}
-
-CVL_INLINE void inner_butterflies(cvec v[], const int groups, const cvec *const twiddles[], const bool forward) {
-    if (forward)
-        EACH_GROUP(g) { transpose_inner(v + g * GROUP); }
-    EACH_GROUP(g) { lane_butterflies(v + g * GROUP, GROUP, twiddles[g] + OUTER_TWIDDLES, forward); }
-    if (!forward)
-        EACH_GROUP(g) { transpose_inner(v + g * GROUP); }
-}
+/* The parts of the middle that one call of lane_pass does. */
+enum {
+    OUTER_STEP_IN = 1,  /* the last stage, if it is fused, and the outer step */
+    INNER_STEP = 2,     /* the inner step, the spectrum, and the inner step back */
+    OUTER_STEP_OUT = 4, /* the outer step back, and the fused stage's inverse */
+    ALL_STEPS = 7
+};
 
 /* The last stage across vectors, on points that are already in registers. */
 CVL_INLINE void last_stage(cvec v[], const int points, const int radix, const real *const twiddles[],
@@ -208,7 +131,8 @@ CVL_INLINE void last_stage(cvec v[], const int points, const int radix, const re
     }
 }
 
-/* Where a walk through the points has got to in the twiddles of the lanes and of the last stage, which repeat. */
+/* A place in two tables that repeat: the next group's twiddles, and the next block's index in the last stage's
+   period. */
 typedef struct table_place {
     const cvec *next;
     int64_t phase;
@@ -219,8 +143,9 @@ CVL_INLINE table_place table_place_of(const cvl_lane_fft *fft, int64_t first, co
                          radix > 1 ? first / radix % fft->stage[fft->stage_count - 1].period : 0};
 }
 
-/* Some steps of the middle of a transform with lanes inside it, on `groups` groups at a time, `count` times. With a
-   radix above 1 they include the last stage. */
+/* Does these `steps` of the middle on `count` times `groups` groups, from point `first` on, and returns the place in
+   the tables after them. A `radix` above 1 is that of the last stage, which is then fused with the steps. On the way
+   back the registers hold exchanged parts; the planes never do. */
 CVL_INLINE table_place lane_pass(const transform *t, int64_t first, int64_t count, table_place at, const int groups,
                                  const direction way, const int radix, const unsigned steps) {
     const cvl_lane_fft *fft = t->fft;
@@ -328,6 +253,7 @@ static void middle_of_separate_lanes(const transform *t, int64_t first, int64_t 
 
 /* ---- The order of the passes ---- */
 
+/* A leaf is a block that fits the first cache, so its remaining stages each pass over all of it. */
 static void transform_leaf(const transform *t, int64_t first) {
     const cvl_lane_fft *fft = t->fft;
     bool fused = t->direction == CORRELATE && fft->fuses_last_stage;
@@ -344,6 +270,7 @@ static void transform_leaf(const transform *t, int64_t first) {
         run_stage(t, s, first, fft->leaf_points, INVERSE_PASS);
 }
 
+/* Depth first: each part of a block goes all the way there and back before the next is touched. */
 static void transform_block(const transform *t, int index, int64_t first) { // NOLINT(misc-no-recursion)
     if (index == t->fft->leaf_stage) {
         transform_leaf(t, first);

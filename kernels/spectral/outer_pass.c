@@ -1,5 +1,9 @@
-/* The outermost stage, fused with the block's loads and stores. A butterfly has 2 * radix legs, evenly spaced along the
-   folded axis: its real parts, then its imaginary parts. */
+/* The lane FFT's first stage, fused with a block's loads from x; and its inverse, fused with the stores into y.
+
+   A real block is transformed as a complex one of half the length: along the folded axis, its first half is the real
+   parts and its second half the imaginary ones. So a butterfly touches 2 * radix evenly spaced vectors of the caller's
+   array, called its legs: `radix` real parts, then as many imaginary ones. A leg is live if it is in memory. The others
+   lie in a border of zeros, or are outputs that nobody wants. */
 #include "kernels/spectral/outer_pass.h"
 
 #include "kernels/io/epilogue.h"
@@ -9,7 +13,7 @@
 
 enum { LAST = CVL_AXES - 1 };
 
-/* Butterflies along the last axis, whose legs are in memory where `live` has a bit. */
+/* Neighbouring butterflies along the last axis that have the same live legs: those with a bit in `live`. */
 typedef struct run {
     uintptr_t at;
     int64_t count, step, leg_step;
@@ -22,9 +26,8 @@ typedef struct run {
     vec_bits top;
 } run;
 
-CVL_INLINE real *address(uintptr_t at) {
-    return (real *)at;
-} // NOLINT(performance-no-int-to-ptr): dead legs lie outside
+// NOLINTNEXTLINE(performance-no-int-to-ptr): dead legs lie outside the array
+CVL_INLINE real *address(uintptr_t at) { return (real *)at; }
 
 CVL_INLINE void load_run(run *r, const int radix) {
     const int64_t span = r->span, leg_step = r->leg_step;
@@ -90,8 +93,9 @@ static run_function *const load_runs[MAX_RADIX + 1] = {EACH_RADIX(LIST_RUN, load
 static run_function *const store_runs[MAX_RADIX + 1] = {EACH_RADIX(LIST_RUN, store_run)};
 // clang-format on
 
-/* One axis of the butterflies. A place's legs are live from the first bound to the second, and each bound is one higher
-   before its break. Along an axis that is not folded, all legs count as one. */
+/* Which legs are live, along one axis of the butterflies. At a place of it, those from bounds[0] up to bounds[1] are;
+   each bound is one higher at the places before its break. On an axis that is not folded, a butterfly's legs all have
+   the same place, so they count as one: `legs_in_bound` is then all of them. */
 typedef struct axis_walk {
     int64_t length, breaks[2];
     int bounds[2], legs_in_bound;

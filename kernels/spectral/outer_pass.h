@@ -16,7 +16,8 @@ typedef struct cvl_outer_kernels {
     /* Raises the top to what it reads; with separate lanes, that of each. */
     void (*first_pass)(const cvl_lane_fft *fft, const cvl_folded_block *x, void *re, void *im, double *tops,
                        cvl_prefetch_list *ahead);
-    /* Lifts the sums by a vector of floors, and adds the bias: one real or, with separate lanes, a vector; or NULL. */
+    /* Zeroes the sums between -floor and 0 (`floors` is a vector), and adds the bias: one real or, with separate lanes,
+       a vector; or NULL. */
     void (*last_pass)(const cvl_lane_fft *fft, const void *re, const void *im, const void *floors, const void *bias,
                       const cvl_folded_block *y, cvl_prefetch_list *ahead);
 } cvl_outer_kernels;

@@ -3,12 +3,13 @@
 #define CVL_KERNELS_SPECTRAL_PASSES_H
 
 #include "kernels/butterflies.h"
-#include "kernels/spectral/lane_fft.h"
+#include "kernels/io/prefetch.h"
 
 // clang-format off
 #define EACH_RADIX(f, a) f(a, 2) f(a, 3) f(a, 4) f(a, 5) f(a, 6) f(a, 7) f(a, 8) f(a, 9) f(a, 10) f(a, 12)
 // clang-format on
 
+/* Prefetches what is due for this many points: a list's pace counts sixteenths of a cache line for each. */
 CVL_INLINE void prefetch_for(cvl_prefetch_list *ahead, int points) {
     cvl_prefetch_lines(ahead, (points * ahead->pace + 15) >> 4);
 }

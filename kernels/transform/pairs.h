@@ -48,7 +48,8 @@ CVL_INLINE vec pairs_load_other_parts(const real *from) {
 #endif
 }
 
-/* a times one complex number, and times one for each pair of lanes, which needs a real of padding. */
+/* a times a table's complex number; and below, times one for each pair of lanes, whose table needs a real of
+   padding. */
 CVL_INLINE vec twiddle(vec a, const real *by) { return pairs_multiply(a, vec_splat(by[0]), vec_splat(by[1])); }
 CVL_INLINE vec twiddle_each(vec a, const real *by) {
     return pairs_multiply(a, pairs_load_parts(by), pairs_load_other_parts(by));

@@ -31,7 +31,7 @@ typedef struct cvl_pass_call {
     double scale;
 } cvl_pass_call;
 
-/* Dense rows, with the lanes along them. */
+/* A join is the last pass over dense rows, whose lanes then lie along them: it twiddles, transposes and transforms. */
 typedef struct cvl_join_call {
     int64_t rows;
     const void *from;
@@ -56,7 +56,7 @@ typedef struct cvl_pass_kernels {
     cvl_pass_kernel last[CVL_MAX_RADIX + 1]; /* the span is 1 */
     cvl_pass_kernel prime;                   /* any odd radix up to CVL_MAX_PRIME_RADIX, in quadratic time */
     cvl_join_kernel join[CVL_MAX_RADIX + 1];
-    /* The columns' one pass and the join together, by quarters of the span and the radix. */
+    /* For rows whose columns take one pass: that pass and the join together. Indexed by [span / 4][radix / 4]. */
     cvl_join_kernel whole_rows[CVL_MAX_WHOLE_SPAN / 4 + 1][CVL_MAX_RADIX / 4 + 1];
 } cvl_pass_kernels;
 

@@ -6,17 +6,17 @@
 /* Points of a far-flung spectrum are fetched this many before their turn. */
 #define POINTS_AHEAD 8
 
-CVL_INLINE int64_t first_frequency(const cvl_turn *t, int64_t vector) {
+CVL_INLINE int64_t first_frequency(const cvl_four_step_turn *t, int64_t vector) {
     return cvl_min(vector * PAIRS, t->frequencies - PAIRS);
 }
 
-CVL_INLINE vec twiddle_row(const cvl_turn *t, vec a, int64_t vector, int64_t j2) {
+CVL_INLINE vec twiddle_row(const cvl_four_step_turn *t, vec a, int64_t vector, int64_t j2) {
     return twiddle(twiddle_each(a, (const real *)t->lane_twiddles + j2 * LANES),
                    (const real *)t->twiddles + 2 * (vector * t->n2 + j2));
 }
 
 /* The same rows of the next panel come next, and lie too far away for the processor to guess. */
-CVL_INLINE void load_tile(const cvl_turn *t, vec tile[PAIRS], const real *from, const int64_t offset[PAIRS]) {
+CVL_INLINE void load_tile(const cvl_four_step_turn *t, vec tile[PAIRS], const real *from, const int64_t offset[PAIRS]) {
     pairs_load_transposed(tile, from, offset);
     UNROLL
     for (int i = 0; i < PAIRS; i++)
@@ -24,10 +24,10 @@ CVL_INLINE void load_tile(const cvl_turn *t, vec tile[PAIRS], const real *from, 
 }
 
 /* `parts` is how many of the row's columns a pair of lanes holds. */
-CVL_INLINE void turn_forward(int64_t parts, const cvl_turn *given, const real *panel, int64_t first, int64_t count,
-                             cvl_points to) {
+CVL_INLINE void turn_forward(int64_t parts, const cvl_four_step_turn *given, const real *panel, int64_t first,
+                             int64_t count, cvl_points to) {
     assert(given->frequencies >= PAIRS && given->n2 >= parts * PAIRS && to.stride >= count * LANES);
-    const cvl_turn t = *given;
+    const cvl_four_step_turn t = *given;
     const int64_t vectors = cvl_ceil_div(t.n2, parts * PAIRS), stride = t.width * LANES;
     for (int64_t start = 0; start < vectors; start += t.width, panel += t.panel_stride)
         for (int64_t u = first; u < first + count; u++) {
@@ -59,17 +59,17 @@ CVL_INLINE void turn_forward(int64_t parts, const cvl_turn *given, const real *p
         }
 }
 
-static void c2c(const cvl_turn *turn, const void *panels, int64_t first, int64_t count, cvl_points to) {
+static void c2c(const cvl_four_step_turn *turn, const void *panels, int64_t first, int64_t count, cvl_points to) {
     turn_forward(1, turn, panels, first, count, to);
 }
 
-static void r2c(const cvl_turn *turn, const void *panels, int64_t first, int64_t count, cvl_points to) {
+static void r2c(const cvl_four_step_turn *turn, const void *panels, int64_t first, int64_t count, cvl_points to) {
     turn_forward(2, turn, panels, first, count, to);
 }
 
-static void c2r(const cvl_turn *given, const void *panels, int64_t first, int64_t count, cvl_points to) {
+static void c2r(const cvl_four_step_turn *given, const void *panels, int64_t first, int64_t count, cvl_points to) {
     assert(given->frequencies >= PAIRS && given->n2 >= LANES && to.stride >= count * LANES);
-    const cvl_turn t = *given;
+    const cvl_four_step_turn t = *given;
     const int64_t vectors = cvl_ceil_div(t.frequencies, PAIRS), stride = t.width * LANES;
     const real *panel = panels;
     for (int64_t start = 0; start < vectors; start += t.width, panel += t.panel_stride)
@@ -95,19 +95,19 @@ static void c2r(const cvl_turn *given, const void *panels, int64_t first, int64_
 }
 
 /* Where in the spectrum a vector of k1 starts, or its mirror image. */
-CVL_INLINE int64_t place_of(const cvl_turn *t, bool mirrored, int64_t vector, int64_t k2) {
+CVL_INLINE int64_t place_of(const cvl_four_step_turn *t, bool mirrored, int64_t vector, int64_t k2) {
     int64_t k1 = first_frequency(t, vector);
     return 2 * (mirrored ? t->n1 * (t->n2 - k2) - k1 - (PAIRS - 1) : t->n1 * k2 + k1);
 }
 
-CVL_INLINE void fetch_later_point(const cvl_turn *t, bool mirrored, const real *place) {
+CVL_INLINE void fetch_later_point(const cvl_four_step_turn *t, bool mirrored, const real *place) {
     __builtin_prefetch(place + (mirrored ? -2 : 2) * t->n1 * POINTS_AHEAD);
 }
 
-static void fold(const cvl_turn *given, cvl_points from, const int32_t *slot, int64_t first, int64_t count,
+static void fold(const cvl_four_step_turn *given, cvl_points from, const int32_t *slot, int64_t first, int64_t count,
                  void *spectrum) {
     assert(given->frequencies == given->n1 / 2 + 1 && given->frequencies >= PAIRS);
-    const cvl_turn t = *given;
+    const cvl_four_step_turn t = *given;
     for (int64_t k2 = 0; k2 < t.n2; k2++) {
         const real *source = (real *)from.data + slot[k2] * from.stride;
         bool mirrored = 2 * k2 >= t.n2;
@@ -120,9 +120,9 @@ static void fold(const cvl_turn *given, cvl_points from, const int32_t *slot, in
     }
 }
 
-static void unfold(const cvl_turn *given, const void *spectrum, int64_t first, int64_t count, cvl_points to) {
+static void unfold(const cvl_four_step_turn *given, const void *spectrum, int64_t first, int64_t count, cvl_points to) {
     assert(given->frequencies == given->n1 / 2 + 1 && given->frequencies >= PAIRS && to.stride >= count * LANES);
-    const cvl_turn t = *given;
+    const cvl_four_step_turn t = *given;
     real *target = to.data;
     for (int64_t k2 = 0; k2 < t.n2; k2++) {
         bool mirrored = 2 * k2 >= t.n2;

@@ -125,9 +125,9 @@ static int check_all(bench *b, const char *title, test_random *random) {
     for (int tf32 = 0; tf32 <= (b->problem.type == CONVOLO_F32); tf32++) {
         b->problem.allows_tf32 = tf32;
         for (int i = 0; (algorithm = cvl_gpu_backend.algorithm(i)); i++) {
-            cvl_candidates list = {0};
+            cvl_offers list = {0};
             if (!tf32 || strstr(algorithm->name, "gemm_cublas") || strstr(algorithm->name, "gemm_gradient"))
-                (void)cvl_list_candidates(&cvl_gpu_backend, algorithm, &b->problem, &constraints, &list);
+                (void)cvl_list_offers(&cvl_gpu_backend, algorithm, &b->problem, &constraints, &list);
             for (int k = 0; k < list.count; k++, checked++) {
                 const int32_t *v = list.parameters[k].value;
                 if (check(b, &constraints, &(cvl_choice){&cvl_gpu_backend, algorithm, list.parameters[k], 1}, random) ==

@@ -25,7 +25,7 @@ TEST(hard_data_keeps_the_promise_on_every_algorithm) {
         cvl_problem problem =
             test_random_resolved((test_family)(i % TEST_FAMILIES), most_work[i % TEST_FAMILIES], &random);
         if (test_chance(&random, 60))
-            problem.epilogue = CVL_PLAIN_EPILOGUE;
+            problem.epilogue = CVL_IDENTITY_EPILOGUE;
         test_check_problem(&problem, &checks, &random);
     }
 }

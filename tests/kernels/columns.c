@@ -5,7 +5,7 @@
 enum { SLACK = 16 };
 
 /* Windows and their runs overlap in the image, whose length is returned. */
-static int64_t draw_columns(cvl_columns *c) {
+static int64_t draw_columns(cvl_window_matrix *c) {
     PICK(pixels, 1, 6, 96);
     PICK(runs, 1, 5, 96, 7, 3);
     PICK(length, 1, 2 * lanes + 3, 3, 21, 96);
@@ -15,12 +15,12 @@ static int64_t draw_columns(cvl_columns *c) {
         pixel_at[i] = i * step;
     FOR (j, runs)
         run_at[j] = j * row;
-    *c = (cvl_columns){pixels, runs, length, runs * length + between(0, 3), pixel_at, run_at};
+    *c = (cvl_window_matrix){pixels, runs, length, runs * length + between(0, 3), pixel_at, run_at};
     return pixel_at[pixels - 1] + run_at[runs - 1] + length;
 }
 
 CHECK(column, collect, 60) {
-    cvl_columns c;
+    cvl_window_matrix c;
     const buffer image = input(draw_columns(&c) + SLACK), matrix = output(c.pixels * c.pitch + SLACK);
     KERNEL(kernels->collect, &c, image.data, matrix.data);
     spoil(matrix, 0, matrix.count);
@@ -32,7 +32,7 @@ CHECK(column, collect, 60) {
 }
 
 CHECK(column, scatter, 60) {
-    cvl_columns c;
+    cvl_window_matrix c;
     const buffer image = input(draw_columns(&c) + SLACK), matrix = input(c.pixels * c.pitch + SLACK);
     FOR (i, c.pixels)
         hide(matrix, i * c.pitch + c.runs * c.length, c.pitch - c.runs * c.length + (i == c.pixels - 1) * SLACK);

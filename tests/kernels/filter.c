@@ -19,12 +19,12 @@ typedef struct filter_case {
     buffer weights, bias, y; /* where lanes have their own weights, these are [tap][position] */
 } filter_case;
 
-static void make_lines(filter_case *c, cvl_pass *passes) {
+static void make_lines(filter_case *c, cvl_filter_pass *passes) {
     cvl_filter_job *f = &c->job.filter;
     int64_t reach = 0;
     FOR (i, c->passes) {
         const int64_t taps = c->uneven ? between(1, c->taps) : c->taps;
-        passes[i] = (cvl_pass){(int32_t)(i * c->table_lines), (int32_t)taps, c->spacing ? between(0, 3) : i};
+        passes[i] = (cvl_filter_pass){(int32_t)(i * c->table_lines), (int32_t)taps, c->spacing ? between(0, 3) : i};
         reach = cvl_max(reach, f->origin + passes[i].offset + (taps - 1) * c->spacing + c->width);
     }
     const int64_t pitch = reach + c->slack, first_rows = c->spacing ? c->passes : 1;
@@ -76,7 +76,7 @@ static void make_job(filter_case *c) {
                           .problem = &c->problem,
                           .bypass_cache = chance(30),
                           .ahead = chance(30) ? SCRATCH(cvl_prefetch_range, 2) : NULL};
-    make_lines(c, SCRATCH(cvl_pass, c->passes));
+    make_lines(c, SCRATCH(cvl_filter_pass, c->passes));
     int64_t taps = 0;
     FOR (i, c->passes)
         taps += f->passes[i].taps;
@@ -102,7 +102,7 @@ static double plain_sum(const filter_case *c, const double *const *lines, int64_
     const cvl_filter_job *f = &c->job.filter;
     double sum = 0;
     int64_t tap = 0;
-    for (const cvl_pass *pass = f->passes; pass < f->passes + f->pass_count; tap += pass++->taps)
+    for (const cvl_filter_pass *pass = f->passes; pass < f->passes + f->pass_count; tap += pass++->taps)
         FOR (k, lines[pass->line] ? pass->taps : 0)
             sum += c->weights.plain[c->per_lane ? (tap + k) * c->width + position : tap + k] *
                    lines[pass->line + (c->spacing ? 0 : k)][f->origin + pass->offset + position + k * c->spacing];
@@ -210,7 +210,7 @@ CHECK(stencil, slide, 200) {
 }
 
 /* The sample that stands `i` past a strip's first centre. */
-static double strip_sample(const cvl_strip *strip, int64_t loaded, const double *row, int64_t i) {
+static double strip_sample(const cvl_filter_strip *strip, int64_t loaded, const double *row, int64_t i) {
     const int64_t index = i < 0                ? strip->left[-i - 1]
                           : i >= loaded        ? strip->right[i - loaded]
                           : i < strip->samples ? strip->centre + i
@@ -225,7 +225,8 @@ CHECK(strip, filter, 320) {
     PICK(outputs, 1, 6, 32);
     PICK(planes, 1, 2, 2);
     const int64_t side = 3 + variant % 2 * 2, stride = 1 + variant / 2, loaded = vectors * stride * lanes;
-    cvl_strip strip = {.outputs = vectors * lanes - (chance(50) ? between(0, lanes - 1) : 0), .centre = between(0, 2)};
+    cvl_filter_strip strip = {.outputs = vectors * lanes - (chance(50) ? between(0, lanes - 1) : 0),
+                              .centre = between(0, 2)};
     strip.samples = timing ? loaded : between((strip.outputs - 1) * stride + 1, loaded);
     const int64_t n = strip.centre + strip.samples, count = outputs * stride + side - 1,
                   pitch = strip.outputs + between(0, 1);

@@ -269,7 +269,7 @@ static void check_load(cvl_load_planes *load, int64_t width) {
 static void check_store(cvl_store_planes *store, int64_t width) {
     scene s = make_scene((scene_rules){.is_y = true, .most_channels = width, .epilogue = BASIC_EPILOGUE});
     const bool is_bare = width > 1 && s.p.y_channel_stride != 1;
-    s.p.epilogue = is_bare ? CVL_PLAIN_EPILOGUE : s.p.epilogue;
+    s.p.epilogue = is_bare ? CVL_IDENTITY_EPILOGUE : s.p.epilogue;
     buffer plane[2];
     const cvl_planes planes = make_planes(&s, width, input, plane);
     const buffer bias = is_bare ? (buffer){0} : maybe_bias(&s);

@@ -13,7 +13,7 @@ cvl_problem random_problem(bool is_complex, unsigned parts) {
                      .group_in = 1,
                      .group_out = 1,
                      .axis = {trivial, trivial, trivial},
-                     .epilogue = CVL_PLAIN_EPILOGUE};
+                     .epilogue = CVL_IDENTITY_EPILOGUE};
     cvl_epilogue *e = &p.epilogue;
     parts &= chance(60) ? (unsigned)random_bits() : 0;
     FOR (part, 1 + (is_complex && chance(70))) {

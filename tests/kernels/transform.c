@@ -401,7 +401,7 @@ CHECK(move, scale, 20) {
 /* ---- Turns ---- */
 
 typedef struct turn_case {
-    cvl_turn turn;
+    cvl_four_step_turn turn;
     int64_t first, count, stride; /* of the vectors of the second step's columns */
     buffer lane_twiddles, twiddles;
 } turn_case;
@@ -432,14 +432,14 @@ static pair turning_twiddle(const turn_case *c, int64_t vector, int64_t lane, in
     return twin(c->lane_twiddles, j2 * lanes + 2 * lane) * twin(c->twiddles, 2 * (vector * c->turn.n2 + j2));
 }
 
-static pair in_panels(const cvl_turn *t, buffer panels, int64_t point, int64_t vector, int64_t lane) {
+static pair in_panels(const cvl_four_step_turn *t, buffer panels, int64_t point, int64_t vector, int64_t lane) {
     return twin(panels,
                 vector / t->width * t->panel_stride + (point * t->width + vector % t->width) * lanes + 2 * lane);
 }
 
 static void check_forward_turn(cvl_turn_kernel kernel, bool is_real) {
     const turn_case c = make_turn(is_real, false);
-    const cvl_turn *t = &c.turn;
+    const cvl_four_step_turn *t = &c.turn;
     const int64_t reals = is_real ? t->n2 : 2 * t->n2, vectors = cvl_ceil_div(reals, lanes);
     const buffer panels = input(cvl_ceil_div(vectors, t->width) * t->panel_stride), to = output(t->n2 * c.stride);
     KERNEL(kernel, t, panels.data, c.first, c.count, cvl_whole_points(to.data, c.stride));
@@ -464,7 +464,7 @@ CHECK(turn, r2c, 20) { check_forward_turn(kernels->r2c, true); }
 
 CHECK(turn, c2r, 20) {
     const turn_case c = make_turn(true, true);
-    const cvl_turn *t = &c.turn;
+    const cvl_four_step_turn *t = &c.turn;
     const int64_t vectors = cvl_ceil_div(2 * t->frequencies, lanes);
     const buffer panels = input(cvl_ceil_div(vectors, t->width) * t->panel_stride), to = output((t->n1 + 1) * c.stride);
     KERNEL(kernels->c2r, t, panels.data, c.first, c.count, cvl_whole_points(to.data, c.stride));
@@ -483,7 +483,7 @@ CHECK(turn, c2r, 20) {
 
 static void check_folding(const cvl_turn_kernels *kernels, bool folds) {
     const turn_case c = make_turn(true, false);
-    const cvl_turn *t = &c.turn;
+    const cvl_four_step_turn *t = &c.turn;
     const int64_t n = t->n1 * t->n2;
     const buffer spectrum = (folds ? output : input)(2 * (n / 2 + 1)),
                  points = (folds ? input : output)(t->n2 * c.stride);

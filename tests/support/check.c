@@ -275,9 +275,9 @@ int test_check_problem(const cvl_problem *problem, const test_checks *checks, te
     int ran = 0;
     const cvl_algorithm *algorithm;
     for (int i = 0; (algorithm = backend->algorithm(i)); i++) {
-        cvl_candidates list = {0};
+        cvl_offers list = {0};
         if ((wanted && !strstr(algorithm->name, wanted)) ||
-            cvl_list_candidates(backend, algorithm, problem, &constraints, &list))
+            cvl_list_offers(backend, algorithm, problem, &constraints, &list))
             continue;
         if (!f.problem)
             set_up(&f, problem, checks, &own);

@@ -98,7 +98,7 @@ static array transposed_sums(const convolo_problem *s, const array *a) {
     convolo_problem basic = *s;
     basic.type = cvl_is_complex(s->type) ? CONVOLO_C128 : CONVOLO_F64;
     basic.flags &= CONVOLO_FLIP | CONVOLO_CONJUGATE;
-    basic.epilogue = CVL_PLAIN_EPILOGUE;
+    basic.epilogue = CVL_IDENTITY_EPILOGUE;
     memset(basic.storage, 0, sizeof basic.storage);
     array wide[3];
     for (int which = X; which <= Y; which++) {

@@ -1,5 +1,5 @@
 /* How overlap-save cuts one channel into blocks. */
-#include "cpu/spectral/tiling.h"
+#include "cpu/spectral/block_grid.h"
 
 #include <assert.h>
 
@@ -23,9 +23,8 @@ int64_t cvl_whole_length(const cvl_axis *axis) {
     return cvl_min((outputs - 1) * (axis->stride / common) + axis->taps, zero_wrap_length(axis));
 }
 
-static cvl_axis_tiling tile_axis(const cvl_axis *axis, int64_t length, bool folded, int64_t granule) {
-    cvl_axis_tiling t = {
-        .length = length, .pitch = length, .output_step = 1, .decimation = 1, .phases = 1, .blocks = 1};
+static cvl_block_axis tile_axis(const cvl_axis *axis, int64_t length, bool folded, int64_t granule) {
+    cvl_block_axis t = {.length = length, .pitch = length, .output_step = 1, .decimation = 1, .phases = 1, .blocks = 1};
     t.wraps = length >= zero_wrap_length(axis) || (!folded && length == axis->n && cvl_wraps_circularly(axis));
     if (t.wraps) {
         t.outputs = axis->out;
@@ -48,23 +47,23 @@ static cvl_axis_tiling tile_axis(const cvl_axis *axis, int64_t length, bool fold
     return t;
 }
 
-bool cvl_make_tiling(const cvl_problem *problem, const cvl_parameters *lengths, int folded_axis, int64_t granule,
-                     cvl_tiling *tiling) {
-    tiling->folded_axis = folded_axis;
-    tiling->blocks = 1;
-    tiling->size = 1;
+bool cvl_make_block_grid(const cvl_problem *problem, const cvl_parameters *lengths, int folded_axis, int64_t granule,
+                         cvl_block_grid *grid) {
+    grid->folded_axis = folded_axis;
+    grid->blocks = 1;
+    grid->size = 1;
     for (int a = 0; a < CVL_AXES; a++) {
         if (lengths->value[a] < problem->axis[a].taps)
             return false;
-        tiling->axis[a] =
+        grid->axis[a] =
             tile_axis(&problem->axis[a], lengths->value[a], a == folded_axis, a == CVL_AXES - 1 ? granule : 1);
-        tiling->blocks *= tiling->axis[a].phases * tiling->axis[a].blocks;
-        tiling->size *= lengths->value[a];
+        grid->blocks *= grid->axis[a].phases * grid->axis[a].blocks;
+        grid->size *= lengths->value[a];
     }
-    return tiling->size < 0x1p40;
+    return grid->size < 0x1p40;
 }
 
-bool cvl_locate_block(const cvl_problem *problem, const cvl_tiling *tiling, int64_t item, int64_t index,
+bool cvl_locate_block(const cvl_problem *problem, const cvl_block_grid *grid, int64_t item, int64_t index,
                       cvl_block *block) {
     cvl_tile *in = &block->input, *out = &block->output;
     in->item = out->item = item;
@@ -73,7 +72,7 @@ bool cvl_locate_block(const cvl_problem *problem, const cvl_tiling *tiling, int6
     int64_t stride = 1;
     for (int a = CVL_AXES - 1; a >= 0; a--) {
         const cvl_axis *axis = &problem->axis[a];
-        const cvl_axis_tiling *t = &tiling->axis[a];
+        const cvl_block_axis *t = &grid->axis[a];
         /* This runs for every block, so the common cases avoid dividing. */
         int64_t phase = t->phases > 1 ? cvl_next_digit(&index, t->phases) : 0;
         int64_t place = t->blocks > 1 ? cvl_next_digit(&index, t->blocks) : 0;
@@ -93,24 +92,23 @@ bool cvl_locate_block(const cvl_problem *problem, const cvl_tiling *tiling, int6
     return true;
 }
 
-cvl_kernel_layout cvl_kernel_layout_of(const cvl_tiling *tiling) {
-    cvl_kernel_layout layout = {.folded_axis = tiling->folded_axis};
+cvl_kernel_layout cvl_kernel_layout_of(const cvl_block_grid *grid) {
+    cvl_kernel_layout layout = {.folded_axis = grid->folded_axis};
     int64_t stride = 1;
     for (int a = CVL_AXES - 1; a >= 0; a--) {
-        layout.length[a] = tiling->axis[a].length;
-        layout.shift[a] = tiling->axis[a].shift;
+        layout.length[a] = grid->axis[a].length;
+        layout.shift[a] = grid->axis[a].shift;
         layout.stride[a] = stride;
-        stride *= tiling->axis[a].pitch;
+        stride *= grid->axis[a].pitch;
     }
     return layout;
 }
 
-cvl_guard cvl_guard_of_tiling(const cvl_problem *problem, const cvl_tiling *tiling, int64_t groups) {
-    cvl_guard_shape shape = {
-        .groups = groups, .group_outputs = problem->group_out, .slots = 1, .samples = tiling->size};
+cvl_guard cvl_guard_of_block_grid(const cvl_problem *problem, const cvl_block_grid *grid, int64_t groups) {
+    cvl_guard_shape shape = {.groups = groups, .group_outputs = problem->group_out, .slots = 1, .samples = grid->size};
     for (int a = 0; a < CVL_AXES; a++) {
         const cvl_axis *axis = &problem->axis[a];
-        const cvl_axis_tiling *t = &tiling->axis[a];
+        const cvl_block_axis *t = &grid->axis[a];
         shape.inputs[a] = (t->outputs - 1) * t->decimation + axis->taps;
         if (t->wraps)
             shape.inputs[a] = cvl_max(shape.inputs[a] - axis->before, axis->n) + cvl_max(axis->before, 0);
