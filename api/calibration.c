@@ -18,15 +18,20 @@
 #define LOOPS_SHARE 0.2
 #define BYPASS_SHARE 0.06
 #define BYPASS_CAUTION 1.15 /* the next reader of a result that bypassed the caches finds it in memory */
-/* Each algorithm starts as if it had been as predicted on this many probes. More trusts the fit, and less the probes.
- */
+/* Each algorithm starts as if it had been as predicted on this many probes. More trusts the fit, and less the
+   probes. */
 #define PRIOR_PROBES 3.
 #define LARGEST_SURPRISE 0.4 /* of one timing, as a logarithm: more is an accident of the shape or of the moment */
-enum { MOST_PROBES = 96, MOST_SAMPLES = 1024 };
+enum { MOST_PROBES = 96, MOST_SAMPLES = 1024, FITTING_ROUNDS = 30 };
+
+_Static_assert(CVL_MOST_FITTED <= MOST_PROBES, "each cause has room for MOST_PROBES parts");
+
+/* What a surprise is put down to: the machine as a whole, the probe with any slow spell in it, and the algorithm. */
+typedef enum cause { MACHINE, PROBE, ALGORITHM, CAUSES } cause;
 
 typedef struct sample {
-    int probe, row;
-    double surprise; /* the logarithm of measured over predicted */
+    int index[CAUSES]; /* 0, its probe, and its algorithm's fitted row */
+    double surprise;   /* the logarithm of measured over predicted */
 } sample;
 
 typedef struct study {
@@ -108,31 +113,39 @@ static convolo_status time_probe(study *s, int index, double seconds) {
         const cvl_candidate *c = &field.candidates[turns[i].candidate];
         const int row = cvl_fitted_row(c->choice.algorithm);
         if (row >= 0 && turns[i].seconds > 0)
-            s->samples[s->count++] = (sample){index, row, log(turns[i].seconds / c->run_seconds)};
+            s->samples[s->count++] = (sample){{0, index, row}, log(turns[i].seconds / c->run_seconds)};
     }
     cvl_free(field.candidates);
     return status;
 }
 
-/* A surprise is the sum of what all share, of its probe's part, which holds any slow spell, and of its algorithm's. */
+/* Moves one cause's parts to what the others leave unexplained. The prior counts as so many samples without a
+   surprise. */
+static void refit(const study *s, double parts[CAUSES][MOST_PROBES], cause refitted, double prior) {
+    double pull[MOST_PROBES] = {0}, weight[MOST_PROBES] = {0};
+    for (const sample *m = s->samples; m < s->samples + s->count; m++) {
+        double left = m->surprise;
+        for (cause c = 0; c < CAUSES; c++)
+            left -= parts[c][m->index[c]];
+        pull[m->index[refitted]] += fmin(fmax(left, -LARGEST_SURPRISE), LARGEST_SURPRISE);
+        weight[m->index[refitted]]++;
+    }
+    for (int i = 0; i < MOST_PROBES; i++)
+        if (weight[i] > 0)
+            parts[refitted][i] += (pull[i] - prior * parts[refitted][i]) / (weight[i] + prior);
+}
+
+/* Each surprise is the sum of one part of each cause. The causes are fitted in turn, until they have settled. */
 static void fit_slowness(study *s) {
-    double common = 0, of_probe[MOST_PROBES] = {0}, of_row[CVL_MOST_FITTED] = {0};
-    for (int round = 0; round < 90; round++) {
-        double *parts = round % 3 == 0 ? &common : round % 3 == 1 ? of_probe : of_row;
-        const int count = round % 3 == 0 ? 1 : round % 3 == 1 ? MOST_PROBES : CVL_MOST_FITTED;
-        const double prior = round % 3 == 2 ? 2 * PRIOR_PROBES : round % 3 == 1;
-        double pull[MOST_PROBES] = {0}, weight[MOST_PROBES] = {0};
-        for (const sample *m = s->samples; m < s->samples + s->count; m++) {
-            const int part = round % 3 == 0 ? 0 : round % 3 == 1 ? m->probe : m->row;
-            const double left = m->surprise - common - of_probe[m->probe] - of_row[m->row];
-            pull[part] += fmin(fmax(left, -LARGEST_SURPRISE), LARGEST_SURPRISE);
-            weight[part]++;
-        }
-        for (int i = 0; i < count; i++)
-            parts[i] += weight[i] > 0 ? (pull[i] - prior * parts[i]) / (weight[i] + prior) : 0;
+    double parts[CAUSES][MOST_PROBES] = {{0}};
+    for (int round = 0; round < FITTING_ROUNDS; round++) {
+        refit(s, parts, MACHINE, 0);
+        refit(s, parts, PROBE, 1);
+        refit(s, parts, ALGORITHM, 2 * PRIOR_PROBES);
     }
     for (int row = 0; row < CVL_MOST_FITTED; row++)
-        s->calibration.slowness[row] = (float)log(within(exp(common + of_row[row]), 1, CVL_SLOWNESS_LEEWAY));
+        s->calibration.slowness[row] =
+            (float)log(within(exp(parts[MACHINE][0] + parts[ALGORITHM][row]), 1, CVL_SLOWNESS_LEEWAY));
 }
 
 /* ---- The public functions ---- */

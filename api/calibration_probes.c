@@ -59,7 +59,7 @@ static const struct {
                   {CONVOLO_FFT_FORWARD, 1, 240, 1},  {CONVOLO_FFT_FORWARD, 1, 32, 16}};
 
 enum { CONVOLUTIONS = 2 * CVL_COUNT(shapes), PROBES = CONVOLUTIONS + CVL_COUNT(transforms) };
-/* Shares no factor with the count, so stepping by it visits all. */
+/* A stride through the probes. It shares no factor with their count, so it visits them all. */
 #define SCATTERING 25
 
 int cvl_probe_count(void) { return PROBES; }

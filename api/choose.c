@@ -1,7 +1,6 @@
 /* Has the tuner choose for convolutions, and lets a report watch it. */
 #include "api/choose.h"
 
-#include "api/program.h"
 #include "api/tuning.h"
 #include "core/memory.h"
 #include "core/status.h"
@@ -12,7 +11,6 @@
 
 #define LEARNING_SHARE 0.1 /* of the time for measuring, that FFTW's planner gets for the winner */
 
-/* Set while this thread plans on behalf of convolo_report_create. */
 static _Thread_local convolo_report *watcher;
 
 const char *convolo_algorithm_name(int index) {
@@ -85,25 +83,8 @@ convolo_status cvl_applicable_algorithm(const cvl_problem *problem, const convol
     return status == CONVOLO_UNSUPPORTED || status == CONVOLO_DEVICE_ERROR ? CONVOLO_OK : status;
 }
 
-convolo_status convolo_report_create(convolo_report **report, const convolo_problem *problem,
-                                     const convolo_options *options, unsigned flags) {
-    CVL_REQUIRE(report);
-    *report = NULL;
-    CVL_REQUIRE(problem);
-    if (flags & ~(unsigned)(CONVOLO_REPORT_PLAN | CONVOLO_REPORT_FRESH))
-        return cvl_invalid("flags is %u, which has unknown bits", flags);
-    convolo_report *made = cvl_allocate_zeroed(sizeof *made), *outer = watcher;
-    if (!made)
-        return CONVOLO_OUT_OF_MEMORY;
-    made->flags = flags;
-    cvl_program program;
-    watcher = made;
-    convolo_status status = cvl_program_create(&program, problem, options, !(flags & CONVOLO_REPORT_PLAN), NULL);
-    watcher = outer;
-    cvl_program_destroy(&program);
-    if (status == CONVOLO_OK)
-        *report = made;
-    else
-        convolo_report_destroy(made);
-    return status;
+convolo_report *cvl_watch_choices(convolo_report *report) {
+    convolo_report *previous = watcher;
+    watcher = report;
+    return previous;
 }

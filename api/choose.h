@@ -20,7 +20,7 @@ convolo_status cvl_choose(const cvl_problem *problem, const convolo_options *opt
 convolo_status cvl_applicable_algorithm(const cvl_problem *problem, const convolo_options *options,
                                         const cvl_constraints *constraints, int index, const char **name);
 
-/* Told of each valid problem that a caller plans, for CONVOLO_RECORD. */
-void cvl_record(const convolo_problem *stated, const convolo_options *options);
+/* This thread's choices go into the report from now on, or into none for NULL. Returns the report that had them. */
+convolo_report *cvl_watch_choices(convolo_report *report);
 
 #endif

@@ -1,6 +1,7 @@
 /* Transforms as a kind of problem for the tuner. */
 #include "api/fft_kind.h"
 
+#include "api/fft_trial.h"
 #include "api/options.h"
 #include "api/tuning.h"
 #include "core/memory.h"
@@ -88,14 +89,6 @@ typedef struct outcome {
     cvl_fft_runner *runner;
     cvl_decision **decision;
 } outcome;
-
-convolo_status cvl_fft_plan_candidate(const cvl_request *request, cvl_candidate *candidate, cvl_fft_runner *runner) {
-    CVL_TRY(cvl_fft_runner_create(runner, request->problem, request->options, cvl_fft_method_of(&candidate->choice),
-                                  candidate->choice.threads));
-    candidate->choice.threads = runner->team.threads;
-    candidate->estimate.workspace_bytes = runner->workspace_bytes ? runner->workspace_bytes + CVL_ALIGNMENT : 0;
-    return CONVOLO_OK;
-}
 
 static convolo_status adopt(void *data, const cvl_request *request, cvl_candidate *candidate, cvl_trial *trial) {
     const outcome *o = data;

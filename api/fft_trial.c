@@ -1,6 +1,7 @@
 /* Runs a field's transforms on private arrays. Their plans last until the trial ends, since FFTW's are slow to make. */
+#include "api/fft_trial.h"
+
 #include "api/fft_arrays.h"
-#include "api/fft_kind.h"
 #include "api/tuning.h"
 #include "core/memory.h"
 #include "core/status.h"
@@ -50,6 +51,14 @@ static convolo_status grow_workspace(session *s, size_t bytes) {
         s->arrays.owner->free(s->workspace);
     s->workspace = larger;
     s->workspace_bytes = bytes;
+    return CONVOLO_OK;
+}
+
+convolo_status cvl_fft_plan_candidate(const cvl_request *request, cvl_candidate *candidate, cvl_fft_runner *runner) {
+    CVL_TRY(cvl_fft_runner_create(runner, request->problem, request->options, cvl_fft_method_of(&candidate->choice),
+                                  candidate->choice.threads));
+    candidate->choice.threads = runner->team.threads;
+    candidate->estimate.workspace_bytes = runner->workspace_bytes ? runner->workspace_bytes + CVL_ALIGNMENT : 0;
     return CONVOLO_OK;
 }
 

@@ -90,6 +90,8 @@ convolo_status cvl_function_create(convolo_function **function, const convolo_pr
     if (!created)
         return CONVOLO_OUT_OF_MEMORY;
     convolo_status status = cvl_program_create(&created->program, problem, options, true, hint);
+    if (status == CONVOLO_OK)
+        status = cvl_stand_in_create(&created->stand_in, &created->program, problem, options);
     return hand_over(created, status == CONVOLO_OK ? fill(created, w, bias) : status, function);
 }
 
@@ -155,7 +157,8 @@ static bool is_near_in_size(const convolo_function *function, const convolo_prob
            (double)cvl_view_elements(&view) <= own * NEAR_SIZES && own <= (double)cvl_view_elements(&view) * NEAR_SIZES;
 }
 
-/* In the source's steps if its packings then serve, unless the size is so different that other steps may be better. */
+/* Plans a reshaped function. It first tries the source's own way of lowering, whose packings are the likeliest to
+   serve; but not for a very different size, where another way may be better. */
 static convolo_status plan_sharing(convolo_function *f, const convolo_function *source, bool may_pack,
                                    const convolo_options *options) {
     cvl_sharing sharing = {source->packings, may_pack, &source->program.lowering};
@@ -182,6 +185,8 @@ convolo_status convolo_function_reshape(convolo_function **reshaped, const convo
     if (!created)
         return CONVOLO_OUT_OF_MEMORY;
     convolo_status status = plan_sharing(created, function, function->plain || w, &full);
+    if (status == CONVOLO_OK)
+        status = cvl_stand_in_create(&created->stand_in, &created->program, problem, &full);
     return hand_over(created, status == CONVOLO_OK ? share(created, function, w) : status, reshaped);
 }
 
@@ -189,7 +194,7 @@ convolo_status convolo_function_run(const convolo_function *function, const void
                                     const convolo_context *context) {
     CVL_REQUIRE(function);
     const void *arrays[] = {input, NULL, output, function->has_bias ? function->bias : NULL, function->scale, NULL};
-    if (cvl_needs_stand_in(&function->program) && function->plain)
+    if (cvl_needs_stand_in(function->stand_in, &function->program) && function->plain)
         return cvl_function_run_stand_in(function, arrays, context);
     return cvl_program_execute(&function->program, CVL_RUN, arrays, NULL, context);
 }
@@ -210,6 +215,7 @@ void convolo_function_release(convolo_function *function) {
         cvl_array_backend(function)->free(function->bias);
     if (function->scale)
         cvl_array_backend(function)->free(function->scale);
+    cvl_stand_in_destroy(function->stand_in);
     cvl_program_destroy(&function->program);
     cvl_free(function);
     if (deallocator)

@@ -8,6 +8,7 @@
 
 struct convolo_function {
     cvl_program program; /* its steps hold their packed weights */
+    cvl_stand_in *stand_in;
     convolo_problem stated;
     cvl_packings *packings; /* for every shape, in common with the functions that have these weights */
     cvl_packing *plain;     /* the caller's weights without their gaps, unless they were dropped; likewise in common */

@@ -45,7 +45,8 @@ static convolo_status allocate_packings(cvl_program *program) {
     return CONVOLO_OK;
 }
 
-/* Fills the packings that the function does not borrow. Without `w`, those must all hold ones. */
+/* Fills the packings that the function does not borrow. `w` may be NULL if those are all of steps that only move data,
+   whose weights are ones. */
 static convolo_status pack(convolo_function *f, const void *w, const void *bias, const convolo_context *context) {
     cvl_program *program = &f->program;
     CVL_TRY(allocate_packings(program));
@@ -153,13 +154,13 @@ convolo_status cvl_function_run_stand_in(const convolo_function *f, const void *
                                          const convolo_context *context) {
     char *spread = NULL;
     convolo_status status = restore_gaps(f, &spread, &arrays[CVL_WEIGHTS]);
-    status = status == CONVOLO_OK ? cvl_stand_in_run(f->program.stand_in, arrays, context) : status;
+    status = status == CONVOLO_OK ? cvl_stand_in_run(f->stand_in, arrays, context) : status;
     cvl_array_backend(f)->free(spread);
     return status;
 }
 
 void convolo_function_drop_weights(convolo_function *function) {
-    if (!function || function->program.stand_in) /* which would need them */
+    if (!function || function->stand_in) /* which would need them */
         return;
     cvl_packing_release(function->plain);
     function->plain = NULL;

@@ -74,7 +74,7 @@ static void sum_under_mask(const job *j, char *own, cvl_match_sums *s) {
     cvl_window_kernels_for(CONVOLO_F64)
         ->square((double *)(own + m->worker.shifted), m->config.channels * m->sample_plane);
     s->square = correlate(j, own, CVL_MASKED_SQUARE);
-    /* The spread is a sum of squares less a squared mean, which have one and two parts of its error. */
+    /* The spread is a sum of squares less a squared mean. The first errs by one tolerance, and the second by two. */
     s->doubt = 3 * cvl_window_tolerance(CONVOLO_F64) * j->t.weight / CVL_MATCH_TOLERANCE;
     s->least_spread = cvl_is_integer(m->config.storage) ? j->t.least_weight / 2 : 0;
 }

@@ -12,8 +12,8 @@
 #include <math.h>
 #include <string.h>
 
-/* A further packing must promise this many times the speed, and once more for each DEAR_BYTES that it takes. One of up
-   to FREE_BYTES costs neither time nor memory to speak of. */
+/* A new shape packs the weights again only if that promises CLEARLY_FASTER times the speed of sharing, and more for
+   each DEAR_BYTES that the packing takes. One of up to FREE_BYTES costs neither time nor memory to speak of. */
 #define CLEARLY_FASTER 1.5
 #define DEAR_BYTES 16e6
 #define FREE_BYTES (16 << 10)

@@ -5,6 +5,7 @@
 
 struct convolo_plan {
     cvl_program program;
+    cvl_stand_in *stand_in;
     size_t table_bytes;
 };
 
@@ -16,8 +17,11 @@ convolo_status convolo_plan_create(convolo_plan **plan, const convolo_problem *p
     convolo_plan *created = cvl_allocate(sizeof *created);
     if (!created)
         return CONVOLO_OUT_OF_MEMORY;
+    created->stand_in = NULL;
     int64_t before = cvl_tally_bytes(0);
     convolo_status status = cvl_program_create(&created->program, problem, options, false, NULL);
+    if (status == CONVOLO_OK)
+        status = cvl_stand_in_create(&created->stand_in, &created->program, problem, options);
     created->table_bytes = (size_t)cvl_max(cvl_tally_bytes(0) - before, 0);
     if (status == CONVOLO_OK)
         *plan = created;
@@ -27,8 +31,10 @@ convolo_status convolo_plan_create(convolo_plan **plan, const convolo_problem *p
 }
 
 void convolo_plan_destroy(convolo_plan *plan) {
-    if (plan)
-        cvl_program_destroy(&plan->program);
+    if (!plan)
+        return;
+    cvl_stand_in_destroy(plan->stand_in);
+    cvl_program_destroy(&plan->program);
     cvl_free(plan);
 }
 
@@ -53,8 +59,8 @@ static convolo_status run(const convolo_plan *plan, convolo_operation operation,
     convolo_operation planned = plan->program.operation;
     if (operation != (planned == CONVOLO_TRANSPOSED ? CONVOLO_FORWARD : planned))
         return cvl_invalid("plan is for another operation: call convolo_plan_run%s", suffixes[planned]);
-    if (cvl_needs_stand_in(&plan->program))
-        return cvl_stand_in_run(plan->program.stand_in, arrays, context);
+    if (cvl_needs_stand_in(plan->stand_in, &plan->program))
+        return cvl_stand_in_run(plan->stand_in, arrays, context);
     return cvl_program_execute(&plan->program, CVL_PACK | CVL_RUN, arrays, NULL, context);
 }
 

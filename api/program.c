@@ -2,7 +2,7 @@
 #include "api/program.h"
 
 #include "api/options.h"
-#include "api/stand_in.h"
+#include "api/record.h"
 #include "api/ways.h"
 #include "core/description.h"
 #include "core/float_mode.h"
@@ -197,7 +197,6 @@ static convolo_status create(cvl_program *program, const convolo_problem *stated
         return CONVOLO_OUT_OF_MEMORY;
     cvl_record(stated, &options);
     CVL_TRY(choose_steps(program, &options, hint, sharing));
-    CVL_TRY(cvl_provide_stand_in(program, stated, &options));
     return make_one(program);
 }
 
@@ -220,7 +219,6 @@ void cvl_program_destroy(cvl_program *program) {
         cvl_workspace_pool_clear(&program->pools[memory]);
     if (program->one)
         cvl_backend_of(program->constraints.memory)->free(program->one);
-    cvl_stand_in_destroy(program->stand_in);
     cvl_free(program->pools);
     cvl_free(program->ready);
     cvl_lowering_free(&program->lowering);

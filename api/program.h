@@ -40,7 +40,6 @@ typedef struct cvl_program {
     size_t packed_bytes[CVL_MEMORIES]; /* a function's */
     cvl_workspace_pool *pools;         /* by memory */
     void *one;
-    struct cvl_stand_in *stand_in; /* NULL unless it took the GPU for host arrays, unasked */
 } cvl_program;
 
 /* Destroy the program after a failure too. The hint, which may be NULL, is for the principal step. */

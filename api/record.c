@@ -1,6 +1,6 @@
 /* Appends each problem that is planned to the workloads table that CONVOLO_RECORD names. Recording is an aid, so
    its failures never fail a plan. */
-#include "api/choose.h"
+#include "api/record.h"
 
 #include "core/description.h"
 #include "core/file.h"

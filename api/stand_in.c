@@ -14,22 +14,26 @@ struct cvl_stand_in {
     cvl_program *_Atomic program;
 };
 
-convolo_status cvl_provide_stand_in(cvl_program *program, const convolo_problem *stated,
-                                    const convolo_options *options) {
-    bool asked = options->device == CONVOLO_DEVICE_GPU || (options->algorithm && strstr(options->algorithm, "gpu"));
-    if (asked || program->pools[CONVOLO_MEMORY_GPU].bytes == 0)
+convolo_status cvl_stand_in_create(cvl_stand_in **stand_in, const cvl_program *program, const convolo_problem *stated,
+                                   const convolo_options *given) {
+    *stand_in = NULL;
+    if (program->pools[CONVOLO_MEMORY_GPU].bytes == 0 || program->constraints.device == CONVOLO_DEVICE_GPU)
         return CONVOLO_OK;
-    program->stand_in = cvl_allocate(sizeof *program->stand_in);
-    if (!program->stand_in)
+    convolo_options options;
+    CVL_TRY(cvl_read_options(given, &options));
+    if (options.algorithm && strstr(options.algorithm, "gpu"))
+        return CONVOLO_OK;
+    *stand_in = cvl_allocate(sizeof **stand_in);
+    if (!*stand_in)
         return CONVOLO_OUT_OF_MEMORY;
-    *program->stand_in = (cvl_stand_in){*stated,
-                                        {.struct_size = sizeof *options,
-                                         .threads = program->team.by_default ? 0 : options->threads,
-                                         .device = CONVOLO_DEVICE_CPU,
-                                         .direct_only = options->direct_only,
-                                         .workspace_limit = options->workspace_limit,
-                                         .executor = options->executor,
-                                         .executor_data = options->executor_data}};
+    **stand_in = (cvl_stand_in){*stated,
+                                {.struct_size = sizeof options,
+                                 .threads = program->team.by_default ? 0 : options.threads,
+                                 .device = CONVOLO_DEVICE_CPU,
+                                 .direct_only = options.direct_only,
+                                 .workspace_limit = options.workspace_limit,
+                                 .executor = options.executor,
+                                 .executor_data = options.executor_data}};
     return CONVOLO_OK;
 }
 

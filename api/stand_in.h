@@ -7,13 +7,13 @@
 
 typedef struct cvl_stand_in cvl_stand_in;
 
-/* Sets program->stand_in, if the program may come to need one. */
-convolo_status cvl_provide_stand_in(cvl_program *program, const convolo_problem *stated,
-                                    const convolo_options *options);
+/* For a program that was made of `stated` and `given`. It is NULL unless that took the GPU for host arrays, unasked. */
+convolo_status cvl_stand_in_create(cvl_stand_in **stand_in, const cvl_program *program, const convolo_problem *stated,
+                                   const convolo_options *given);
 void cvl_stand_in_destroy(cvl_stand_in *stand_in);
 
-static inline bool cvl_needs_stand_in(const cvl_program *program) {
-    return program->stand_in && cvl_gpu_resume(&program->pools[CONVOLO_MEMORY_GPU].context) != CONVOLO_OK;
+static inline bool cvl_needs_stand_in(const cvl_stand_in *stand_in, const cvl_program *program) {
+    return stand_in && cvl_gpu_resume(&program->pools[CONVOLO_MEMORY_GPU].context) != CONVOLO_OK;
 }
 
 /* As a plan, so the arrays include the weights. */

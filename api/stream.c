@@ -3,6 +3,7 @@
 #include "api/stream_bank.h"
 #include "core/float_mode.h"
 #include "core/status.h"
+#include "cpu/stream/process.h"
 #include "tune/text.h"
 
 #include <inttypes.h>
@@ -19,7 +20,7 @@ struct convolo_stream {
     char description[32 * (CVL_MAX_LEVELS + 2)];
 };
 
-/* A default of 0 is none. */
+/* A value of 0 takes the default. Where that is 0 too, the value is required. */
 static convolo_status read_count(const char *name, int64_t *value, int64_t by_default, int64_t most) {
     *value = *value == 0 ? by_default : *value;
     if (*value < 1 || *value > most)

@@ -5,6 +5,7 @@
 #include "api/tuning.h"
 #include "core/status.h"
 #include "cpu/stream/engine.h"
+#include "cpu/stream/process.h"
 #include "tune/decide.h"
 #include "tune/text.h"
 
@@ -70,7 +71,7 @@ static const char *offer(const cvl_request *request, const cvl_choice *blank, cv
             sizes.value[l] = (int32_t)p->size[l];
         cvl_offer(list, sizes);
     }
-    return list->count > 0 ? NULL : "it does not fit in workspace_limit";
+    return list->count > 0 ? NULL : "it needs more memory than the workspace limit";
 }
 
 static cvl_estimate estimate(const cvl_request *request, const cvl_choice *choice) {
@@ -170,8 +171,5 @@ convolo_status cvl_stream_choose(const cvl_stream_shape *shape, const void *h, c
     const cvl_constraints constraints = cvl_constraints_of(&options, true);
     const cvl_stream_problem problem = {*shape, h};
     const cvl_request request = cvl_request_of(&cvl_streams, &problem, &options, &constraints);
-    const convolo_status status = cvl_decide(&request, &(cvl_policy){.adopt = adopt, .data = chosen});
-    if (status == CONVOLO_UNSUPPORTED && isinf(cvl_stream_rough_ns(shape, &options)))
-        return cvl_fail(status, "workspace_limit is %zu, and this stream does not fit in it", options.workspace_limit);
-    return status;
+    return cvl_decide(&request, &(cvl_policy){.adopt = adopt, .data = chosen});
 }

@@ -2,7 +2,7 @@
 #ifndef CVL_CLI_CLASHES_H
 #define CVL_CLI_CLASHES_H
 
-#include "cli/cli.h"
+#include "cli/messages.h"
 
 typedef struct cli_file {
     const char *role; /* for messages; NULL ends a list */

@@ -2,7 +2,7 @@
 #ifndef CVL_CLI_FLAGS_H
 #define CVL_CLI_FLAGS_H
 
-#include "cli/cli.h"
+#include "cli/messages.h"
 
 typedef struct cli_flag cli_flag;
 /* Stores `text` in flag->target, or says why it cannot and returns false. */

@@ -1,4 +1,5 @@
 /* convolo info: describes this build and machine, or a file. */
+#include "cli/commands.h"
 #include "cli/geometry.h"
 #include "formats/named_kernel.h"
 #include "formats/source.h"

@@ -1,10 +1,9 @@
 /* The convolo program: picks the command. */
-#include "cli/cli.h"
-#include "cli/progress.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -19,16 +18,6 @@ static const struct command {
     {"info", "describe this build and machine, or a file", cli_info},
     {0},
 };
-
-void cli_say(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    cli_progress_clear();
-    fputs("convolo: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
-}
 
 static int print_usage(FILE *to, int status) {
     fputs("Usage: convolo COMMAND [ARGUMENT...]\n\nCommands:\n", to);

@@ -2,7 +2,7 @@
 #ifndef CVL_CLI_REPORT_H
 #define CVL_CLI_REPORT_H
 
-#include "cli/cli.h"
+#include "cli/messages.h"
 #include "formats/workloads.h"
 
 #include <jansson.h>
@@ -55,7 +55,5 @@ void cli_print_outcome(const cli_outcome *outcome, int name_width, cli_detail de
 bool cli_print_json(json_t *document);
 json_t *cli_outcomes_json(const cli_outcomes *outcomes, cli_detail detail);
 bool cli_write_csv(const char *path, const cli_outcomes *outcomes);
-/* Also measures the crossover from direct sums to transforms, under these options. */
-bool cli_write_page(const char *path, const cli_outcomes *outcomes, const convolo_options *options);
 
 #endif

@@ -1,6 +1,7 @@
 /* Outcomes as one HTML page, which has no scripts and refers to nothing outside itself. */
-#include "cli/report_crossover.h"
+#include "cli/report_page.h"
 
+#include "cli/report_crossover.h"
 #include "formats/output.h"
 
 #include <math.h>

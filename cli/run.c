@@ -2,6 +2,7 @@
 #include "cli/run.h"
 
 #include "cli/clashes.h"
+#include "cli/commands.h"
 #include "cli/tuning_file.h"
 
 #include <math.h>
@@ -138,11 +139,6 @@ static bool files_are_distinct(const run_job *job) {
         {0},
     };
     return cli_files_are_distinct(files);
-}
-
-void run_tell_choice(const run_job *job, const char *algorithm, int threads) {
-    if (job->verbose)
-        cli_say("%s on %d thread%s", algorithm, threads, threads == 1 ? "" : "s");
 }
 
 static bool measures(const cli_planning *planning) {

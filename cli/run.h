@@ -110,7 +110,7 @@ void run_to_file_axes(const run_job *job, const run_shapes *shapes, array *resul
 bool run_prepare_alpha(run_job *job);
 /* For the result, once the sink is open. */
 void run_finish_alpha(const run_job *job, const array *result);
-/* Makes an image that serves as the kernel plain weights. */
+/* Takes the alpha out of an image that serves as the kernel. */
 void run_flatten_kernel_alpha(run_job *job);
 
 /* ---- The ways of running. Each writes to job->sink, and leaves it to be committed. ---- */

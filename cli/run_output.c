@@ -124,3 +124,8 @@ void run_report(const run_job *job) {
     if (job->sink.clipped.count > 0)
         report_clipping(job);
 }
+
+void run_tell_choice(const run_job *job, const char *algorithm, int threads) {
+    if (job->verbose)
+        cli_say("%s on %d thread%s", algorithm, threads, threads == 1 ? "" : "s");
+}

@@ -53,8 +53,8 @@ const char *run_stream_obstacle(const run_job *job) {
     return NULL;
 }
 
-/* The kernel as a dense (out, in / groups, taps) impulse response, with the flip, the conjugation and the scale in it.
- */
+/* The kernel as a dense (out, in / groups, taps) impulse response, with the flip, the conjugation and the scale in
+   it. */
 static bool prepare_taps(run_job *job, const run_shapes *shapes, convolo_type type) {
     array *h = &job->kernel.values;
     if (!run_to_library_axes(job, shapes))

@@ -1,7 +1,9 @@
 /* convolo tune and convolo explain: both plan each problem in turn, and differ in what they keep and show. */
 #include "cli/clashes.h"
+#include "cli/commands.h"
 #include "cli/problems.h"
 #include "cli/report.h"
+#include "cli/report_page.h"
 #include "cli/tune_fft.h"
 #include "cli/tune_rates.h"
 #include "cli/tuning_file.h"

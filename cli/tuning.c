@@ -1,4 +1,5 @@
 /* convolo tuning: list, merge, prune and check. */
+#include "cli/commands.h"
 #include "cli/problems.h"
 #include "cli/report.h"
 #include "cli/tuning_file.h"

@@ -79,8 +79,8 @@ static bool phases_cover(const cvl_problem *p, const cvl_range box[CVL_AXES]) {
     return true;
 }
 
-/* With one channel in dx, neighbouring phases of the last axis can be the channels of one problem, which reads dy once.
- */
+/* With one channel in dx, neighbouring phases of the last axis can be the channels of one problem, which reads dy
+   once. */
 static bool phases_can_merge(const cvl_problem *p) {
     return cvl_in_channels(p) == 1 && p->axis[2].stride > 1 && p->axis[2].dilation == 1 && !p->x_storage &&
            !p->epilogue.extras;
@@ -105,7 +105,7 @@ static bool needs_fill(const adjoint *ad, const cvl_range box[CVL_AXES]) {
     return !ad->upsamples && (phases_can_merge(ad->forward) || !phases_cover(ad->forward, box));
 }
 
-/* Phases may then write over the fill, which is quicker than adding to it. */
+/* Whether the phases may write over the fill, which is quicker than adding to it. */
 static bool overwrites_fill(const cvl_problem *p, const cvl_epilogue *epilogue) {
     return !phases_can_merge(p) && !cvl_reads_output(epilogue) && !(epilogue->extras & CVL_ADDS_RESIDUAL);
 }

@@ -10,7 +10,8 @@
 #define SUSPECT_SECONDS 1e-3 /* a loop this long starts a watch, which lasts for both of these */
 #define WATCH_SECONDS 0.02
 #define WATCH_LOOPS 16
-/* Beside other work one thread is slowed too, so long loops, which just share the cores with it, keep their threads. */
+/* How much slower than one thread a team may be without running up a debt. Other work slows one thread too, so long
+   loops, which just share the cores with it, keep their threads. */
 #define TOLERATED_SLOWDOWN 1.25
 #define MOST_CREDIT 0.01 /* more rides out longer disturbances, and is slower to notice lasting ones */
 #define CROWDED_DEBT 2e-3

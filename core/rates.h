@@ -1,5 +1,5 @@
-/* What each kind of work takes on one core of a machine. All that the library assumes of a processor's speed is here.
- */
+/* What each kind of work takes on one core of a machine. All that the library assumes of a processor's speed is
+   here. */
 #ifndef CVL_CORE_RATES_H
 #define CVL_CORE_RATES_H
 

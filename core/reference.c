@@ -11,23 +11,10 @@ CVL_INLINE long double load_part(convolo_type type, const void *array, int64_t o
     return cvl_is_double(type) ? ((const double *)array)[index] : ((const float *)array)[index];
 }
 
-static void store_real(convolo_type type, void *array, int64_t index, long double value) {
-    if (cvl_is_double(type))
-        ((double *)array)[index] = (double)value;
-    else
-        ((float *)array)[index] = (float)value;
-}
-
 static cvl_wide wide(long double real, long double imaginary) { return __builtin_complex(real, imaginary); }
 
 cvl_wide cvl_load_wide(convolo_type type, const void *array, int64_t offset) {
     return wide(load_part(type, array, offset, 0), cvl_is_complex(type) ? load_part(type, array, offset, 1) : 0);
-}
-
-void cvl_store_wide(convolo_type type, void *array, int64_t offset, cvl_wide value) {
-    store_real(type, array, cvl_is_complex(type) ? 2 * offset : offset, creall(value));
-    if (cvl_is_complex(type))
-        store_real(type, array, 2 * offset + 1, cimagl(value));
 }
 
 /* A product of reals must not turn an Inf into a complex NaN. */

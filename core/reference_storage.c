@@ -5,6 +5,19 @@
 #include <math.h>
 #include <string.h>
 
+static void store_real(convolo_type type, void *array, int64_t index, long double value) {
+    if (cvl_is_double(type))
+        ((double *)array)[index] = (double)value;
+    else
+        ((float *)array)[index] = (float)value;
+}
+
+void cvl_store_wide(convolo_type type, void *array, int64_t offset, cvl_wide value) {
+    store_real(type, array, cvl_is_complex(type) ? 2 * offset : offset, creall(value));
+    if (cvl_is_complex(type))
+        store_real(type, array, 2 * offset + 1, cimagl(value));
+}
+
 static bool is_short_float(convolo_storage format) {
     return format == CONVOLO_STORAGE_F16 || format == CONVOLO_STORAGE_BF16;
 }

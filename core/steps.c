@@ -43,7 +43,7 @@ cvl_step cvl_move_step(convolo_type type, const cvl_view *to, cvl_place output, 
     return step;
 }
 
-/* Its x is one sample that no output sees. */
+/* A fill is a move whose x is one sample that no output sees. */
 cvl_step cvl_fill_step(convolo_type type, const cvl_view *to, cvl_place output, const cvl_epilogue *epilogue) {
     cvl_view sample = {.extra_dims = to->extra_dims};
     for (int d = 0; d < cvl_view_dims(to); d++)

@@ -37,8 +37,8 @@ bool cvl_has_address_space(size_t bytes);
 /* How many of `wanted` threads could run together, found by starting them. A stack of 0 bytes is the default one. */
 int cvl_startable_threads(int wanted, size_t stack_bytes);
 
-/* Whether this process is a fork, and the library of that function was loaded before this one: perhaps by the parent.
- */
+/* Whether this process is a fork, and the library of that function was loaded before this one: perhaps by the
+   parent. */
 bool cvl_may_be_inherited(void (*function)(void));
 /* Keeps the library of that function loaded for good. */
 void cvl_pin_library(void (*function)(void));

@@ -2,14 +2,17 @@ library_sources += cpu/backend.c cpu/backend.h cpu/blas.c cpu/blas.h cpu/boxes.h
     cpu/fill.c cpu/im2col.c cpu/plain.c cpu/plain.h cpu/rates.c cpu/rates.h
 library_sources += cpu/adapter/adapter.c cpu/adapter/adapter.h cpu/adapter/blocking.c cpu/adapter/blocking.h \
     cpu/adapter/exact.c cpu/adapter/in_place.c cpu/adapter/missing.c cpu/adapter/run.c cpu/adapter/weights.c \
-    cpu/adapter/worker.h
+    cpu/adapter/worker.c cpu/adapter/worker.h
 library_sources += cpu/columns/columns.h cpu/columns/forward.c cpu/columns/gradient.c cpu/columns/scatter.c \
     cpu/columns/strips.h cpu/columns/weight_blocks.c cpu/columns/weight_blocks.h cpu/columns/windows.c \
     cpu/columns/windows.h
 library_sources += cpu/dense/box.c cpu/dense/box.h cpu/dense/dense.h cpu/dense/direct_channels.c \
-    cpu/dense/direct_pixels.c cpu/dense/list.c cpu/dense/slices.c cpu/dense/slices.h cpu/dense/small_image.c \
-    cpu/dense/tile_fetch.c cpu/dense/tile_guard.c cpu/dense/tile_product.c cpu/dense/tile_search.c \
-    cpu/dense/tile_strips.c cpu/dense/tile_transform.c cpu/dense/tile_transform.h cpu/dense/tile_weights.c \
+    cpu/dense/direct_channels_run.c cpu/dense/direct_channels_run.h cpu/dense/direct_pixels.c cpu/dense/list.c \
+    cpu/dense/slices.c cpu/dense/slices.h cpu/dense/small_image.c cpu/dense/small_image.h cpu/dense/tile_algorithms.c \
+    cpu/dense/tile_axis.c cpu/dense/tile_axis.h cpu/dense/tile_batch.h cpu/dense/tile_fetch.c cpu/dense/tile_fetch.h \
+    cpu/dense/tile_product.c cpu/dense/tile_product.h cpu/dense/tile_run.c cpu/dense/tile_run.h \
+    cpu/dense/tile_search.c cpu/dense/tile_search.h cpu/dense/tile_strips.c cpu/dense/tile_strips.h \
+    cpu/dense/tile_transform.c cpu/dense/tile_transform.h cpu/dense/tile_weights.c cpu/dense/tile_weights.h \
     cpu/dense/tiling.c cpu/dense/tiling.h
 library_sources += cpu/filter/algorithms.h cpu/filter/cost.c cpu/filter/cost.h cpu/filter/depthwise.c \
     cpu/filter/factor.c cpu/filter/list.c cpu/filter/passes.c cpu/filter/passes.h cpu/filter/planar.c \
@@ -17,17 +20,18 @@ library_sources += cpu/filter/algorithms.h cpu/filter/cost.c cpu/filter/cost.h c
     cpu/filter/short_signal.c cpu/filter/small_planes.c
 library_sources += cpu/gradient/bias.c cpu/gradient/blocks.c cpu/gradient/dots.c cpu/gradient/gradient.h \
     cpu/gradient/layer.c cpu/gradient/list.c cpu/gradient/product.h cpu/gradient/reduction.c \
-    cpu/gradient/tile_search.c cpu/gradient/tiles.c cpu/gradient/tiles.h
+    cpu/gradient/tile_algorithms.c cpu/gradient/tiles.c cpu/gradient/tiles.h
 library_sources += cpu/guard/direct.c cpu/guard/guard.c cpu/guard/guard.h cpu/guard/peel.c cpu/guard/peel.h \
-    cpu/guard/plan.c cpu/guard/weights.c
+    cpu/guard/peeler.h cpu/guard/plan.c cpu/guard/weights.c
 library_sources += cpu/lines/fixed_point.c cpu/lines/layout.c cpu/lines/layout.h cpu/lines/lines.c cpu/lines/lines.h \
-    cpu/lines/pack.c cpu/lines/pack.h cpu/lines/run.c
+    cpu/lines/pack.c cpu/lines/pack.h cpu/lines/run.c cpu/lines/run.h
 library_sources += cpu/resample/polyphase.c cpu/resample/polyphase.h cpu/resample/tiling.c
 library_sources += cpu/spectral/algorithms.h cpu/spectral/block_grid.c cpu/spectral/block_grid.h \
     cpu/spectral/block_search.c cpu/spectral/block_search.h cpu/spectral/lane_plan.c cpu/spectral/lane_plan.h \
     cpu/spectral/lanes.c cpu/spectral/lanes.h cpu/spectral/lanes_run.c cpu/spectral/list.c cpu/spectral/over_fftw.c
-library_sources += cpu/stream/engine.c cpu/stream/engine.h cpu/stream/level.c cpu/stream/partition.c \
-    cpu/stream/partition.h cpu/stream/process.c cpu/stream/state.c
+library_sources += cpu/stream/engine.c cpu/stream/engine.h cpu/stream/level.c cpu/stream/level.h \
+    cpu/stream/partition.c cpu/stream/partition.h cpu/stream/process.c cpu/stream/process.h cpu/stream/state.c \
+    cpu/stream/state.h
 library_sources += cpu/transform/across.c cpu/transform/column_passes.c cpu/transform/columns.c \
     cpu/transform/columns.h cpu/transform/dft.c cpu/transform/dft.h cpu/transform/engine.c cpu/transform/engine.h \
     cpu/transform/factors.c cpu/transform/factors.h cpu/transform/fftw.h cpu/transform/four_step.c \
@@ -36,7 +40,8 @@ library_sources += cpu/transform/across.c cpu/transform/column_passes.c cpu/tran
     cpu/transform/sweep.c cpu/transform/sweep.h cpu/transform/sweeps.c cpu/transform/sweeps.h
 
 if HAVE_FFTW
-library_sources += cpu/transform/fftw.c cpu/transform/fftw_lock.c cpu/transform/fftw_lock.h cpu/transform/own_fftw.h
+library_sources += cpu/transform/fftw.c cpu/transform/fftw_lock.c cpu/transform/fftw_lock.h cpu/transform/fftw_work.c \
+    cpu/transform/fftw_work.h cpu/transform/own_fftw.h
 else
 library_sources += cpu/transform/no_fftw.c
 endif

@@ -81,8 +81,8 @@ convolo_status cvl_blas_load(void) {
     return reason ? cvl_fail(CONVOLO_UNSUPPORTED, "%s", reason) : CONVOLO_OK;
 }
 
-/* The variant with a pool of its own has one count for the process, and no other way to keep a product on its caller.
- */
+/* The variant with a pool of its own has one count for the process, and no other way to keep a product on its
+   caller. */
 static void lower_thread_count(void) {
     int threads = blas.openblas_get_parallel() == OPENBLAS_THREAD ? blas.openblas_get_num_threads() : 1;
     if (threads > 1) {

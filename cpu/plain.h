@@ -1,5 +1,5 @@
 /* The direct sum for any problem, over plain weights: the last resort of the tuner, and for weights that no transform
- * can hold. */
+   can hold. */
 #ifndef CVL_CPU_PLAIN_H
 #define CVL_CPU_PLAIN_H
 

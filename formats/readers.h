@@ -5,7 +5,7 @@
 #ifndef CVL_FORMATS_READERS_H
 #define CVL_FORMATS_READERS_H
 
-#include "formats/source.h"
+#include "formats/source_types.h"
 
 bool npy_open(source *s);
 

@@ -9,54 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const column_words[COLUMN_COUNT + 1] = {
-    "name",
-    "class",
-    "operation",
-    "dtype|type",
-    "batch|batch_size",
-    "cin|c_in|in_channels",
-    "cout|c_out|out_channels",
-    "groups",
-    "size",
-    "kernel|kernel_size|taps",
-    "stride",
-    "dilation",
-    "output_padding",
-    "pad|padding",
-    "mode|padding_mode",
-    "flip",
-    "conjugate",
-    "layout",
-    "x_strides",
-    "y_strides",
-    "w_strides",
-    "alpha",
-    "beta",
-    "clamp_low",
-    "clamp_high",
-    "x_storage|x_dtype|in_dtype",
-    "y_storage|y_dtype|out_dtype",
-    "residual_storage",
-    "up|upsampling",
-    "separable",
-    "fill",
-    "activation",
-    "scaled",
-    "residual",
-    "nan",
-    "exact",
-    "truncate",
-    "in_order",
-    "tf32",
-    "threads",
-    "device",
-    "memory",
-    "direct_only",
-    "workspace_limit",
-    "algorithm",
-};
-
 /* In the order of the public enumerations. */
 static const char *const operation_words[] = {"forward", "transposed", "input_gradient", "weight_gradient", NULL};
 #define NARROW_WORDS                                                                                         \
@@ -74,14 +26,6 @@ static const char *const mode_words[] = {"zeros", "reflect", "replicate", "circu
 static const char *const layout_words[] = {"channels_first|first|nchw", "channels_last|last|nhwc", NULL};
 static const char *const device_words[] = {"any", "cpu", "gpu", NULL};
 static const char *const memory_words[] = {"host", "gpu", NULL};
-
-int workload_find_column(const char *title) { return cell_find_word(title, column_words); }
-
-const char *workload_column_name(workload_column column) {
-    static _Thread_local char name[CELL_ITEM_BYTES];
-    (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(column_words[column], "|"), column_words[column]);
-    return name;
-}
 
 /* ---- Cells by column. An empty one leaves the value as it is. ---- */
 

@@ -1,61 +1,36 @@
-/* The columns of a workloads table, and the meaning of one row's cells. */
+/* One row of a workloads table, and the meaning of its cells. */
 #ifndef CVL_FORMATS_WORKLOAD_ROW_H
 #define CVL_FORMATS_WORKLOAD_ROW_H
 
-#include "formats/workloads.h"
+#include "convolo.h"
+#include "formats/error.h"
+#include "formats/workload_columns.h"
 
-typedef enum workload_column {
-    COLUMN_NAME,
-    COLUMN_CLASS,
-    COLUMN_OPERATION,
-    COLUMN_DTYPE,
-    COLUMN_BATCH,
-    COLUMN_CIN,
-    COLUMN_COUT,
-    COLUMN_GROUPS,
-    COLUMN_SIZE,
-    COLUMN_KERNEL,
-    COLUMN_STRIDE,
-    COLUMN_DILATION,
-    COLUMN_OUTPUT_PADDING,
-    COLUMN_PAD,
-    COLUMN_MODE,
-    COLUMN_FLIP,
-    COLUMN_CONJUGATE,
-    COLUMN_LAYOUT,
-    COLUMN_X_STRIDES,
-    COLUMN_Y_STRIDES,
-    COLUMN_W_STRIDES,
-    COLUMN_ALPHA,
-    COLUMN_BETA,
-    COLUMN_CLAMP_LOW,
-    COLUMN_CLAMP_HIGH,
-    COLUMN_X_STORAGE,
-    COLUMN_Y_STORAGE,
-    COLUMN_RESIDUAL_STORAGE,
-    COLUMN_UP,
-    COLUMN_SEPARABLE,
-    COLUMN_FILL,
-    COLUMN_ACTIVATION,
-    COLUMN_SCALED, /* these seven are in the order of their flags */
-    COLUMN_RESIDUAL,
-    COLUMN_NAN,
-    COLUMN_EXACT,
-    COLUMN_TRUNCATE,
-    COLUMN_IN_ORDER,
-    COLUMN_TF32,
-    COLUMN_THREADS,
-    COLUMN_DEVICE,
-    COLUMN_MEMORY,
-    COLUMN_DIRECT_ONLY,
-    COLUMN_WORKSPACE_LIMIT,
-    COLUMN_ALGORITHM,
-    COLUMN_COUNT
-} workload_column;
+#define WORKLOAD_AXES CONVOLO_MAX_FORWARD_RANK
 
-/* The column that a header cell names, or -1. */
-int workload_find_column(const char *title);
-const char *workload_column_name(workload_column column);
+typedef struct workload {
+    char *name, *class_name, *algorithm; /* the last is what options.algorithm points to, if the row names one */
+    int line;
+    convolo_problem *problem;
+    convolo_options options;
+
+    /* What the problem was built from, with a value for each axis. `before` and `after` are for explicit padding. */
+    convolo_operation operation;
+    convolo_type type;
+    int rank;
+    int64_t batch, in_channels, out_channels, groups;
+    int64_t size[WORKLOAD_AXES], taps[WORKLOAD_AXES], stride[WORKLOAD_AXES], dilation[WORKLOAD_AXES], up[WORKLOAD_AXES];
+    int64_t before[WORKLOAD_AXES], after[WORKLOAD_AXES];
+    convolo_padding padding[WORKLOAD_AXES];
+    convolo_mode mode[WORKLOAD_AXES];
+    bool separable;
+    convolo_factor factor[WORKLOAD_AXES];
+    double fill[2];
+    convolo_activation activation;
+    double slope;
+    bool states_layout;
+    convolo_layout layout;
+} workload;
 
 /* A name, or leaky_relu:SLOPE. The command line shares this spelling. */
 bool workload_read_activation(const char *text, convolo_activation *activation, double *slope);

@@ -2,7 +2,6 @@
 #include "formats/workloads.h"
 
 #include "formats/text.h"
-#include "formats/workload_row.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -6,7 +6,7 @@
 #ifndef CVL_FORMATS_WRITERS_H
 #define CVL_FORMATS_WRITERS_H
 
-#include "formats/sink.h"
+#include "formats/sink_types.h"
 
 bool raw_write(sink *s, const array *run);
 

@@ -153,7 +153,7 @@ TEST(calibrating_keeps_rates_that_its_own_file_accepts_unless_it_is_cancelled) {
 
 static double distance(const char *own, const char *other) {
     const cvl_outline a = cvl_outline_of(own), b = cvl_outline_of(other);
-    return a.family == b.family ? cvl_kinship_of(&a, &b).distance : INFINITY;
+    return a.lineage == b.lineage ? cvl_kinship_of(&a, &b).distance : INFINITY;
 }
 
 TEST(only_batches_and_lengths_may_differ_between_neighbours) {

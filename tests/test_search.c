@@ -77,8 +77,8 @@ static world *new_world(void) {
     return &w;
 }
 
-static void enter(world *w, int family, double predicted, double real) {
-    w->timings[w->contest.count] = (cvl_timing){.family = family, .predicted = predicted};
+static void enter(world *w, int cohort, double predicted, double real) {
+    w->timings[w->contest.count] = (cvl_timing){.cohort = cohort, .predicted = predicted};
     w->run[w->contest.count++] = real;
 }
 
@@ -95,7 +95,7 @@ static int winner(world *w) {
     return w->winners[w->contest.use];
 }
 
-TEST(a_family_that_is_predicted_too_slow_still_wins) {
+TEST(a_cohort_that_is_predicted_too_slow_still_wins) {
     world *w = new_world();
     for (int i = 0; i < 60; i++)
         enter(w, 0, 0.03 + 0.0001 * i, 0.03 + 0.0001 * i);
@@ -158,7 +158,7 @@ TEST(one_lucky_sample_does_not_beat_a_steady_lead) {
     assert_string_equal(w->timings[0].reason, "slower in most rounds");
 }
 
-TEST(a_stall_on_the_first_candidate_condemns_neither_it_nor_its_family) {
+TEST(a_stall_on_the_first_candidate_condemns_neither_it_nor_its_cohort) {
     world *w = new_world();
     enter(w, 0, 1e-4, 1e-4);
     enter(w, 0, 1.2e-4, 1.2e-4);
@@ -209,7 +209,7 @@ TEST(cancelling_stops_the_search_and_closes_everything) {
     assert_true(w->clock < 0.14);
 }
 
-/* Eight families whose predictions are off by up to 2 either way, and their members by a further 20%. */
+/* Eight cohorts whose predictions are off by up to 2 either way, and their members by a further 20%. */
 TEST(random_fields_are_searched_well_within_the_budget) {
     test_random random = test_seed(6);
     double total = 0;
@@ -219,11 +219,11 @@ TEST(random_fields_are_searched_well_within_the_budget) {
         w->noise = 0.1;
         w->random.state = (uint64_t)test_between(&random, 1, 1 << 30);
         double scale = 2e-3 * pow(40, test_uniform(&random)), best = INFINITY;
-        for (int family = 0; family < 8; family++) {
+        for (int cohort = 0; cohort < 8; cohort++) {
             double speed = scale * pow(4, 1 + test_uniform(&random)) / 2, bias = pow(2, test_uniform(&random));
             for (int member = 0; member < 14; member++) {
                 double real = speed * pow(2, fabs(test_uniform(&random)));
-                enter(w, family, real * bias * pow(1.2, test_uniform(&random)), real);
+                enter(w, cohort, real * bias * pow(1.2, test_uniform(&random)), real);
                 best = fmin(best, real);
             }
         }
@@ -245,13 +245,13 @@ TEST(an_exhaustive_search_times_what_measuring_would_prune) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_family_that_is_predicted_too_slow_still_wins),
+        cmocka_unit_test(a_cohort_that_is_predicted_too_slow_still_wins),
         cmocka_unit_test(the_hopeless_are_never_run_and_clear_losers_only_briefly),
         cmocka_unit_test(close_rivals_take_turns),
         cmocka_unit_test(a_slow_spell_at_any_moment_does_not_change_the_winner),
         cmocka_unit_test(a_quiet_moment_that_only_a_rival_met_does_not_put_the_best_out),
         cmocka_unit_test(one_lucky_sample_does_not_beat_a_steady_lead),
-        cmocka_unit_test(a_stall_on_the_first_candidate_condemns_neither_it_nor_its_family),
+        cmocka_unit_test(a_stall_on_the_first_candidate_condemns_neither_it_nor_its_cohort),
         cmocka_unit_test(a_wrong_result_never_wins),
         cmocka_unit_test(one_search_finds_a_winner_for_each_use),
         cmocka_unit_test(a_handicap_keeps_a_narrow_lead_from_winning),

@@ -1,6 +1,7 @@
 /* Streams against the plain sum, under any chunking; and their promises to a real-time caller. */
 #include "core/float_mode.h"
 #include "cpu/stream/engine.h"
+#include "cpu/stream/process.h"
 #include "tests/support/arrays.h"
 #include "tests/support/hard_data.h"
 #include "tests/support/test.h"
@@ -228,7 +229,7 @@ TEST(every_arrangement_of_levels_is_right) {
         assert_true(cvl_partitioning_of(&shape, &sizes[i], &partitioning));
         assert_ok(cvl_stream_engine_create(&engine, &shape, &partitioning, s.h.data));
         cvl_stream_engine_process(engine, s.x.data, s.frames, s.y.data);
-        cvl_stream_engine_process(engine, NULL, s.config.taps - 1, cvl_reals_at(engine, s.y.data, s.frames));
+        cvl_stream_engine_process(engine, NULL, s.config.taps - 1, cvl_stream_reals_at(engine, s.y.data, s.frames));
         assert_right(&s, &random);
         cvl_stream_engine_destroy(engine);
         signals_destroy(&s);

@@ -1,4 +1,4 @@
-/* The order of the tuner's resorts. */
+/* Tries the tuning first, and then the cost model or measuring. */
 #include "tune/decide.h"
 
 #include "core/disturbance.h"
@@ -35,11 +35,11 @@ static convolo_status allocate_timings(cvl_findings *f) {
 
 /* ---- From the tuning ---- */
 
-static convolo_status recall(decision *d) {
+static convolo_status recall(decision *d, const cvl_known *known) {
     cvl_findings *f = &d->findings;
     cvl_result result;
     cvl_choice choice;
-    CVL_TRY(cvl_recall(d->request, &result, &choice));
+    CVL_TRY(cvl_recall(d->request, known, &result, &choice));
     const cvl_winner *winner = &result.winner[cvl_use_of(d->request)];
     cvl_field_start(&f->field, d->request);
     CVL_TRY(cvl_field_add(&f->field, d->request, &choice));
@@ -61,7 +61,7 @@ static convolo_status recall(decision *d) {
 
 /* ---- By the model ---- */
 
-/* Only making a candidate shows whether another's library accepts it. One that fails yields to the next. */
+/* Only making a candidate shows whether a library that it calls accepts it. One that fails yields to the next. */
 static convolo_status estimate(decision *d) {
     cvl_findings *f = &d->findings;
     const cvl_use use = cvl_use_of(d->request);
@@ -160,10 +160,12 @@ static convolo_status try_resorts(decision *d) {
     cvl_findings *f = &d->findings;
     const convolo_effort effort = d->request->options->effort;
     const bool consults = !d->policy->fresh && !cvl_tuning_is_empty(d->request->tuning);
+    cvl_known known;
     if (d->policy->fresh) {
         cvl_append(f->miss, sizeof f->miss, "stored choices were ignored");
     } else if (consults || effort == CONVOLO_STORED_ONLY || d->policy->wants_miss) {
-        const convolo_status status = recall(d);
+        cvl_look_up(d->request, &known);
+        const convolo_status status = recall(d, &known);
         if (status != CONVOLO_NOT_FOUND)
             return status;
         cvl_append(f->miss, sizeof f->miss, "%s", convolo_last_error());
@@ -172,7 +174,7 @@ static convolo_status try_resorts(decision *d) {
         return cvl_fail(CONVOLO_NOT_FOUND, "%s", f->miss);
     CVL_TRY(cvl_field_create(&f->field, d->request, effort != CONVOLO_ESTIMATE));
     if (consults)
-        CVL_TRY(cvl_favour_neighbour(d->request, &f->field));
+        CVL_TRY(cvl_favour_neighbour(d->request, &known, &f->field));
     return effort == CONVOLO_ESTIMATE ? estimate(d) : measure(d);
 }
 

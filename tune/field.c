@@ -123,10 +123,10 @@ static void predict(cvl_field *field, const cvl_request *request, cvl_candidate 
 }
 
 convolo_status cvl_field_add(cvl_field *field, const cvl_request *request, const cvl_choice *choice) {
-    cvl_candidate candidate = {.choice = *choice, .family = field->count, .favour = 1, .error = -1};
+    cvl_candidate candidate = {.choice = *choice, .cohort = field->count, .favour = 1, .error = -1};
     for (int i = 0; i < field->count; i++)
         if (field->candidates[i].choice.algorithm == choice->algorithm)
-            candidate.family = field->candidates[i].family;
+            candidate.cohort = field->candidates[i].cohort;
     predict(field, request, &candidate);
     return append(field, &candidate);
 }
@@ -219,7 +219,7 @@ static convolo_status add_backend(builder *b, const cvl_backend *backend) {
         if (!is_named(request, algorithm) || (!concerned && !request->options->algorithm))
             continue;
         cvl_candidate blank = {.choice = {.backend = backend, .algorithm = algorithm},
-                               .family = b->field->count,
+                               .cohort = b->field->count,
                                .favour = 1,
                                .error = -1};
         b->next = blank;
@@ -262,11 +262,14 @@ static convolo_status explain_empty_field(const cvl_field *field, const cvl_requ
             if (c->declined && (c->declined == over_limit) == (pass == 0) && !strstr(reasons, c->declined))
                 cvl_append(reasons, sizeof reasons, "; %s: %s", c->choice.algorithm->name, c->declined);
         }
+    char limit[64] = "";
+    if (request->options->workspace_limit)
+        cvl_append(limit, sizeof limit, " (workspace_limit is %zu)", request->options->workspace_limit);
     if (name)
-        return cvl_fail(CONVOLO_UNSUPPORTED, "algorithm \"%s\" does not serve this %s%s", name, request->kind->noun,
-                        reasons);
-    return cvl_fail(CONVOLO_UNSUPPORTED, "no algorithm serves this %s under these options%s", request->kind->noun,
-                    reasons);
+        return cvl_fail(CONVOLO_UNSUPPORTED, "algorithm \"%s\" does not serve this %s%s%s", name, request->kind->noun,
+                        limit, reasons);
+    return cvl_fail(CONVOLO_UNSUPPORTED, "no algorithm serves this %s under these options%s%s", request->kind->noun,
+                    limit, reasons);
 }
 
 /* A slow candidate may be long enough to share where the call as a whole takes microseconds. */

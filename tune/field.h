@@ -7,7 +7,7 @@
 typedef struct cvl_candidate {
     cvl_choice choice;
     cvl_estimate estimate;
-    int family;                       /* the same for all of one algorithm */
+    int cohort;                       /* the same for all of one algorithm */
     double run_seconds, pack_seconds; /* as predicted */
     double favour;                    /* divides those when candidates are ranked: above 1 for a neighbour's winner */
     double error;                     /* of its result; negative if that was not checked */

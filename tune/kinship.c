@@ -28,7 +28,7 @@ static void add_numbers(cvl_outline *outline, int *lengths, const char *text, co
         const role its = (role)roles[i % strlen(roles)];
         if (its == LENGTH && *lengths < CVL_OUTLINE_LENGTHS)
             outline->doublings[(*lengths)++] = log2f(fmaxf((float)number, 1));
-        outline->family = CVL_DIGEST(outline->family, its == KEPT ? (uint64_t)number : its == STRIDE && number == 1);
+        outline->lineage = CVL_DIGEST(outline->lineage, its == KEPT ? (uint64_t)number : its == STRIDE && number == 1);
         text = after + 1;
     }
 }
@@ -57,7 +57,7 @@ cvl_outline cvl_outline_of(const char *problem) {
         if (i < CVL_COUNT(words))
             add_numbers(&outline, &lengths, start + strlen(words[i].label), word, words[i].roles);
         else if (strncmp(start, "before=", strlen("before=")) != 0) /* "same" pads follow a strided length */
-            outline.family = extend(outline.family, start, size);
+            outline.lineage = extend(outline.lineage, start, size);
     }
     return outline;
 }

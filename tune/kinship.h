@@ -8,7 +8,7 @@
 #define CVL_OUTLINE_LENGTHS 12
 
 typedef struct cvl_outline {
-    uint64_t family;      /* a digest of all but the batch, the lengths and the minor parts */
+    uint64_t lineage;     /* a digest of all but the batch, the lengths and the minor parts */
     uint64_t shape;       /* of all but the minor parts */
     unsigned minor_parts; /* of the epilogue: alpha and the clamp, which only rule some candidates out */
     float doublings[CVL_OUTLINE_LENGTHS];
@@ -22,7 +22,7 @@ typedef struct cvl_kinship {
     double distance;             /* in doublings of the batch and the lengths */
 } cvl_kinship;
 
-/* For two of one family. */
+/* For two of one lineage. */
 cvl_kinship cvl_kinship_of(const cvl_outline *own, const cvl_outline *other);
 /* Negative if the first is nearer. */
 int cvl_compare_kinships(const cvl_kinship *a, const cvl_kinship *b);

@@ -30,7 +30,7 @@ static convolo_status search(cvl_trial *trial, double seconds, bool with_teams, 
         const cvl_candidate *c = &field->candidates[i];
         const double handicap = cvl_waking_seconds(&c->choice);
         const bool left_out = c->declined || (!with_teams && handicap > 0 && !c->choice.algorithm->fixed_threads);
-        timings[i] = (cvl_timing){.family = c->family,
+        timings[i] = (cvl_timing){.cohort = c->cohort,
                                   .predicted = trial->calls * fmax(c->run_seconds - handicap, 1e-9) / c->favour,
                                   .predicted_preparation = c->pack_seconds,
                                   .handicap = handicap,

@@ -2,7 +2,6 @@
 #include "tune/recall.h"
 
 #include "core/status.h"
-#include "tune/key.h"
 
 #include <math.h>
 #include <string.h>
@@ -31,28 +30,29 @@ convolo_status cvl_validate_winner(const cvl_request *request, const cvl_winner 
     return CONVOLO_OK;
 }
 
-/* An entry without alpha or the clamp serves where its winner still applies, and one with them is better than an
-   estimate. */
+void cvl_look_up(const cvl_request *request, cvl_known *known) {
+    known->key = cvl_key_of(request, &known->text);
+    known->count = cvl_tuning_relatives(request->tuning, &known->key, known->relatives);
+}
+
+/* Whether an entry may stand for the problem's own. One that was measured with fewer parts of the epilogue (alpha, the
+   clamp) always may. One with more may only where the alternative is an estimate. */
 static bool is_hit(const cvl_relative *relative, convolo_effort effort) {
     const bool may_measure = effort == CONVOLO_MEASURE || effort == CONVOLO_EXHAUSTIVE;
     return relative->kinship.is_twin && !(may_measure && relative->kinship.more_parts > 0) &&
            (effort != CONVOLO_EXHAUSTIVE || relative->result.effort == CONVOLO_EXHAUSTIVE);
 }
 
-convolo_status cvl_recall(const cvl_request *request, cvl_result *result, cvl_choice *choice) {
+convolo_status cvl_recall(const cvl_request *request, const cvl_known *known, cvl_result *result, cvl_choice *choice) {
     const cvl_winner *winner = &result->winner[cvl_use_of(request)];
-    cvl_key_text text;
-    const cvl_key key = cvl_key_of(request, &text);
-    cvl_relative relatives[CVL_MOST_RELATIVES];
-    const int count = cvl_tuning_relatives(request->tuning, &key, relatives);
-    for (int i = 0; i < count; i++) {
-        *result = relatives[i].result;
-        if (is_hit(&relatives[i], request->options->effort) &&
+    for (int i = 0; i < known->count; i++) {
+        *result = known->relatives[i].result;
+        if (is_hit(&known->relatives[i], request->options->effort) &&
             cvl_validate_winner(request, winner, choice) == CONVOLO_OK)
             return CONVOLO_OK;
     }
     /* The reason for a miss is that of the problem's own key. */
-    CVL_TRY(cvl_tuning_find(request->tuning, &key, request->options->effort, result));
+    CVL_TRY(cvl_tuning_find(request->tuning, &known->key, request->options->effort, result));
     return cvl_validate_winner(request, winner, choice);
 }
 
@@ -89,15 +89,11 @@ static convolo_status favour(const cvl_request *request, cvl_field *field, const
     return CONVOLO_OK;
 }
 
-convolo_status cvl_favour_neighbour(const cvl_request *request, cvl_field *field) {
-    cvl_key_text text;
-    const cvl_key key = cvl_key_of(request, &text);
-    cvl_relative relatives[CVL_MOST_RELATIVES];
-    const int count = cvl_tuning_relatives(request->tuning, &key, relatives);
+convolo_status cvl_favour_neighbour(const cvl_request *request, const cvl_known *known, cvl_field *field) {
     convolo_status status = CONVOLO_NOT_FOUND;
-    for (int i = 0; i < count && status == CONVOLO_NOT_FOUND; i++) {
-        const double far = relatives[i].kinship.distance / HALF_TRUSTED_DISTANCE;
-        status = favour(request, field, &relatives[i].result.winner[cvl_use_of(request)], 1 / (1 + far * far));
+    for (int i = 0; i < known->count && status == CONVOLO_NOT_FOUND; i++) {
+        const double far = known->relatives[i].kinship.distance / HALF_TRUSTED_DISTANCE;
+        status = favour(request, field, &known->relatives[i].result.winner[cvl_use_of(request)], 1 / (1 + far * far));
     }
     return status == CONVOLO_NOT_FOUND ? CONVOLO_OK : status;
 }

@@ -5,6 +5,7 @@
 #include "core/arithmetic.h"
 #include "core/memory.h"
 #include "core/status.h"
+#include "tune/verdict.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -18,15 +19,13 @@
 #define SAMPLE_SECONDS 1e-4 /* shorter runs are repeated up to this, far above the clock's own cost */
 #define APPEALS_SHARE 0.8   /* of the budget, screening included */
 #define SLOW_SPELL 1.8      /* what a neighbour on the same core can do to a time */
-#define LONE_ERROR 2.0      /* the most that a single slow candidate counts against its family */
+#define LONE_ERROR 2.0      /* the most that a single slow candidate counts against its cohort */
 #define ROUNDS_PER_CUT 5    /* more ranks close rivals more surely, and makes small problems slower to tune */
-#define TELLING_ROUNDS 5    /* shared rounds that can overrule a best sample, */
-#define CLEAR_LEAD 0.02     /* by a median lead of this much */
 #define SHORTEST_SECONDS 1e-9
 #define OTHER_USE_PENALTY 1.2 /* on the standing for the use that the caller did not ask for */
 #define HOPELESS 12.0         /* a cheap candidate hoped to be this much slower than the best is not timed */
 
-/* How far below its prediction a candidate may turn out, by the number of its family that have been timed. */
+/* How far below its prediction a candidate may turn out, by the number of its cohort that have been timed. */
 static const double optimism[] = {4.0, 2.0, 1.7, 1.5, 1.4};
 /* How far behind the best a candidate may be and go on, at each cut of the finals. */
 static const double margins[] = {1.6, 1.35, 1.2, 1.15, 1.1, 1.1, 1.07, 1.07, 1.05, 1.05, 1.05, 1.05};
@@ -49,24 +48,14 @@ static double elapsed(const search *s) { return now(s->contest) - s->start; }
 static double remaining(const search *s) { return s->contest->seconds - elapsed(s); }
 
 static convolo_status poll_cancellation(const cvl_contest *contest) {
-    if (contest->cancelled && contest->cancelled(contest->cancelled_data))
-        return cvl_fail(CONVOLO_CANCELLED, "measuring was cancelled");
-    return CONVOLO_OK;
-}
-
-static double score(const cvl_timing *e, cvl_use use, double run, double preparation) {
-    return e->unfit[use] ? INFINITY : run + e->handicap + (use == CVL_USE_PLAN ? preparation : 0);
-}
-
-double cvl_score(const cvl_timing *timing, cvl_use use) {
-    return score(timing, use, timing->seconds, timing->preparation);
+    return cvl_poll_cancellation(contest->cancelled, contest->cancelled_data, "measuring");
 }
 
 /* These times over the best, for the use in which they compare best. */
 static double standing(const search *s, const cvl_timing *e, double run, double preparation) {
     double lowest = INFINITY;
     for (cvl_use use = 0; use < CVL_USES; use++) {
-        double ratio = score(e, use, run, preparation) / (s->winners[use] < 0 ? 1e9 : s->best[use]);
+        double ratio = cvl_score_at(e, use, run, preparation) / (s->winners[use] < 0 ? 1e9 : s->best[use]);
         if (use == s->contest->use)
             lowest = fmin(lowest, ratio);
         else if (s->winners[s->contest->use] >= 0)
@@ -77,16 +66,8 @@ static double standing(const search *s, const cvl_timing *e, double run, double 
 
 static void find_winners(search *s) {
     for (cvl_use use = 0; use < CVL_USES; use++) {
-        s->best[use] = INFINITY;
-        s->winners[use] = -1;
-        for (int i = 0; i < s->contest->count; i++) {
-            const cvl_timing *e = &s->contest->timings[i];
-            double time = cvl_score(e, use);
-            if (e->verdict == CONVOLO_VERDICT_SLOWER && time < s->best[use]) {
-                s->best[use] = time;
-                s->winners[use] = i;
-            }
-        }
+        s->winners[use] = cvl_best_timed(s->contest, use);
+        s->best[use] = s->winners[use] < 0 ? INFINITY : cvl_score(&s->contest->timings[s->winners[use]], use);
     }
 }
 
@@ -110,10 +91,10 @@ static void drop_losers(search *s, double margin, bool after_round) {
     find_winners(s);
     for (const cvl_timing *e = contest->timings; e < contest->timings + contest->count; e++)
         if (e->racing)
-            pace = fmin(pace, score(e, contest->use, e->latest, e->preparation));
+            pace = fmin(pace, cvl_score_at(e, contest->use, e->latest, e->preparation));
     for (int i = 0; i < contest->count; i++) {
         const cvl_timing *e = &contest->timings[i];
-        bool kept_up = after_round && score(e, contest->use, e->latest, e->preparation) <= margin * pace;
+        bool kept_up = after_round && cvl_score_at(e, contest->use, e->latest, e->preparation) <= margin * pace;
         if (e->racing && !kept_up && standing(s, e, e->seconds, e->preparation) > margin)
             retire(s, i);
     }
@@ -161,7 +142,7 @@ static convolo_status take_samples(const search *s, int index) {
 
 static convolo_status open_first(search *s, int index) {
     const cvl_timing *e = &s->contest->timings[index];
-    if (!e->on_device || e->family_tried > 0)
+    if (!e->on_device || e->cohort_tried > 0)
         return s->contest->open(s->contest->data, index);
     double before = now(s->contest);
     convolo_status status = s->contest->open(s->contest->data, index);
@@ -180,8 +161,8 @@ static convolo_status first_visit(search *s, int index) {
     if (contest->check)
         CVL_TRY(contest->check(contest->data, index));
 
-    /* A family's first run may load code or start threads, and a run far above its prediction may have. */
-    bool suspect = e->family_tried == 0 && e->seconds > 4 * e->predicted && e->seconds < remaining(s) / 4;
+    /* A cohort's first run may load code or start threads, and a run far above its prediction may have. */
+    bool suspect = e->cohort_tried == 0 && e->seconds > 4 * e->predicted && e->seconds < remaining(s) / 4;
     bool far_behind = e->seconds > CHEAP_SHARE * contest->seconds && standing(s, e, e->seconds, e->preparation) > 3;
     for (int n = 1; (n < samples_per_visit(s, e) && !far_behind) || (n == 1 && suspect); n++)
         CVL_TRY(take_sample(contest, index));
@@ -193,7 +174,7 @@ static convolo_status first_visit(search *s, int index) {
 
 static convolo_status revisit(const search *s, int index) {
     const cvl_timing *e = &s->contest->timings[index];
-    bool may_win_plan = score(e, CVL_USE_PLAN, e->seconds, e->preparation / 2) < s->best[CVL_USE_PLAN];
+    bool may_win_plan = cvl_score_at(e, CVL_USE_PLAN, e->seconds, e->preparation / 2) < s->best[CVL_USE_PLAN];
     if (may_win_plan && (s->contest->use == CVL_USE_PLAN || e->preparation < visit_cost(s, e)))
         CVL_TRY(time_preparation(s->contest, index));
     return take_samples(s, index);
@@ -202,12 +183,12 @@ static convolo_status revisit(const search *s, int index) {
 /* ---- Screening ---- */
 
 static double expected_run(const cvl_timing *e) {
-    return e->family_tried ? e->predicted * e->family_error : e->predicted;
+    return e->cohort_tried ? e->predicted * e->cohort_error : e->predicted;
 }
 
 /* The standing that a candidate might reach if its prediction is as wrong as it may be. */
 static double hope(const search *s, const cvl_timing *e) {
-    double luck = optimism[cvl_min(e->family_tried, CVL_COUNT(optimism) - 1)];
+    double luck = optimism[cvl_min(e->cohort_tried, CVL_COUNT(optimism) - 1)];
     return standing(s, e, expected_run(e) / luck, e->predicted_preparation / luck);
 }
 
@@ -252,21 +233,21 @@ static int by_standing(const void *left, const void *right) {
     return a->standing != b->standing ? (a->standing < b->standing ? -1 : 1) : a->candidate - b->candidate;
 }
 
-/* A family's error is the lower median of its candidates', since disturbances only ever add time. */
-static void learn(const search *s, int family) {
+/* A cohort's error is the lower median of its candidates', since disturbances only ever add time. */
+static void learn(const search *s, int cohort) {
     const cvl_contest *contest = s->contest;
     int count = 0;
     for (int i = 0; i < contest->count; i++) {
         const cvl_timing *e = &contest->timings[i];
-        if (e->family == family && e->verdict == CONVOLO_VERDICT_SLOWER)
+        if (e->cohort == cohort && e->verdict == CONVOLO_VERDICT_SLOWER)
             s->order[count++] = (ranked){e->seconds / e->predicted, i};
     }
     qsort(s->order, (size_t)count, sizeof *s->order, by_standing);
     double error = count == 1 ? fmin(s->order[0].standing, LONE_ERROR) : s->order[(count - 1) / 2].standing;
     for (cvl_timing *e = contest->timings; e < contest->timings + contest->count; e++)
-        if (e->family == family) {
-            e->family_tried = count;
-            e->family_error = error;
+        if (e->cohort == cohort) {
+            e->cohort_tried = count;
+            e->cohort_error = error;
         }
 }
 
@@ -286,7 +267,7 @@ static convolo_status screen(search *s) {
         if (status != CONVOLO_OK) {
             disqualify(s, index);
         } else {
-            learn(s, e->family);
+            learn(s, e->cohort);
             drop_losers(s, margins[0], false);
         }
     }
@@ -294,7 +275,7 @@ static convolo_status screen(search *s) {
 }
 
 /* A slow spell of the machine may have spoilt a loser's only visit. While there is time, those that would then be
-   contenders get another: first those that did far worse than their families. */
+   contenders get another: first those that did far worse than their cohorts. */
 static convolo_status hear_appeals(search *s) {
     const cvl_contest *contest = s->contest;
     int count = 0;
@@ -370,71 +351,6 @@ static convolo_status run_finals(search *s) {
     return CONVOLO_OK;
 }
 
-/* ---- The result ---- */
-
-static int by_time(const void *left, const void *right) {
-    float a = *(const float *)left, b = *(const float *)right;
-    return (a > b) - (a < b);
-}
-
-/* The median of one's time over the other's in the rounds that both ran; 1 if those are too few to tell. */
-static double pace_against(const cvl_timing *e, const cvl_timing *other, cvl_use use) {
-    float ratios[CVL_MAX_ROUNDS];
-    int rounds = (int)cvl_min(e->rounds, other->rounds);
-    if (rounds < TELLING_ROUNDS)
-        return 1;
-    for (int r = 0; r < rounds; r++)
-        ratios[r] = (float)(score(e, use, e->in_round[r], e->preparation) /
-                            score(other, use, other->in_round[r], other->preparation));
-    qsort(ratios, (size_t)rounds, sizeof *ratios, by_time);
-    return ratios[rounds / 2];
-}
-
-/* On a busy machine the best sample is partly luck, so its holder yields to a finalist that beat it in most rounds. */
-static void review_winner(search *s, cvl_use use) {
-    const cvl_timing *timings = s->contest->timings, *holder = &timings[s->winners[use]];
-    double lowest = 1 - CLEAR_LEAD;
-    for (int i = 0; i < s->contest->count; i++) {
-        double pace = timings[i].verdict == CONVOLO_VERDICT_SLOWER ? pace_against(&timings[i], holder, use) : 1;
-        if (pace < lowest) {
-            lowest = pace;
-            s->winners[use] = i;
-            s->best[use] = cvl_score(&timings[i], use);
-        }
-    }
-}
-
-static convolo_status conclude(search *s) {
-    const cvl_contest *contest = s->contest;
-    const char *failure = "there is none";
-    find_winners(s);
-    for (cvl_use use = 0; use < CVL_USES; use++)
-        if (s->winners[use] >= 0)
-            review_winner(s, use);
-    for (int i = contest->count - 1; i >= 0; i--) {
-        cvl_timing *e = &contest->timings[i];
-        if (e->verdict == CONVOLO_VERDICT_FAILED)
-            failure = e->reason;
-        if (e->verdict != CONVOLO_VERDICT_SLOWER)
-            continue;
-        int kept = (int)cvl_min(e->samples, CVL_MAX_SAMPLES);
-        qsort(e->sample, (size_t)kept, sizeof *e->sample, by_time);
-        e->spread = fmax(e->sample[(kept - 1) / 2] / e->seconds - 1, 0);
-        double ratio = cvl_score(e, contest->use) / s->best[contest->use];
-        if (i == s->winners[contest->use])
-            e->verdict = CONVOLO_VERDICT_CHOSEN;
-        else if (e->unfit[contest->use])
-            (void)snprintf(e->reason, sizeof e->reason, "tried for %s only", contest->use ? "functions" : "plans");
-        else if (ratio < 1)
-            (void)snprintf(e->reason, sizeof e->reason, "slower in most rounds");
-        else
-            (void)snprintf(e->reason, sizeof e->reason, "%.0f%% slower", 100 * (ratio - 1));
-    }
-    if (s->winners[contest->use] < 0)
-        return cvl_fail(CONVOLO_UNSUPPORTED, "no candidate gave a right result: %s", failure);
-    return CONVOLO_OK;
-}
-
 convolo_status cvl_search(const cvl_contest *contest, int winners[CVL_USES]) {
     search s = {.contest = contest, .start = now(contest), .winners = winners};
     s.order = cvl_allocate((size_t)(contest->count + 1) * sizeof *s.order);
@@ -452,5 +368,5 @@ convolo_status cvl_search(const cvl_contest *contest, int winners[CVL_USES]) {
     for (int i = 0; i < contest->count; i++)
         retire(&s, i);
     cvl_free(s.order);
-    return status == CONVOLO_OK ? conclude(&s) : status;
+    return status == CONVOLO_OK ? cvl_give_verdicts(contest, winners) : status;
 }

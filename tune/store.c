@@ -99,7 +99,7 @@ static int compare_items(const void *left, const void *right) {
 }
 
 static node **bucket_of(convolo_tuning *tuning, const cvl_outline *outline) {
-    return &tuning->bucket[outline->family % BUCKETS];
+    return &tuning->bucket[outline->lineage % BUCKETS];
 }
 
 static cvl_item *find_item(convolo_tuning *tuning, const cvl_item *like) {
@@ -234,7 +234,7 @@ int cvl_tuning_relatives(convolo_tuning *tuning, const cvl_key *key, cvl_relativ
     int count = 0;
     lock();
     for (const node *n = *bucket_of(tuning, &outline); n; n = n->next) {
-        if (n->outline.family != outline.family || n->item.kind != CVL_ITEM_CHOICE ||
+        if (n->outline.lineage != outline.lineage || n->item.kind != CVL_ITEM_CHOICE ||
             strcmp(n->item.key.constraints, key->constraints) != 0 || strcmp(n->item.key.machine, key->machine) != 0)
             continue;
         const cvl_kinship kinship = cvl_kinship_of(&outline, &n->outline);

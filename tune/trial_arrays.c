@@ -32,7 +32,8 @@ static convolo_storage storage_of(const cvl_problem *p, int array) {
     return storages[array];
 }
 
-/* Then the weights are an average and there is no bias, as is usual there: that decides whether 16-bit lanes serve. */
+/* Whether the trial should use weights that are an average, and no bias. Real callers of such problems do, and that
+   decides whether 16-bit lanes serve. */
 static bool averages(const cvl_problem *p) {
     return p->skips_nan || (cvl_is_integer(p->x_storage) && cvl_is_integer(p->y_storage) && !p->exact);
 }

@@ -2,25 +2,15 @@
 #include "tune/turns.h"
 
 #include "core/status.h"
+#include "tune/median.h"
 #include "tune/trial.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { FEWEST_ROUNDS = 3, MOST_ROUNDS = 25 };
 #define SAMPLE_SECONDS 5e-5 /* shorter runs are repeated up to this */
 #define LONG_SECONDS 4e-3   /* a run this long hides its cold start */
 #define MOST_BYTES 1e8
-
-static int by_value(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-double cvl_median(double *values, int count) {
-    qsort(values, (size_t)count, sizeof *values, by_value);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
 
 static bool is_plausible(const cvl_field *field, int index, cvl_use use, cvl_plausibility limits, const cvl_turn *turns,
                          int count) {
@@ -31,7 +21,7 @@ static bool is_plausible(const cvl_field *field, int index, cvl_use use, cvl_pla
     for (int i = 0; i < count; i++) {
         if (turns[i].candidate == index)
             return false;
-        siblings += field->candidates[turns[i].candidate].family == c->family;
+        siblings += field->candidates[turns[i].candidate].cohort == c->cohort;
     }
     const double limit = siblings < limits.first_few ? limits.first_ratio
                          : siblings < limits.most    ? limits.later_ratio

@@ -24,7 +24,4 @@ int cvl_pick_turns(const cvl_field *field, cvl_use use, cvl_plausibility limits,
 /* All take turns, for at least three rounds, and each is judged against its own round. */
 convolo_status cvl_take_turns(const cvl_request *request, cvl_field *field, double seconds, cvl_turn *turns, int count);
 
-/* Sorts the values. */
-double cvl_median(double *values, int count);
-
 #endif

@@ -9,9 +9,9 @@
 
 #include <math.h>
 
-/* Rough nanoseconds: for a real that is gathered, finished or passed over, and for a run. */
-#define RUN_STEPS 1400
-#define REAL_STEPS 0.5 /* to gather or finish one */
+/* The adapter's own work, in the steps of core/work.h. */
+#define RUN_STEPS 1400 /* to start one run of the algorithm */
+#define REAL_STEPS 0.5 /* to gather or finish one real */
 #define PASS_SHARE 0.4 /* of a move, for a real that stays in place */
 /* A transform in single precision counts a window's valid samples to well within a half, up to this many. */
 #define MOST_COUNTED_TAPS (1 << 20)
@@ -99,7 +99,7 @@ static void estimate(const cvl_problem *p, const cvl_constraints *constraints, c
     e->workspace_bytes = cvl_bytes(
         fmax(workers * (double)a.worker_bytes, (double)a.buffer_at[0] + rewritten * (double)cvl_element_bytes(p->type)),
         1);
-    /* What the algorithm's factors know of is its own workspace. */
+    /* The cost model was fitted to the algorithm's own workspace, so the rest counts as untouched, like the guard's. */
     e->guard_bytes =
         e->workspace_bytes - cvl_bytes(workers * (double)(a.estimate.workspace_bytes - a.estimate.guard_bytes), 1);
     e->packed_bytes = cvl_bytes(CVL_ALIGNMENT + sets * (double)a.set_bytes, 1);

@@ -180,7 +180,8 @@ static void leave_whole(const cvl_problem *p, cvl_blocking *b) {
 void cvl_block_problem(const cvl_algorithm *algorithm, const cvl_problem *p, const cvl_constraints *constraints,
                        cvl_blocking *b) {
     b->algorithm = algorithm->adapts ? algorithm->adapts : algorithm;
-    /* The algorithm is left at most the factors, and those only if they are the whole kernel and are not split. */
+    /* The adapter meets every need but two, which an algorithm that serves them may keep: exact sums, and factors that
+       are the whole kernel and need not be split into limbs. */
     unsigned unmet = cvl_unmet_needs(b->algorithm, p);
     bool keeps_factors = !(unmet & (CVL_NEEDS_FACTORS | CVL_NEEDS_EXACT)) && p->outer_rank == 0;
     b->needs = cvl_needs(p) & ~((keeps_factors ? CVL_NEEDS_FACTORS : 0U) | (~unmet & CVL_NEEDS_EXACT));

@@ -10,7 +10,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* Times the whole kernel's round-off, these leave the quotient well within the bound on one output. */
+/* A transform errs in proportion to the whole kernel, and the result is divided by the share of it that meets valid
+   samples. From these shares up, the quotient stays well within the bound on one output. */
 #define WEAK_SHARE_F32 (1.0 / 64)
 #define WEAK_SHARE_F64 (1.0 / 512)
 

@@ -1,10 +1,11 @@
 /* Blocks of the weights that lie close together in the caller's array, whatever its layout. Algorithms for layers with
-   many weights and few pixels go through them in turn, since there a pass over the weights costs as much as the sums.
- */
+   many weights and few pixels go through them in turn, since there a pass over the weights costs as much as the
+   sums. */
 #ifndef CVL_CPU_COLUMNS_WEIGHT_BLOCKS_H
 #define CVL_CPU_COLUMNS_WEIGHT_BLOCKS_H
 
 #include "core/machine.h"
+#include "cpu/plain.h"
 #include "kernels/io/prefetch.h"
 
 /* The taps of each axis, then one of the two kinds of channels, at CVL_CHANNELS. */
@@ -29,8 +30,7 @@ typedef struct cvl_cut_limits {
 
 /* Whether they outgrow the second cache, and are worth prefetching. */
 static inline bool cvl_has_distant_weights(const cvl_problem *p) {
-    return (double)cvl_weight_count(p) * (double)cvl_element_bytes(p->type) >
-           0.6 * (double)cvl_this_machine()->l2_bytes;
+    return (double)cvl_plain_weight_bytes(p) > 0.6 * (double)cvl_this_machine()->l2_bytes;
 }
 
 cvl_kernel_cut cvl_cut_kernel(const cvl_problem *problem, int64_t channels, int64_t channel_stride,

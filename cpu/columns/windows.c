@@ -8,7 +8,8 @@
 
 #include <string.h>
 
-/* Of the samples under a strip to those in its windows. Only dilations, and strides beyond the taps, raise it. */
+/* The most samples under a strip, for each one in its windows. Only dilations, and strides beyond the taps, raise
+   it. */
 #define MOST_REACH_RATIO 4
 
 static int64_t reach_of(const cvl_axis *a, int64_t outputs, int64_t taps) {

@@ -2,24 +2,12 @@
 
    A batch is one whole image, and each pass covers all of it. The vertical pass takes rows as they lie, pixels and
    channels merged, so it wastes no lanes on few channels and transforms the columns that tiles share only once. */
-#include "cpu/dense/tiling.h"
+#include "cpu/dense/small_image.h"
+
+#include "cpu/dense/tile_product.h"
 
 #define ROWS 1
 #define COLUMNS 2
-
-static int64_t inputs_along(const cvl_tiled_axis *a) { return a->tiles * a->outputs + a->taps - 1; }
-
-/* In reals. The last vector of a tile's channels may reach past its pixel. */
-static int64_t input_pitch(const cvl_layer_tiling *t) {
-    const cvl_slicing *s = &t->slicing;
-    return cvl_round_up(inputs_along(&t->axis[COLUMNS]) * s->inputs, s->lanes);
-}
-
-int64_t cvl_small_image_vectors(const cvl_layer_tiling *t) {
-    const cvl_tiled_axis *rows = &t->axis[ROWS], *columns = &t->axis[COLUMNS];
-    int64_t inputs = (inputs_along(rows) + rows->size) * input_pitch(t) / t->slicing.lanes + 1;
-    return cvl_max(inputs, rows->size * columns->tiles * columns->outputs * t->output_vectors);
-}
 
 /* A pixel that fills half a vector moves twice as fast in the vectors of the next smaller instruction set. */
 static const cvl_winograd_kernels *kernels_for_pixels(convolo_type type, const cvl_slicing *s) {
@@ -34,14 +22,14 @@ static void transform_image(const cvl_tile_batch *batch, int64_t item) {
     const cvl_slicing *s = &t->slicing;
     const cvl_tiled_axis *rows = &t->axis[ROWS], *columns = &t->axis[COLUMNS];
     const cvl_winograd_kernels *kernels = cvl_winograd_kernels_for(p->type);
-    int64_t pitch = input_pitch(t), block = t->block_slots * s->lanes, tile = block * t->tile_vectors;
+    int64_t pitch = cvl_small_image_pitch(t), block = t->block_slots * s->lanes, tile = block * t->tile_vectors;
     char *band = batch->staging, *image = band + rows->size * pitch * s->real_bytes;
     cvl_tile box = {.item = item,
                     .first_channel = batch->slice.first_input,
                     .channels = s->inputs,
                     .first = {-p->axis[0].before, -p->axis[ROWS].before, -p->axis[COLUMNS].before},
                     .step = {1, 1, 1},
-                    .count = {1, inputs_along(rows), inputs_along(columns)},
+                    .count = {1, cvl_inputs_along(rows), cvl_inputs_along(columns)},
                     .channel_stride = 1,
                     .stride = {0, pitch, s->inputs}};
     cvl_tile_kernels_for(p->type)->gather(p, &box, batch->call->x, image);

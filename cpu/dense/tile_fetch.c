@@ -1,6 +1,6 @@
 /* Lists the lines of y that a batch will write and those of x that the next will read. The transforms are too short to
    hide those cache misses, but the product between them is not. */
-#include "cpu/dense/tiling.h"
+#include "cpu/dense/tile_fetch.h"
 
 #define LAST (CVL_AXES - 1)
 

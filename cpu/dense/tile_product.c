@@ -1,7 +1,8 @@
-/* The products of a batch of transformed tiles, point by point, and the loop over batches. */
-#include "cpu/dense/tiling.h"
+/* The products of a batch of transformed tiles, point by point. */
+#include "cpu/dense/tile_product.h"
 
 #include "core/memory.h"
+#include "cpu/dense/tile_fetch.h"
 
 /* How far ahead weights are prefetched, at least: far enough to cover the memory's latency. */
 #define STREAM_LEAD_BYTES 8192
@@ -169,31 +170,4 @@ void cvl_multiply_batch(const cvl_tile_batch *batch) {
         multiply_narrow_batch(batch);
     else
         multiply_wide_batch(batch);
-}
-
-static void run_batch(const void *shared, int64_t task, int worker) {
-    const cvl_job *job = shared;
-    const cvl_tile_plan *plan = job->instance->state;
-    const cvl_layer_tiling *t = &plan->tiling;
-    int64_t slice = task / t->batches, first_tile = task % t->batches * t->batch_tiles;
-    char *blocks = cvl_at(job->call->workspace, worker * (int64_t)t->worker_bytes);
-    cvl_tile_batch batch = {
-        .problem = &job->instance->problem,
-        .call = job->call,
-        .plan = plan,
-        .slice = cvl_slice_at(&job->instance->problem, &t->slicing, slice),
-        .first_tile = first_tile,
-        .tiles = cvl_min(t->batch_tiles, t->tiles - first_tile),
-        .blocks = blocks,
-        .staging = blocks + t->batch_bytes,
-        .fetches = cvl_at(blocks, (int64_t)t->fetches_offset),
-        .planes =
-            cvl_at(job->call->packed, (int64_t)t->planes_offset + slice * t->layout.planes * (int64_t)t->plane_bytes)};
-    cvl_run_guarded_batch(&batch);
-}
-
-convolo_status cvl_run_tiles(const cvl_instance *instance, const cvl_call *call) {
-    const cvl_layer_tiling *t = &((const cvl_tile_plan *)instance->state)->tiling;
-    cvl_parallel_for(&call->team, t->slicing.count * t->batches, run_batch, &(cvl_job){instance, call});
-    return CONVOLO_OK;
 }

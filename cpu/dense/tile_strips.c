@@ -1,12 +1,19 @@
 /* Moves a batch of tiles from x through the input transform, and its results through the inverse into y.
 
    The unit of work is a strip: neighbouring tiles in one row of tiles. Where channels are adjacent and the strip lies
-   inside the array, the transforms read x and write y in place. Other strips pass through a staging buffer, so that
-   the gather and the epilogue see long rows.
+   inside the array, the transforms read x and write y in place. Other strips pass through a staging buffer, so that the
+   gather and the epilogue see long rows.
 
-   With a dilation of d, each d neighbouring tiles interleave their samples, and are called a bunch. A strip of whole
-   bunches is one dense box. A strip that is part of a bunch is a comb: one short box for each column of a tile. */
-#include "cpu/dense/tiling.h"
+   Under a dilation, neighbouring tiles interleave. With a dilation of 3 and two outputs in a tile, a row of y belongs
+   to its tiles like this:
+
+     tile  0 1 2 0 1 2 3 4 5 3 4 5
+     bunch 0 0 0 0 0 0 1 1 1 1 1 1
+
+   A strip of whole bunches, such as tiles 0 to 5, covers one dense box. Where a bunch is too wide for that, a strip
+   takes only some of its tiles, such as 0 and 1. It is then a comb: a short box, called a tooth, for each column of a
+   tile. */
+#include "cpu/dense/tile_strips.h"
 
 #include "core/memory.h"
 

@@ -1,7 +1,8 @@
 /* Transforms the weights of Winograd and Fourier tiles in double, a vector of output channels at a time. */
-#include "cpu/dense/tiling.h"
+#include "cpu/dense/tile_weights.h"
 
 #include "core/memory.h"
+#include "cpu/dense/tiling.h"
 
 #include <string.h>
 

@@ -3,8 +3,7 @@
 
 #include "core/memory.h"
 #include "core/winograd_error.h"
-
-#include <assert.h>
+#include "cpu/guard/peel.h"
 
 /* Bunches up to this many tiles are gathered as one dense strip; wider ones would force batches too large. */
 #define WIDEST_WHOLE_BUNCH 8
@@ -16,26 +15,6 @@
 #define SHALLOW_DEPTH 32
 /* Vectors of channels in an image that is transformed whole; past this, its passes leave the first cache. */
 #define SMALL_IMAGE_VECTORS 640
-
-cvl_tiled_axis cvl_tile_axis(const cvl_axis *a, int64_t size, int64_t taps) {
-    cvl_tiled_axis t = {.size = size, .taps = taps, .outputs = size - taps + 1};
-    if (size == 1) {
-        t.output_step = t.tap_step = 1;
-        t.input_step = a->stride;
-        t.folds = a->taps;
-        t.tiles = a->out;
-        return t;
-    }
-    int64_t common = cvl_gcd(a->stride, a->dilation);
-    t.output_step = a->dilation / common;
-    t.tap_step = a->stride / common;
-    t.input_step = a->stride * t.output_step;
-    int64_t tap_span = t.tap_step * taps, output_span = t.output_step * t.outputs;
-    assert(tap_span > 0 && output_span > 0);
-    t.folds = a->taps / tap_span * t.tap_step + cvl_min(t.tap_step, a->taps % tap_span);
-    t.tiles = a->out / output_span * t.output_step + cvl_min(t.output_step, a->out % output_span);
-    return t;
-}
 
 static void choose_products(const cvl_problem *p, cvl_layer_tiling *t) {
     cvl_slicing *s = &t->slicing;
@@ -89,7 +68,7 @@ static int64_t first_tap_of(const cvl_tiled_axis *axis, int64_t fold) {
                                : fold % axis->tap_step + fold / axis->tap_step * axis->tap_step * axis->taps;
 }
 
-/* Its magnification waits for the plan. */
+/* The guard's magnification is left for cvl_create_tile_plan, since estimates do not need it. */
 static void add_guard(const cvl_problem *p, int64_t most_tiles, cvl_layer_tiling *t) {
     const cvl_slicing *s = &t->slicing;
     cvl_guard_shape shape = {.groups = s->bundled ? s->inputs / s->bundled : 1,
@@ -103,6 +82,13 @@ static void add_guard(const cvl_problem *p, int64_t most_tiles, cvl_layer_tiling
     t->verdicts_offset = cvl_reserve(&t->worker_bytes, (double)most_tiles, sizeof(bool));
     t->blocks_offset = cvl_reserve(&t->worker_bytes, (double)most_tiles, sizeof(cvl_block));
     t->guard_offset = cvl_reserve(&t->worker_bytes, 1, t->guard.worker_bytes);
+}
+
+/* The staging of a whole image: for its inputs, or for its results. */
+static int64_t small_image_vectors(const cvl_layer_tiling *t) {
+    const cvl_tiled_axis *rows = &t->axis[1], *columns = &t->axis[2];
+    int64_t inputs = (cvl_inputs_along(rows) + rows->size) * cvl_small_image_pitch(t) / t->slicing.lanes + 1;
+    return cvl_max(inputs, rows->size * columns->tiles * columns->outputs * t->output_vectors);
 }
 
 static void lay_out_memory(const cvl_problem *p, int64_t most_tiles, cvl_layer_tiling *t) {
@@ -119,7 +105,7 @@ static void lay_out_memory(const cvl_problem *p, int64_t most_tiles, cvl_layer_t
         cvl_max(last->size * (t->whole_bunches ? last->output_step : 1), STRIP_VECTORS * s->lanes + last->taps - 1);
     t->staging_vectors = cvl_max(STAGING_BYTES / (int64_t)vector_bytes, t->axis[0].size * t->axis[1].size * columns);
     if (t->whole_images)
-        t->staging_vectors = cvl_max(cvl_small_image_vectors(t), t->axis[1].size * last->size);
+        t->staging_vectors = cvl_max(small_image_vectors(t), t->axis[1].size * last->size);
     t->fetches_offset = t->batch_bytes + cvl_bytes((double)t->staging_vectors, vector_bytes);
     double arrays =
         (double)cvl_samples(p) * (double)cvl_in_channels(p) + (double)cvl_outputs(p) * (double)cvl_out_channels(p);

@@ -38,8 +38,8 @@ static inline cvl_stretch cvl_split_stretch(const cvl_split *split, const cvl_ax
     return (cvl_stretch){first, outputs, first * axis->stride - axis->before, covered + split->phase_taps - 1};
 }
 
-/* Writes cvl_split_lines byte offsets into x, with CVL_ZERO_LINE for zeros and for lines that the stretch leaves out.
- */
+/* Writes cvl_split_lines byte offsets into x, with CVL_ZERO_LINE for zeros and for lines that the stretch leaves
+   out. */
 void cvl_line_offsets(const cvl_problem *problem, int axis, const cvl_split *split, const cvl_stretch *stretch,
                       int64_t *offsets);
 

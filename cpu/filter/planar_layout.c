@@ -1,6 +1,5 @@
 /* Tile sizes, buffers and candidates of the planar filters. */
 #include "core/memory.h"
-#include "cpu/filter/cost.h"
 #include "cpu/filter/planar.h"
 
 #include <math.h>
@@ -117,7 +116,7 @@ cvl_planar cvl_planar_layout(const cvl_problem *problem, const cvl_choice *choic
     planar.pitch = cvl_round_up(
         cvl_round_up(planar.staged_columns * planar.parts, planar.lanes) + planar.halo + planar.overread, planar.lanes);
     /* One more vector lets rows shift into alignment with x. An odd number keeps them from crowding into a few sets
- of the cache. */
+       of the cache. */
     planar.pitch = (planar.pitch + planar.lanes) | planar.lanes;
     planar.row_reals = (planar.phases * planar.parts * planar.pitch) | planar.lanes;
     planar.lines = cvl_split_lines(&planar.depth) * cvl_split_lines(&planar.rows);

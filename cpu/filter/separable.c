@@ -31,7 +31,8 @@ static cvl_problem factored_problem(const cvl_problem *dense) {
 
 static int64_t kernel_count(const cvl_problem *p) { return p->w_out_stride ? cvl_out_channels(p) : 1; }
 
-/* Where NaN is skipped, the faintest tap may be all that a window has. */
+/* False unless every kernel factors. Where NaN is skipped, the factors must match tap by tap, since the faintest tap
+   may be all that a window has. */
 static bool factor_kernels(const cvl_instance *dense, const cvl_problem *factored, const void *w, void *factors) {
     const cvl_problem *p = &dense->problem;
     const int64_t size = (int64_t)cvl_element_bytes(p->type);

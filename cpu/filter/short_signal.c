@@ -14,7 +14,7 @@
 /* The kernel reads less than two vectors past the last sample. */
 #define OVERREAD_VECTORS 2
 
-/* As measured on the machine that the cost model was fitted on. */
+/* The work of a signal, of each vector in it and of each sample of its border, in the steps of core/work.h. */
 #define SIGNAL_STEPS 80.
 #define VECTOR_STEPS 8.
 #define BORDER_SAMPLE_STEPS 3.

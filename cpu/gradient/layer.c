@@ -98,7 +98,7 @@ static void write_block(const void *shared, int64_t block_index, void *sums, voi
     block b = find_block(l, block_index);
     int64_t size = (int64_t)cvl_element_bytes(p->type), row = l->vectors * l->lanes / l->width;
     /* The products with x's real and imaginary parts are neighbouring rows: dy * conj(x) is the first less i times the
-     * second. */
+       second. */
     for (int64_t r = 0; l->width == 2 && r < cvl_taps(p) * l->in; r += 2) {
         void *first = cvl_at(sums, r * row * size);
         cvl_dot_kernels_for(p->type)->add_rotated(first, first, -1, cvl_at(first, row * size), p->conjugate, 2 * row);

@@ -43,7 +43,7 @@ static inline void cvl_pace_fetches(convolo_type type, cvl_gemm *gemm, cvl_gemm_
 }
 
 /* The slots for multiply-adds that one term of that takes. Narrow or low tiles are bound by their loads or their
- * latency. */
+   latency. */
 static inline double cvl_term_slots(int64_t rows, int64_t vectors) {
     double products = (double)rows * (double)vectors;
     return products < 6 ? 6 : vectors == 1 || rows == 1 ? 1.3 * products : products;

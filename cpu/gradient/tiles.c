@@ -81,10 +81,9 @@ cvl_gradient_tiling cvl_gradient_tiling_of(const cvl_problem *p, bool fourier, c
     return t;
 }
 
-convolo_status cvl_create_gradient_tiles(cvl_instance *instance) {
+convolo_status cvl_create_gradient_tiles(cvl_instance *instance, bool fourier) {
     const cvl_problem *p = &instance->problem;
-    cvl_gradient_tiling t =
-        cvl_gradient_tiling_of(p, instance->choice.algorithm == &cvl_gradient_fft_layer, &instance->choice.parameters);
+    cvl_gradient_tiling t = cvl_gradient_tiling_of(p, fourier, &instance->choice.parameters);
     tile_plan *plan = instance->state = cvl_allocate(sizeof *plan + t.layout.points * sizeof *plan->points);
     if (!plan)
         return CONVOLO_OUT_OF_MEMORY;

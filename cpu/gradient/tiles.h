@@ -2,11 +2,12 @@
 
    The gradient of a tile is a correlation too, with dy in the place of the taps and the taps in the place of the
    outputs. So both x and dy are transformed, each point's outer products are summed over all tiles, and one inverse
-   transform at the end gives the taps. Axes split into phases and folds as in cpu/dense/tiling.h. */
+   transform at the end gives the taps. Axes split into phases and folds as in cpu/dense/tile_axis.h. */
 #ifndef CVL_CPU_GRADIENT_TILES_H
 #define CVL_CPU_GRADIENT_TILES_H
 
-#include "cpu/dense/tiling.h"
+#include "cpu/dense/tile_axis.h"
+#include "cpu/dense/tile_transform.h"
 #include "cpu/gradient/gradient.h"
 
 /* One group at a time, in passes of strips; a strip is some tiles in a row, gathered at once. Transformed tiles are
@@ -25,7 +26,7 @@ typedef struct cvl_gradient_tiling {
 
 cvl_gradient_tiling cvl_gradient_tiling_of(const cvl_problem *problem, bool fourier, const cvl_parameters *parameters);
 
-convolo_status cvl_create_gradient_tiles(cvl_instance *instance);
+convolo_status cvl_create_gradient_tiles(cvl_instance *instance, bool fourier);
 convolo_status cvl_run_gradient_tiles(const cvl_instance *instance, const cvl_call *call);
 
 #endif

@@ -1,5 +1,5 @@
 /* Sums a whole block of real samples with the direct filters' kernels, where that is cheaper than its bands. */
-#include "cpu/guard/peel.h"
+#include "cpu/guard/peeler.h"
 #include "kernels/filter/fir.h"
 #include "kernels/filter/slide.h"
 
@@ -7,7 +7,7 @@
 
 enum { ROWS = 1, LAST = CVL_AXES - 1, TAPS_PER_SUM = 256, MOST_TAPS = 1 << 16 };
 
-/* For each vector of sums. */
+/* The direct kernels' work for each vector of sums. */
 #define TAP_SLOTS 1.3 /* for multiply-adds */
 #define FIR_PASS_STEPS 2.
 
@@ -23,7 +23,7 @@ static int64_t pass_count(const cvl_problem *p) {
     return p->group_in * p->axis[0].taps * p->axis[slides(p) ? LAST : ROWS].taps * passes_in_run(p);
 }
 
-/* The middle one suits rows of two vectors or more. */
+/* The middle one of the slide kernel's heights, which suits rows of two vectors or more. */
 static int tile_height(void) { return cvl_slide_height(CVL_SLIDE_HEIGHTS / 2, cvl_this_machine()->vector_registers); }
 
 /* The scratch has a table of lines, the passes, and one channel's weights in their order. */

@@ -1,15 +1,5 @@
 /* The guard's work on blocks that pass. */
-#include "cpu/guard/peel.h"
-
-cvl_guard cvl_guard_of(const cvl_problem *problem, const cvl_guard_shape *shape) {
-    cvl_guard guard = {.shape = *shape,
-                       .scans = cvl_scan_kernels_for(problem->type),
-                       .bands = cvl_band_kernels_for(problem->type),
-                       .worker_bytes = cvl_peel_layout_of(problem, shape).bytes};
-    guard.plain_at = cvl_bytes(1, sizeof(cvl_guard_weights) + (size_t)cvl_out_channels(problem) * sizeof(double));
-    guard.packed_bytes = guard.plain_at + cvl_plain_weight_bytes(problem);
-    return guard;
-}
+#include "cpu/guard/guard.h"
 
 bool cvl_guard_passes(const cvl_guard *guard, const cvl_problem *problem, const cvl_call *call, const cvl_block *block,
                       const double *tops) {

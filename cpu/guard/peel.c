@@ -1,6 +1,8 @@
 /* Gathers blocks that did not pass, sends their bands through the algorithm, and finishes them. */
 #include "cpu/guard/peel.h"
 
+#include "cpu/guard/peeler.h"
+
 #include <assert.h>
 #include <math.h>
 #include <string.h>
@@ -13,16 +15,16 @@ enum {
 };
 
 /* A band that is in a slot. */
-typedef struct entry {
+typedef struct slotted_band {
     cvl_peeled_block *block;
     int band;
     bool as_gathered; /* it is all of the block, unscaled */
     bool starts_sums; /* there are none yet, so its results can go in their place */
-} entry;
+} slotted_band;
 
 static int64_t pitch_of(int64_t count) { return count >= PADDED_ROW ? cvl_round_up(count, LINE_REALS) : count; }
 
-cvl_peel_layout cvl_peel_layout_of(const cvl_problem *p, const cvl_guard_shape *shape) {
+static cvl_peel_layout layout_of(const cvl_problem *p, const cvl_guard_shape *shape) {
     size_t real_bytes = cvl_real_bytes(p->type);
     double reals = (double)shape->inputs[0] * (double)shape->inputs[1] * (double)pitch_of(shape->inputs[LAST]) *
                    (cvl_is_complex(p->type) ? 2 : 1);
@@ -40,10 +42,20 @@ cvl_peel_layout cvl_peel_layout_of(const cvl_problem *p, const cvl_guard_shape *
     l.members_at = cvl_reserve(&l.bytes, 2 * (double)l.words + CVL_MASK_SLACK, sizeof(uint64_t));
     l.direct_at = cvl_reserve(&l.bytes, 1, l.direct_bytes);
     l.blocks_at = cvl_reserve(&l.bytes, slots, sizeof(cvl_peeled_block));
-    l.entries_at = cvl_reserve(&l.bytes, slots, sizeof(entry));
+    l.slotted_at = cvl_reserve(&l.bytes, slots, sizeof(slotted_band));
     l.slots_at = cvl_reserve(&l.bytes, slots, l.slot_bytes);
     l.bytes += OVERREAD_BYTES;
     return l;
+}
+
+cvl_guard cvl_guard_of(const cvl_problem *problem, const cvl_guard_shape *shape) {
+    cvl_guard guard = {.shape = *shape,
+                       .scans = cvl_scan_kernels_for(problem->type),
+                       .bands = cvl_band_kernels_for(problem->type),
+                       .worker_bytes = layout_of(problem, shape).bytes};
+    guard.plain_at = cvl_bytes(1, sizeof(cvl_guard_weights) + (size_t)cvl_out_channels(problem) * sizeof(double));
+    guard.packed_bytes = guard.plain_at + cvl_plain_weight_bytes(problem);
+    return guard;
 }
 
 /* The slab holds both what the transform reads and the outputs' windows. These differ where a transform wraps. */
@@ -142,7 +154,7 @@ static double scale_of(const cvl_peeler *p, double top) {
     return ldexp(1, (int)cvl_clamp(weights->exponent - ilogb(top), -most, most));
 }
 
-static cvl_band_job band_job(const cvl_peeler *p, entry e) {
+static cvl_band_job band_job(const cvl_peeler *p, slotted_band e) {
     const cvl_peeled_block *b = e.block;
     cvl_band_job job = {*p->problem, *p->call, *b->block, b->block};
     job.problem.epilogue = CVL_IDENTITY_EPILOGUE;
@@ -173,7 +185,7 @@ static cvl_band_job band_job(const cvl_peeler *p, entry e) {
 
 /* Samples far below the round-off are left out, since scaling could make them subnormal and slow. A group that has
    fewer bands gives zeros. */
-static void extract_band(const cvl_peeler *p, entry e) {
+static void extract_band(const cvl_peeler *p, slotted_band e) {
     double negligible = cvl_is_double(p->problem->type) ? 0x1p-80 : 0x1p-40;
     char *to = p->memory + p->layout.band_at;
     for (const cvl_peeled_group *g = e.block->group; g < e.block->group + e.block->groups; g++) {
@@ -184,7 +196,7 @@ static void extract_band(const cvl_peeler *p, entry e) {
     }
 }
 
-static void merge_band(const cvl_peeler *p, entry e) {
+static void merge_band(const cvl_peeler *p, slotted_band e) {
     const char *results = p->memory + p->layout.band_at;
     for (cvl_peeled_group *g = e.block->group; g < e.block->group + e.block->groups; g++) {
         if (e.band < g->bands) {
@@ -202,19 +214,20 @@ static void merge_band(const cvl_peeler *p, entry e) {
     }
 }
 
-static void empty_slots(const cvl_peeler *p, const cvl_band_engine *engine, const entry *entries, int64_t count) {
+static void empty_slots(const cvl_peeler *p, const cvl_band_engine *engine, const slotted_band *slotted,
+                        int64_t count) {
     if (count > 0 && engine->multiply)
         engine->multiply(engine->state, count);
     for (int64_t slot = 0; slot < count; slot++) {
-        cvl_band_job job = band_job(p, entries[slot]);
+        cvl_band_job job = band_job(p, slotted[slot]);
         engine->deliver(engine->state, slot, &job);
-        merge_band(p, entries[slot]);
+        merge_band(p, slotted[slot]);
     }
 }
 
 /* Returns whether another round is needed. */
 static bool run_round(const cvl_peeler *p, const cvl_band_engine *engine, cvl_peeled_block *blocks, int64_t count) {
-    entry *entries = cvl_at(p->memory, (int64_t)p->layout.entries_at);
+    slotted_band *slotted = cvl_at(p->memory, (int64_t)p->layout.slotted_at);
     int64_t used = 0;
     bool more = false;
     for (cvl_peeled_block *b = blocks; b < blocks + count; b++) {
@@ -229,20 +242,20 @@ static bool run_round(const cvl_peeler *p, const cvl_band_engine *engine, cvl_pe
             g->has_run = true;
         }
         for (int band = 0; band < bands; band++) {
-            entries[used] = (entry){b, band, whole && band == 0, !has_sums && band == 0};
-            if (!entries[used].as_gathered)
-                extract_band(p, entries[used]);
+            slotted[used] = (slotted_band){b, band, whole && band == 0, !has_sums && band == 0};
+            if (!slotted[used].as_gathered)
+                extract_band(p, slotted[used]);
             if (engine->load) {
-                cvl_band_job job = band_job(p, entries[used]);
+                cvl_band_job job = band_job(p, slotted[used]);
                 engine->load(engine->state, used, &job);
             }
             if (++used == p->guard->shape.slots) {
-                empty_slots(p, engine, entries, used);
+                empty_slots(p, engine, slotted, used);
                 used = 0;
             }
         }
     }
-    empty_slots(p, engine, entries, used);
+    empty_slots(p, engine, slotted, used);
     return more;
 }
 
@@ -256,7 +269,7 @@ static void finish_block(const cvl_peeler *p, const cvl_peeled_block *b) {
 void cvl_peel(const cvl_guard *guard, const cvl_problem *problem, const cvl_call *call, const cvl_band_engine *engine,
               const cvl_block *blocks, const double *tops, int64_t count, void *memory) {
     assert(count <= guard->shape.slots);
-    const cvl_peeler p = {guard, problem, call, cvl_peel_layout_of(problem, &guard->shape), memory};
+    const cvl_peeler p = {guard, problem, call, layout_of(problem, &guard->shape), memory};
     cvl_peeled_block *opened = cvl_at(memory, (int64_t)p.layout.blocks_at);
     for (int64_t i = 0; i < count; i++)
         open_block(&p, &blocks[i], tops + i * guard->shape.groups,

@@ -3,7 +3,7 @@
    A band is all samples up to some top. It serves the outputs whose window comes close to that top and holds nothing
    larger. The samples that are close to the top are its members: if they are few, they are scattered directly instead.
    Outputs whose window holds only zeros are in no band, and stay exactly 0. */
-#include "cpu/guard/peel.h"
+#include "cpu/guard/peeler.h"
 
 #include <math.h>
 #include <string.h>
@@ -68,7 +68,8 @@ static bool serve(const cvl_peeled_block *b, uint64_t *pending, const uint64_t *
     return any != 0;
 }
 
-/* Many infinities have a sum without a sign, unless the weights have one. */
+/* A few infinities are scattered, which gives each product its sign. Many only mark their windows: with their own sign
+   if all weights are positive, and else with NaN. */
 void cvl_peel_non_finite(const cvl_peeler *p, const cvl_peeled_block *b, cvl_peeled_group *g) {
     static const double sums[] = {[CVL_NAN] = NAN, [CVL_PLUS_INFINITY] = INFINITY, [CVL_MINUS_INFINITY] = -INFINITY};
     const cvl_band_kernels *kernels = p->guard->bands;
@@ -137,7 +138,8 @@ void cvl_plan_bands(const cvl_peeler *p, const cvl_peeled_block *b, cvl_peeled_g
         const cvl_band band = {CVL_FINITE, g->top * cvl_guard_weights_of(p->call)->share, g->top};
         int64_t members = kernels->find(&g->x, &band, members_of(p), &g->top);
         uint64_t *served = cvl_band_mask(b, g, g->bands);
-        /* A band that has run has summed them already; and once one is planned, they are seldom all that is left. */
+        /* Members cannot be scattered once a band has run, since it has summed them already. Once one is planned, they
+           are seldom all that is left, so scattering must then be cheaper still. */
         if (!g->has_run && scatter_ns(p, b, g, members) < fmin(each, direct) * (g->bands ? 0.125 : 0.5)) {
             kernels->scatter(&g->x, &band, members_of(p), &stamp, cvl_sums_of(p, g));
         } else if (!find_windows(p, b, g->pending, served)) {

@@ -35,7 +35,8 @@ void cvl_guard_pack(const cvl_guard *guard, const cvl_problem *problem, const cv
             packed->mixed_floor = fmin(packed->mixed_floor, CVL_HARMLESS_FLOOR_IN_TOLERANCES *
                                                                 cvl_tolerance(problem->type) * w.norm / error);
         }
-        /* Lifting may add as much again. A complex number may be smaller than its parts' sum, and larger than each. */
+        /* The error counts double in two cases: lifting may add as much again, and the guard sees a complex number's
+           parts, not its magnitude. */
         packed->share =
             fmax(packed->share, (lifts || !is_real ? 2 : 1) * error / w.sum / cvl_window_tolerance(problem->type));
     }

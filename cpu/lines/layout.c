@@ -2,7 +2,6 @@
 #include "cpu/lines/layout.h"
 
 #include "core/memory.h"
-#include "cpu/lines/pack.h"
 
 #include <math.h>
 

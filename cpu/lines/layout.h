@@ -8,6 +8,7 @@
 
 #include "core/algorithm.h"
 #include "cpu/cut.h"
+#include "kernels/lines/fixed.h"
 
 #define CVL_MOST_BOX_LEVELS 20
 #define CVL_LARGEST_PIXEL_LANES 256
@@ -50,6 +51,26 @@ typedef struct cvl_line_layout {
     size_t set_bytes, ring_at, table_at, slabs_at, worker_bytes;
 } cvl_line_layout;
 
+/* Where a pass finds a line: in the slab of its `slab`-th tap (for a box along the last axis, in that level), this many
+   lanes in. */
+typedef struct cvl_line_place {
+    int64_t slab, lanes;
+    int64_t weight; /* while packing: its tap's offset in w */
+} cvl_line_place;
+
+typedef struct cvl_line_terms {
+    int64_t singles, pairs;
+    bool subtracts;
+    bool is_whole; /* every tap is a single, slab by slab; so the next output's lines are these, a slab on */
+} cvl_line_terms;
+
+/* The start of a set of packed weights. */
+typedef struct cvl_line_set {
+    cvl_line_terms terms[CONVOLO_MAX_FORWARD_RANK];
+    bool is_fixed;
+    cvl_fixed_store store; /* of the last sums, in fixed point */
+} cvl_line_set;
+
 /* A box's sums are scaled down by the next power of 2 above its width. */
 static inline int cvl_box_scale_bits(int64_t taps) { return 64 - __builtin_clzll((uint64_t)taps); }
 static inline double cvl_box_scale(int64_t taps) { return 1.0 / (double)((int64_t)1 << cvl_box_scale_bits(taps)); }
@@ -63,7 +84,5 @@ static inline bool cvl_can_share_loads(const cvl_problem *p, int axis, int64_t t
 
 /* `ring_bytes` is what the ring should fit in. */
 void cvl_lay_out_lines(const cvl_problem *problem, int64_t ring_bytes, int threads, cvl_line_layout *layout);
-
-convolo_status cvl_run_lines(const cvl_instance *instance, const cvl_call *call);
 
 #endif

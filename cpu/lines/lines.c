@@ -5,6 +5,7 @@
 #include "cpu/filter/algorithms.h"
 #include "cpu/filter/cost.h"
 #include "cpu/lines/pack.h"
+#include "cpu/lines/run.h"
 
 #include <math.h>
 

@@ -144,8 +144,9 @@ static void put_in_scipys_order(const packer *k, cvl_line_place *spare) {
         rotate_last_to(k->lines, k->lines + k->terms->singles - 1);
 }
 
-/* Only integers are sure to be finite, and only a narrower type leaves room to add two samples. Where loads can
-   be shared, that gains more than folding, except in fixed point. */
+/* Folds mirrored taps and drops zero weights where that is safe. Dropping needs finite samples, which only integers are
+   sure to be; folding needs room to add two, which a narrower type leaves. Where loads can be shared, that gains more
+   than folding, except in fixed point. */
 static void order_taps(const packer *k, cvl_line_place *spare) {
     const cvl_problem *p = k->problem;
     bool shares_loads = cvl_can_share_loads(p, k->axis, k->terms->singles) && !k->layout->may_be_fixed;

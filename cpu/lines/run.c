@@ -1,7 +1,9 @@
 /* Walks a tile: fills the ring, and takes each output's slab through the passes down to a row of y. */
+#include "cpu/lines/run.h"
+
 #include "core/border.h"
 #include "core/memory.h"
-#include "cpu/lines/pack.h"
+#include "cpu/lines/layout.h"
 #include "kernels/io/line.h"
 #include "kernels/lines/boxes.h"
 #include "kernels/lines/fixed.h"

@@ -173,7 +173,8 @@ void cvl_estimate_polyphase(const cvl_problem *p, const cvl_constraints *constra
     const double strips = ceil(vectors / CVL_POLYPHASE_VECTORS);
     const double sums = tasks * (double)(t.outputs * t.outs * p->group_in * t.parts);
     const double terms = (double)a->taps / (double)(a->stuffing + 1);
-    /* Those of a pair that only one output has, or whose rows lie at odd addresses, wait for their loads. */
+    /* Outputs go in pairs that share their loads. Terms that only one of them has wait for a load, as do those whose
+       rows lie at odd addresses. */
     const double lone = a->dilation > 1 ? terms : fmin(terms, (double)a->stride / (double)(a->stuffing + 1));
     const double slowed = terms * (t.rows < t.span ? 1.05 : 1) + 0.5 * lone;
     const double sample_vectors = vectors + (double)cvl_ceil_div((t.span - 1) / t.rows, t.lanes);

@@ -2,7 +2,7 @@
 #ifndef CVL_CPU_SPECTRAL_BLOCK_GRID_H
 #define CVL_CPU_SPECTRAL_BLOCK_GRID_H
 
-#include "cpu/guard/guard.h"
+#include "cpu/guard/peel.h"
 #include "kernels/io/planes.h"
 #include "kernels/spectral/blocks.h"
 

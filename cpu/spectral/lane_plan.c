@@ -14,8 +14,8 @@ static int remove_factor(int64_t *n, int factor) {
 }
 
 double cvl_lane_pass_butterflies(int radix, bool twiddled) {
-    /* By registers (16 or 32), twiddles and radix. Odd radices are short of multipliers, and large ones of registers.
-     */
+    /* By registers (16 or 32), twiddles and radix. Odd radices are short of multipliers, and large ones of
+       registers. */
     static const double table[2][2][13] = {{{0, 0, 1.2, 1.2, 1.2, 1.8, 1.7, 3.3, 1.8, 3.0, 3.4, 0, 3.5},
                                             {0, 0, 1.3, 1.5, 1.5, 2.8, 2.4, 4.2, 2.6, 4.0, 4.4, 0, 4.3}},
                                            {{0, 0, 1.2, 1.3, 1.2, 1.6, 1.4, 1.8, 1.6, 1.8, 1.8, 0, 2.1},
@@ -137,8 +137,9 @@ static convolo_status roots_create(roots *r, int64_t order) {
     return CONVOLO_OK;
 }
 
-/* One axis's twiddles. After `blocks` ways of splitting, the block of frequency f is taken modulo z^n - w^(n t), where
-   w is the root of order 4 * length, and t is 4 f, less 1 on the folded axis. */
+/* One axis's twiddles. A block of n points with the frequency f is a polynomial modulo z^n - w^(n t). Here w is the
+   root of unity of order 4 * length, and t is 4 f; less 1 on the folded axis, whose whole is taken modulo z^length -
+   i. */
 typedef struct axis_tables {
     roots roots;
     bool is_double;

@@ -63,7 +63,8 @@ static const char *offer_channel_lanes(const cvl_problem *problem, const cvl_con
     return cvl_offer_blocks(&cvl_fft_channel_lanes, problem, constraints, unit, list);
 }
 
-/* For one point, a real and an imaginary vector, in one direction. The first two count butterflies. */
+/* The work of one point (a real and an imaginary vector) in one direction: butterflies for the steps within vectors,
+   those that fusing the last stage saves, and loads for the product. */
 static const double LANE_STEPS = 3.8, FUSED_SAVING = 0.5, PRODUCT_LOADS = 3;
 static const double BLOCK_STEPS = 400, ROW_STEPS = 7, LEAF_PASS_STEPS = 30, EDGE_PICKS = 10;
 

@@ -98,7 +98,8 @@ static const char *offer_whole(const cvl_problem *problem, const cvl_constraints
     return NULL;
 }
 
-/* For each complex number in single precision. The first two count butterflies. */
+/* The work of one complex number in single precision: butterflies for each level, and for each level of a rough factor;
+   then its move, and its product. */
 static const double LEVEL = 0.12, ROUGH_LEVEL = 2, MOVE_PICKS = 1.2, PRODUCT_LOADS = 0.5;
 static const double TRANSFORM_STEPS = 500;
 
@@ -271,7 +272,7 @@ static void finish_output(const job *j, const cvl_block blocks[], int count, int
 }
 
 /* Blocks that share a transform share its round-off, and so their top. They are guarded if they get one to raise.
- * False, with y untouched, if one fails. */
+   False, with y untouched, if one fails. */
 static bool convolve_blocks(const job *j, const cvl_block blocks[], int count, int64_t group, double *top,
                             char *memory) {
     const cvl_problem *problem = j->problem;

@@ -3,6 +3,7 @@
 
 #include "core/status.h"
 #include "cpu/spectral/lane_plan.h"
+#include "cpu/stream/level.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* One level of partitions. Two blocks of reals are the planes of one folded transform, whose product wraps around
    with a change of sign; overlap-save drops the half that wraps. */
-#include "cpu/stream/engine.h"
+#include "cpu/stream/level.h"
 
 #include <string.h>
 

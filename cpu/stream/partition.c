@@ -80,8 +80,8 @@ cvl_work cvl_partitioning_work(const cvl_stream_shape *shape, const cvl_partitio
 }
 
 /* A last partition that ran past the filter's end would hold on to old samples, and their round-off, for that much
-   longer. So the last level moves: a little earlier if it can spare the time, else later, which may leave it nothing.
- */
+   longer. So the last level moves: a little earlier if it can spare the time, else later, which may leave it
+   nothing. */
 static void end_with_filter(cvl_partitioning *p, int64_t taps) {
     for (int l = p->levels - 1; l >= 0; p->levels = l--) {
         int64_t size = p->size[l], earliest = l == 0 ? size : size + size / 2;

@@ -1,6 +1,8 @@
 /* Takes a chunk through a stream, up to one tick at a time. */
+#include "cpu/stream/process.h"
+
 #include "core/float_mode.h"
-#include "cpu/stream/engine.h"
+#include "cpu/stream/level.h"
 
 #include <string.h>
 
@@ -22,8 +24,8 @@ int64_t cvl_stream_engine_tail_outputs(const cvl_stream_engine *e) {
 /* Input frames before the one that completes the filters' next unit of time. */
 static int64_t frames_to_wait(const cvl_stream_engine *e) { return e->shape.up > 1 ? 0 : e->countdown; }
 
-/* Deals the frames out to the inputs' rings. A phase whose sample for the next output is in already starts one later.
- */
+/* Deals the frames out to the inputs' rings. A phase whose sample for the next output is in already starts one
+   later. */
 static void take_input(const cvl_stream_engine *e, const void *x, int64_t frames) {
     static const double silence = 0;
     const cvl_stream_shape *shape = &e->shape;
@@ -106,4 +108,16 @@ void cvl_stream_engine_flush(cvl_stream_engine *e, void *y) {
     if (outputs > 0)
         process(e, NULL, cvl_ceil_div(e->shape.config.taps - 1, e->shape.up), y, outputs);
     cvl_stream_engine_reset(e);
+}
+
+/* Replays silence and then the history. Whole periods of silence change nothing, so only the remainder is needed for
+   the partitions to fall where they did, and give the same bits. */
+void cvl_stream_engine_resume(cvl_stream_engine *e, const void *x, int64_t frames, int64_t position) {
+    const cvl_partitioning *p = &e->partitioning;
+    int64_t period = e->shape.config.decimation * (p->levels > 0 ? p->size[p->levels - 1] : 1);
+    cvl_stream_engine_reset(e);
+    /* The silence is 1 to `period` frames, never 0: a stream that has had input may owe outputs that no tap reaches. */
+    cvl_stream_engine_process(e, NULL, position > frames ? (position - frames - 1) % period + 1 : 0, NULL);
+    cvl_stream_engine_process(e, x, frames, NULL);
+    e->position = position;
 }

@@ -1,5 +1,5 @@
 /* A stream's state as its last input frames. Spectra depend on the machine, so they are made again from those. */
-#include "cpu/stream/engine.h"
+#include "cpu/stream/state.h"
 
 #include <string.h>
 
@@ -35,15 +35,4 @@ int64_t cvl_stream_engine_history(const cvl_stream_engine *e, void *x) {
         memcpy(frame_at(e, x, older), frame_at(e, e->past, e->past_end - newer), bytes_of(e, newer));
     }
     return frames;
-}
-
-/* Whole periods of silence change nothing, so the partitions fall where they did, and give the same bits. */
-void cvl_stream_engine_resume(cvl_stream_engine *e, const void *x, int64_t frames, int64_t position) {
-    const cvl_partitioning *p = &e->partitioning;
-    int64_t period = e->shape.config.decimation * (p->levels > 0 ? p->size[p->levels - 1] : 1);
-    cvl_stream_engine_reset(e);
-    /* Never none for a whole period: a stream that has had input may owe outputs that no tap reaches. */
-    cvl_stream_engine_process(e, NULL, position > frames ? (position - frames - 1) % period + 1 : 0, NULL);
-    cvl_stream_engine_process(e, x, frames, NULL);
-    e->position = position;
 }

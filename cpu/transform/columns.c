@@ -12,9 +12,9 @@
 
 #define LONGEST_COLUMN (INT64_C(1) << 28) /* so that 32 bits index a correlation of twice that */
 #define WEIGHING_WORK 0.45
-/* Columns go through the passes several cache lines at a time, since each far-flung row is dear to reach: up to this
-   many, while the buffer keeps within this many second caches. Passes finish it a part at a time, so they can afford
-   more than a correlation. */
+/* Columns are taken several cache lines at a time, since each far-flung row is dear to reach: up to WIDEST_LINES, while
+   the buffer stays within so many times the second cache. Butterfly passes finish their buffer a part at a time, so
+   they can afford a larger one than a correlation can. */
 #define WIDEST_LINES 15
 #define PASSES_CACHES 3.0
 #define CORRELATION_CACHES 0.9

@@ -12,7 +12,7 @@ typedef struct cvl_columns_call {
     double scale;
     cvl_ahead ahead[2]; /* for the first pass and the last */
     /* Where there are passes and no `to`: further sets of columns, each `distance` reals on, and n points in the
-     * buffer. */
+       buffer. */
     int64_t more, distance;
 } cvl_columns_call;
 

@@ -11,7 +11,8 @@
 #define FAR_CROWDING 2.2
 /* The fine table spans at most a turn over this, so that its entries are small corrections. */
 #define FEWEST_COARSE_ROOTS 32
-/* Products are far cheaper than sines, and stay exact enough for a while where long double has bits to spare. */
+/* Successive powers of a root that are made by multiplying, before a sine is taken again. Products are far cheaper, and
+   stay exact enough for a while where long double has bits to spare. */
 #define POWERS_IN_A_ROW (LDBL_MANT_DIG > DBL_MANT_DIG ? 64 : 1)
 #define HALF_PI 1.5707963267948966192313216916397514L
 

@@ -11,7 +11,7 @@ int64_t cvl_rough_part(int64_t n);
 /* The work of taking one vector of each of n points through all passes, over n. Infinite if a prime is too large. */
 double cvl_passes_work(int64_t n);
 /* The radices of the fewest passes, with no butterfly over `largest`, for a length whose work is finite. Returns their
- * number. */
+   number. */
 int cvl_choose_radices(int64_t n, int largest, int radix[CVL_MAX_PASSES]);
 /* The length from `least` up that is quickest to transform there and back. */
 int64_t cvl_correlation_length(int64_t least);

@@ -4,8 +4,8 @@
 #include "core/memory.h"
 #include "core/status.h"
 #include "core/system.h"
-#include "cpu/transform/factors.h"
 #include "cpu/transform/fftw_lock.h"
+#include "cpu/transform/fftw_work.h"
 #include "cpu/transform/own_fftw.h"
 
 #include <math.h>
@@ -19,6 +19,7 @@
 #define TABLES_OF_ROUGH_LENGTH 8
 #define FEWEST_PROBED_BYTES (8 << 20)
 #define PLANNER_BYTES (4 << 20) /* for its own structures, and the buffers of small plans */
+#define MOST_UNSHARED_POINTS 4096
 #define MEASURING_COPIES 4
 #define MEASURER_BYTES ((size_t)160 << 20) /* a thread's stack, and the heap that the C library maps for it */
 #define MEASURING_ATTEMPTS 3 /* each starts from nothing, after other planners have cut the last one short */
@@ -183,8 +184,8 @@ static void *plan_guru(const cvl_transform *t, void *in, void *out, unsigned fla
 
 /* An estimate looks at the pointers' alignment and equality, and never through them. */
 static void *plan_by_estimate(const cvl_transform *t, unsigned flags) {
-    static _Alignas(CVL_ALIGNMENT) char stand_in[2][CVL_ALIGNMENT];
-    return plan_guru(t, stand_in[0], stand_in[!t->in_place], FFTW_ESTIMATE | flags);
+    static _Alignas(CVL_ALIGNMENT) char unread[2][CVL_ALIGNMENT];
+    return plan_guru(t, unread[0], unread[!t->in_place], FFTW_ESTIMATE | flags);
 }
 
 typedef struct measurement {
@@ -360,33 +361,10 @@ static convolo_status execute(void *plan, const cvl_transform_call *call) {
     return CONVOLO_OK;
 }
 
-/* FFTW has straight-line code up to about this length, and loops over that beyond it. */
-#define LONGEST_CODELET 64
-#define HALVING_BUTTERFLIES 0.22 /* for each complex point in single precision */
-
-static double slowness_of(convolo_fft_kind kind) {
-    return kind == CONVOLO_FFT_DCT1 || kind == CONVOLO_FFT_DST1 ? 6 : cvl_is_real_to_real(kind) ? 3 : 1;
-}
-
 static int64_t count(const cvl_transform *t, int threads, cvl_work *work) {
+    cvl_count_fftw_work(t, work);
     const double points = (double)cvl_transform_points(t) * (double)cvl_transform_count(t);
-    const double bytes = cvl_transform_bytes(t), width = cvl_is_double(t->type) ? 1.5 : 1;
-    for (int d = 0; d < t->rank; d++) {
-        const int64_t n = t->dim[d].n, rough = cvl_rough_part(n);
-        const convolo_fft_kind kind = cvl_is_real_to_real(t->kind) ? t->axis_kind[d] : t->kind;
-        const double halvings = HALVING_BUTTERFLIES * points * log2((double)n), lines = points / (double)n;
-        const bool in_rows = cvl_abs(t->dim[d].is) == 1 && cvl_abs(t->dim[d].os) == 1;
-        /* Only its complex code has vectors. */
-        const bool is_complex = kind <= CONVOLO_FFT_BACKWARD || (cvl_transform_is_real(t) && d < t->rank - 1);
-        work->of[is_complex ? CVL_NARROW_BUTTERFLIES : CVL_PICKS] +=
-            halvings * (is_complex ? width : 2 * slowness_of(kind));
-        work->of[CVL_LOOP_STEPS] += 2 * points * log2((double)rough);
-        work->of[CVL_CALL_STEPS] += lines * (cvl_is_real_to_real(kind) ? 200 : n > LONGEST_CODELET ? 60 : 2);
-        work->of[CVL_COPIES] += n > LONGEST_CODELET ? halvings / 2 : 0;
-        cvl_add_traffic(work, in_rows ? CVL_STREAMED_BYTES : CVL_AWAITED_BYTES, bytes * (in_rows ? 1 : 4), bytes);
-        cvl_add_traffic(work, CVL_REREAD_BYTES, bytes * log2((double)n) / 2, bytes / lines * (in_rows ? 1 : 8));
-    }
-    return USES_THREADS && points > 4096 ? threads : 1;
+    return USES_THREADS && points > MOST_UNSHARED_POINTS ? threads : 1;
 }
 
 const cvl_transform_provider cvl_fftw_provider = {

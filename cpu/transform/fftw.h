@@ -16,8 +16,8 @@ extern const cvl_transform_provider cvl_fftw_provider;
 
 typedef enum cvl_rigour { CVL_RIGOUR_MEASURE, CVL_RIGOUR_PATIENT } cvl_rigour;
 
-/* Until cvl_fftw_end_learning, plans made on this thread are measured, on scratch arrays, for about `seconds` in all.
- */
+/* Until cvl_fftw_end_learning, plans made on this thread are measured, on scratch arrays, for about `seconds` in
+   all. */
 void cvl_fftw_begin_learning(cvl_rigour rigour, double seconds);
 /* Once it has begun: when `cancelled`, which may be NULL, returns non-zero, planning fails with CONVOLO_CANCELLED. */
 void cvl_fftw_cancel_learning_by(int (*cancelled)(void *data), void *data);

@@ -9,8 +9,8 @@
 void cvl_lock_planner(void);
 void cvl_unlock_planner(void);
 
-/* For the holder. Between these, the planners stop after `seconds`, or when they are cut short, which the second tells.
- */
+/* For the holder. Between these, the planners stop after `seconds`, or when they are cut short, which the second
+   tells. */
 void cvl_begin_measurement(double seconds);
 bool cvl_end_measurement(void);
 

@@ -101,7 +101,7 @@ static double split_work(const cvl_sweep_engine *e, const cvl_dft_request *r, in
                              moves * (double)(first * n2 * e->lanes) / (double)point_reals(r, n2));
 }
 
-/* Of the best n1. */
+/* Sets *best to the n1 with the least work, and returns that work. */
 static double best_split(const cvl_sweep_engine *e, const cvl_dft_request *r, int64_t unit, int64_t *best) {
     double least = INFINITY;
     int tried = 0;

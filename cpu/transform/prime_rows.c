@@ -33,7 +33,8 @@ static void fill_spectrum(const cvl_dft *inner, int64_t m, char *rows, size_t ro
 
 /* ---- Bluestein ---- */
 
-/* A real transform has only half as many inputs or outputs to keep apart. */
+/* The least length of the correlation. A real transform needs less, since it has only half as many inputs or
+   outputs. */
 static int64_t reach_of(const cvl_dft_request *r) { return cvl_is_half_real(r->kind) ? r->n + r->n / 2 : 2 * r->n - 1; }
 
 static cvl_recipe_shape bluestein_shape(const cvl_dft_request *r) {

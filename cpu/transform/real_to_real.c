@@ -130,7 +130,7 @@ static bool add_odd_type_4(cvl_sweep_engine *e, cvl_recipe *r, const cvl_dft_req
 }
 
 /* Hartley's outputs k and n - k are the parts of frequency k times 1 + i. The last step mends the middle of an even
- * row. */
+   row. */
 static bool add_half_complex(cvl_sweep_engine *e, cvl_recipe *r, const cvl_dft_request *request) {
     const int64_t n = request->n, pairs = n / 2;
     cvl_weights weights = {0};

@@ -1,6 +1,7 @@
 /* Fuzzes the readers of kernels as text and by name. */
 #include "formats/named_kernel.h"
 #include "formats/readers.h"
+#include "formats/source.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <math.h>

@@ -1,7 +1,11 @@
-/* Puts a batch of tiles under the guard: those that pass run as usual, and the rest are peeled together. */
-#include "cpu/dense/tiling.h"
+/* Runs each batch of tiles under the guard: those that pass take the three steps, and the rest are peeled together. */
+#include "cpu/dense/tile_run.h"
 
 #include "core/memory.h"
+#include "cpu/dense/small_image.h"
+#include "cpu/dense/tile_product.h"
+#include "cpu/dense/tile_strips.h"
+#include "cpu/guard/peel.h"
 
 #include <string.h>
 
@@ -71,8 +75,8 @@ static bool row_passes(const cvl_tile_batch *batch, int64_t first, int64_t tiles
             return false;
     }
     t->guard.scans->tile_tops(p, &input, batch->call->x, tops);
-    /* The tiles of each phase continue each other, unless the axis is not transformed and the windows do not line up.
-     */
+    /* The tiles of each phase continue each other, unless the axis is not transformed and the windows do not line
+       up. */
     int64_t phases = last->size == 1 && p->axis[LAST].stride % p->axis[LAST].dilation ? tiles : last->output_step;
     for (int64_t phase = 0; phase < cvl_min(phases, tiles); phase++) {
         if (phase > 0)
@@ -123,7 +127,8 @@ static char *slot_at(const cvl_tile_batch *batch, int64_t slot) {
     return batch->blocks + slot * t->tile_vectors * t->block_slots * t->slicing.lanes * t->slicing.real_bytes;
 }
 
-/* Takes a step for each run of tiles that pass. They fill the slots without gaps; returns how many they are. */
+/* Calls `step` on each run of tiles that pass the guard. These fill the batch's slots without gaps. Returns how
+   many. */
 static int64_t step_passing_tiles(const cvl_tile_batch *batch, const bool *passes,
                                   void (*step)(const cvl_tile_batch *)) {
     int64_t slots = 0;
@@ -193,7 +198,7 @@ static void peel_failing_tiles(const cvl_tile_batch *batch, const bool *passes) 
              batch->blocks + t->guard_offset);
 }
 
-void cvl_run_guarded_batch(const cvl_tile_batch *given) {
+static void run_guarded_batch(const cvl_tile_batch *given) {
     const cvl_layer_tiling *t = &given->plan->tiling;
     cvl_tile_batch batch = *given;
     batch.floor_tops = cvl_guard_weights_of(batch.call)->lifts ? tops_of(given, t->guard.shape.slots) : NULL;
@@ -211,12 +216,29 @@ void cvl_run_guarded_batch(const cvl_tile_batch *given) {
         peel_failing_tiles(&batch, passes);
 }
 
-void cvl_lift_results(const cvl_tile_batch *batch, int64_t tile, int64_t vector, void *sums,
-                      const int64_t count[CVL_AXES], const int64_t stride[CVL_AXES]) {
-    const cvl_layer_tiling *t = &batch->plan->tiling;
-    int64_t skipped = vector * t->slicing.lanes;
-    cvl_vector floors =
-        cvl_floor_vector(batch->problem, batch->call, batch->slice.first_output + skipped,
-                         batch->slice.outputs - skipped, skipped, batch->floor_tops + tile * t->guard.shape.groups, 1);
-    t->guard.bands->lift(sums, count, stride, &floors);
+static void run_batch(const void *shared, int64_t task, int worker) {
+    const cvl_job *job = shared;
+    const cvl_tile_plan *plan = job->instance->state;
+    const cvl_layer_tiling *t = &plan->tiling;
+    int64_t slice = task / t->batches, first_tile = task % t->batches * t->batch_tiles;
+    char *blocks = cvl_at(job->call->workspace, worker * (int64_t)t->worker_bytes);
+    cvl_tile_batch batch = {
+        .problem = &job->instance->problem,
+        .call = job->call,
+        .plan = plan,
+        .slice = cvl_slice_at(&job->instance->problem, &t->slicing, slice),
+        .first_tile = first_tile,
+        .tiles = cvl_min(t->batch_tiles, t->tiles - first_tile),
+        .blocks = blocks,
+        .staging = blocks + t->batch_bytes,
+        .fetches = cvl_at(blocks, (int64_t)t->fetches_offset),
+        .planes =
+            cvl_at(job->call->packed, (int64_t)t->planes_offset + slice * t->layout.planes * (int64_t)t->plane_bytes)};
+    run_guarded_batch(&batch);
+}
+
+convolo_status cvl_run_tiles(const cvl_instance *instance, const cvl_call *call) {
+    const cvl_layer_tiling *t = &((const cvl_tile_plan *)instance->state)->tiling;
+    cvl_parallel_for(&call->team, t->slicing.count * t->batches, run_batch, &(cvl_job){instance, call});
+    return CONVOLO_OK;
 }
