@@ -1,7 +1,7 @@
 /* The loops of weight packing. */
 #include "kernels/dense/weights.h"
 
-#include "kernels/vector.h"
+#include "kernels/preconditions.h"
 
 typedef double wide __attribute__((vector_size(LANES * sizeof(double)), aligned(sizeof(double)), may_alias));
 
@@ -60,6 +60,7 @@ CVL_INLINE vec next_vector(reader *r, const int64_t *offset, const real *w, int6
 CVL_INLINE void pick_as(bool widened, const cvl_weight_lanes *lanes, const cvl_weight_loops *shared, const real *w,
                         void *to) {
     const cvl_weight_loops loops = *shared;
+    assert(loops.count[0] >= 0 && loops.count[1] >= 0 && loops.count[2] >= 0 && loops.count[3] >= 0);
     reader r;
     r.run = neighbours(&loops);
     r.left = r.ready = r.first = 0;
@@ -89,6 +90,7 @@ static void pick_wide(const cvl_weight_lanes *lanes, const cvl_weight_loops *loo
 
 static void spread(const double *tile, const cvl_tile_point *points, int64_t count, double scale, void *planes,
                    int64_t plane_stride) {
+    assert(count > 0 && plane_stride >= LANES);
     const wide *slots = (const wide *)tile;
     real *to = planes;
     for (int64_t i = 0; i < count; i++) {

@@ -3,6 +3,8 @@
 
 #include "core/border.h"
 
+#include <assert.h>
+
 enum { TILE_VECTORS = 8, CHUNK_BYTES = 4096, LONG_PIXEL_BYTES = 128 }; /* a long pixel repays a call of its own */
 
 /* Returns how many of the run's pixels it took. */
@@ -23,6 +25,7 @@ static int64_t convert_run(const cvl_line_gather *g, const cvl_array *x, cvl_bor
 
 /* The inside comes first, since a border is mostly a copy of it. */
 void cvl_gather_line(const cvl_line_gather *g, const void *row, void *line) {
+    assert(g->channels > 0 && g->count > 0 && g->lane_bytes > 0);
     const cvl_problem *p = g->problem;
     const cvl_axis *a = &p->axis[CVL_AXES - 1];
     const cvl_array x = cvl_array_x(p, row);

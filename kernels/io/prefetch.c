@@ -3,6 +3,8 @@
 
 #include "core/memory.h"
 
+#include <assert.h>
+
 enum {
     LAST = CVL_AXES - 1,
     MAX_PACE = 32, /* more at once would stall the pass that asks for them */
@@ -84,12 +86,14 @@ static void list_runs(cvl_prefetch_list *list, const uintptr_t *limit, const run
 
 void cvl_list_tile(cvl_prefetch_list *list, const uintptr_t *limit, const cvl_array *array, const cvl_tile *tile,
                    int64_t spacing) {
+    assert(spacing > 0 && list->end <= limit);
     runs r = runs_of(array, tile);
     list_runs(list, limit, &r, spacing, 0);
 }
 
 convolo_status cvl_list_box_lines(cvl_box_lines *lines, cvl_array array, const int64_t count[CVL_AXES],
                                   int64_t channels, int64_t steps) {
+    assert(channels > 0 && steps > 0);
     cvl_tile box = {.channels = channels, .step = {1, 1, 1}};
     for (int a = 0; a < CVL_AXES; a++)
         box.count[a] = lines->count[a] = cvl_min(count[a], array.n[a]);

@@ -2,10 +2,10 @@
 #ifndef CVL_KERNELS_TRANSFORM_PAIRS_H
 #define CVL_KERNELS_TRANSFORM_PAIRS_H
 
+#include "kernels/io/prefetch.h"
 #include "kernels/preconditions.h"
 
 #define PAIRS (LANES / 2)
-#define CACHE_LINE 64
 
 #define LANE_EVEN(i, unused) ((i) & ~1)
 #define LANE_ALTERNATING(i, value) ((i) % 2 ? (value) : -(value))
@@ -155,7 +155,7 @@ CVL_INLINE void store_legs(int count, const vec *v, real *to, int64_t stride) {
 /* Spreads reading and writing memory over the arithmetic, which halves the time of batches beyond the caches. */
 CVL_INLINE void fetch_ahead(int vectors, const char **ahead) {
     UNROLL
-    for (int64_t byte = 0; byte < (int64_t)vectors * VECTOR_BYTES; byte += CACHE_LINE)
+    for (int64_t byte = 0; byte < (int64_t)vectors * VECTOR_BYTES; byte += CVL_CACHE_LINE)
         __builtin_prefetch(*ahead + byte);
     *ahead += (int64_t)vectors * VECTOR_BYTES;
 }

@@ -10,7 +10,7 @@ CVL_INLINE void fetch_legs(int count, const char **points, const cvl_ahead *ahea
     const char *line = *points + at * REAL_BYTES;
     if (at + LANES == reals)
         *points += count * ahead->stride;
-    if (at * REAL_BYTES % CACHE_LINE != 0)
+    if (at * REAL_BYTES % CVL_CACHE_LINE != 0)
         return;
     UNROLL
     for (int leg = 0; leg < count; leg++) {
