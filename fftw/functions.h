@@ -1,5 +1,4 @@
 /* FFTW's C functions, for the precision that NAME, PRECISION and `real` give. */
-#include "config.h"
 #include "fftw/planner.h"
 
 #include <stdlib.h>
@@ -13,8 +12,8 @@ typedef NAME(plan) plan;
 
 static cvl_planner planner = {PRECISION, 1, FFTW_NO_TIMELIMIT};
 
-const char NAME(version)[] = "fftw-3.3.10-convolo-" PACKAGE_VERSION, NAME(cc)[] = "cc " __VERSION__,
-           NAME(codelet_optim)[] = "";
+/* A program that was linked with FFTW has room for only as much of each text as FFTW's own takes. */
+const char NAME(version)[] = "fftw-3.3.10-convolo", NAME(cc)[] = "cc " __VERSION__, NAME(codelet_optim)[] = "";
 
 /* ---- Planners ---- */
 

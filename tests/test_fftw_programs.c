@@ -40,6 +40,11 @@ static double complex frequency(int sign, int k0, int k1, int rows, int columns,
 
 static void assert_same(double complex got, double complex want) { assert_near(cabs(got - want), 0, 1e-11); }
 
+TEST(the_version_fits_where_a_program_keeps_fftws_own) {
+    assert_non_null(strstr(fftw_version, "convolo"));
+    assert_true(strlen(fftw_version) <= strlen("fftw-3.3.10-sse2-avx"));
+}
+
 TEST(basic_plans_take_both_signs_and_keep_their_input) {
     for (int sign = FFTW_FORWARD; sign <= FFTW_BACKWARD; sign += 2) {
         run_once(fftw_plan_dft_2d(5, 34, cx, cy, sign, FFTW_ESTIMATE));
@@ -254,6 +259,7 @@ TEST(fortran_gives_its_dimensions_in_the_other_order) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_version_fits_where_a_program_keeps_fftws_own),
         cmocka_unit_test(basic_plans_take_both_signs_and_keep_their_input),
         cmocka_unit_test(real_rows_are_padded_in_place_and_only_there),
         cmocka_unit_test(advanced_plans_follow_embeddings_strides_and_distances),
