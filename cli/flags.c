@@ -102,7 +102,8 @@ const cli_flag *cli_planning_flags(cli_planning *planning, convolo_effort defaul
     *planning = (cli_planning){
         .options = {.struct_size = sizeof *options, .effort = default_effort},
         .flags = {
-            {"algorithm", "NAME", "only this algorithm or family; see 'convolo info'", cli_text, &options->algorithm},
+            {"algorithm", "NAME", "only this algorithm, or all whose names contain NAME", cli_text,
+             &options->algorithm},
             {"threads", "N", "at most this many threads", cli_count, &options->threads},
             {"effort", "EFFORT", "how to choose", cli_choice, &options->effort, efforts},
             {"device", "DEVICE", "where to run", cli_choice, &options->device, devices},

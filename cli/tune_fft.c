@@ -72,7 +72,7 @@ static bool parse(job *j, int argc, char **argv) {
         {"no-save", NULL, "leave the tuning file as it is", cli_switch, &j->no_save},
         {0}};
     cli_syntax syntax = {.arguments = "--fft N:IS:OS...",
-                         .summary = "Compares every provider of a transform, and stores the winner. Each iodim is a "
+                         .summary = "Compares every algorithm for a transform, and stores the winner. Each iodim is a "
                                     "length, an input stride and an output stride, in elements.",
                          .min_arguments = 1,
                          .max_arguments = CONVOLO_FFT_MAX_RANK,
