@@ -10,8 +10,8 @@
 
 const char *const cli_type_names[] = {"f32", "f64", "c64", "c128", NULL};
 const char *const cli_operation_names[] = {"forward", "transposed", "input_gradient", "weight_gradient", NULL};
-const char *const cli_mode_names[] = {"zeros", "reflect", "replicate", "circular", "symmetric", NULL};
-const char *const cli_padding_names[] = {"valid", "same", "same_lower", "causal", "full", NULL};
+static const char *const mode_names[] = {"zeros", "reflect", "replicate", "circular", "symmetric", NULL};
+static const char *const padding_names[] = {"valid", "same", "same_lower", "causal", "full", NULL};
 const char *const cli_storage_names[] = {"native", "u8",  "i8",   "u16", "i16", "u32", "i32",
                                          "i64",    "f16", "bf16", "f32", "f64", NULL};
 static const char *const nan_names[] = {"propagate", "interpolate", NULL};
@@ -49,7 +49,7 @@ bool cli_per_axis(const cli_flag *flag, const char *text) {
 }
 
 static bool read_axis_padding(char *text, cli_padding *padding, int axis) {
-    int named = cli_find_choice(cli_padding_names, text);
+    int named = cli_find_choice(padding_names, text);
     padding->kind[axis] = named < 0 ? CONVOLO_PAD_EXPLICIT : (convolo_padding)named;
     padding->before[axis] = padding->after[axis] = 0;
     if (named >= 0)
@@ -95,8 +95,8 @@ const cli_flag *cli_geometry_flags(cli_geometry *g) {
         .groups = 1,
         .flags = {
             {"operation", "NAME", "what to compute", cli_choice, &g->operation, cli_operation_names},
-            {"padding", "PADDING", "N, BEFORE:AFTER or a name", parse_padding, &g->padding, cli_padding_names},
-            {"mode", "MODE", "what lies outside", cli_per_axis, &g->mode, cli_mode_names},
+            {"padding", "PADDING", "N, BEFORE:AFTER or a name", parse_padding, &g->padding, padding_names},
+            {"mode", "MODE", "what lies outside", cli_per_axis, &g->mode, mode_names},
             {"fill", "X", "the value outside, in the mode zeros", parse_fill, &g->fill},
             {"stride", "N", "input samples between outputs", cli_per_axis, &g->stride},
             {"dilation", "N", "input samples between taps", cli_per_axis, &g->dilation},

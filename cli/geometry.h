@@ -31,8 +31,7 @@ typedef struct cli_geometry {
 } cli_geometry;
 
 /* The names of the enums' values, in order; NULL ends each. */
-extern const char *const cli_type_names[], *const cli_operation_names[], *const cli_mode_names[];
-extern const char *const cli_padding_names[]; /* all but explicit */
+extern const char *const cli_type_names[], *const cli_operation_names[];
 extern const char *const cli_storage_names[];
 
 /* Target: cli_axes. Whole numbers with commas or x between them, as in 224x224. */

@@ -68,6 +68,9 @@ static inline bool run_check(bool done) { return done || cli_fail("%s", format_e
 extern const char *const run_raw_names[];
 /* Loads the kernel and the epilogue's arrays, and reads the input's header. */
 bool run_open_inputs(run_job *job);
+
+/* ---- run_gain.c ---- */
+
 /* Of a real kernel's weights, and of their magnitudes. */
 bool run_sum_kernel(run_job *job, double *sum, double *magnitude);
 /* Divides job->scale by the kernel's sum. */
@@ -113,6 +116,19 @@ void run_finish_alpha(const run_job *job, const array *result);
 /* Takes the alpha out of an image that serves as the kernel. */
 void run_flatten_kernel_alpha(run_job *job);
 
+/* ---- run_problem.c ---- */
+
+/* Which of the problem's arrays the input, the kernel and the result are, by operation. */
+typedef struct run_roles {
+    convolo_array input, kernel, result;
+} run_roles;
+extern const run_roles run_roles_of[];
+
+/* The job's problem on an input of this type and shape, and its function. */
+bool run_state_problem(const run_job *job, const cli_geometry *geometry, const array *input, convolo_problem **problem);
+bool run_create_function(run_job *job, const convolo_problem *problem, const convolo_options *options,
+                         convolo_function **function);
+
 /* ---- The ways of running. Each writes to job->sink, and leaves it to be committed. ---- */
 
 bool run_arrays(run_job *job);
@@ -124,11 +140,6 @@ const char *run_stream_obstacle(const run_job *job);
 /* For run_arrays, with the files in the library's axes. `result` is a form, with no data. */
 bool run_needs_tiles(const run_job *job, const array *result);
 bool run_tiles(run_job *job, const array *result);
-
-/* For run_tiles: the job's problem on an input of this type and shape, and its function. */
-bool run_state_problem(const run_job *job, const cli_geometry *geometry, const array *input, convolo_problem **problem);
-bool run_create_function(run_job *job, const convolo_problem *problem, const convolo_options *options,
-                         convolo_function **function);
 
 /* Copies --residual into a view that has the result's shape, in the files' axes. */
 bool run_fill_residual(run_job *job, const array *view);

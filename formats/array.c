@@ -191,7 +191,7 @@ void array_copy(const array *to, const array *from) {
         copy_axes(&target, 0, &origin, 0, 0);
 }
 
-bool array_is_dense(const array *a) {
+static bool is_dense(const array *a) {
     int64_t expected = 1;
     for (int d = a->rank - 1; d >= 0; expected *= a->shape[d--])
         if (a->shape[d] > 1 && a->stride[d] != expected)
@@ -203,7 +203,7 @@ bool array_pack_as(array *a, convolo_type type, convolo_storage storage) {
     array packed = *a;
     packed.type = type;
     packed.storage = storage;
-    if (hold_alike(a, &packed) && array_is_dense(a)) {
+    if (hold_alike(a, &packed) && is_dense(a)) {
         *a = packed;
         return true;
     }

@@ -71,7 +71,6 @@ void array_copy(const array *to, const array *from);
 /* Makes the array dense in C order and of this type, by a copy unless it is already. */
 bool array_pack_as(array *a, convolo_type type, convolo_storage storage);
 static inline bool array_pack(array *a, convolo_type type) { return array_pack_as(a, type, CONVOLO_STORAGE_NATIVE); }
-bool array_is_dense(const array *a);
 /* Extends the last axis to this length with zeros, by a copy unless it has that length. */
 bool array_widen(array *a, int64_t length);
 
