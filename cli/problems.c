@@ -112,7 +112,6 @@ static bool select_rows(workloads *table, const char *names) {
 
 bool cli_problems_load(cli_problems *p, const char *path) {
     const convolo_options *options = &p->planning.options;
-    p->from_file = path != NULL;
     if (p->size.count)
         return build_from_flags(p);
     if (!(path ? workloads_read(&p->table, path, options) : workloads_parse(&p->table, "built in", built_in, options)))

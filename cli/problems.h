@@ -7,7 +7,6 @@
 
 typedef struct cli_problems {
     workloads table;
-    bool from_file;
     cli_planning planning;
 
     cli_geometry geometry;

@@ -42,10 +42,8 @@ convolo_status cli_outcome_create(cli_outcome *outcome, const workload *row, uns
         outcome->seconds += best_known_seconds(chosen);
         if (source != CONVOLO_SOURCE_MEASURED && decision->source != CONVOLO_SOURCE_ESTIMATED)
             source = decision->source;
-        if (!outcome->chosen || best_known_seconds(chosen) > best_known_seconds(outcome->chosen)) {
+        if (!outcome->chosen || best_known_seconds(chosen) > best_known_seconds(outcome->chosen))
             outcome->chosen = chosen;
-            outcome->longest = d;
-        }
     }
     outcome->status = cli_source_names[source];
     outcome->gflops = outcome->seconds > 0 ? 1e-9 * count_flops(row->problem) / outcome->seconds : 0;

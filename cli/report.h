@@ -16,9 +16,8 @@ typedef struct cli_outcome {
     /* Over all of the report's decisions. */
     const char *status;              /* "measured", "stored", "estimated" or "failed" */
     const convolo_candidate *chosen; /* of the longest decision; NULL if there is none */
-    int longest;
-    bool disturbed;         /* some decision was measured on busy cores */
-    double seconds, gflops; /* predicted, where nothing was measured */
+    bool disturbed;                  /* some decision was measured on busy cores */
+    double seconds, gflops;          /* predicted, where nothing was measured */
 } cli_outcome;
 
 typedef enum cli_detail {

@@ -100,11 +100,9 @@ typedef struct cvl_transform_call {
 void cvl_scale_output(const cvl_transform *transform, const cvl_transform_call *call);
 
 typedef struct cvl_transform_provider {
-    const char *name; /* stable: tuning files hold it */
     convolo_device device;
     convolo_memory memory; /* of the arrays and the workspace */
-    bool uses_threads;
-    bool scales; /* if not, it ignores the scale, which is left to its caller */
+    bool scales;           /* if not, it ignores the scale, which is left to its caller */
 
     /* Why it cannot run here, or NULL. May be slow at first. A provider that always can leaves this NULL. */
     const char *(*unavailable)(void);

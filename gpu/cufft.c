@@ -219,7 +219,6 @@ static convolo_status execute(void *state, const cvl_transform_call *call) {
 }
 
 const cvl_transform_provider cvl_cufft_provider = {
-    .name = "cufft",
     .device = CONVOLO_DEVICE_GPU,
     .memory = CONVOLO_MEMORY_GPU,
     .unavailable = unavailable,

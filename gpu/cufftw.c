@@ -184,7 +184,6 @@ static convolo_status execute(void *state, const cvl_transform_call *call) {
 }
 
 const cvl_transform_provider cvl_cufftw_provider = {
-    .name = "cufftw",
     .device = CONVOLO_DEVICE_GPU,
     .memory = CONVOLO_MEMORY_HOST,
     .unavailable = unavailable,
@@ -197,7 +196,6 @@ const cvl_transform_provider cvl_cufftw_provider = {
 };
 
 const cvl_transform_provider cvl_cufftw_resident_provider = {
-    .name = "cufftw",
     .device = CONVOLO_DEVICE_GPU,
     .memory = CONVOLO_MEMORY_GPU,
     .unavailable = unavailable,

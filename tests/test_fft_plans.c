@@ -140,8 +140,10 @@ TEST(every_cpu_method_runs_its_threads_on_the_callers_executor) {
     static float complex large[2][8 * ALL];
     convolo_iodim dim = {512, 1, 1}, batch = {8 * ALL / 512, 512, 512};
     for (const char *const *name = (const char *[]){"fftw", "fftw_repacked", "lanes", NULL}; *name; name++) {
-        if (strstr(*name, "fftw") && !cvl_fftw_provider.uses_threads)
+#ifndef CVL_HAVE_FFTW_THREADS
+        if (strstr(*name, "fftw"))
             continue;
+#endif
         int loops = 0;
         convolo_options options = {sizeof options, .threads = 3, .algorithm = *name, .executor = count_and_run,
                                    .executor_data = &loops};

@@ -199,8 +199,7 @@ static void filter_channel(const planar_run *run, const planar_tile *tile, int64
                               .y_plane = cvl_array_reals(&run->y, 0, planar->depth.output_step),
                               .y_pitch = cvl_array_reals(&run->y, 1, planar->rows.output_step),
                               .bypass_cache = planar->memory == CVL_PREFETCH_AND_BYPASS,
-                              .ahead = tile->ahead,
-                              .scratch = cvl_at(tile->workspace, (int64_t)planar->scratch_at)};
+                              .ahead = tile->ahead};
     if (!planar->buffers_sums) {
         engine->filter(engine->state, &block);
         return;

@@ -35,7 +35,7 @@ typedef struct cvl_planar {
     bool prefetches;
     int memory;
 
-    size_t table_at, offsets_at, staged_at, raw_at, sums_at, zeros_at, scratch_at, worker_bytes;
+    size_t table_at, offsets_at, staged_at, raw_at, sums_at, zeros_at, worker_bytes;
 } cvl_planar;
 
 /* One output channel's part of a tile. Most fields are as in cvl_filter_job. */
@@ -50,7 +50,6 @@ typedef struct cvl_planar_block {
     int64_t y_plane, y_pitch; /* in reals */
     bool bypass_cache;
     cvl_prefetch_range *ahead;
-    void *scratch;
 } cvl_planar_block;
 
 /* The job for plane z, repeated down its rows. */
@@ -80,7 +79,7 @@ typedef struct cvl_planar_engine {
     int64_t tile_bursts;     /* of prefetches, that a whole tile asks for */
 } cvl_planar_engine;
 
-/* `overread` is in vectors. The engine may add its scratch to worker_bytes, at scratch_at. */
+/* `overread` is in vectors. */
 cvl_planar cvl_planar_layout(const cvl_problem *problem, const cvl_choice *choice, int64_t overread);
 
 cvl_filter_pass_layout cvl_planar_passes(const cvl_planar *planar, int running_axis, int max_taps);

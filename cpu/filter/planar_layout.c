@@ -87,7 +87,6 @@ static void place_buffers(cvl_planar *planar, const cvl_problem *problem) {
             planar->zeros_at = cvl_reserve(
                 total, (double)(planar->columns + cvl_reach(&problem->axis[2], 1) + planar->overread), real_bytes);
     }
-    planar->scratch_at = *total;
 }
 
 cvl_planar cvl_planar_layout(const cvl_problem *problem, const cvl_choice *choice, int64_t overread) {

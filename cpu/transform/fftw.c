@@ -368,10 +368,8 @@ static int64_t count(const cvl_transform *t, int threads, cvl_work *work) {
 }
 
 const cvl_transform_provider cvl_fftw_provider = {
-    .name = "fftw",
     .device = CONVOLO_DEVICE_CPU,
     .memory = CONVOLO_MEMORY_HOST,
-    .uses_threads = USES_THREADS,
     .decline = decline,
     .count = count,
     .plan = plan,

@@ -71,8 +71,7 @@ static size_t workspace_bytes(const void *data) {
     return 0;
 }
 
-const cvl_transform_provider cvl_fftw_provider = {.name = "fftw",
-                                                  .device = CONVOLO_DEVICE_CPU,
+const cvl_transform_provider cvl_fftw_provider = {.device = CONVOLO_DEVICE_CPU,
                                                   .memory = CONVOLO_MEMORY_HOST,
                                                   .scales = true,
                                                   .decline = decline,

@@ -342,17 +342,15 @@ static const char *decline_narrow(const cvl_transform *t) {
     return decline_any(t);
 }
 
-#define DEFINE_PROVIDER(provider, its_name, variant, engine)                                          \
+#define DEFINE_PROVIDER(provider, variant, engine)                                                    \
     static convolo_status plan_##variant(const cvl_transform *t, const cvl_team *team, void **plan) { \
         return plan_sweeps(t, team, engine, plan);                                                    \
     }                                                                                                 \
     static int64_t count_##variant(const cvl_transform *t, int threads, cvl_work *work) {             \
         return count_sweeps(t, threads, engine, work);                                                \
     }                                                                                                 \
-    const cvl_transform_provider provider = {.name = (its_name),                                      \
-                                             .device = CONVOLO_DEVICE_CPU,                            \
+    const cvl_transform_provider provider = {.device = CONVOLO_DEVICE_CPU,                            \
                                              .memory = CONVOLO_MEMORY_HOST,                           \
-                                             .uses_threads = true,                                    \
                                              .scales = true,                                          \
                                              .decline = decline_##variant,                            \
                                              .count = count_##variant,                                \
@@ -362,11 +360,10 @@ static const char *decline_narrow(const cvl_transform *t) {
                                              .destroy = destroy,                                      \
                                              .busy_threads = busy_threads}
 
-DEFINE_PROVIDER(cvl_sweeps_provider, "sweeps", any, engine_for(t, CVL_LEAST_WORK));
-DEFINE_PROVIDER(cvl_lanes_provider, "lanes", across, engine_for(t, CVL_PREFER_ACROSS));
-DEFINE_PROVIDER(cvl_row_lanes_provider, "lanes_in_rows", rows, engine_for(t, CVL_PREFER_ROWS));
-DEFINE_PROVIDER(cvl_four_step_provider, "four_step", four_step, engine_for(t, CVL_PREFER_FOUR_STEP));
-DEFINE_PROVIDER(cvl_bluestein_provider, "bluestein", bluestein, engine_for(t, CVL_PREFER_BLUESTEIN));
-DEFINE_PROVIDER(cvl_rader_provider, "rader", rader, engine_for(t, CVL_PREFER_RADER));
-DEFINE_PROVIDER(cvl_narrow_lanes_provider, "lanes_narrow", narrow,
-                cvl_sweep_engine_on(CVL_ISA_AVX2, t->type, CVL_LEAST_WORK));
+DEFINE_PROVIDER(cvl_sweeps_provider, any, engine_for(t, CVL_LEAST_WORK));
+DEFINE_PROVIDER(cvl_lanes_provider, across, engine_for(t, CVL_PREFER_ACROSS));
+DEFINE_PROVIDER(cvl_row_lanes_provider, rows, engine_for(t, CVL_PREFER_ROWS));
+DEFINE_PROVIDER(cvl_four_step_provider, four_step, engine_for(t, CVL_PREFER_FOUR_STEP));
+DEFINE_PROVIDER(cvl_bluestein_provider, bluestein, engine_for(t, CVL_PREFER_BLUESTEIN));
+DEFINE_PROVIDER(cvl_rader_provider, rader, engine_for(t, CVL_PREFER_RADER));
+DEFINE_PROVIDER(cvl_narrow_lanes_provider, narrow, cvl_sweep_engine_on(CVL_ISA_AVX2, t->type, CVL_LEAST_WORK));
