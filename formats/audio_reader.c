@@ -1,6 +1,6 @@
 /* Reads sounds, through libsndfile. Full scale is 1.
 
-   Where the samples are plain numbers in one run, libsndfile reads the header, and then just that run as a file without
+   Where the samples are raw numbers in one run, libsndfile reads the header, and then just that run as a file without
    one. So neither a wrong length nor a pipe that cannot go back misleads it. Other sounds are spooled from a pipe. */
 #include "config.h"
 #include "formats/readers.h"
@@ -23,7 +23,7 @@ typedef struct decoder {
     SF_INFO info;
     audio_extent extent;
     channel_order order;
-    int64_t frame_bytes; /* of a plain run; else 0 */
+    int64_t frame_bytes; /* of a raw run; else 0 */
     int64_t frames;      /* so far */
     struct {
         int64_t start, length; /* what libsndfile takes for the file */
@@ -97,7 +97,7 @@ static int sample_bytes(int format) {
     }
 }
 
-static bool has_plain_run(const decoder *d) { return d->extent.offset > 0 && sample_bytes(d->info.format) > 0; }
+static bool has_raw_run(const decoder *d) { return d->extent.offset > 0 && sample_bytes(d->info.format) > 0; }
 
 static bool holds_its_samples(const decoder *d, int64_t end) {
     int64_t held = end > d->extent.offset ? end - d->extent.offset : 0;
@@ -111,7 +111,7 @@ static bool open_header(source *s) {
     input_file *in = &s->file;
     if (in->is_pipe && d->extent.offset > 0) {
         int64_t length = d->extent.offset + (d->extent.bytes > 0 ? d->extent.bytes : BYTES_TO_RECOGNISE);
-        if (open_window(s, 0, length, d->extent.offset) && has_plain_run(d))
+        if (open_window(s, 0, length, d->extent.offset) && has_raw_run(d))
             return true;
     } else if (in->is_pipe && !input_matches(in, 0, "ID3")) {
         int64_t length = input_reach(in, BYTES_TO_RECOGNISE);
@@ -124,7 +124,7 @@ static bool open_header(source *s) {
     /* libsndfile refuses some lengths that were never filled in, but not if it cannot see beyond the header. */
     return open_window(s, 0, length, length) ||
            (d->extent.bytes == EXTENT_TO_THE_END && open_window(s, 0, ENDLESS, d->extent.offset) &&
-            (has_plain_run(d) || format_fail("its header does not give the length of its samples")));
+            (has_raw_run(d) || format_fail("its header does not give the length of its samples")));
 }
 
 static bool read_metadata(source *s) {
@@ -149,7 +149,7 @@ static bool read_metadata(source *s) {
     return true;
 }
 
-static bool open_plain_run(source *s) {
+static bool open_raw_run(source *s) {
     decoder *d = s->decoder;
     bool big_endian = HOST_IS_BIG_ENDIAN != (sf_command(d->handle, SFC_RAW_DATA_NEEDS_ENDSWAP, NULL, 0) == SF_TRUE);
     int64_t bytes = d->extent.bytes;
@@ -191,7 +191,7 @@ bool audio_open(source *s) {
     s->values = (array){.rank = 2, .shape = {is_counted ? d->info.frames : -1, s->channels}};
     if (!s->file.is_pipe)
         look_beyond_samples(s);
-    if (!read_metadata(s) || (has_plain_run(d) && !open_plain_run(s)))
+    if (!read_metadata(s) || (has_raw_run(d) && !open_raw_run(s)))
         return false;
     bool lost_its_length = !d->frame_bytes && d->extent.bytes == EXTENT_TO_THE_END && d->info.frames == 0;
     d->info.frames = s->values.shape[0];

@@ -22,7 +22,7 @@ bool fits_is_fine(int status) {
 bool fits_copy_cards(fitsfile *file, blob *cards) {
     char *text = NULL;
     int count, status = 0;
-    fits_convert_hdr2str(file, 0, NULL, 0, &text, &count, &status); /* a compressed image's, as a plain one's */
+    fits_convert_hdr2str(file, 0, NULL, 0, &text, &count, &status); /* a compressed image's, as any other's */
     bool copied = fits_is_fine(status) && blob_set(cards, text, strlen(text));
     fits_free_memory(text, &(int){0});
     return copied;

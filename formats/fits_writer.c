@@ -1,5 +1,5 @@
 /* Writes a FITS image under the input's header. CFITSIO edits the header in memory; it can write only to files of its
-   own making, so the pixels, which are plain big-endian numbers, follow from here. */
+   own making, so the pixels, which are raw big-endian numbers, follow from here. */
 #include "config.h"
 #include "formats/writers.h"
 

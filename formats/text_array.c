@@ -102,13 +102,13 @@ static void append(parser *p, const double value[2]) {
 
 static void take_number(parser *p, const char *text, bool is_whole) {
     row *r = &p->row;
-    cell_text plain;
-    memcpy(plain, text, sizeof plain);
-    char *comma = strchr(plain, ',');
+    cell_text copy;
+    memcpy(copy, text, sizeof copy);
+    char *comma = strchr(copy, ',');
     if (comma)
         *comma = '.';
     double value[2];
-    bool is_complex = false, is_number = is_whole && read_number(plain, value, &is_complex);
+    bool is_complex = false, is_number = is_whole && read_number(copy, value, &is_complex);
     r->is_title |= r->cells == 0 && p->rows == 0 && !is_number;
     r->has_numbers |= is_number || text_starts_as_number(text);
     if (!is_number)

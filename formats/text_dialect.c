@@ -52,7 +52,7 @@ static int blank_measurement_header(char *text) {
     return rate;
 }
 
-static void make_plain(char *text) {
+static void simplify_characters(char *text) {
     static const char *const swaps[][2] = {{"\xef\xbb\xbf", ""},  {"\xc2\xa0", " "}, {"\xe2\x80\xaf", " "},
                                            {"\xe2\x88\x92", "-"}, {"[", " "},        {"]", " "},
                                            {"\x1a", ""}};
@@ -78,7 +78,7 @@ static void make_plain(char *text) {
 typedef struct evidence {
     int rows, rows_with_tabs, first_comma_line;
     bool semicolons, spaces; /* between two numbers */
-    bool plain_spaces;       /* and with no tab among them */
+    bool bare_spaces;        /* and with no tab among them */
     bool comma_separates, comma_is_decimal;
     bool points, tight_commas, spaced_commas;
 } evidence;
@@ -125,13 +125,13 @@ static void weigh_row(evidence *e, const char *line, int number) {
         e->spaced_commas |= before == ',' || *at == ',';
         if (!strchr(",;", before) && !strchr(",;", *at)) {
             e->spaces = true;
-            e->plain_spaces |= !memchr(at - gap, '\t', gap);
+            e->bare_spaces |= !memchr(at - gap, '\t', gap);
         }
     }
 }
 
 text_dialect text_dialect_of(char *text) {
-    make_plain(text);
+    simplify_characters(text);
     text_dialect dialect = {' ', blank_measurement_header(text)};
     evidence e = {0};
     const char *heading = "";
@@ -149,7 +149,7 @@ text_dialect text_dialect_of(char *text) {
         dialect.separator = ';';
     else if (e.first_comma_line && !e.spaces && (e.comma_separates || !e.comma_is_decimal))
         dialect.separator = ',';
-    else if (e.rows > 0 && e.rows_with_tabs == e.rows && !e.plain_spaces)
+    else if (e.rows > 0 && e.rows_with_tabs == e.rows && !e.bare_spaces)
         dialect.separator = '\t';
     bool has_two_kinds = e.tight_commas && e.spaced_commas && !e.points; /* as in 1,5, 2,5 */
     if (dialect.separator == ',' && (!e.comma_separates || has_two_kinds))

@@ -10,7 +10,7 @@ typedef struct text_dialect {
     int doubt;      /* the first line whose comma may part two numbers or be a decimal one, if nothing tells; else 0 */
 } text_dialect;
 
-/* Turns comments, brackets and typographic characters into spaces or plain ones. Every line stays where it is. */
+/* Turns comments, brackets and typographic characters into spaces or ASCII ones. Every line stays where it is. */
 text_dialect text_dialect_of(char *text);
 
 /* Whether the text begins with a digit, after any sign, point, quote or space. */

@@ -37,7 +37,7 @@ static void clear_record(record *r) {
     r->overflows = false;
 }
 
-/* The length of the space, plain or no-break, at that end of the text. */
+/* The length of the space, ordinary or no-break, at that end of the text. */
 static size_t space_at(const char *text, size_t length, bool at_end) {
     if (length >= 1 && strchr(" \t\r\n", text[at_end ? length - 1 : 0]))
         return 1;
