@@ -1,7 +1,7 @@
 """Usage: stored.py write|read FOLDER
 
-`write` runs under the last release. It saves a function and measures a choice for each of its algorithms, and keeps the
-results. `read` runs under this one, and fails unless every file opens whole and gives those results.
+`write` runs under the last release. It saves a function and measures a choice for each of its algorithms, and a converted
+model, and keeps the results. `read` runs under this one, and fails unless every file opens whole and gives them.
 """
 
 import json
@@ -10,8 +10,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import convolo
+import convolo.torch
 
 # The shapes of x and w, the type, and the keywords.
 CASES = {
@@ -49,6 +51,10 @@ def write(folder):
             function = convolo.Function(x, w, tuning=folder / "tuning.json", **keywords, **options)
             function.save(folder / f"{name}.{algorithm}.cvl")
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(function))
+    layers = torch.nn.Conv2d(3, 8, 3, padding=1, padding_mode="reflect"), torch.nn.ConvTranspose2d(8, 4, 2, stride=2)
+    model, x = convolo.torch.convert(torch.nn.Sequential(*layers)), torch.randn(1, 3, 16, 16)
+    with torch.no_grad():
+        torch.save((model, x, model(x)), folder / "model.pt")
 
 
 def check(what, got, expected):
@@ -72,6 +78,8 @@ def read(folder):
                 continue
             check(f"The stored choice for {path.stem}", y, expected)
             served += 1
+    model, x, expected = torch.load(folder / "model.pt", weights_only=False)
+    check("model.pt", model(x).detach().numpy(), expected.numpy())
     convolo.load_tuning(tuning)
     convolo.save_tuning(folder / "again.json")
     before, after = (json.loads(path.read_bytes())["entries"] for path in (tuning, folder / "again.json"))
