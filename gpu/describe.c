@@ -12,7 +12,7 @@ bool cvl_gpu_channels_last(const cvl_problem *p, convolo_array array) {
     return stride > 0 && stride <= FARTHEST_INNER_CHANNEL && stride < cvl_abs(is_x ? last->x_stride : last->y_stride);
 }
 
-bool cvl_gpu_has_plain_rows(const cvl_problem *p) {
+bool cvl_gpu_has_vector_rows(const cvl_problem *p) {
     const cvl_axis *a = p->axis;
     return cvl_gpu_copies_samples(p) && a[2].x_stride == 1 && (a[0].x_stride | a[1].x_stride) % cvl_gpu_vector(p) == 0;
 }
@@ -52,7 +52,7 @@ static void describe_finish(const cvl_problem *p, cvl_gpu_problem *a) {
     a->truncates = (e->extras & CVL_TRUNCATES) != 0;
     a->only_clamps = !a->reads_output && !e->activation && !(e->extras & CVL_ADDS_RESIDUAL) &&
                      (!p->y_storage || (p->type == CONVOLO_F32 && cvl_gpu_is_short_float(p->y_storage)));
-    a->has_plain_outputs = a->only_clamps && !p->y_storage && p->axis[2].y_stride == 1;
+    a->has_vector_outputs = a->only_clamps && !p->y_storage && p->axis[2].y_stride == 1;
     a->joins_outputs = cvl_gpu_even_spacing(&item) == p->axis[2].y_stride;
 }
 

@@ -25,7 +25,7 @@ static inline bool cvl_gpu_is_short_float(convolo_storage storage) {
 /* Whether x or y has its channels innermost, so that neighbouring threads should take neighbouring channels. */
 bool cvl_gpu_channels_last(const cvl_problem *problem, convolo_array array);
 /* Whether every row of x is adjacent samples that need no change, and is aligned as the first one is. */
-bool cvl_gpu_has_plain_rows(const cvl_problem *problem);
+bool cvl_gpu_has_vector_rows(const cvl_problem *problem);
 /* The samples before a window from which x's vectors are aligned, if it starts at a multiple of a vector's outputs. */
 static inline int64_t cvl_gpu_lead(const cvl_problem *p) { return cvl_modulo(-p->axis[2].before, cvl_gpu_vector(p)); }
 /* The distance between a view's positions, batch items included, if they lie evenly spaced in C order; else 0. */

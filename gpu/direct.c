@@ -110,9 +110,9 @@ static const char *candidates(const cvl_problem *p, const cvl_constraints *const
 }
 
 static int64_t copied_rows(const cvl_problem *p, const layout *at) {
-    bool is_plain = cvl_gpu_has_plain_rows(p) && at->slide.stride == 1 &&
-                    (p->group_in == 1 || p->x_channel_stride % cvl_gpu_vector(p) == 0);
-    return is_plain ? at->grid.threads / at->row_vectors : 0;
+    bool is_copied = cvl_gpu_has_vector_rows(p) && at->slide.stride == 1 &&
+                     (p->group_in == 1 || p->x_channel_stride % cvl_gpu_vector(p) == 0);
+    return is_copied ? at->grid.threads / at->row_vectors : 0;
 }
 
 static double interior_share(int64_t tiles) { return (double)cvl_max(tiles - 2, 0) / (double)tiles; }
@@ -128,7 +128,7 @@ static void estimate(const cvl_problem *p, const int32_t *parameters, cvl_estima
     const cvl_axis *last = &p->axis[2];
     bool has_whole_vectors = !is_signal(p) && last->mode == CONVOLO_MODE_ZEROS && last->n % cvl_gpu_vector(p) == 0;
     double copied = !copied_rows(p, &at) ? 0 : has_whole_vectors ? 1 : interior_share(at.across_tiles);
-    double located = (cvl_gpu_has_plain_rows(p) ? 45 : 80) + 90 / (double)at.stage_channels;
+    double located = (cvl_gpu_has_vector_rows(p) ? 45 : 80) + 90 / (double)at.stage_channels;
     double staging = (double)at.vectors / at.grid.threads * (15 * copied + located * (1 - copied));
     double each_plane = taps * sums * cvl_gpu_arithmetic_cost(p->type) + 2 * loads + staging + 30 * (double)at.runs;
     cvl_gpu_add_kernel(cost, at.grid, 250 + planes * each_plane + 10 * sums + 60 * parameters[OUTPUTS],

@@ -55,7 +55,7 @@ static cvl_gpu_cells cells_of(const cvl_problem *p, const cvl_axis *a, int64_t s
 }
 
 cvl_gpu_tiling cvl_gpu_tile(const cvl_problem *p, const int32_t lengths[CVL_AXES]) {
-    cvl_gpu_tiling t = {.has_plain_rows = cvl_gpu_has_plain_rows(p),
+    cvl_gpu_tiling t = {.has_vector_rows = cvl_gpu_has_vector_rows(p),
                         .points = 1,
                         .outputs = 1,
                         .tiles = (int)p->batch,

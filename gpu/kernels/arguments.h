@@ -48,9 +48,9 @@ typedef struct cvl_gpu_problem {
     convolo_storage y_storage, residual_storage;
     convolo_activation activation;
     int reads_output, clamps, truncates;
-    int only_clamps;       /* after the bias, and y is native or a 16-bit float beside single precision */
-    int has_plain_outputs; /* likewise, and y is native with adjacent outputs */
-    int joins_outputs;     /* the outputs of a channel lie evenly spaced from row to row */
+    int only_clamps;        /* after the bias, and y is native or a 16-bit float beside single precision */
+    int has_vector_outputs; /* likewise, and y is native with adjacent outputs */
+    int joins_outputs;      /* the outputs of a channel lie evenly spaced from row to row */
 
     int64_t x_batch_stride, x_channel_stride, y_batch_stride, y_channel_stride, w_out_stride, w_in_stride;
     float single_scalars[CVL_GPU_SCALARS];
@@ -127,7 +127,7 @@ typedef struct cvl_gpu_direct {
     int rows, columns, vectors;  /* of the input that a tile stages */
     cvl_gpu_divisor row_vectors; /* for a signal, its phases */
     int phase_length, pitch;     /* the tile is [vector of columns][phase][row][column of the vector] */
-    int copied_rows; /* that the threads copy at once from an interior tile; 0 if its rows are not plain vectors */
+    int copied_rows; /* that the threads copy at once from an interior tile; 0 if its rows are not whole vectors */
     int block_outputs, run_pitch;
     int stage_channels, tile_size, weight_size; /* the sizes are one channel's */
 } cvl_gpu_direct;
@@ -179,7 +179,7 @@ typedef struct cvl_gpu_tiling {
     cvl_gpu_divisor size[3], step[3], count[3]; /* points and outputs of a tile; tiles of a batch item */
     cvl_gpu_divisor size_lines, step_lines;     /* those of a row in vectors, rounded up */
     int lead;                                   /* as the direct kernels' */
-    int has_plain_rows;                         /* of whole vectors, which x holds as they are */
+    int has_vector_rows;                        /* of whole vectors, which x holds as they are */
     int points, outputs, tiles, loads;          /* products over the axes; the last two are for the whole batch */
     int point_lines, output_lines, cell_count;
     cvl_gpu_cells cells[3];

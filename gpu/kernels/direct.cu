@@ -174,11 +174,11 @@ DEVICE void finish_tile(const Direct &a, int pitch, int item, int channel, Place
     int64_t offset = output_at(p, item, channel, first);
     const T *sums = shared_memory<T>() + panel * pitch;
     Affine<T> affine(p, channel);
-    if (T *y = plain_outputs<T>(p, offset); y && row_stride % V == 0 && left >= (a.is_signal ? rows * V : V)) {
+    if (T *y = vector_outputs<T>(p, offset); y && row_stride % V == 0 && left >= (a.is_signal ? rows * V : V)) {
         UNROLL
         for (int i = 0; i < ROWS; i += V)
             if (int at = row + i * a.height; at < rows)
-                finish_plainly(p, y + at * row_stride, affine(load_vector(sums + at * V)));
+                finish_vector(p, y + at * row_stride, affine(load_vector(sums + at * V)));
         return;
     }
     NO_UNROLL

@@ -90,12 +90,12 @@ DEVICE void finish_line(const Problem &p, int64_t offset, int stride, int count,
 }
 
 /* For loops of whole vectors: y at that offset, if its rows take them as they are and it is aligned; else null. */
-template <typename T> DEVICE T *plain_outputs(const Problem &p, int64_t offset) {
+template <typename T> DEVICE T *vector_outputs(const Problem &p, int64_t offset) {
     T *y = static_cast<T *>(p.y) + offset;
-    return p.has_plain_outputs && (uintptr_t)y % sizeof(Vector<T>) == 0 ? y : nullptr;
+    return p.has_vector_outputs && (uintptr_t)y % sizeof(Vector<T>) == 0 ? y : nullptr;
 }
 
-template <typename T> DEVICE void finish_plainly(const Problem &p, T *y, Vector<T> line) {
+template <typename T> DEVICE void finish_vector(const Problem &p, T *y, Vector<T> line) {
     clamp(p, line);
     store_vector(y, line);
 }

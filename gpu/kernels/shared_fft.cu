@@ -104,10 +104,10 @@ template <typename T> DEVICE Scan gather_input(const SharedFft &a, const Piece<R
             store_aligned(piece.at(i) + e, lines.point(e));
         lines.show(scan);
     };
-    if (source.is_plain) {
+    if (source.is_in_place) {
 #pragma unroll 2
         for (int i = (int)threadIdx.x * V; i < piece.points; i += (int)blockDim.x * V)
-            put(i, source.read_plainly(a.problem, place_of(a.tiling, piece.in_tile(a, i))));
+            put(i, source.read_in_place(a.problem, place_of(a.tiling, piece.in_tile(a, i))));
     } else {
         NO_UNROLL
         for (int i = (int)threadIdx.x * V; i < piece.points; i += (int)blockDim.x * V)

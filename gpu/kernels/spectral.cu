@@ -72,7 +72,7 @@ template <typename T> DEVICE void gather_tiles(const Spectral &a) {
     Source<T> source(p, a.tiling, a.first + share.load, share.channel);
     Scan scan;
     fill_share<T>(a.tiling, share, a.in, [&](Place at) {
-        Lines<T> lines = source.is_plain ? source.read_plainly(p, at) : source.read(p, at);
+        Lines<T> lines = source.is_in_place ? source.read_in_place(p, at) : source.read(p, at);
         lines.show(scan);
         return lines;
     });

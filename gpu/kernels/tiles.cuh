@@ -59,9 +59,9 @@ template <typename T> struct Source {
     const T *corner[tiles_in_load<T>];
     Place origin[tiles_in_load<T>];
     bool exists[tiles_in_load<T>], interior[tiles_in_load<T>];
-    bool is_plain; /* the tiles are interior, with whole aligned rows and nothing to convert */
+    bool is_in_place; /* the tiles are interior, with whole aligned rows and nothing to convert */
 
-    DEVICE Source(const Problem &p, const Tiling &t, int load, int channel) : is_plain(t.has_plain_rows) {
+    DEVICE Source(const Problem &p, const Tiling &t, int load, int channel) : is_in_place(t.has_vector_rows) {
         Place size = {t.size[0].value, t.size[1].value, t.size_lines.value * per_vector<T>};
         UNROLL
         for (int i = 0; i < tiles_in_load<T>; i++) {
@@ -70,20 +70,20 @@ template <typename T> struct Source {
             origin[i] = window_start(p, tile.first) + Place{0, 0, -t.lead};
             exists[i] = tile.exists;
             interior[i] = is_interior(p, origin[i], size);
-            corner[i] = static_cast<const T *>(p.x) + base[i] + (interior[i] ? plain_offset(p, origin[i]) : 0);
-            is_plain &= exists[i] && interior[i] && (uintptr_t)corner[i] % sizeof(Vector<T>) == 0;
+            corner[i] = static_cast<const T *>(p.x) + base[i] + (interior[i] ? interior_offset(p, origin[i]) : 0);
+            is_in_place &= exists[i] && interior[i] && (uintptr_t)corner[i] % sizeof(Vector<T>) == 0;
         }
     }
 
-    static DEVICE int plain_offset(const Problem &p, Place at) {
+    static DEVICE int interior_offset(const Problem &p, Place at) {
         return at.z * p.axis[0].x_stride + at.y * p.axis[1].x_stride + at.x * p.axis[2].x_stride;
     }
 
-    DEVICE Lines<T> read_plainly(const Problem &p, Place at) const {
+    DEVICE Lines<T> read_in_place(const Problem &p, Place at) const {
         Lines<T> lines;
         UNROLL
         for (int i = 0; i < tiles_in_load<T>; i++)
-            lines.of[i] = load_vector(corner[i] + plain_offset(p, at));
+            lines.of[i] = load_vector(corner[i] + interior_offset(p, at));
         return lines;
     }
 
