@@ -2,6 +2,7 @@
 #include "core/disturbance.h"
 #include "core/system.h"
 #include "tests/support/process.h"
+#include "tune/measure.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -96,10 +97,24 @@ TEST(a_team_that_lost_for_want_of_cores_is_judged_by_its_time_on_one_thread) {
     convolo_tuning_destroy(saved);
 }
 
+TEST(a_search_is_in_doubt_if_its_favourite_was_held_up_and_another_team_was_not) {
+    const cvl_algorithm algorithm = {.name = "any"};
+    const cvl_backend backend = {.device = CONVOLO_DEVICE_CPU};
+    const cvl_choice team = {.backend = &backend, .algorithm = &algorithm, .threads = 2};
+    cvl_candidate candidates[] = {{team, .run_seconds = 3e-4, .favour = 1}, {team, .run_seconds = 8e-4, .favour = 1}};
+    const cvl_field field = {candidates, CVL_COUNT(candidates)};
+    cvl_timing timings[] = {{.verdict = CONVOLO_VERDICT_SLOWER, .seconds = 4e-2}, {.seconds = 8e-4}};
+    assert_int_equal(cvl_threads_in_doubt(&field, timings, CVL_USE_FUNCTION, 1), 2);
+    timings[0].seconds = 4.5e-4;
+    timings[1].seconds = 4e-4;
+    assert_int_equal(cvl_threads_in_doubt(&field, timings, CVL_USE_FUNCTION, 1), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lone_work_is_not_charged_for_the_time_that_others_had_its_core),
         cmocka_unit_test(a_team_that_lost_for_want_of_cores_is_judged_by_its_time_on_one_thread),
+        cmocka_unit_test(a_search_is_in_doubt_if_its_favourite_was_held_up_and_another_team_was_not),
     };
     return cmocka_run_group_tests(tests, crowd, relent);
 }

@@ -14,7 +14,6 @@
 #define SEARCHING_SHARE 0.9 /* of the time limit; the rest is for making the winner */
 /* A search whose threads lose their cores more often than this, in seconds, did not have the machine to itself. */
 #define CALM_SECONDS 0.01
-#define ODD_SLOWNESS 1.7 /* lower checks the cores after more searches, which takes a few milliseconds */
 
 typedef struct decision {
     const cvl_request *request;
@@ -108,17 +107,6 @@ static convolo_status remember(const decision *d, const int winners[CVL_USES]) {
     return cvl_tuning_keep(d->request->tuning, &key, &result);
 }
 
-/* Other work slows a team more than it does one thread, whose clock leaves it out. So a search is in doubt where the
-   model expected a team to win, and that lost or was far slower than predicted. Gives its threads, or 0. */
-static int threads_in_doubt(const decision *d, int winner) {
-    const cvl_field *field = &d->findings.field;
-    const cvl_candidate *won = &field->candidates[winner];
-    const cvl_choice *expected = &field->candidates[cvl_field_favourite(field, cvl_use_of(d->request))].choice;
-    const bool is_odd = expected->threads > won->choice.threads ||
-                        d->findings.timings[winner].seconds > ODD_SLOWNESS * won->run_seconds;
-    return cvl_waking_seconds(expected) > 0 && is_odd ? expected->threads : 0;
-}
-
 static double time_left(const cvl_trial *trial, double seconds) {
     return fmax(trial->deadline - cvl_now(), seconds / 4);
 }
@@ -129,7 +117,9 @@ static convolo_status search(decision *d, cvl_trial *trial, double seconds, int 
     const double start = cvl_now();
     const long preemptions = cvl_preemptions();
     CVL_TRY(cvl_measure(trial, time_left(trial, seconds), f->timings, winners));
-    const cvl_team team = cvl_trial_team(d->request->options, threads_in_doubt(d, winners[cvl_use_of(d->request)]));
+    const cvl_use use = cvl_use_of(d->request);
+    const cvl_team team =
+        cvl_trial_team(d->request->options, cvl_threads_in_doubt(&f->field, f->timings, use, winners[use]));
     if (team.threads == 0)
         return CONVOLO_OK;
     const bool was_calm = (double)(cvl_preemptions() - preemptions) * CALM_SECONDS <= cvl_now() - start;

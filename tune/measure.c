@@ -65,6 +65,20 @@ convolo_status cvl_measure(cvl_trial *trial, double seconds, cvl_timing *timings
 
 static bool was_timed(const cvl_timing *timing) { return timing->verdict <= CONVOLO_VERDICT_SLOWER; }
 
+#define ODD_SLOWNESS 1.7 /* lower checks the cores after more searches, which takes a few milliseconds */
+
+static bool was_oddly_slow(const cvl_field *field, const cvl_timing *timings, int i) {
+    return was_timed(&timings[i]) && timings[i].seconds > ODD_SLOWNESS * field->candidates[i].run_seconds;
+}
+
+int cvl_threads_in_doubt(const cvl_field *field, const cvl_timing *timings, cvl_use use, int winner) {
+    const int favourite = cvl_field_favourite(field, use);
+    const cvl_choice *expected = &field->candidates[favourite].choice;
+    const bool is_odd = expected->threads > field->candidates[winner].choice.threads ||
+                        was_oddly_slow(field, timings, winner) || was_oddly_slow(field, timings, favourite);
+    return cvl_waking_seconds(expected) > 0 && is_odd ? expected->threads : 0;
+}
+
 /* The same candidate on one thread, if that was timed; else -1. */
 static int lone_twin(const cvl_field *field, const cvl_timing *timings, const cvl_choice *choice) {
     for (int i = 0; i < field->count; i++) {
