@@ -8,14 +8,8 @@ static const char *decline(const cvl_transform *transform) {
     return cvl_gpu_absence();
 }
 
-const cvl_transform_provider cvl_cufftw_provider = {.name = "cufftw",
-                                                    .device = CONVOLO_DEVICE_GPU,
-                                                    .memory = CONVOLO_MEMORY_HOST,
-                                                    .unavailable = cvl_gpu_absence,
-                                                    .decline = decline};
+const cvl_transform_provider cvl_cufftw_provider = {
+    .device = CONVOLO_DEVICE_GPU, .memory = CONVOLO_MEMORY_HOST, .unavailable = cvl_gpu_absence, .decline = decline};
 
-const cvl_transform_provider cvl_cufft_provider = {.name = "cufft",
-                                                   .device = CONVOLO_DEVICE_GPU,
-                                                   .memory = CONVOLO_MEMORY_GPU,
-                                                   .unavailable = cvl_gpu_absence,
-                                                   .decline = decline};
+const cvl_transform_provider cvl_cufft_provider = {
+    .device = CONVOLO_DEVICE_GPU, .memory = CONVOLO_MEMORY_GPU, .unavailable = cvl_gpu_absence, .decline = decline};
