@@ -57,22 +57,42 @@ static void *wait_at(void *gate) {
     return NULL;
 }
 
+typedef struct tried_thread {
+    pthread_t id;
+    void *stack;
+} tried_thread;
+
+/* The stack is mapped here, since glibc would keep one of its own, and with it the room that was found. */
+static bool start_thread(tried_thread *thread, pthread_attr_t *attributes, size_t stack_bytes, pthread_mutex_t *gate) {
+    thread->stack = mmap(NULL, stack_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (thread->stack == MAP_FAILED)
+        return false;
+    if (pthread_attr_setstack(attributes, thread->stack, stack_bytes) == 0 &&
+        pthread_create(&thread->id, attributes, wait_at, gate) == 0)
+        return true;
+    munmap(thread->stack, stack_bytes);
+    return false;
+}
+
 int cvl_startable_threads(int wanted, size_t stack_bytes) {
-    pthread_t threads[MOST_TRIED_THREADS];
+    tried_thread threads[MOST_TRIED_THREADS];
     pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes) != 0)
         return 0;
     if (stack_bytes > 0)
         pthread_attr_setstacksize(&attributes, stack_bytes);
+    pthread_attr_getstacksize(&attributes, &stack_bytes); /* the default, unless that size was accepted */
     int started = 0;
     pthread_mutex_lock(&gate);
     while (started < cvl_min(wanted, MOST_TRIED_THREADS) &&
-           pthread_create(&threads[started], &attributes, wait_at, &gate) == 0)
+           start_thread(&threads[started], &attributes, stack_bytes, &gate))
         started++;
     pthread_mutex_unlock(&gate);
-    for (int i = 0; i < started; i++)
-        pthread_join(threads[i], NULL);
+    for (int i = 0; i < started; i++) {
+        pthread_join(threads[i].id, NULL);
+        munmap(threads[i].stack, stack_bytes);
+    }
     pthread_attr_destroy(&attributes);
     return started == MOST_TRIED_THREADS ? wanted : started;
 }

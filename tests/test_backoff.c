@@ -1,8 +1,8 @@
 /* The choice of how many threads to use: backing off, on a simulated scheduler, and reading a container's quota. */
 #include "core/backoff.h"
 #include "core/system.h"
+#include "tests/support/process.h"
 #include "tests/support/shell.h"
-#include "tests/support/test.h"
 
 #include <limits.h>
 
@@ -96,6 +96,22 @@ TEST(the_tightest_quota_of_our_groups_counts) {
     assert_int_equal(cvl_quota_cores("."), 2);
 }
 
+static size_t mapped_bytes(void) {
+    char text[64] = "";
+    FILE *file = fopen("/proc/self/statm", "r");
+    assert_true(file && fgets(text, sizeof text, file) && fclose(file) == 0);
+    return strtoul(text, NULL, 10) * (size_t)getpagesize();
+}
+
+/* OpenMP's runtime needs that room next, for stacks that may be a little larger. */
+TEST(trying_threads_gives_their_stacks_back) {
+    if (TEST_IS_SANITIZED)
+        skip();
+    const size_t stack_bytes = 12 << 20, before = mapped_bytes();
+    assert_int_equal(cvl_startable_threads(2, stack_bytes), 2);
+    assert_true(mapped_bytes() < before + stack_bytes);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(on_busy_cores_loops_take_about_one_threads_time_and_then_recover),
@@ -104,6 +120,7 @@ int main(void) {
         cmocka_unit_test(long_loops_keep_their_threads_on_busy_cores),
         cmocka_unit_test(short_loops_on_idle_cores_are_not_watched),
         cmocka_unit_test(the_tightest_quota_of_our_groups_counts),
+        cmocka_unit_test(trying_threads_gives_their_stacks_back),
     };
     return cmocka_run_group_tests(tests, shell_enter_scratch, shell_leave_scratch);
 }
