@@ -1,7 +1,7 @@
 """Usage: stored.py write|read FOLDER
 
-`write` runs under the last release. It saves a function and measures a choice for each of its algorithms, and a converted
-model, and keeps the results. `read` runs under this one, and fails unless every file opens whole and gives them.
+`write` runs under the last release. It saves a function and a measured choice for each algorithm, a converted model,
+and their results. `read` runs under this one, and fails unless every file opens whole and gives those results.
 """
 
 import json
