@@ -6,8 +6,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 export JOBS BUILD=${BUILD:-build}
 # Tests run side by side, where spinning threads would starve each other.
 export OMP_WAIT_POLICY=passive
-# The builds share objects wherever their flags agree, whatever their folders.
-export PATH=/usr/lib/ccache:$PATH CCACHE_NOHASHDIR=1
+# The builds share objects wherever their flags agree, whatever their folders. A miss costs no extra preprocessing.
+export PATH=/usr/lib/ccache:$PATH CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
 
 without_compiler_lines() { grep -v '^  \(CC\|CXX\|CCLD\|CXXLD\) ' || true; }
 
@@ -20,6 +20,18 @@ configure_release_build() {
     if [[ -f $BUILD/Makefile ]]; then configure_in "$BUILD"; else configure_in "$BUILD" "$one_gpu"; fi
 }
 need_release_build() { configure_release_build && scripts/build; }
+
+# sanitized_build DIR SANITIZERS [FLAG...]
+sanitized_build() {
+    local flags="-O1 -g1 -DCVL_QUICK_BUILD -fsanitize=$2 -fno-sanitize-recover=all"
+    install_build_packages libcmocka-dev
+    configure_in "$1" --disable-static --without-benchmark CFLAGS="$flags" CXXFLAGS="$flags" "${@:3}" >/dev/null
+}
+
+# sanitized_check DIR [VARIABLE=VALUE...]
+sanitized_check() {
+    CONVOLO_TEST_ROUNDS=0.5 VERBOSE=1 UBSAN_OPTIONS=print_stacktrace=1 make_in "$1" check "${@:2}" | without_compiler_lines
+}
 
 # A Python with every host that the drop-ins serve.
 python_hosts=$cache/python-hosts/bin/python
