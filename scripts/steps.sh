@@ -14,9 +14,11 @@ without_compiler_lines() { grep -v '^  \(CC\|CXX\|CCLD\|CXXLD\) ' || true; }
 # One card's machine code: the gpu step of scripts/check-release builds the others'.
 one_gpu=--with-gpu-architectures=90
 
+install_benchmark_packages() { install_packages libbenchmark-dev libdnnl-dev libzita-convolver-dev; }
+
 # The release build: every instruction set, and CUDA if nvcc is installed. Its tests include the emulated GPU's.
 configure_release_build() {
-    install_packages libbenchmark-dev libdnnl-dev libzita-convolver-dev
+    install_benchmark_packages
     if [[ -f $BUILD/Makefile ]]; then configure_in "$BUILD"; else configure_in "$BUILD" "$one_gpu"; fi
 }
 need_release_build() { configure_release_build && scripts/build; }
@@ -75,7 +77,7 @@ run_steps() {
     install_build_packages ccache libcmocka-dev
     make_configure
     run_in_turn "$1" &
-    run_in_turn "$2"
+    (renice -n 2 -p "$BASHPID" >/dev/null || true; run_in_turn "$2") # the first list has the longer serial stretches
     wait
 
     echo
