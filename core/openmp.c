@@ -22,6 +22,8 @@ static void note_fork(void) { forked = true; }
 __attribute__((constructor)) static void watch_for_forks(void) {
     forked = cvl_may_be_inherited((void (*)(void))omp_get_max_threads);
     pthread_atfork(NULL, NULL, note_fork);
+    /* LLVM's runtime starts at its first call, and a fork meanwhile would leave the child its lock, held. */
+    (void)omp_get_proc_bind();
 }
 
 bool cvl_openmp_works(void) { return !forked; }
